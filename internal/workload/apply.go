@@ -1,0 +1,151 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Result is a workload with a change applied.
+type Result struct {
+	Workload Workload
+	// Steps has one entry for each operation, in order, even if it changed nothing.
+	Steps    []Edit
+	Warnings []Warning
+}
+
+// Edits returns the steps that changed something.
+func (r Result) Edits() []Edit {
+	return slices.DeleteFunc(slices.Clone(r.Steps), func(e Edit) bool { return !e.Changed() })
+}
+
+// Apply returns w with all of ops applied, or the Refusal of the first that
+// cannot be. Whatever ops do not name keeps its spelling and its order.
+//
+// An existing setting is edited where it stands, every occurrence of it. A new
+// one goes last, unless a variable refers to it as $(NAME): a reference only
+// sees what is listed before it.
+func Apply(w Workload, ops []Operation) (Result, *Refusal) {
+	a := application{w: w.clone(), added: map[string][]Setting{}, seen: map[Key]int{}}
+	for i, op := range ops {
+		if refusal := a.apply(i, op); refusal != nil {
+			refusal.Operation = i
+			return Result{}, refusal
+		}
+	}
+	for name, added := range a.added {
+		c := a.w.Container(name)
+		c.Env = insertBeforeUse(c.Env, added)
+	}
+	return Result{Workload: a.w, Steps: a.steps, Warnings: append(a.warnings, advise(a.w, a.steps)...)}, nil
+}
+
+type application struct {
+	w        Workload
+	steps    []Edit
+	warnings []Warning
+	added    map[string][]Setting // new variables by container, placed last of all
+	seen     map[Key]int
+}
+
+func (a *application) apply(index int, op Operation) *Refusal {
+	c, refusal := a.w.choose(op.Key.Container)
+	if refusal != nil {
+		return refusal
+	}
+	key := Key{Container: c.Name, Kind: op.Key.Kind, Name: op.Key.Name}
+	if first, ok := a.seen[key]; ok {
+		return repeated(key, first, index)
+	}
+	a.seen[key] = index
+
+	list := c.list(key.Kind)
+	step := Edit{Key: key, Before: slots(*list, key.Name)}
+	old := step.Old()
+	if op.Expect != nil && !Equivalent(old, op.Expect.Setting) {
+		return unexpected(key, old, op.Expect.Setting)
+	}
+	switch {
+	case op.Set == nil:
+		*list = without(*list, key.Name)
+	case op.Restore != nil:
+		*list = restore(*list, op.Restore)
+		step.After = op.Set
+	case key.Kind == KindProbe:
+		probe, refusal := a.wholeProbe(c, key, old, op)
+		if refusal != nil {
+			return refusal
+		}
+		step.After = &Setting{Name: key.Name, Probe: probe}
+		if old == nil {
+			*list = append(*list, *step.After)
+		}
+		overwrite(*list, *step.After)
+	case old == nil:
+		step.After = op.Set
+		a.added[c.Name] = append(a.added[c.Name], *op.Set)
+	case Equivalent(old, op.Set):
+		step.After = old
+	default:
+		step.After = op.Set
+		overwrite(*list, *op.Set)
+	}
+	a.steps = append(a.steps, step)
+	return nil
+}
+
+// wholeProbe merges an operation's spec into the existing probe, and checks
+// that the result can run.
+func (a *application) wholeProbe(c *Container, key Key, old *Setting, op Operation) (*Probe, *Refusal) {
+	var base Probe
+	if old != nil && !op.Replace {
+		base = *old.Probe
+	}
+	probe := base.merged(op.Set.Probe)
+	if len(probe.Handlers()) == 0 {
+		return nil, &Refusal{Code: "probe_incomplete", Field: "spec",
+			Detail: fmt.Sprintf("%s does not exist yet, so the spec needs a handler such as httpGet or tcpSocket", key)}
+	}
+	if len(op.Set.Probe.Handlers()) == 0 {
+		return probe, nil
+	}
+	if probe.Exec != nil && len(probe.Exec.Command) == 0 {
+		return nil, &Refusal{Code: "probe_incomplete", Field: "spec/exec", Detail: fmt.Sprintf("%s needs a command", key)}
+	}
+	port := probe.Port()
+	if port == nil || *port != (Port{}) {
+		return probe, nil
+	}
+	*port = or(base.Port(), Port{Number: c.Port})
+	if *port == (Port{}) {
+		return nil, &Refusal{Code: "probe_incomplete", Field: "spec/" + probe.Handlers()[0],
+			Detail: fmt.Sprintf(`%s needs a port; add "port" to the handler`, key)}
+	}
+	shown, _ := port.MarshalJSON()
+	a.warnings = append(a.warnings, Warning{Code: "probe_port_assumed",
+		Detail: fmt.Sprintf("no port was given for %s, so it uses %s, which the container is known to serve", key, shown)})
+	return probe, nil
+}
+
+func unexpected(key Key, got, want *Setting) *Refusal {
+	detail := "%s has changed from what was expected; read it again"
+	if got == nil {
+		detail = "%s was expected to exist, and does not"
+	} else if want == nil {
+		detail = "%s was expected to be absent, and exists"
+	}
+	return &Refusal{Code: CodeExpectFailed, Field: "expect", Detail: fmt.Sprintf(detail, key)}
+}
+
+// overwrite gives every occurrence of s.Name the content of s, keeping its unknown fields.
+func overwrite(list []Setting, s Setting) {
+	for i := range list {
+		if list[i].Name == s.Name {
+			s.Unknown = list[i].Unknown
+			list[i] = s
+		}
+	}
+}
+
+func without(list []Setting, name string) []Setting {
+	return slices.DeleteFunc(list, func(s Setting) bool { return s.Name == name })
+}

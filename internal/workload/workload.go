@@ -1,0 +1,227 @@
+// Package workload is the pure core: the variables and probes of a workload's
+// containers, the operations that edit them, and the inverse of an edit.
+//
+// It does no I/O and never modifies its arguments. Its JSON tags are the form
+// in which changes are stored, so they may be added to but not renamed. No
+// error or warning quotes a value, since any value may be a secret.
+package workload
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Workload is the part of a running service that Amend may edit.
+type Workload struct {
+	Name       string      `json:"name"`
+	Containers []Container `json:"containers"`
+}
+
+// A Container holds its variables and probes in the platform's order.
+type Container struct {
+	Name   string    `json:"name"`
+	Init   bool      `json:"init,omitzero"`
+	Env    []Setting `json:"env,omitempty"`
+	Probes []Setting `json:"probes,omitempty"`
+	// Port is the one port that the container is known to serve, or 0.
+	Port int32 `json:"-"`
+}
+
+// Kind tells variables from probes.
+type Kind string
+
+// The kinds of setting.
+const (
+	KindEnv   Kind = "env"
+	KindProbe Kind = "probe"
+)
+
+// A Key names one variable or probe of one container.
+type Key struct {
+	Container string `json:"container"`
+	Kind      Kind   `json:"kind"`
+	Name      string `json:"name"`
+}
+
+func (k Key) String() string {
+	if k.Kind == KindProbe {
+		return fmt.Sprintf("the %s probe of container %q", k.Name, k.Container)
+	}
+	return fmt.Sprintf("variable %q of container %q", k.Name, k.Container)
+}
+
+// A Setting is a variable or, when Probe is set, a probe.
+type Setting struct {
+	Name string `json:"name"`
+	// Value is nil where the platform omits it, which means the empty string.
+	Value *string `json:"value,omitzero"`
+	// SecretRef wins over Value: ARM echoes an empty value beside a reference.
+	SecretRef string `json:"secretRef,omitzero"`
+	Probe     *Probe `json:"probe,omitzero"`
+	// Unknown holds the fields of a variable that Amend does not know.
+	Unknown jsontext.Value `json:"unknown,omitzero"`
+}
+
+// Kind reports whether s is a variable or a probe.
+func (s Setting) Kind() Kind {
+	if s.Probe != nil {
+		return KindProbe
+	}
+	return KindEnv
+}
+
+// Literal returns the text of a variable, and false for a reference or a probe.
+func (s Setting) Literal() (string, bool) {
+	if s.Probe != nil || s.SecretRef != "" {
+		return "", false
+	}
+	return or(s.Value, ""), true
+}
+
+// Canonical returns bytes that two settings share exactly when they behave
+// alike. It sees through what a platform may rewrite: omitted defaults, an
+// empty value beside a reference, and unknown fields.
+func (s Setting) Canonical() []byte {
+	plain := Setting{Name: s.Name, SecretRef: s.SecretRef}
+	if text, ok := s.Literal(); ok {
+		plain.Value = &text
+	}
+	if s.Probe != nil {
+		plain.Probe = s.Probe.effective()
+	}
+	return canonicalJSON(plain)
+}
+
+// Equivalent reports whether two settings behave alike. Nil means absent.
+func Equivalent(a, b *Setting) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return bytes.Equal(a.Canonical(), b.Canonical())
+}
+
+// Identical reports whether two lists hold the same settings, spelled the same
+// way and in the same order.
+func Identical(a, b []Setting) bool {
+	return len(a) == len(b) && (len(a) == 0 || bytes.Equal(canonicalJSON(a), canonicalJSON(b)))
+}
+
+// Identical reports whether writing other in place of w would change nothing.
+func (w Workload) Identical(other Workload) bool {
+	return slices.EqualFunc(w.Containers, other.Containers, func(a, b Container) bool {
+		return a.Name == b.Name && Identical(a.Env, b.Env) && Identical(a.Probes, b.Probes)
+	})
+}
+
+// Get returns the setting in effect under key, or nil. Where a name is listed
+// twice, the last one is in effect.
+func (w Workload) Get(key Key) *Setting {
+	c := w.Container(key.Container)
+	if c == nil {
+		return nil
+	}
+	return last(*c.list(key.Kind), key.Name)
+}
+
+// Container returns the container or init container of that name, or nil.
+func (w Workload) Container(name string) *Container {
+	i := slices.IndexFunc(w.Containers, func(c Container) bool { return c.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &w.Containers[i]
+}
+
+// choose finds the container that an operation means.
+func (w Workload) choose(name string) (*Container, *Refusal) {
+	var names, main []string
+	for _, c := range w.Containers {
+		names = append(names, c.Name)
+		if !c.Init {
+			main = append(main, c.Name)
+		}
+	}
+	if name == "" && len(main) != 1 {
+		return nil, &Refusal{Code: "container_required", Field: "container",
+			Detail: fmt.Sprintf(`%s has the containers %s; name one in "container"`, w.Name, List(names))}
+	}
+	if name == "" {
+		name = main[0]
+	}
+	c := w.Container(name)
+	if c == nil {
+		return nil, &Refusal{Code: "container_not_found", Field: "container",
+			Detail: fmt.Sprintf("container %q is not in %s; it has %s", name, w.Name, List(names))}
+	}
+	return c, nil
+}
+
+func (w Workload) clone() Workload {
+	w.Containers = slices.Clone(w.Containers)
+	for i := range w.Containers {
+		c := &w.Containers[i]
+		c.Env, c.Probes = slices.Clone(c.Env), slices.Clone(c.Probes)
+	}
+	return w
+}
+
+func (c *Container) list(kind Kind) *[]Setting {
+	if kind == KindProbe {
+		return &c.Probes
+	}
+	return &c.Env
+}
+
+func last(list []Setting, name string) *Setting {
+	i := lastIndex(list, name)
+	if i < 0 {
+		return nil
+	}
+	return new(list[i])
+}
+
+func lastIndex(list []Setting, name string) int {
+	for i := len(list) - 1; i >= 0; i-- {
+		if list[i].Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// List quotes names for a sentence: `"a", "b" and "c"`, or `none`.
+func List(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = strconv.Quote(name)
+	}
+	switch n := len(quoted); n {
+	case 0:
+		return "none"
+	case 1:
+		return quoted[0]
+	default:
+		return strings.Join(quoted[:n-1], ", ") + " and " + quoted[n-1]
+	}
+}
+
+func canonicalJSON[T Setting | []Setting](v T) []byte {
+	out, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), jsontext.ReorderRawObjects(true))
+	if err != nil {
+		panic("workload: a setting holds malformed JSON") // raw fields only come from a decoder
+	}
+	return out
+}
+
+func or[T any](p *T, fallback T) T {
+	if p == nil {
+		return fallback
+	}
+	return *p
+}
