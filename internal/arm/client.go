@@ -1,0 +1,189 @@
+// Package arm is a thin client for Azure Resource Manager, on azcore's pipeline.
+//
+// It never retries: a second PATCH with the same body would replace arrays
+// with stale ones, so callers start again from a read.
+package arm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	azarm "github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	armruntime "github.com/Azure/azure-sdk-for-go/sdk/azcore/arm/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/amend/amend/internal/platform"
+)
+
+const callTimeout = 30 * time.Second
+
+// Options configure a Client.
+type Options struct {
+	// Cloud comes from the Cloud function.
+	Cloud      cloud.Configuration
+	Credential azcore.TokenCredential
+	Transport  http.RoundTripper
+	Metrics    prometheus.Registerer
+}
+
+// A Client calls one ARM endpoint. Its errors are of type *platform.Error.
+type Client struct {
+	pipeline runtime.Pipeline
+	origin   *url.URL
+}
+
+// New returns a client. It makes no call, not even for a token.
+func New(opts Options) (*Client, error) {
+	origin, err := url.Parse(strings.TrimRight(opts.Cloud.Services[cloud.ResourceManager].Endpoint, "/"))
+	if err != nil {
+		return nil, fmt.Errorf("ARM endpoint: %w", err)
+	}
+	metrics := newMetrics(opts.Metrics)
+	pipeline, err := armruntime.NewPipeline("amend", "v1", signIn{opts.Credential},
+		runtime.PipelineOptions{PerCall: []policy.Policy{newThrottle(metrics)}},
+		&azarm.ClientOptions{
+			DisableRPRegistration: true,
+			ClientOptions: policy.ClientOptions{
+				Cloud:                           opts.Cloud,
+				Retry:                           policy.RetryOptions{MaxRetries: -1},
+				InsecureAllowCredentialWithHTTP: origin.Scheme == "http", // Cloud allows this only on loopback
+				Transport: &http.Client{
+					Transport:     metrics.measure(sendGuard{opts.Transport}),
+					CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+				},
+			},
+		})
+	if err != nil {
+		return nil, fmt.Errorf("ARM pipeline: %w", err)
+	}
+	return &Client{pipeline: pipeline, origin: origin}, nil
+}
+
+// A Call addresses a resource.
+type Call struct {
+	// Path is an ARM id or a path below one, not escaped.
+	Path       string
+	APIVersion string
+	// Action is the role action that the call needs, named if ARM denies it without saying.
+	Action string
+}
+
+func (c *Client) address(call Call) string {
+	u := *c.origin
+	u.Path += call.Path
+	u.RawQuery = url.Values{"api-version": {call.APIVersion}}.Encode()
+	return u.String()
+}
+
+// Get decodes a resource into v, and returns the ETag header if there was one.
+func (c *Client) Get(ctx context.Context, call Call, v any) (etag string, err error) {
+	reply, err := c.send(ctx, http.MethodGet, c.address(call), nil)
+	if err != nil {
+		return "", err
+	}
+	return reply.header.Get("ETag"), reply.decode(call.Action, v)
+}
+
+// List returns the items of every page of a collection. On an error it returns
+// those it has so far.
+func List[T any](ctx context.Context, c *Client, call Call) ([]T, error) {
+	var items []T
+	seen := map[string]bool{}
+	for address := c.address(call); address != "" && !seen[address]; {
+		seen[address] = true
+		reply, err := c.send(ctx, http.MethodGet, address, nil)
+		if err != nil {
+			return items, err
+		}
+		var page struct {
+			Value    []T    `json:"value"`
+			NextLink string `json:"nextLink"`
+		}
+		if err := reply.decode(call.Action, &page); err != nil {
+			return items, err
+		}
+		items, address = append(items, page.Value...), page.NextLink
+	}
+	return items, nil
+}
+
+type reply struct {
+	method string
+	status int
+	header http.Header
+	body   []byte
+}
+
+// send makes one request and returns the reply, whatever its status.
+func (c *Client) send(ctx context.Context, method, address string, prepare func(*policy.Request) error) (*reply, error) {
+	// Addresses of next pages and of operations come from replies, and the
+	// token would go wherever they point.
+	if !c.owns(address) {
+		return nil, &platform.Error{Class: platform.Denied, Code: "platform_foreign_address",
+			Detail: fmt.Sprintf("ARM gave an address outside %s, which Amend does not follow", c.origin.Host)}
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	req, err := runtime.NewRequest(ctx, method, address)
+	if err == nil && prepare != nil {
+		err = prepare(req)
+	}
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	req.Raw().Header.Set("Accept", "application/json")
+	resp, err := c.pipeline.Do(req)
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	defer resp.Body.Close()
+	body, err := runtime.Payload(resp)
+	if err != nil {
+		return nil, unreachable(err)
+	}
+	return &reply{method: method, status: resp.StatusCode, header: resp.Header, body: body}, nil
+}
+
+func (c *Client) owns(address string) bool {
+	u, err := url.Parse(address)
+	// ARM writes its own address both with and without the default port.
+	host := func(u *url.URL) string { return strings.TrimSuffix(strings.ToLower(u.Host), ":443") }
+	return err == nil && u.User == nil && u.Scheme == c.origin.Scheme && host(u) == host(c.origin)
+}
+
+func (r *reply) decode(action string, v any) error {
+	if r.status != http.StatusOK {
+		return r.failure(action)
+	}
+	if err := json.Unmarshal(r.body, v, jsontext.AllowDuplicateNames(true)); err != nil {
+		// The decoder's own message can quote a value.
+		where := "it is not JSON"
+		if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+			where = fmt.Sprintf("%q has an unexpected type", semantic.JSONPointer)
+		}
+		return &platform.Error{Class: platform.Transient, Code: platform.CodeUnavailable, Detail: "ARM's reply cannot be read: " + where}
+	}
+	return nil
+}
+
+// unreachable describes a request that got no reply.
+func unreachable(err error) error {
+	if e, ok := errors.AsType[*platform.Error](err); ok {
+		return e
+	}
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err // the address may be signed
+	}
+	return &platform.Error{Class: platform.Uncertain, Code: platform.CodeUnavailable, Detail: "ARM did not answer: " + err.Error()}
+}

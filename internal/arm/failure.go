@@ -1,0 +1,114 @@
+package arm
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/amend/amend/internal/platform"
+)
+
+const codeSignIn = "platform_sign_in_failed"
+
+// fault covers ARM's four error shapes: {error:{code}}, a bare {code}, the
+// capitalised {Code} (field names match in any case), and {title,errors}.
+type fault struct {
+	Error   *fault
+	Code    string
+	Message string
+	Details []fault
+	Title   string
+	Errors  map[string][]string
+}
+
+// parseFault returns what it can make out, which may be nothing.
+func parseFault(body []byte) fault {
+	var f fault
+	_ = json.Unmarshal(body, &f) // a field of another type leaves the rest filled in
+	if f.Error != nil {
+		return *f.Error
+	}
+	return f
+}
+
+func (f fault) String() string {
+	parts := []string{f.Message, f.Title}
+	if f.Code != "" {
+		parts[0] = strings.TrimSuffix(f.Code+": "+f.Message, ": ")
+	}
+	for _, field := range slices.Sorted(maps.Keys(f.Errors)) {
+		parts = append(parts, field+": "+strings.Join(f.Errors[field], " "))
+	}
+	for _, detail := range f.Details {
+		parts = append(parts, detail.String())
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
+}
+
+var (
+	deniedAction = regexp.MustCompile(`not have (?:authorization|permission) to perform action(?:\(s\))? '([\w./]+)'`)
+	plainCode    = regexp.MustCompile(`^[A-Za-z]{1,80}$`)
+	// A 409 with any other code is taken to be another write in progress.
+	lastingConflict = regexp.MustCompile(`Locked$|DisabledSubscription|MissingSubscriptionRegistration|BeingDeleted`)
+)
+
+// failure classes an error reply. ARM's message is kept only where it explains
+// a refused write: elsewhere it adds nothing, and whoever made the call may not
+// know the secrets that it could quote.
+func (r *reply) failure(action string) *platform.Error {
+	f := parseFault(r.body)
+	summary := fmt.Sprintf("ARM answered %d %s", r.status, cmp.Or(plainCode.FindString(f.Code), http.StatusText(r.status)))
+	explained := summary
+	if text := f.String(); r.method != http.MethodGet && text != "" {
+		explained = fmt.Sprintf("ARM answered %d %s", r.status, text)
+	}
+	e := func(class platform.Class, code, detail string) *platform.Error {
+		return &platform.Error{Class: class, Code: code, Detail: detail, RetryAfter: retryAfter(r.header)}
+	}
+	switch status := r.status; {
+	case status == http.StatusUnauthorized:
+		return e(platform.Transient, codeSignIn, summary+"; check that Amend signs in to the subscription's tenant")
+	case status == http.StatusForbidden && f.Code == "RequestDisallowedByPolicy":
+		return e(platform.Rejected, platform.CodeRejected, explained)
+	case status == http.StatusForbidden:
+		if match := deniedAction.FindStringSubmatch(f.Message); match != nil {
+			action, explained = match[1], summary
+		}
+		return e(platform.Denied, platform.CodeForbidden,
+			fmt.Sprintf("Amend's Azure identity needs the role action %s here (%s)", action, explained))
+	case status == http.StatusNotFound:
+		return e(platform.Denied, platform.CodeNotFound, summary+"; check the subscription, the resource group and the name")
+	case status == http.StatusConflict && lastingConflict.MatchString(f.Code):
+		return e(platform.Denied, "platform_locked", explained)
+	case status == http.StatusConflict:
+		return e(platform.Transient, platform.CodeBusy, summary+": another write is in progress")
+	case status == http.StatusPreconditionFailed:
+		return e(platform.Transient, platform.CodeBusy, summary+": someone else wrote first")
+	case status == http.StatusTooManyRequests:
+		return e(platform.Transient, platform.CodeThrottled, summary+": the subscription is being throttled")
+	case status == http.StatusRequestTimeout || status >= 500:
+		return e(platform.Uncertain, platform.CodeUnavailable, summary)
+	case status >= 400:
+		return e(platform.Rejected, platform.CodeRejected, explained)
+	}
+	return e(platform.Uncertain, platform.CodeUnavailable, summary+", which was not expected")
+}
+
+// retryAfter reads seconds or a date, and returns at most an hour.
+func retryAfter(h http.Header) time.Duration {
+	text := h.Get("Retry-After")
+	var wait time.Duration
+	if seconds, err := strconv.ParseInt(text, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if at, err := http.ParseTime(text); err == nil {
+		wait = time.Until(at)
+	}
+	return min(max(wait, 0), time.Hour)
+}

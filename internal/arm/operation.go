@@ -1,0 +1,105 @@
+package arm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+
+	"github.com/amend/amend/internal/platform"
+)
+
+// An operation is stored as one of these prefixes and an address. azcore's
+// poller is not used because it ends with a read of its own and follows any host.
+const (
+	viaStatus   = "status "   // Azure-AsyncOperation: 200 with a status field
+	viaLocation = "location " // Location: 202 until it is done
+)
+
+// Patch sends a merge patch once, and not after notAfter. A non-empty etag goes in If-Match.
+func (c *Client) Patch(ctx context.Context, call Call, body []byte, etag string, notAfter time.Time) (platform.Progress, error) {
+	attempt := &attempt{notAfter: notAfter}
+	reply, err := c.send(withAttempt(ctx, attempt), http.MethodPatch, c.address(call), func(req *policy.Request) error {
+		if etag != "" {
+			req.Raw().Header.Set("If-Match", etag)
+		}
+		return req.SetBody(streaming.NopCloser(bytes.NewReader(body)), "application/json")
+	})
+	if err != nil {
+		failure := platform.AsError(err)
+		if failure.Class == platform.Uncertain && !attempt.began.Load() {
+			failure.Class = platform.Transient
+		}
+		return platform.Progress{}, failure
+	}
+	if reply.status < 200 || reply.status > 299 {
+		return platform.Progress{}, reply.failure(call.Action)
+	}
+	progress := platform.Progress{RetryAfter: retryAfter(reply.header)}
+	// The status address comes first because only it gives a failure's message.
+	if address := reply.header.Get("Azure-AsyncOperation"); c.owns(address) {
+		progress.Operation = viaStatus + address
+	} else if address := reply.header.Get("Location"); c.owns(address) {
+		progress.Operation = viaLocation + address
+	}
+	return progress, nil
+}
+
+// Poll asks once about an operation that Patch began.
+func (c *Client) Poll(ctx context.Context, operation string) (platform.Progress, error) {
+	address, byStatus := strings.CutPrefix(operation, viaStatus)
+	reply, err := c.send(ctx, http.MethodGet, strings.TrimPrefix(address, viaLocation), nil)
+	if err != nil {
+		return platform.Progress{}, err
+	}
+	const action = "Microsoft.App/locations/*/read"
+	progress := platform.Progress{Operation: operation, RetryAfter: retryAfter(reply.header)}
+	switch {
+	case reply.status == http.StatusAccepted:
+		if next := reply.header.Get("Location"); !byStatus && c.owns(next) {
+			progress.Operation = viaLocation + next
+		}
+	case byStatus:
+		var result struct {
+			Status string `json:"status"`
+		}
+		if err := reply.decode(action, &result); err != nil {
+			return progress, err
+		}
+		progress.Done, progress.Failure = outcome(result.Status, reply.body)
+	case reply.status == http.StatusOK || reply.status == http.StatusNoContent:
+		// The body is the resource, or a status where the provider sends one instead.
+		var result struct {
+			Status     string `json:"status"`
+			Properties struct {
+				ProvisioningState string `json:"provisioningState"`
+			} `json:"properties"`
+		}
+		_ = reply.decode(action, &result) // an empty body is a success too
+		_, progress.Failure = outcome(cmp.Or(result.Status, result.Properties.ProvisioningState), reply.body)
+		progress.Done = true
+	default:
+		// Here an error can be the poll's own or the operation's result.
+		if failure := reply.failure(action); failure.Class != platform.Rejected {
+			return progress, failure
+		}
+		progress.Done, progress.Failure = outcome("Failed", reply.body)
+	}
+	return progress, nil
+}
+
+// outcome reads an operation's status. Any name but the three final ones means it is running.
+func outcome(status string, body []byte) (done bool, failure string) {
+	switch strings.ToLower(status) {
+	case "succeeded":
+		return true, ""
+	case "failed", "canceled", "cancelled":
+		return true, cmp.Or(parseFault(body).String(), "the operation ended as "+status+", and ARM gave no reason")
+	}
+	return false, ""
+}

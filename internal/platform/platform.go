@@ -1,0 +1,93 @@
+// Package platform is what the rest of Amend knows of the systems that run
+// workloads. Each such system has an adapter in a package below this one.
+package platform
+
+import (
+	"context"
+	"time"
+
+	"github.com/amend/amend/internal/workload"
+)
+
+// A Platform finds and reads workloads. Its failures are of type *Error.
+type Platform interface {
+	// Owns reports whether ref is written in this platform's notation.
+	Owns(ref string) bool
+	// Resolve checks, without a call, that ref is well formed and may be touched.
+	Resolve(ref string) (Target, error)
+	// Check judges ops by the platform's own rules, without a call.
+	Check(ops []workload.Operation) ([]workload.Warning, []workload.Refusal)
+	// Discover lists the workloads that may be touched, one area at a time.
+	Discover(ctx context.Context) []Area
+	// Read fetches a workload as it is now.
+	Read(ctx context.Context, ref string) (Live, error)
+	// Poll asks once how a write is going.
+	Poll(ctx context.Context, operation string) (Progress, error)
+}
+
+// A Target identifies a workload.
+type Target struct {
+	// Ref is the reference as shown, and Key the one spelling of it that is compared.
+	Ref, Key string
+	Name     string
+	Platform string
+	Kind     string
+}
+
+// An Area is the outcome of listing one part of a platform, such as a resource group.
+type Area struct {
+	// KeyPrefix starts the Key of every target in the area.
+	KeyPrefix string
+	Targets   []Target
+	// Err is set when the list is incomplete.
+	Err error
+}
+
+// Live is one read of a workload, and the only way to write it.
+type Live interface {
+	State() State
+	// Vet judges the result of a change against the rest of the resource.
+	Vet(result workload.Result) ([]workload.Warning, *workload.Refusal)
+	// Write sends desired once, changing nothing else that was read. It sends
+	// nothing after notAfter.
+	Write(ctx context.Context, desired workload.Workload, notAfter time.Time) (Progress, error)
+}
+
+// State is what a read found.
+type State struct {
+	Target   Target
+	Workload workload.Workload
+	// Version changes with every write, by anyone. It is only compared for equality.
+	Version string
+	// Revision names the newest rollout, and is empty where there are none.
+	Revision string
+	// Busy is true while a write is in progress. Workload then shows what was submitted.
+	Busy bool
+	// Failed is true when the last write failed. Workload may still show what was submitted.
+	Failed bool
+}
+
+// Progress is how far a write has come.
+type Progress struct {
+	// Operation is what to give Poll. It may hold a signature: store it, never
+	// log it. When it is empty and Done is false, only reading can tell more.
+	Operation string
+	Done      bool
+	// Failure is the platform's reason, when the write is done and failed.
+	Failure string
+	// RetryAfter is how long the platform asks to be left alone.
+	RetryAfter time.Duration
+}
+
+// A Set routes each reference to the platform that owns it.
+type Set []Platform
+
+// For returns the platform that owns ref, or nil.
+func (s Set) For(ref string) Platform {
+	for _, p := range s {
+		if p.Owns(ref) {
+			return p
+		}
+	}
+	return nil
+}

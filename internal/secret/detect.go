@@ -1,0 +1,100 @@
+// Package secret decides which values must not be shown, and removes them from text.
+package secret
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/amend/amend/internal/workload"
+)
+
+// Marks lists the settings of one target that a caller has ever sent as
+// sensitive. They stay masked, in every container and in past changes too.
+type Marks []string
+
+// Mark returns the entry of Marks for a setting.
+func Mark(kind workload.Kind, name string) string { return string(kind) + "/" + name }
+
+// With returns m plus the marks that ops ask for.
+func (m Marks) With(ops []workload.Operation) Marks {
+	m = slices.Clone(m)
+	for _, op := range ops {
+		if mark := Mark(op.Key.Kind, op.Key.Name); op.Sensitive && !slices.Contains(m, mark) {
+			m = append(m, mark)
+		}
+	}
+	return m
+}
+
+// Hides reports whether s, or a part of it, must be masked. Nil is never hidden.
+func (m Marks) Hides(s *workload.Setting) bool { return len(m.Texts(s)) > 0 }
+
+// Texts returns the parts of s that must be masked. A reference has none.
+func (m Marks) Texts(s *workload.Setting) []string {
+	if s == nil {
+		return nil
+	}
+	marked := slices.Contains(m, Mark(s.Kind(), s.Name))
+	if s.Probe != nil {
+		return probeTexts(s.Probe, marked)
+	}
+	if text, ok := s.Literal(); ok && (marked || secretName(s.Name) || credential.MatchString(text)) {
+		return []string{text}
+	}
+	return nil
+}
+
+func probeTexts(p *workload.Probe, marked bool) []string {
+	var texts []string
+	if p.Exec != nil {
+		if command := strings.Join(p.Exec.Command, " "); marked || credential.MatchString(command) || shortPasswordFlag.MatchString(command) {
+			texts = append(texts, command)
+			texts = append(texts, p.Exec.Command[min(1, len(p.Exec.Command)):]...)
+		}
+	}
+	if h := p.HTTPGet; h != nil {
+		if h.Path != nil && (marked || credential.MatchString(*h.Path)) {
+			texts = append(texts, *h.Path)
+		}
+		for _, header := range h.HTTPHeaders {
+			if marked || secretName(header.Name) || credential.MatchString(header.Value) {
+				texts = append(texts, header.Value)
+			}
+		}
+	}
+	return texts
+}
+
+var (
+	wordBreak = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Za-z])([0-9])`)
+	separator = regexp.MustCompile(`[^a-z0-9]+`)
+
+	// These match a name written as lower-case words joined by underscores.
+	// "key" counts only at the end: API_KEY is a secret, KEY_PREFIX is not.
+	secretWords = regexp.MustCompile(`passw(or)?d|passphrase|secret|token|credential|authorization|conn(ection)?_?str|webhook` +
+		`|(api|access|private|account|master|signing|encryption|license|subscription)_?key` +
+		`|(^|_)(pw|pwd|pass|creds|sas|dsn|pat|salt)(_|$)|(^|_)(keys?|auth|cookie)$|._key_[0-9]+$`)
+	harmlessWords = regexp.MustCompile(`^(max|min)_|_(ttl|seconds|minutes|timeout|length|enabled|expiry|lifetime|endpoint)$`)
+
+	// The one group of each alternative is the credential itself.
+	credential = regexp.MustCompile(strings.Join([]string{
+		`://[^/\s:@]*:(\d*[^\d/\s]\S*|\d+)@`, // a password in a URL
+		`://([^/\s:@]{16,})@`,                // a token as a URL's user
+		`^[^\s:@/]+:(\S+)@\w+\(`,             // user:password@tcp(host)
+		`:\w+:\w+/([^\s@]+)@`,                // jdbc:oracle:thin:user/password@host
+		`(?i:passw(?:or)?d|pwd|secret|token|(?:api|access|account|private|instrumentation)[-_]?key|signature)["']?\s*[=:]\s*["']?([^\s;&"',]+)`,
+		`(?i:(?:^|[;?&\s])(?:key|sig|code|pass))=([^\s;&]+)`,
+		`(?i:--(?:passw(?:or)?d|pass|token|secret))\s+(\S+)`,
+		`\b(?:Bearer|Basic)\s+([\w+/=.~-]{12,})`,
+		`PRIVATE KEY-----\s*(\S+)`,
+		`\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`,
+		`\b((?:gh[pousr]_|github_pat_|glpat-|xox[abpr]-|[sr]k_live_|whsec_)[\w-]{10,})`,
+	}, "|"))
+	shortPasswordFlag = regexp.MustCompile(`(?:redis|valkey)-cli.* -a |(?:mysql|mariadb|mongo)\S*.* -p|curl.* (?:-u|--user) `)
+)
+
+func secretName(name string) bool {
+	words := separator.ReplaceAllString(strings.ToLower(wordBreak.ReplaceAllString(name, "${1}${3}_${2}${4}")), "_")
+	return secretWords.MatchString(words) && !harmlessWords.MatchString(words)
+}

@@ -1,0 +1,114 @@
+package secret
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	// fragment is the shortest piece of a longer secret that counts as a leak.
+	fragment = 8
+	// maxText bounds what is kept of a platform's message.
+	maxText = 4000
+	// Redacted stands in for what was removed.
+	Redacted = "[masked]"
+)
+
+// Scrub returns a platform's message made safe to store and show: without the
+// secrets, whole, cut short or encoded, without anything else that looks like a
+// credential, and as valid text of bounded length.
+func Scrub(text string, secrets []string) string {
+	text = strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), maxText+fragment)], "\x00", ""), "")
+	hidden := make([]bool, len(text))
+	hide := func(from, to int) {
+		for i := from; i < to; i++ {
+			hidden[i] = true
+		}
+	}
+	windows := map[string][]int{}
+	for i := 0; i+fragment <= len(text); i++ {
+		windows[text[i:i+fragment]] = append(windows[text[i:i+fragment]], i)
+	}
+	for _, form := range forms(secrets) {
+		if len(form) < fragment {
+			hideShort(text, form, hide)
+		}
+		for i := 0; i+fragment <= len(form); i++ {
+			for _, at := range windows[form[i:i+fragment]] {
+				hide(at, at+fragment)
+			}
+			delete(windows, form[i:i+fragment])
+		}
+	}
+	for _, span := range credentialSpans(text) {
+		hide(span[0], span[1])
+	}
+
+	var out strings.Builder
+	masking := false
+	for i, r := range text {
+		if i >= maxText {
+			out.WriteString("…")
+			break
+		}
+		was := masking
+		masking = hidden[i] || hidden[i+utf8.RuneLen(r)-1]
+		if !masking {
+			out.WriteRune(r)
+		} else if !was {
+			out.WriteString(Redacted)
+		}
+	}
+	return out.String()
+}
+
+// forms returns each secret, and each credential inside one, in the encodings
+// that an error message may use.
+func forms(secrets []string) []string {
+	var all []string
+	for _, whole := range secrets {
+		parts := []string{whole}
+		for _, span := range credentialSpans(whole) {
+			parts = append(parts, whole[span[0]:span[1]])
+		}
+		for _, part := range parts {
+			if part == "" {
+				continue
+			}
+			quoted, _ := json.Marshal(part) // a string always marshals
+			all = append(all, part, string(quoted[1:len(quoted)-1]), url.QueryEscape(part),
+				base64.StdEncoding.EncodeToString([]byte(part)))
+		}
+	}
+	return all
+}
+
+func credentialSpans(text string) [][2]int {
+	var spans [][2]int
+	for _, match := range credential.FindAllStringSubmatchIndex(text, -1) {
+		for i := 2; i < len(match); i += 2 {
+			if match[i] >= 0 {
+				spans = append(spans, [2]int{match[i], match[i+1]})
+			}
+		}
+	}
+	return spans
+}
+
+// hideShort hides a very short secret only where it stands alone, since the
+// holes it would leave inside known words would spell it out.
+func hideShort(text, secret string, hide func(from, to int)) {
+	wordy := func(i int) bool {
+		return i >= 0 && i < len(text) && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
+	}
+	for i := range len(text) {
+		end := i + len(secret)
+		if strings.HasPrefix(text[i:], secret) && (len(secret) >= 4 || !wordy(i-1) && !wordy(end)) {
+			hide(i, end)
+		}
+	}
+}
