@@ -98,6 +98,9 @@ func (s Setting) Canonical() []byte {
 	return canonicalJSON(plain)
 }
 
+// JSON returns s as it is spelled, with nothing lost.
+func (s Setting) JSON() []byte { return canonicalJSON(s) }
+
 // Equivalent reports whether two settings behave alike. Nil means absent.
 func Equivalent(a, b *Setting) bool {
 	if a == nil || b == nil {

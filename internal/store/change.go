@@ -1,0 +1,109 @@
+package store
+
+import (
+	"strings"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/amend/amend/internal/workload"
+)
+
+// A State is where a change is in its life.
+type State string
+
+// The states of a change. The first three are not done.
+const (
+	Queued     State = "queued"
+	Applying   State = "applying"
+	Verifying  State = "verifying"
+	Succeeded  State = "succeeded"
+	Conflict   State = "conflict"
+	Failed     State = "failed"
+	RolledBack State = "rolled_back"
+	Cancelled  State = "cancelled"
+)
+
+// Done reports whether s is final.
+func (s State) Done() bool { return s != Queued && s != Applying && s != Verifying }
+
+// A Change is one request and what has become of it.
+type Change struct {
+	ID     string
+	Target Target
+	// Seq is its place among its target's changes.
+	Seq int64
+	Request
+	State State
+	Outcome
+	CreatedAt time.Time
+	// ReadyAt is when it joined the queue, on the database's clock.
+	ReadyAt    time.Time
+	FinishedAt *time.Time
+
+	// storedState is what the row held when it was read.
+	storedState State
+}
+
+// A Request is what a caller asked for. It never changes, and is stored under its JSON names.
+type Request struct {
+	Actor      Actor                `json:"actor"`
+	Reason     string               `json:"reason,omitzero"`
+	Operations []workload.Operation `json:"operations"`
+	Gate       Gate                 `json:"gate"`
+	// IfMatch lists ETags of which one must hold when the change's turn comes.
+	IfMatch []string `json:"ifMatch,omitempty"`
+	// Notices are the warnings that were known without a read.
+	Notices []workload.Warning `json:"notices,omitempty"`
+}
+
+// An Actor is who did something.
+type Actor struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// A Gate says how a change's health is proved. Only changes with equal gates share a write.
+type Gate struct {
+	Enabled        bool `json:"enabled"`
+	TimeoutSeconds int  `json:"timeoutSeconds"`
+	// SoakSeconds counts only if SoakGiven; otherwise the default applies.
+	SoakSeconds int  `json:"soakSeconds,omitzero"`
+	SoakGiven   bool `json:"soakGiven,omitzero"`
+	Rollback    bool `json:"rollback"`
+}
+
+// An Outcome is what has become of a change so far, and is stored under its JSON names.
+type Outcome struct {
+	// Edits are committed before they are sent, with the values they replace.
+	Edits    []workload.Edit    `json:"edits,omitempty"`
+	Applied  bool               `json:"applied,omitzero"`
+	Revision string             `json:"revision,omitzero"`
+	Warnings []workload.Warning `json:"warnings,omitempty"`
+	// Error, on a change that is not done, is a verdict that rests on an
+	// earlier change of its batch and is held until that one settles.
+	Error *Failure `json:"error,omitzero"`
+}
+
+// A Failure says why a change did not succeed.
+type Failure struct {
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+}
+
+const changeIDPrefix = "chg_"
+
+func changeID(id ulid.ULID) string { return changeIDPrefix + strings.ToLower(id.String()) }
+
+// createdAt reads the time out of a change's id.
+func createdAt(id string) time.Time {
+	parsed, _ := ulid.Parse(strings.TrimPrefix(id, changeIDPrefix)) // only changeID makes stored ids
+	return parsed.Timestamp().UTC()
+}
+
+// firstIDAt returns the lowest id of a change accepted at or after t.
+func firstIDAt(t time.Time) string {
+	var id ulid.ULID
+	_ = id.SetTime(uint64(max(t.Add(time.Millisecond-1).UnixMilli(), 0))) // year 9999 fits
+	return changeID(id)
+}

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"time"
+
+	"github.com/amend/amend/internal/workload"
+)
+
+// The types of event.
+const (
+	EventAccepted        = "change.accepted"
+	EventCancelRequested = "change.cancel_requested"
+	EventFinished        = "change.finished"
+	// EventWriteStarted is committed before a write is sent, so no write goes unlogged.
+	EventWriteStarted  = "write.started"
+	EventWriteAccepted = "write.accepted"
+	EventWriteFailed   = "write.failed"
+)
+
+// An Event is one entry of the log, stored as this JSON. No field can hold a
+// variable's value or a probe: they appear only as a ValueRef.
+type Event struct {
+	Type   string       `json:"type"`
+	Time   time.Time    `json:"time"`
+	Target *EventTarget `json:"target,omitzero"`
+	// ChangeID is set for an event of one change, and ChangeIDs for one of a write.
+	ChangeID  string   `json:"changeId,omitzero"`
+	ChangeIDs []string `json:"changeIds,omitempty"`
+	Actor     *Actor   `json:"actor,omitzero"`
+	Reason    string   `json:"reason,omitzero"`
+	// Operations are what was asked, and Diff what it came to.
+	Operations []EventEdit `json:"operations,omitempty"`
+	Diff       []EventEdit `json:"diff,omitempty"`
+	State      State       `json:"state,omitzero"`
+	Applied    *bool       `json:"applied,omitzero"`
+	Revision   string      `json:"revision,omitzero"`
+	Error      *Failure    `json:"error,omitzero"`
+}
+
+// An EventTarget names a target in an event.
+type EventTarget struct {
+	ID   string `json:"id"`
+	Ref  string `json:"ref"`
+	Name string `json:"name"`
+}
+
+// An EventEdit is an operation or an edit without its values. After is nil for a removal.
+type EventEdit struct {
+	workload.Key
+	Before *ValueRef `json:"before,omitzero"`
+	After  *ValueRef `json:"after,omitzero"`
+}
+
+// TargetEvent starts an event about a target.
+func TargetEvent(eventType string, t Target) Event {
+	return Event{Type: eventType, Time: time.Now().UTC(), Target: &EventTarget{ID: t.ID, Ref: t.Ref, Name: t.Name}}
+}
+
+// ChangeEvent starts an event about a change.
+func ChangeEvent(eventType string, c *Change) Event {
+	e := TargetEvent(eventType, c.Target)
+	e.ChangeID = c.ID
+	return e
+}
+
+func acceptedEvent(c *Change, values *sealer) Event {
+	e := ChangeEvent(EventAccepted, c)
+	e.Time, e.Actor, e.Reason, e.State = c.CreatedAt, &c.Actor, c.Reason, c.State
+	for _, op := range c.Operations {
+		e.Operations = append(e.Operations, EventEdit{Key: op.Key, After: values.ref(op.Set)})
+	}
+	return e
+}
+
+func finishedEvent(c *Change, values *sealer) Event {
+	e := ChangeEvent(EventFinished, c)
+	e.Time, e.Actor, e.State, e.Applied, e.Revision, e.Error = *c.FinishedAt, &c.Actor, c.State, &c.Applied, c.Revision, c.Error
+	for _, edit := range c.Edits {
+		e.Diff = append(e.Diff, EventEdit{Key: edit.Key, Before: values.ref(edit.Old()), After: values.ref(edit.After)})
+	}
+	return e
+}

@@ -1,0 +1,75 @@
+package store
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/amend/amend/internal/store/db"
+)
+
+// An Entry is an event in its place in the log. Positions start at 1 and have no gaps.
+type Entry struct {
+	Position int64
+	// Body is an Event, exactly as it was stored.
+	Body []byte
+}
+
+func insertEvents(ctx context.Context, q *db.Queries, events ...Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	targetIDs, changeIDs, bodies := make([]string, len(events)), make([]string, len(events)), make([][]byte, len(events))
+	for i, e := range events {
+		if e.Target != nil {
+			targetIDs[i] = e.Target.ID
+		}
+		body, err := json.Marshal(e)
+		if err != nil {
+			return err
+		}
+		changeIDs[i], bodies[i] = e.ChangeID, body
+	}
+	return q.InsertEvents(ctx, targetIDs, changeIDs, bodies)
+}
+
+// PositionEvents gives every committed event its position. Any replica may call it at any time.
+func (s *Store) PositionEvents(ctx context.Context) error {
+	const chunk = 5000
+	var more bool
+	err := s.query(ctx, func(ctx context.Context, q *db.Queries) (err error) {
+		more, err = q.AnyUnpositioned(ctx)
+		return err
+	})
+	for more && err == nil {
+		err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
+			size, err := q.LockLogHead(ctx)
+			if err != nil {
+				return err
+			}
+			added, err := q.PositionEvents(ctx, size, chunk)
+			if err != nil {
+				return err
+			}
+			more = added == chunk
+			return q.SetLogHead(ctx, size+added)
+		})
+	}
+	return err
+}
+
+// Entries returns the log after a position, oldest first. It includes every
+// event that had committed when it was called.
+func (s *Store) Entries(ctx context.Context, after int64, limit int32) (entries []Entry, err error) {
+	if err := s.PositionEvents(ctx); err != nil {
+		return nil, err
+	}
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.EventsAfter(ctx, after, limit)
+		for _, row := range rows {
+			entries = append(entries, Entry(row))
+		}
+		return err
+	})
+	return entries, err
+}

@@ -1,0 +1,41 @@
+-- name: InsertChange :exec
+INSERT INTO changes (id, target_id, seq, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+
+-- name: GetChange :one
+SELECT * FROM changes WHERE id = $1;
+
+-- name: GetChangeByKey :one
+SELECT * FROM changes WHERE actor_id = $1 AND idempotency_key = $2;
+
+-- name: TargetsByID :many
+SELECT * FROM targets WHERE id = ANY (@ids::text[]);
+
+-- Statements are planned with their arguments, so the unused filters fold away.
+-- name: ListChanges :many
+SELECT * FROM changes
+WHERE id >= @from_id AND id < @before_id
+    AND (@target_id::text = '' OR target_id = @target_id)
+    AND (@name::text = '' OR names @> ARRAY[@name::text])
+    AND (@actor::text = '' OR actor_name = @actor OR actor_id = @actor)
+    AND (@state::text = '' OR state = @state)
+ORDER BY id DESC
+LIMIT @row_limit;
+
+-- name: UnfinishedChanges :many
+SELECT * FROM changes
+WHERE target_id = @target_id AND finished_at IS NULL AND (state = 'queued') = @queued::boolean
+ORDER BY seq
+LIMIT @row_limit;
+
+-- name: FinishedAmong :many
+SELECT id FROM changes WHERE id = ANY (@ids::text[]) AND finished_at IS NOT NULL;
+
+-- Updates only those that are still as they were read.
+-- name: UpdateChanges :execrows
+UPDATE changes SET
+    state = u.state, outcome = u.outcome::jsonb,
+    finished_at = CASE WHEN u.done THEN @now::timestamptz END
+FROM (SELECT unnest(@ids::text[]) AS id, unnest(@was::text[]) AS was, unnest(@states::text[]) AS state,
+    unnest(@outcomes::text[]) AS outcome, unnest(@done::boolean[]) AS done) AS u
+WHERE changes.id = u.id AND changes.state = u.was;

@@ -1,0 +1,29 @@
+-- name: InsertEvents :exec
+WITH inserted AS (
+    INSERT INTO events (target_id, change_id, body)
+    SELECT nullif(unnest(sqlc.arg(target_ids)::text[]), ''), nullif(unnest(sqlc.arg(change_ids)::text[]), ''), unnest(sqlc.arg(bodies)::bytea[])
+    RETURNING id
+)
+INSERT INTO unpositioned_events SELECT id FROM inserted;
+
+-- name: AnyUnpositioned :one
+SELECT EXISTS (SELECT FROM unpositioned_events);
+
+-- name: LockLogHead :one
+SELECT size FROM log_head FOR UPDATE;
+
+-- name: PositionEvents :execrows
+WITH taken AS (
+    DELETE FROM unpositioned_events
+    WHERE event_id = ANY (ARRAY(SELECT event_id FROM unpositioned_events ORDER BY event_id LIMIT sqlc.arg(row_limit)))
+    RETURNING event_id
+)
+INSERT INTO event_positions (position, event_id)
+SELECT sqlc.arg(size)::bigint + row_number() OVER (ORDER BY event_id), event_id FROM taken;
+
+-- name: SetLogHead :exec
+UPDATE log_head SET size = $1;
+
+-- name: EventsAfter :many
+SELECT p.position, e.body FROM event_positions p JOIN events e ON e.id = p.event_id
+WHERE p.position > sqlc.arg(after) ORDER BY p.position LIMIT sqlc.arg(row_limit);

@@ -1,0 +1,33 @@
+-- An expired lease is just a due row.
+-- name: Claim :many
+WITH due AS MATERIALIZED (
+    SELECT id FROM targets WHERE due_at <= now()
+    ORDER BY due_at LIMIT @row_limit
+    FOR NO KEY UPDATE SKIP LOCKED
+)
+UPDATE targets SET epoch = epoch + 1, leased = true, due_at = now() + make_interval(secs => @seconds::float8)
+WHERE id = ANY (ARRAY(SELECT id FROM due))
+RETURNING sqlc.embed(targets), now()::timestamptz AS now;
+
+-- name: Renew :execrows
+UPDATE targets SET due_at = now() + make_interval(secs => @seconds::float8)
+WHERE id = @id AND epoch = @epoch AND leased;
+
+-- Locks the target, unless another worker has claimed it since.
+-- name: Fence :one
+SELECT id FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE;
+
+-- name: SaveProgress :one
+UPDATE targets SET
+    progress = @progress,
+    unfinished = unfinished - @finished,
+    waiting_for = @waiting_for,
+    leased = @leased,
+    due_at = CASE WHEN @leased OR unfinished > @finished
+        THEN now() + make_interval(secs => @seconds::float8) END
+WHERE id = @id
+RETURNING due_at;
+
+-- name: QueueStats :one
+SELECT count(*) AS depth, coalesce(extract(epoch FROM now() - min(ready_at)), 0)::float8 AS oldest_seconds
+FROM changes WHERE finished_at IS NULL;

@@ -1,0 +1,40 @@
+-- name: GetTarget :one
+SELECT * FROM targets WHERE id = $1;
+
+-- name: LockTargetOfChange :one
+SELECT t.id FROM targets t WHERE t.id = (SELECT c.target_id FROM changes c WHERE c.id = $1) FOR NO KEY UPDATE;
+
+-- name: TargetsNamed :many
+SELECT * FROM targets WHERE name = $1 ORDER BY key;
+
+-- name: ListTargets :many
+SELECT * FROM targets
+WHERE NOT missing AND (name, id) > (@after_name::text, @after_id::text) AND strpos(key, @search::text) > 0
+ORDER BY name, id
+LIMIT @row_limit;
+
+-- name: TargetsUnder :many
+SELECT id, ref, missing FROM targets WHERE starts_with(key, @key_prefix::text);
+
+-- name: SeeTarget :exec
+INSERT INTO targets (id, key, ref, name, platform, kind) VALUES ($1, $2, $3, $4, $5, $6)
+ON CONFLICT (id) DO UPDATE SET ref = excluded.ref, missing = false;
+
+-- name: MissTarget :exec
+UPDATE targets SET missing = true WHERE id = $1 AND NOT missing;
+
+-- Takes the next place in a target's queue. No row comes back when it is full.
+-- name: EnqueueOnTarget :one
+INSERT INTO targets AS t (id, key, ref, name, platform, kind, sensitive, last_seq, unfinished, due_at)
+VALUES (@id, @key, @ref, @name, @platform, @kind, @sensitive, 1, 1, now())
+ON CONFLICT (id) DO UPDATE SET
+    last_seq = t.last_seq + 1,
+    unfinished = t.unfinished + 1,
+    due_at = coalesce(t.due_at, now()),
+    sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive
+        ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
+WHERE t.unfinished < @capacity
+RETURNING *;
+
+-- name: CountFinished :exec
+UPDATE targets SET unfinished = unfinished - @finished WHERE id = @id;

@@ -1,0 +1,127 @@
+// Package store keeps Amend's state in Postgres: targets and their queues,
+// changes, encrypted values and the event log.
+//
+// It uses nothing that outlives a transaction on a connection (no named
+// statement, session lock or LISTEN), so it works behind a transaction pooler.
+package store
+
+//go:generate go tool -modfile=../../tools/go.mod sqlc generate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/amend/amend/internal/keyring"
+	"github.com/amend/amend/internal/store/db"
+)
+
+var (
+	// ErrNotFound means that there is no such row.
+	ErrNotFound = errors.New("not found")
+	// ErrUnavailable means that Postgres could not be reached or could not serve.
+	// A write that fails so may still have committed.
+	ErrUnavailable = errors.New("the database is unavailable")
+)
+
+// callTimeout bounds each use of the database, so that one that hangs is
+// reported like one that is down.
+const callTimeout = 8 * time.Second
+
+// A Store is safe for concurrent use, and any number may share a database.
+type Store struct {
+	pool    *pgxpool.Pool
+	ring    *keyring.Ring
+	hashKey keyring.Key
+}
+
+// Open connects, migrates the schema, and checks that ring opens what is stored.
+func Open(ctx context.Context, url string, ring *keyring.Ring) (*Store, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx's message quotes the address, and cannot always find the password in a malformed one.
+		return nil, errors.New("it is not an address such as postgres://user:password@host:5432/database")
+	}
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 3 * time.Second
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = 16
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{pool: pool, ring: ring}
+	if err = s.Ping(ctx); err == nil {
+		err = migrate(ctx, pool)
+	}
+	if err == nil {
+		s.hashKey, err = s.wrappedKey(ctx, "fingerprint")
+	}
+	if err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close releases the connections.
+func (s *Store) Close() { s.pool.Close() }
+
+// Ping checks that the database answers.
+func (s *Store) Ping(ctx context.Context) error {
+	return s.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error { return conn.Ping(ctx) })
+}
+
+type work func(ctx context.Context, q *db.Queries) error
+
+// query runs statements that each stand alone.
+func (s *Store) query(ctx context.Context, do work) error {
+	return s.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error { return do(ctx, db.New(conn)) })
+}
+
+// transact runs statements as one transaction.
+func (s *Store) transact(ctx context.Context, do work) error {
+	// The server ends the transaction of a frozen process, whose row locks
+	// would otherwise keep every other replica off its targets.
+	options := pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '4s'"}
+	return s.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
+		return pgx.BeginTxFunc(ctx, conn, options, func(tx pgx.Tx) error { return do(ctx, db.New(tx)) })
+	})
+}
+
+func (s *Store) withConn(ctx context.Context, do func(context.Context, *pgxpool.Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return classify(err, true)
+	}
+	defer conn.Release()
+	err = do(ctx, conn)
+	return classify(err, conn.Conn().IsClosed())
+}
+
+func classify(err error, disconnected bool) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, pgx.ErrNoRows) {
+		return ErrNotFound
+	}
+	// The classes are: connection, transaction state (a read-only standby),
+	// rollback, resources, operator intervention and system error.
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	if disconnected || errors.Is(err, context.DeadlineExceeded) || ok && strings.Contains("08 25 40 53 57 58", pgErr.Code[:2]) {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return err
+}

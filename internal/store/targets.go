@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"strings"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/store/db"
+)
+
+// TargetIDPrefix starts the id of every target.
+const TargetIDPrefix = "tgt_"
+
+// A Target is a workload with what Amend knows of it.
+type Target struct {
+	platform.Target
+	ID string
+	// Missing is true when the platform last said that it does not exist.
+	Missing bool
+	Marks   secret.Marks
+	// Unfinished counts its changes that are queued or running.
+	Unfinished int
+	// WaitingFor says what holds them up, if anything.
+	WaitingFor string
+}
+
+// NewTarget returns t as it is before anything is stored about it. The id comes
+// from the key, so a target has the same one before and after.
+func NewTarget(t platform.Target) Target {
+	sum := sha256.Sum256([]byte(t.Key))
+	return Target{Target: t, ID: TargetIDPrefix + hex.EncodeToString(sum[:12])}
+}
+
+func targetFrom(row db.Target) Target {
+	return Target{
+		Target: platform.Target{Ref: row.Ref, Key: row.Key, Name: row.Name, Platform: row.Platform, Kind: row.Kind},
+		ID:     row.ID, Missing: row.Missing, Marks: row.Sensitive, Unfinished: int(row.Unfinished), WaitingFor: row.WaitingFor,
+	}
+}
+
+func targetsFrom(rows []db.Target) []Target {
+	targets := make([]Target, len(rows))
+	for i, row := range rows {
+		targets[i] = targetFrom(row)
+	}
+	return targets
+}
+
+// Target returns the target with that id.
+func (s *Store) Target(ctx context.Context, id string) (target Target, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		row, err := q.GetTarget(ctx, id)
+		target = targetFrom(row)
+		return err
+	})
+	return target, err
+}
+
+// TargetsNamed returns the targets with that short name, missing ones included.
+func (s *Store) TargetsNamed(ctx context.Context, name string) (targets []Target, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.TargetsNamed(ctx, strings.ToLower(name))
+		targets = targetsFrom(rows)
+		return err
+	})
+	return targets, err
+}
+
+// A TargetQuery selects a page of targets, ordered by name.
+type TargetQuery struct {
+	// Search is a part of the reference, in any letter case.
+	Search             string
+	AfterName, AfterID string
+	Limit              int32
+}
+
+// Targets lists the targets that are not missing.
+func (s *Store) Targets(ctx context.Context, query TargetQuery) (targets []Target, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.ListTargets(ctx, db.ListTargetsParams{
+			AfterName: query.AfterName, AfterID: query.AfterID, Search: strings.ToLower(query.Search), RowLimit: query.Limit})
+		targets = targetsFrom(rows)
+		return err
+	})
+	return targets, err
+}
+
+// SeeTarget records that a target exists, and how the platform spells it.
+func (s *Store) SeeTarget(ctx context.Context, t platform.Target) error {
+	return s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		return q.SeeTarget(ctx, db.SeeTargetParams{ID: NewTarget(t).ID, Key: t.Key, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind})
+	})
+}
+
+// MissTarget records that a target does not exist. Its history stays.
+func (s *Store) MissTarget(ctx context.Context, id string) error {
+	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return q.MissTarget(ctx, id) })
+}
+
+// SeeArea records what discovery found, writing only what is news. Targets that
+// it did not find are missing only if its list is complete.
+func (s *Store) SeeArea(ctx context.Context, area platform.Area) error {
+	known := map[string]db.TargetsUnderRow{}
+	err := s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.TargetsUnder(ctx, area.KeyPrefix)
+		for _, row := range rows {
+			known[row.ID] = row
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, t := range area.Targets {
+		id := NewTarget(t).ID
+		if row, ok := known[id]; !ok || row.Missing || row.Ref != t.Ref {
+			if err := s.SeeTarget(ctx, t); err != nil {
+				return err
+			}
+		}
+		delete(known, id)
+	}
+	maps.DeleteFunc(known, func(_ string, row db.TargetsUnderRow) bool { return row.Missing || area.Err != nil })
+	for id := range known {
+		if err := s.MissTarget(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
