@@ -1,0 +1,161 @@
+package armsim
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Add puts a resource in place from the body of a read. Fields that ARM always
+// gives are filled in, and its revision is already running.
+func (s *Sim) Add(body []byte) error {
+	doc, err := parse(body)
+	if err != nil {
+		return err
+	}
+	id := text(doc, "id")
+	if strings.Count(id, "/") != 8 {
+		return fmt.Errorf("%q is not the id of an app or a job", id)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.opts.Now()
+	res := newResource(id)
+	s.stamp(res, "deployer", now)
+	res.properties()["provisioningState"] = "Succeeded"
+	overlay(res.doc, doc)
+	if !res.job {
+		rev := &revision{template: clone(res.template()), created: now, starts: now, active: true}
+		if rev.name = text(res.properties(), "latestRevisionName"); rev.name == "" {
+			rev.name = res.name() + "--" + cmp.Or(text(rev.template, "revisionSuffix"), "initial")
+			res.properties()["latestRevisionName"] = rev.name
+		}
+		if s.opts.Fate != nil {
+			rev.fate = s.opts.Fate(res.name(), view(rev.template))
+		}
+		res.revisions = []*revision{rev}
+	}
+	s.resources[strings.ToLower(id)] = res
+	return nil
+}
+
+// overlay is a merge patch that keeps nulls.
+func overlay(target, source object) {
+	for name, value := range source {
+		if child, ok := value.(object); ok && at(target, name) != nil {
+			overlay(at(target, name), child)
+		} else {
+			target[name] = value
+		}
+	}
+}
+
+// Remove deletes a resource.
+func (s *Sim) Remove(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.resources, strings.ToLower(id))
+}
+
+// with runs do on a resource that must exist.
+func (s *Sim) with(id string, do func(*resource, time.Time)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.opts.Now()
+	res := s.find(id, now)
+	if res == nil {
+		panic("armsim: there is no " + id)
+	}
+	do(res, now)
+}
+
+// Document returns what a read would.
+func (s *Sim) Document(id string) (body []byte) {
+	s.with(id, func(res *resource, _ time.Time) { body = encode(res.doc) })
+	return body
+}
+
+// Containers returns a resource's containers, then its init containers.
+func (s *Sim) Containers(id string) (containers []Container) {
+	s.with(id, func(res *resource, _ time.Time) { containers = view(res.template()) })
+	return containers
+}
+
+// ActiveRevisions returns the names of an app's active revisions, oldest first.
+func (s *Sim) ActiveRevisions(id string) (names []string) {
+	s.with(id, func(res *resource, _ time.Time) {
+		for _, rev := range res.revisions {
+			if rev.active {
+				names = append(names, rev.name)
+			}
+		}
+	})
+	return names
+}
+
+// Writes returns every write that was accepted, in order.
+func (s *Sim) Writes() []Write {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.writes)
+}
+
+// Hold keeps a resource's operations in progress, or lets them end.
+func (s *Sim) Hold(id string, held bool) {
+	s.with(id, func(res *resource, _ time.Time) { res.held = held })
+}
+
+// An Edit is a change to an app's first container by someone other than the caller under test.
+type Edit struct {
+	By    string
+	Image string
+	// Set replaces or appends variables, and Remove drops them by name.
+	Set    []EnvVar
+	Remove []string
+	// Takes is how long its operation stays in progress.
+	Takes time.Duration
+	// Within makes it part of the operation in progress, as when the platform adds a variable itself.
+	Within bool
+}
+
+// Edit makes an edit in one step, and reports false if an operation is in the way.
+func (s *Sim) Edit(id string, edit Edit) (done bool) {
+	s.with(id, func(res *resource, now time.Time) {
+		if done = edit.Within == (res.operation != nil); !done {
+			return
+		}
+		doc := clone(res.doc)
+		template := at(doc, "properties", "template")
+		edit.apply(objects(template, "containers")[0])
+		if edit.Within {
+			res.doc = doc
+			return
+		}
+		if !res.job {
+			template["revisionSuffix"] = ""
+		}
+		s.begin(res, doc, Write{By: cmp.Or(edit.By, "outsider"), At: now}, edit.Takes)
+	})
+	return done
+}
+
+func (e Edit) apply(container object) {
+	env := slices.DeleteFunc(objects(container, "env"), func(v object) bool { return slices.Contains(e.Remove, text(v, "name")) })
+	for _, v := range e.Set {
+		entry := object{"name": v.Name, "value": v.Value}
+		if v.SecretRef != "" {
+			entry = object{"name": v.Name, "secretRef": v.SecretRef}
+		}
+		if i := slices.IndexFunc(env, func(old object) bool { return text(old, "name") == v.Name }); i >= 0 {
+			env[i] = entry
+		} else {
+			env = append(env, entry)
+		}
+	}
+	var list []any
+	_ = json.Unmarshal(encode(env), &list) // to the form that parsing gives
+	container["env"], container["image"] = list, cmp.Or(e.Image, text(container, "image"))
+}

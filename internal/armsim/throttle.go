@@ -1,0 +1,44 @@
+package armsim
+
+import (
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// ARM keeps a token bucket for each subscription, caller and kind of request.
+type bucketKey struct {
+	subscription, caller string
+	write                bool
+}
+
+type bucket struct {
+	tokens float64
+	at     time.Time
+}
+
+func (s *Sim) throttled(header http.Header, r *request, handle handler) reply {
+	if s.opts.Unthrottled {
+		return handle(r)
+	}
+	key := bucketKey{r.param("subscription"), r.caller, r.Method != http.MethodGet}
+	size, perSecond, remaining := 250.0, 25.0, "x-ms-ratelimit-remaining-subscription-reads"
+	if key.write {
+		size, perSecond, remaining = 200, 10, "x-ms-ratelimit-remaining-subscription-resource-requests"
+	}
+	b := s.buckets[key]
+	if b == nil {
+		b = &bucket{tokens: size, at: r.now}
+		s.buckets[key] = b
+	}
+	b.tokens, b.at = min(size, b.tokens+r.now.Sub(b.at).Seconds()*perSecond), r.now
+	if b.tokens < 1 {
+		answer := failure(http.StatusTooManyRequests, "SubscriptionRequestsThrottled", "The subscription has made too many requests.")
+		answer.header = map[string]string{"Retry-After": strconv.Itoa(int(math.Ceil((1 - b.tokens) / perSecond)))}
+		return answer
+	}
+	b.tokens--
+	header.Set(remaining, strconv.Itoa(int(b.tokens)))
+	return handle(r)
+}
