@@ -22,6 +22,7 @@ CREATE TABLE targets (
     epoch       bigint NOT NULL DEFAULT 0,
     -- The engine's notes from one visit to the next.
     progress    jsonb NOT NULL DEFAULT '{}',
+    writing     boolean NOT NULL DEFAULT false,
     waiting_for text NOT NULL DEFAULT ''
 ) WITH (fillfactor = 70);
 CREATE INDEX targets_due ON targets (due_at) WHERE due_at IS NOT NULL;

@@ -71,8 +71,10 @@ func normalise(template object, job, preview bool) {
 		if len(objects(scale, "rules")) == 0 {
 			scale["rules"] = nil
 		}
-		if scale["maxReplicas"] == nil {
-			scale["maxReplicas"] = json.Number("10")
+		for name, value := range map[string]json.Number{"maxReplicas": "10", "cooldownPeriod": "300", "pollingInterval": "30"} {
+			if scale[name] == nil {
+				scale[name] = value
+			}
 		}
 	}
 	for _, name := range nullable {

@@ -46,9 +46,9 @@ const (
 // Retryable reports whether trying again can help.
 func (e *Error) Retryable() bool { return e.Class == Uncertain || e.Class == Transient }
 
-// AsError returns err as an *Error. One that is not is taken to be Uncertain.
+// AsError returns err as an *Error, or nil. One that is not is taken to be Uncertain.
 func AsError(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
+	if e, ok := errors.AsType[*Error](err); ok || err == nil {
 		return e
 	}
 	return &Error{Class: Uncertain, Code: CodeUnavailable, Detail: err.Error()}

@@ -91,3 +91,15 @@ func (s Set) For(ref string) Platform {
 	}
 	return nil
 }
+
+// Try applies ops to w, which is live's workload or comes from it, under both
+// the core's rules and the platform's.
+func Try(live Live, w workload.Workload, ops []workload.Operation) (workload.Result, *workload.Refusal) {
+	result, refusal := workload.Apply(w, ops)
+	if refusal != nil {
+		return result, refusal
+	}
+	warnings, refusal := live.Vet(result)
+	result.Warnings = append(result.Warnings, warnings...)
+	return result, refusal
+}

@@ -98,3 +98,25 @@ func secretName(name string) bool {
 	words := separator.ReplaceAllString(strings.ToLower(wordBreak.ReplaceAllString(name, "${1}${3}_${2}${4}")), "_")
 	return secretWords.MatchString(words) && !harmlessWords.MatchString(words)
 }
+
+// Redact returns a copy of a hidden probe with Redacted for each secret part.
+func (m Marks) Redact(s *workload.Setting) *workload.Probe {
+	texts, p := m.Texts(s), *s.Probe
+	if p.Exec != nil {
+		p.Exec = &workload.Exec{Command: []string{Redacted}}
+	}
+	if p.HTTPGet != nil {
+		h := *p.HTTPGet
+		if h.Path != nil && slices.Contains(texts, *h.Path) {
+			h.Path = new(Redacted)
+		}
+		h.HTTPHeaders = slices.Clone(h.HTTPHeaders)
+		for i, header := range h.HTTPHeaders {
+			if slices.Contains(texts, header.Value) {
+				h.HTTPHeaders[i].Value = Redacted
+			}
+		}
+		p.HTTPGet = &h
+	}
+	return &p
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -45,6 +46,14 @@ type Change struct {
 	storedState State
 }
 
+// WaitingFor says what holds up a change that is not done, if that is known.
+func (c *Change) WaitingFor() string {
+	if c.State == Queued && c.Target.Writing {
+		return "an earlier change, which is waiting for " + cmp.Or(c.Target.WaitingFor, "a worker")
+	}
+	return c.Target.WaitingFor
+}
+
 // A Request is what a caller asked for. It never changes, and is stored under its JSON names.
 type Request struct {
 	Actor      Actor                `json:"actor"`
@@ -84,6 +93,9 @@ type Outcome struct {
 	// earlier change of its batch and is held until that one settles.
 	Error *Failure `json:"error,omitzero"`
 }
+
+// CodeStaleETag is the Failure code for an IfMatch that does not hold.
+const CodeStaleETag = "etag_mismatch"
 
 // A Failure says why a change did not succeed.
 type Failure struct {

@@ -77,6 +77,7 @@ func (l *Lease) unfinished(ctx context.Context, queued bool) (changes []*Change,
 // A Step is what a worker has to record, all or nothing.
 type Step struct {
 	Progress   []byte
+	Writing    bool
 	WaitingFor string
 	// Changes came from Queued or Running, and have a new state or outcome.
 	Changes []*Change
@@ -90,7 +91,7 @@ type Step struct {
 // Commit records a step, and reports whether the target will be due again. It
 // fails with ErrLeaseLost or ErrChanged rather than overwrite anyone.
 func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
-	params := db.SaveProgressParams{ID: l.Target.ID, Progress: step.Progress, WaitingFor: step.WaitingFor,
+	params := db.SaveProgressParams{ID: l.Target.ID, Progress: step.Progress, Writing: step.Writing, WaitingFor: step.WaitingFor,
 		Leased: step.Keep, Seconds: step.Wait.Seconds()}
 	if step.Keep {
 		params.Seconds = l.length.Seconds()

@@ -24,6 +24,8 @@ type Target struct {
 	Marks   secret.Marks
 	// Unfinished counts its changes that are queued or running.
 	Unfinished int
+	// Writing is true while some of them are in an open batch.
+	Writing bool
 	// WaitingFor says what holds them up, if anything.
 	WaitingFor string
 }
@@ -38,7 +40,7 @@ func NewTarget(t platform.Target) Target {
 func targetFrom(row db.Target) Target {
 	return Target{
 		Target: platform.Target{Ref: row.Ref, Key: row.Key, Name: row.Name, Platform: row.Platform, Kind: row.Kind},
-		ID:     row.ID, Missing: row.Missing, Marks: row.Sensitive, Unfinished: int(row.Unfinished), WaitingFor: row.WaitingFor,
+		ID:     row.ID, Missing: row.Missing, Marks: row.Sensitive, Unfinished: int(row.Unfinished), Writing: row.Writing, WaitingFor: row.WaitingFor,
 	}
 }
 

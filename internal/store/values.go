@@ -44,6 +44,11 @@ func (s *Store) ETag(targetID string, w workload.Workload) string {
 	return s.hashKey.Hash("etag", parts...)
 }
 
+// Matches reports whether w meets an If-Match condition. An empty one is always met.
+func (s *Store) Matches(ifMatch []string, targetID string, w workload.Workload) bool {
+	return len(ifMatch) == 0 || slices.Contains(ifMatch, s.ETag(targetID, w))
+}
+
 // A sealer turns documents of one target into JSON that holds no value, and
 // gathers the values for saving.
 type sealer struct {

@@ -186,7 +186,7 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 }
 
 const targetsByID = `-- name: TargetsByID :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, waiting_for FROM targets WHERE id = ANY ($1::text[])
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for FROM targets WHERE id = ANY ($1::text[])
 `
 
 func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]Target, error) {
@@ -213,6 +213,7 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]Target, erro
 			&i.Leased,
 			&i.Epoch,
 			&i.Progress,
+			&i.Writing,
 			&i.WaitingFor,
 		); err != nil {
 			return nil, err

@@ -16,7 +16,7 @@ WITH due AS MATERIALIZED (
 )
 UPDATE targets SET epoch = epoch + 1, leased = true, due_at = now() + make_interval(secs => $1::float8)
 WHERE id = ANY (ARRAY(SELECT id FROM due))
-RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.waiting_for, now()::timestamptz AS now
+RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, now()::timestamptz AS now
 `
 
 type ClaimRow struct {
@@ -49,6 +49,7 @@ func (q *Queries) Claim(ctx context.Context, seconds float64, rowLimit int32) ([
 			&i.Target.Leased,
 			&i.Target.Epoch,
 			&i.Target.Progress,
+			&i.Target.Writing,
 			&i.Target.WaitingFor,
 			&i.Now,
 		); err != nil {
@@ -108,17 +109,19 @@ const saveProgress = `-- name: SaveProgress :one
 UPDATE targets SET
     progress = $1,
     unfinished = unfinished - $2,
-    waiting_for = $3,
-    leased = $4,
-    due_at = CASE WHEN $4 OR unfinished > $2
-        THEN now() + make_interval(secs => $5::float8) END
-WHERE id = $6
+    writing = $3,
+    waiting_for = $4,
+    leased = $5,
+    due_at = CASE WHEN $5 OR unfinished > $2
+        THEN now() + make_interval(secs => $6::float8) END
+WHERE id = $7
 RETURNING due_at
 `
 
 type SaveProgressParams struct {
 	Progress   []byte
 	Finished   int32
+	Writing    bool
 	WaitingFor string
 	Leased     bool
 	Seconds    float64
@@ -129,6 +132,7 @@ func (q *Queries) SaveProgress(ctx context.Context, arg SaveProgressParams) (*ti
 	row := q.db.QueryRow(ctx, saveProgress,
 		arg.Progress,
 		arg.Finished,
+		arg.Writing,
 		arg.WaitingFor,
 		arg.Leased,
 		arg.Seconds,

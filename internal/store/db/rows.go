@@ -44,6 +44,7 @@ type Target struct {
 	Leased     bool
 	Epoch      int64
 	Progress   []byte
+	Writing    bool
 	WaitingFor string
 }
 

@@ -26,7 +26,7 @@ ON CONFLICT (id) DO UPDATE SET
     sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive
         ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
 WHERE t.unfinished < $8
-RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, waiting_for
+RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for
 `
 
 type EnqueueOnTargetParams struct {
@@ -68,13 +68,14 @@ func (q *Queries) EnqueueOnTarget(ctx context.Context, arg EnqueueOnTargetParams
 		&i.Leased,
 		&i.Epoch,
 		&i.Progress,
+		&i.Writing,
 		&i.WaitingFor,
 	)
 	return i, err
 }
 
 const getTarget = `-- name: GetTarget :one
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, waiting_for FROM targets WHERE id = $1
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for FROM targets WHERE id = $1
 `
 
 func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
@@ -95,13 +96,14 @@ func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
 		&i.Leased,
 		&i.Epoch,
 		&i.Progress,
+		&i.Writing,
 		&i.WaitingFor,
 	)
 	return i, err
 }
 
 const listTargets = `-- name: ListTargets :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, waiting_for FROM targets
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for FROM targets
 WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(key, $3::text) > 0
 ORDER BY name, id
 LIMIT $4
@@ -143,6 +145,7 @@ func (q *Queries) ListTargets(ctx context.Context, arg ListTargetsParams) ([]Tar
 			&i.Leased,
 			&i.Epoch,
 			&i.Progress,
+			&i.Writing,
 			&i.WaitingFor,
 		); err != nil {
 			return nil, err
@@ -202,7 +205,7 @@ func (q *Queries) SeeTarget(ctx context.Context, arg SeeTargetParams) error {
 }
 
 const targetsNamed = `-- name: TargetsNamed :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, waiting_for FROM targets WHERE name = $1 ORDER BY key
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for FROM targets WHERE name = $1 ORDER BY key
 `
 
 func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, error) {
@@ -229,6 +232,7 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 			&i.Leased,
 			&i.Epoch,
 			&i.Progress,
+			&i.Writing,
 			&i.WaitingFor,
 		); err != nil {
 			return nil, err

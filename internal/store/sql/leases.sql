@@ -21,6 +21,7 @@ SELECT id FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE
 UPDATE targets SET
     progress = @progress,
     unfinished = unfinished - @finished,
+    writing = @writing,
     waiting_for = @waiting_for,
     leased = @leased,
     due_at = CASE WHEN @leased OR unfinished > @finished

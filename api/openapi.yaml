@@ -1,0 +1,777 @@
+openapi: 3.0.3
+info:
+  title: Amend
+  version: "1"
+  license: {name: MIT}
+  description: |
+    A merge queue for live configuration. Name one variable or probe; Amend records the request, queues it behind
+    the others for that workload, applies it to a fresh read, and reads it back.
+
+    Errors are RFC 9457 problems with a stable `code`. Replies may gain fields, and `state`, `code` and `type`
+    may gain values, so ignore what you do not know. A request body is at most 1 MiB.
+servers:
+  - url: /
+security:
+  - bearer: []
+tags:
+  - {name: changes, description: Ask for a change and follow it.}
+  - {name: targets, description: The workloads that can be changed.}
+  - {name: log, description: The append-only record of what happened.}
+  - {name: service, description: These need no token and name no target.}
+
+paths:
+  /v1/changes:
+    post:
+      tags: [changes]
+      operationId: submitChange
+      summary: Submit a change
+      description: A change is all or nothing. Once it is answered it is committed, and it will reach a final state.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody: {$ref: "#/components/requestBodies/ChangeBody"}
+      responses:
+        "200": {$ref: "#/components/responses/ChangeDone"}
+        "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+    get:
+      tags: [changes]
+      operationId: listChanges
+      summary: List changes, newest first
+      parameters:
+        - {name: target, in: query, description: "A reference, an id or a short name.", schema: {type: string}}
+        - {name: name, in: query, description: A variable or a probe that the change names., schema: {type: string}}
+        - {name: actor, in: query, description: An actor's name or id., schema: {type: string}}
+        - {name: state, in: query, x-go-type-skip-optional-pointer: false, schema: {$ref: "#/components/schemas/State"}}
+        - {name: since, in: query, x-go-type-skip-optional-pointer: false, description: Accepted at or after this time., schema: {type: string, format: date-time}}
+        - {name: until, in: query, x-go-type-skip-optional-pointer: false, description: Accepted before this time., schema: {type: string, format: date-time}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of changes.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ChangeList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/changes/{id}:
+    get:
+      tags: [changes]
+      operationId: getChange
+      summary: Read a change
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+        - $ref: "#/components/parameters/Prefer"
+      responses:
+        "200":
+          description: The change.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Change"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/changes/{id}/cancel:
+    post:
+      tags: [changes]
+      operationId: cancelChange
+      summary: Cancel a change that is waiting
+      description: Cancelling twice is harmless. A change that has started or ended answers 409.
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200": {$ref: "#/components/responses/ChangeDone"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/plans:
+    post:
+      tags: [changes]
+      operationId: planChange
+      summary: See what a change would do
+      description: |
+        Applies a change to a live read and writes nothing. It answers with the problem that the change would meet,
+        if any. An operation on a masked value is always in the diff, so that a plan cannot confirm a guess.
+      parameters:
+        - $ref: "#/components/parameters/IfMatch"
+      requestBody: {$ref: "#/components/requestBodies/ChangeBody"}
+      responses:
+        "200":
+          description: What would change.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets:
+    get:
+      tags: [targets]
+      operationId: listTargets
+      summary: List known targets by name
+      description: These were discovered, or named by a change. The platform is not called.
+      parameters:
+        - {name: q, in: query, description: "A part of the reference, in any letter case.", schema: {type: string}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of targets.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TargetList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}:
+    get:
+      tags: [targets]
+      operationId: getTarget
+      summary: Read a target's variables and probes, live
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      responses:
+        "200":
+          description: The target as the platform shows it now.
+          headers:
+            ETag:
+              description: Changes only when a variable or a probe does. Send it back as `If-Match`.
+              required: true
+              schema: {type: string}
+          content: {application/json: {schema: {$ref: "#/components/schemas/LiveTarget"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/events:
+    get:
+      tags: [log]
+      operationId: listEvents
+      summary: Read the log, oldest first
+      description: Positions start at 1 and have no gaps. To follow the log, pass the last position seen as `after`.
+      parameters:
+        - {name: after, in: query, description: The last position already seen., schema: {type: integer, format: int64, minimum: 0}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of events.
+          content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /healthz:
+    get:
+      tags: [service]
+      operationId: getHealth
+      summary: The process is alive
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+  /readyz:
+    get:
+      tags: [service]
+      operationId: getReadiness
+      summary: The database answers
+      description: It does not depend on the platforms, since changes are accepted while they are unreachable.
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/Refused"}
+  /metrics:
+    get:
+      tags: [service]
+      operationId: getMetrics
+      summary: Prometheus metrics
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+  /openapi.yaml:
+    get:
+      tags: [service]
+      operationId: getSpec
+      summary: This description
+      security: []
+      responses:
+        "200":
+          description: OpenAPI 3.0.
+          content: {application/yaml: {}}
+  /docs:
+    get:
+      tags: [service]
+      operationId: getDocs
+      summary: This description, to browse and try
+      security: []
+      responses:
+        "200":
+          description: A page that loads nothing from elsewhere.
+          content: {text/html: {}}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+
+  parameters:
+    ChangeID:
+      {name: id, in: path, required: true, schema: {type: string}, example: chg_01kd9x5v7q8m2c4r6t8w0y2a4c}
+    TargetID:
+      name: id
+      in: path
+      required: true
+      description: A target's id, a short name that fits one target, or a percent-encoded reference.
+      schema: {type: string}
+      example: example-app
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      x-go-type-skip-optional-pointer: false
+      description: A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+      schema: {type: string, minLength: 1, maxLength: 255}
+    IfMatch:
+      name: If-Match
+      in: header
+      x-go-type-skip-optional-pointer: false
+      description: The target's ETag. If it is stale now the answer is 412; if it is stale when the change's turn comes, the change ends `conflict`.
+      schema: {type: string, maxLength: 1024}
+    Prefer:
+      name: Prefer
+      in: header
+      x-go-type-skip-optional-pointer: false
+      description: "`wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up."
+      schema: {type: string}
+      example: wait=60
+    Cursor:
+      {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string}}
+    Limit:
+      name: limit
+      in: query
+      x-go-type-skip-optional-pointer: false
+      description: The most items on a page. The default is 100.
+      schema: {type: integer, format: int32, minimum: 1, maximum: 1000}
+
+  requestBodies:
+    ChangeBody:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/ChangeRequest"}
+          examples:
+            variable:
+              summary: Add one variable
+              value:
+                target: example-app
+                reason: Try Amend
+                operations: [{op: env.set, name: testname, value: testvalue}]
+            guarded:
+              summary: Several edits that stand or fall together
+              value:
+                target: /subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/shop-prod/providers/Microsoft.App/containerApps/storefront
+                operations:
+                  - {op: env.set, container: web, name: LOG_LEVEL, value: debug, expect: {value: info}}
+                  - {op: env.set, container: web, name: DB_PASSWORD, secretRef: db-password}
+                  - {op: env.remove, container: web, name: OLD_FLAG}
+                  - {op: probe.set, container: web, probe: readiness, spec: {httpGet: {path: /ready}, periodSeconds: 5}}
+    NoteBody:
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Note"}
+
+  responses:
+    ChangeDone:
+      description: The change is done. `state` says how it ended.
+      headers:
+        Location: {required: true, schema: {type: string}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Change"}}}
+    ChangeUnderWay:
+      description: The change is committed and not yet done.
+      headers:
+        Location: {required: true, schema: {type: string}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Change"}}}
+    Text:
+      description: Plain text.
+      content: {text/plain: {schema: {type: string}}}
+    Refused:
+      description: |
+        | Status | Meaning |
+        |---|---|
+        | 400 | The request is malformed |
+        | 401, 403 | The token is missing or wrong, or may not do this |
+        | 404 | There is no such change or target |
+        | 409 | The request does not fit the current state |
+        | 412 | `If-Match` is stale |
+        | 413, 415 | The body is too large, or is not JSON |
+        | 422 | A field is invalid, or an idempotency key was used for another request |
+        | 429 | Too many requests or waiting changes; see `Retry-After` |
+        | 502 | The platform refused a read |
+        | 503 | The database or the platform is unavailable; see `Retry-After` |
+      content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+
+  schemas:
+    ChangeRequest:
+      type: object
+      additionalProperties: false
+      required: [target, operations]
+      properties:
+        target:
+          type: string
+          minLength: 1
+          maxLength: 1024
+          description: An ARM id in any letter case, a target's `id`, or a short name that fits exactly one known target.
+        reason: {$ref: "#/components/schemas/Reason"}
+        operations:
+          type: array
+          minItems: 1
+          maxItems: 500
+          items: {$ref: "#/components/schemas/Operation"}
+        healthGate: {$ref: "#/components/schemas/HealthGate"}
+
+    Reason: {type: string, maxLength: 4000, description: "Why, for the history. It is not masked."}
+
+    Note:
+      type: object
+      additionalProperties: false
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
+
+    Op:
+      type: string
+      enum: [env.set, env.remove, probe.set, probe.remove]
+
+    ProbeName:
+      type: string
+      enum: [liveness, readiness, startup]
+
+    Operation:
+      type: object
+      additionalProperties: false
+      required: [op]
+      description: |
+        | `op` | Needs |
+        |---|---|
+        | `env.set` | `name`, and `value` or `secretRef` |
+        | `env.remove` | `name` |
+        | `probe.set` | `probe` and `spec` |
+        | `probe.remove` | `probe` |
+      properties:
+        op: {$ref: "#/components/schemas/Op"}
+        container:
+          type: string
+          maxLength: 253
+          description: May be left out when there is one, init containers aside. It can name an init container.
+        name: {type: string, maxLength: 1024, description: The variable's name. Letter case matters.}
+        value:
+          type: string
+          x-go-type-skip-optional-pointer: false
+          description: A literal of at most 128 KiB, stored exactly as sent.
+        secretRef: {type: string, minLength: 1, maxLength: 253, description: The name of one of the app's secrets.}
+        sensitive:
+          type: boolean
+          description: Masks this variable or probe of this target from now on, in past changes too.
+        probe: {$ref: "#/components/schemas/ProbeName"}
+        spec: {$ref: "#/components/schemas/ProbeSpec"}
+        replace: {type: boolean, description: Start from nothing instead of merging `spec` into the existing probe.}
+        expect: {$ref: "#/components/schemas/Expect"}
+
+    Expect:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      description: What must be in effect when the change's turn comes, or it ends `conflict`. Give one field.
+      properties:
+        absent: {type: boolean, description: Only `true` is meaningful.}
+        value: {type: string, x-go-type-skip-optional-pointer: false}
+        secretRef: {type: string, minLength: 1}
+        spec: {$ref: "#/components/schemas/ProbeSpec"}
+
+    ProbeSpec:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      description: |
+        At most one handler, and timings. A handler of another kind replaces the old handler and keeps the timings.
+        Container Apps take only `httpGet` and `tcpSocket`, with numbered ports.
+      properties:
+        httpGet: {$ref: "#/components/schemas/HTTPGetHandler"}
+        tcpSocket: {$ref: "#/components/schemas/TCPSocketHandler"}
+        exec: {$ref: "#/components/schemas/ExecHandler"}
+        grpc: {$ref: "#/components/schemas/GRPCHandler"}
+        initialDelaySeconds: {type: integer, format: int32, minimum: 0, x-go-type-skip-optional-pointer: false}
+        periodSeconds: {type: integer, format: int32, minimum: 1, x-go-type-skip-optional-pointer: false}
+        timeoutSeconds: {type: integer, format: int32, minimum: 1, x-go-type-skip-optional-pointer: false}
+        successThreshold: {type: integer, format: int32, minimum: 1, x-go-type-skip-optional-pointer: false}
+        failureThreshold: {type: integer, format: int32, minimum: 1, x-go-type-skip-optional-pointer: false}
+        terminationGracePeriodSeconds: {type: integer, format: int64, minimum: 1, x-go-type-skip-optional-pointer: false}
+
+    HTTPGetHandler:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      properties:
+        path: {type: string, x-go-type-skip-optional-pointer: false}
+        port: {$ref: "#/components/schemas/Port"}
+        host: {type: string, x-go-type-skip-optional-pointer: false}
+        scheme: {type: string, enum: [HTTP, HTTPS]}
+        httpHeaders:
+          type: array
+          description: Replaces all of the probe's headers.
+          items: {$ref: "#/components/schemas/HTTPHeader"}
+
+    HTTPHeader:
+      type: object
+      additionalProperties: false
+      required: [name, value]
+      properties:
+        name: {type: string, pattern: "^[-A-Za-z0-9_.]+$"}
+        value: {type: string, pattern: "^[^\\r\\n]*$"}
+
+    TCPSocketHandler:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      properties:
+        port: {$ref: "#/components/schemas/Port"}
+        host: {type: string, x-go-type-skip-optional-pointer: false}
+
+    ExecHandler:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [command]
+      properties:
+        command:
+          type: array
+          minItems: 1
+          items: {type: string}
+          description: The program and its arguments. No shell is involved.
+          example: [rabbitmq-diagnostics, -q, ping]
+
+    GRPCHandler:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      properties:
+        port: {$ref: "#/components/schemas/Port"}
+        service: {type: string, x-go-type-skip-optional-pointer: false}
+
+    Port:
+      x-go-type-skip-optional-pointer: false
+      description: A number from 1 to 65535, or the name of a container port.
+      oneOf:
+        - {type: integer, minimum: 1, maximum: 65535}
+        - {type: string, pattern: "^[a-z0-9-]*[a-z][a-z0-9-]*$", maxLength: 15}
+
+    HealthGate:
+      type: object
+      additionalProperties: false
+      description: Only changes with the same settings share a write.
+      properties:
+        enabled: {type: boolean, description: The default is true., x-go-type-skip-optional-pointer: false}
+        timeoutSeconds:
+          type: integer
+          minimum: 1
+          maximum: 7200
+          x-go-type-skip-optional-pointer: false
+          description: The time allowed to become healthy, from the end of the platform's operation. The default is 600.
+        soakSeconds:
+          type: integer
+          minimum: 0
+          maximum: 7200
+          x-go-type-skip-optional-pointer: false
+          description: How long it must then stay healthy.
+        rollback: {type: boolean, description: The default is true., x-go-type-skip-optional-pointer: false}
+
+    State:
+      type: string
+      enum: [awaiting_approval, queued, applying, verifying, succeeded, conflict, failed, rolled_back, cancelled, rejected]
+      description: |
+        | State | Meaning |
+        |---|---|
+        | `awaiting_approval`, `queued`, `applying`, `verifying` | Not done |
+        | `succeeded` | In place and healthy. With an empty `diff` it was already so, and nothing was written |
+        | `conflict` | `If-Match` or `expect` no longer held when its turn came. Nothing was written |
+        | `failed` | `error` says why, and `applied` whether the edit is in place |
+        | `rolled_back` | It was written, did not become healthy, and was undone |
+        | `cancelled`, `rejected` | Stopped by a caller |
+
+    Change:
+      type: object
+      required: [id, state, done, applied, target, actor, reason, operations, healthGate, diff, warnings, createdAt]
+      properties:
+        id: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        done: {type: boolean}
+        applied: {type: boolean, description: Whether the edit was in place when Amend last looked.}
+        waitingFor: {type: string, description: What holds up a change that is not done.}
+        target: {$ref: "#/components/schemas/TargetRef"}
+        actor: {$ref: "#/components/schemas/Actor"}
+        reason: {type: string}
+        operations: {type: array, items: {$ref: "#/components/schemas/ShownOperation"}}
+        healthGate: {$ref: "#/components/schemas/HealthGate"}
+        diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
+        revision: {type: string, description: The revision that carries the change.}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Notice"}}
+        error: {$ref: "#/components/schemas/Failure"}
+        createdAt: {type: string, format: date-time}
+        finishedAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false}
+      example:
+        id: chg_01kd9x5v7q8m2c4r6t8w0y2a4c
+        state: succeeded
+        done: true
+        applied: true
+        target:
+          id: tgt_5f0c1d2e3a4b5c6d7e8f9a0b
+          ref: /subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/resource_group/providers/Microsoft.App/containerApps/example-app
+          name: example-app
+        actor: {id: "token:admin", name: admin}
+        reason: Try Amend
+        operations: [{op: env.set, name: testname, value: testvalue}]
+        healthGate: {enabled: true, timeoutSeconds: 600, rollback: true}
+        diff: [{container: examplecontainerapp, kind: env, name: testname, after: {value: testvalue}}]
+        revision: example-app--0000001
+        warnings: []
+        createdAt: "2026-12-25T10:00:00Z"
+        finishedAt: "2026-12-25T10:00:31Z"
+
+    ChangeList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        nextCursor: {type: string, description: Absent on the last page.}
+
+    Value:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      description: A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
+      properties:
+        value: {type: string, x-go-type-skip-optional-pointer: false}
+        secretRef: {type: string}
+        spec: {$ref: "#/components/schemas/Probe"}
+        masked: {type: boolean}
+        fingerprint: {type: string, description: Equal for equal values of the same name on the same target.}
+        absent: {type: boolean, description: Only in `expect`.}
+
+    Probe:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      description: |
+        A probe as it stands, with the fields of `ProbeSpec`. In a masked one, each header value, path or command
+        that may be a secret reads `[masked]`.
+      properties:
+        httpGet:
+          type: object
+          x-go-type-name: HTTPGetProbe
+          x-go-type-skip-optional-pointer: false
+          properties:
+            path: {type: string}
+            port: {$ref: "#/components/schemas/Port"}
+            host: {type: string}
+            scheme: {type: string}
+            httpHeaders: {type: array, items: {$ref: "#/components/schemas/HTTPHeader"}}
+        tcpSocket: {$ref: "#/components/schemas/TCPSocketHandler"}
+        exec: {$ref: "#/components/schemas/ExecHandler"}
+        grpc: {$ref: "#/components/schemas/GRPCHandler"}
+        initialDelaySeconds: {type: integer, format: int32, x-go-type-skip-optional-pointer: false}
+        periodSeconds: {type: integer, format: int32, x-go-type-skip-optional-pointer: false}
+        timeoutSeconds: {type: integer, format: int32, x-go-type-skip-optional-pointer: false}
+        successThreshold: {type: integer, format: int32, x-go-type-skip-optional-pointer: false}
+        failureThreshold: {type: integer, format: int32, x-go-type-skip-optional-pointer: false}
+        terminationGracePeriodSeconds: {type: integer, format: int64, x-go-type-skip-optional-pointer: false}
+        masked: {type: boolean}
+        fingerprint: {type: string}
+
+    ShownOperation:
+      type: object
+      required: [op]
+      description: An operation as it was sent, with secrets masked.
+      properties:
+        op: {$ref: "#/components/schemas/Op"}
+        container: {type: string}
+        name: {type: string}
+        value: {type: string, x-go-type-skip-optional-pointer: false}
+        secretRef: {type: string}
+        masked: {type: boolean}
+        fingerprint: {type: string}
+        sensitive: {type: boolean}
+        probe: {$ref: "#/components/schemas/ProbeName"}
+        spec: {$ref: "#/components/schemas/Probe"}
+        replace: {type: boolean}
+        expect: {$ref: "#/components/schemas/Value"}
+
+    Kind:
+      type: string
+      enum: [env, probe]
+
+    DiffEntry:
+      type: object
+      required: [container, kind, name]
+      description: There is no `before` for an addition, and no `after` for a removal.
+      properties:
+        container: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        name: {type: string}
+        before: {$ref: "#/components/schemas/Value"}
+        after: {$ref: "#/components/schemas/Value"}
+
+    Plan:
+      type: object
+      required: [target, diff, warnings]
+      properties:
+        target: {$ref: "#/components/schemas/TargetRef"}
+        diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Notice"}}
+
+    Notice:
+      type: object
+      required: [code, detail]
+      properties:
+        code: {type: string, example: dollar_escape}
+        detail: {type: string}
+
+    Failure:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      required: [code, detail]
+      properties:
+        code: {type: string, example: secret_not_found}
+        detail: {type: string}
+
+    Actor:
+      type: object
+      required: [id, name]
+      properties:
+        id: {type: string}
+        name: {type: string}
+
+    TargetRef:
+      type: object
+      required: [id, ref, name]
+      properties:
+        id: {type: string}
+        ref: {type: string}
+        name: {type: string}
+
+    Target:
+      type: object
+      required: [id, ref, name, platform, kind, unfinished]
+      properties:
+        id: {type: string}
+        ref: {type: string}
+        name: {type: string}
+        platform: {type: string, example: containerapps}
+        kind: {type: string, example: containerApp}
+        unfinished: {type: integer, description: How many of its changes are queued or running.}
+        waitingFor: {type: string, description: What holds them up.}
+
+    TargetList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Target"}}
+        nextCursor: {type: string, description: Absent on the last page.}
+
+    LiveTarget:
+      allOf:
+        - $ref: "#/components/schemas/Target"
+        - type: object
+          required: [containers]
+          properties:
+            revision: {type: string, description: The newest revision.}
+            busy: {type: boolean, description: "A write is in progress, and this is what it submitted."}
+            lastWriteFailed: {type: boolean, description: "The last write failed, and this may be what it submitted rather than what runs."}
+            containers: {type: array, items: {$ref: "#/components/schemas/Container"}}
+
+    Container:
+      type: object
+      required: [name, env, probes]
+      properties:
+        name: {type: string}
+        init: {type: boolean}
+        env: {type: array, description: In the platform's order., items: {$ref: "#/components/schemas/Variable"}}
+        probes: {$ref: "#/components/schemas/Probes"}
+
+    Probes:
+      type: object
+      properties:
+        liveness: {$ref: "#/components/schemas/Probe"}
+        readiness: {$ref: "#/components/schemas/Probe"}
+        startup: {$ref: "#/components/schemas/Probe"}
+
+    Variable:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        value: {type: string, x-go-type-skip-optional-pointer: false}
+        secretRef: {type: string}
+        masked: {type: boolean}
+        fingerprint: {type: string}
+
+    Event:
+      type: object
+      required: [position, type, time]
+      description: |
+        An event never holds a value. Read the change for that.
+
+        | `type` | When |
+        |---|---|
+        | `change.accepted` | A change was committed |
+        | `change.cancel_requested` | A caller cancelled it |
+        | `change.finished` | It reached a final state |
+        | `write.started` | A write is about to be sent, for `changeIds` |
+        | `write.accepted`, `write.failed` | The platform took it, or refused it or did not answer |
+      properties:
+        position: {type: integer, format: int64}
+        type: {type: string}
+        time: {type: string, format: date-time}
+        target: {$ref: "#/components/schemas/TargetRef"}
+        changeId: {type: string}
+        changeIds: {type: array, items: {type: string}}
+        actor: {$ref: "#/components/schemas/Actor"}
+        reason: {type: string}
+        operations: {type: array, items: {$ref: "#/components/schemas/EventEdit"}}
+        diff: {type: array, items: {$ref: "#/components/schemas/EventEdit"}}
+        state: {$ref: "#/components/schemas/State"}
+        applied: {type: boolean, x-go-type-skip-optional-pointer: false}
+        revision: {type: string}
+        error: {$ref: "#/components/schemas/Failure"}
+
+    EventEdit:
+      type: object
+      required: [container, kind, name]
+      properties:
+        container: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        name: {type: string}
+        before: {$ref: "#/components/schemas/ValueRef"}
+        after: {$ref: "#/components/schemas/ValueRef"}
+
+    ValueRef:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      required: [ref, fingerprint]
+      properties:
+        ref: {type: string, description: Names the encrypted value.}
+        fingerprint: {type: string}
+
+    EventList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        nextCursor: {type: string, description: Absent when the page reaches the end of the log.}
+
+    Problem:
+      type: object
+      required: [type, title, status, code, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        code: {type: string}
+        detail: {type: string}
+        requestId: {type: string, description: Also in the server's log and in `X-Request-Id`.}
+        errors: {type: array, items: {$ref: "#/components/schemas/FieldError"}}
+      example:
+        type: about:blank
+        title: Unprocessable Entity
+        status: 422
+        code: invalid_request
+        detail: "/operations/0/name: a variable needs a name"
+        errors: [{pointer: /operations/0/name, detail: a variable needs a name}]
+
+    FieldError:
+      type: object
+      required: [detail]
+      properties:
+        pointer: {type: string, description: A JSON pointer into the body.}
+        parameter: {type: string, description: The name of a header or a query parameter.}
+        detail: {type: string}

@@ -1,0 +1,167 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// ifMatchTimeout bounds the early check of If-Match. A platform that takes
+// longer does not delay acceptance, since the condition is checked again later.
+const ifMatchTimeout = 3 * time.Second
+
+// DefaultGate is the health gate of a request that says nothing about it.
+var DefaultGate = store.Gate{Enabled: true, TimeoutSeconds: 600, Rollback: true}
+
+// A Request asks for one change.
+type Request struct {
+	// Target is a reference, a target's id or a short name.
+	Target         string
+	Reason         string
+	Operations     []workload.Operation
+	Gate           store.Gate
+	IfMatch        []string
+	IdempotencyKey string
+}
+
+var errStale = &Error{Kind: Stale, Code: store.CodeStaleETag, Detail: "the target's variables or probes have changed since this ETag; read it again"}
+
+// Submit commits a change, or returns the one that its idempotency key already made.
+func (s *Service) Submit(ctx context.Context, by store.Actor, req Request) (store.Change, error) {
+	sub, err := s.check(ctx, by, req)
+	if err != nil {
+		return store.Change{}, err
+	}
+	return s.accept(ctx, sub)
+}
+
+func (s *Service) accept(ctx context.Context, sub store.Submission) (c store.Change, err error) {
+	if s.stale(ctx, sub) {
+		// A repeat finds its own first try in the way, so it is looked for first.
+		if c, err = s.store.Replay(ctx, sub); errors.Is(err, store.ErrNotFound) {
+			return c, errStale
+		}
+	} else {
+		c, err = s.store.Accept(ctx, sub)
+	}
+	switch {
+	case errors.Is(err, store.ErrKeyReused):
+		return c, &Error{Kind: Invalid, Code: "idempotency_key_reused", Detail: "this Idempotency-Key was used for a different request; use a new key"}
+	case errors.Is(err, store.ErrQueueFull):
+		return c, &Error{Kind: Overloaded, Code: "queue_full", RetryAfter: 30 * time.Second,
+			Detail: fmt.Sprintf("%s already has %d changes waiting; try again when some have finished", sub.Target.Name, store.QueueCapacity)}
+	case err != nil:
+		return c, err
+	}
+	s.wake()
+	s.log.InfoContext(ctx, store.EventAccepted, "change", c.ID, "target", c.Target.ID, "actor", c.Actor.ID)
+	return c, nil
+}
+
+// stale reports whether the submission's If-Match is known not to hold.
+func (s *Service) stale(ctx context.Context, sub store.Submission) bool {
+	if len(sub.Request.IfMatch) == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, ifMatchTimeout)
+	defer cancel()
+	live, err := s.platforms.For(sub.Target.Ref).Read(ctx, sub.Target.Ref)
+	return err == nil && !s.store.Matches(sub.Request.IfMatch, sub.Target.ID, live.State().Workload)
+}
+
+// check does all that can be done without calling the platform.
+func (s *Service) check(ctx context.Context, by store.Actor, req Request) (store.Submission, error) {
+	if refusals := workload.Validate(req.Operations); len(refusals) > 0 {
+		return store.Submission{}, refused(refusals...)
+	}
+	target, err := s.resolve(ctx, req.Target)
+	if err != nil {
+		return store.Submission{}, atTargetField(err)
+	}
+	p := s.platforms.For(target.Ref)
+	if _, err := p.Resolve(target.Ref); err != nil { // a stored target may have left the scope since
+		return store.Submission{}, atTargetField(fromPlatform(err))
+	}
+	notices, refusals := p.Check(req.Operations)
+	if len(refusals) > 0 {
+		return store.Submission{}, refused(refusals...)
+	}
+	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Request: store.Request{
+		Actor: by, Reason: withoutSecrets(req.Reason, req.Operations), Operations: req.Operations,
+		Gate: req.Gate, IfMatch: req.IfMatch, Notices: notices}}, nil
+}
+
+// atTargetField makes an error about a target point at the body's field.
+func atTargetField(err error) error {
+	if e, ok := errors.AsType[*Error](err); ok && (e.Kind == Invalid || e.Kind == NotFound) {
+		return InvalidFields(e.Code, FieldError{Pointer: "/target", Detail: e.Detail})
+	}
+	return err
+}
+
+// withoutSecrets masks the change's own secrets in its reason, as when a
+// pipeline quotes its command line. Short ones could be ordinary words.
+func withoutSecrets(reason string, ops []workload.Operation) string {
+	marks := secret.Marks(nil).With(ops)
+	for _, op := range ops {
+		for _, text := range marks.Texts(op.Set) {
+			if len(text) >= 8 {
+				reason = strings.ReplaceAll(reason, text, secret.Redacted)
+			}
+		}
+	}
+	return reason
+}
+
+// A Plan is what a change would do to its target as it is now.
+type Plan struct {
+	// Target's marks include those that the change would add.
+	Target   store.Target
+	Edits    []workload.Edit
+	Warnings []workload.Warning
+}
+
+// Plan works a change out against a live read, and writes nothing.
+func (s *Service) Plan(ctx context.Context, by store.Actor, req Request) (Plan, error) {
+	sub, err := s.check(ctx, by, req)
+	if err != nil {
+		return Plan{}, err
+	}
+	return s.plan(ctx, sub)
+}
+
+func (s *Service) plan(ctx context.Context, sub store.Submission) (Plan, error) {
+	target, live, err := s.read(ctx, sub.Target)
+	if err != nil {
+		return Plan{}, atTargetField(err)
+	}
+	w, req := live.State().Workload, sub.Request
+	if !s.store.Matches(req.IfMatch, target.ID, w) {
+		return Plan{}, errStale
+	}
+	result, refusal := platform.Try(live, w, req.Operations)
+	if refusal != nil {
+		return Plan{}, refused(*refusal)
+	}
+	target.Marks = target.Marks.With(req.Operations)
+	plan := Plan{Target: target, Warnings: slices.Concat(req.Notices, result.Warnings)}
+	for _, step := range result.Steps {
+		// Leaving out a masked value that would stay the same would confirm a guess.
+		if step.Changed() || target.Marks.Hides(step.After) {
+			plan.Edits = append(plan.Edits, step)
+		}
+	}
+	if target.Unfinished > 0 {
+		plan.Warnings = append(plan.Warnings, workload.Warning{Code: "changes_ahead",
+			Detail: fmt.Sprintf("%d unfinished changes to %s would go first, so the result may differ", target.Unfinished, target.Name)})
+	}
+	return plan, nil
+}

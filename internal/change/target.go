@@ -1,0 +1,128 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// readTimeout bounds a live read that a caller is waiting for.
+const readTimeout = 15 * time.Second
+
+var shortName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+
+// resolve finds the target that a caller means, without a call to its platform.
+// For a full reference it does not consult the database either, so the result
+// lacks what is stored about the target.
+func (s *Service) resolve(ctx context.Context, text string) (store.Target, error) {
+	text = strings.TrimSpace(text)
+	if p := s.platforms.For(text); p != nil {
+		t, err := p.Resolve(text)
+		if err != nil {
+			return store.Target{}, fromPlatform(err)
+		}
+		return store.NewTarget(t), nil
+	}
+	if !shortName.MatchString(text) {
+		return store.Target{}, &Error{Kind: Invalid, Code: platform.CodeMalformed,
+			Detail: "a target is an ARM id that starts with /subscriptions/, a target's id, or the name of a known target"}
+	}
+	if strings.HasPrefix(text, store.TargetIDPrefix) {
+		t, err := s.store.Target(ctx, text)
+		if errors.Is(err, store.ErrNotFound) {
+			err = &Error{Kind: NotFound, Code: platform.CodeNotFound, Detail: "there is no target with this id"}
+		}
+		return t, err
+	}
+	return s.resolveName(ctx, text)
+}
+
+func (s *Service) resolveName(ctx context.Context, name string) (store.Target, error) {
+	targets, err := s.store.TargetsNamed(ctx, name)
+	if err != nil {
+		return store.Target{}, err
+	}
+	// One that has gone keeps its name, for its history, until another takes it.
+	if present := slices.DeleteFunc(slices.Clone(targets), s.gone); len(present) > 0 {
+		targets = present
+	}
+	switch len(targets) {
+	case 0:
+		return store.Target{}, &Error{Kind: NotFound, Code: platform.CodeNotFound,
+			Detail: fmt.Sprintf("no known target is named %q; see GET /v1/targets, or give its full reference", name)}
+	case 1:
+		return targets[0], nil
+	}
+	var refs []string
+	for _, t := range targets[:min(len(targets), 10)] {
+		refs = append(refs, t.Ref)
+	}
+	return store.Target{}, &Error{Kind: Invalid, Code: "target_ambiguous",
+		Detail: fmt.Sprintf("%d targets are named %q; give one in full: %s", len(targets), name, workload.List(refs))}
+}
+
+// gone reports whether a target has been deleted, or may no longer be touched.
+func (s *Service) gone(t store.Target) bool {
+	_, err := s.platforms.For(t.Ref).Resolve(t.Ref)
+	return t.Missing || err != nil
+}
+
+// Targets returns a page of the known targets, and the last one looked at if there may be more.
+func (s *Service) Targets(ctx context.Context, query store.TargetQuery) (page []store.Target, last *store.Target, err error) {
+	limit := int(query.Limit)
+	query.Limit++
+	if page, err = s.store.Targets(ctx, query); err != nil {
+		return nil, nil, err
+	}
+	if len(page) > limit {
+		page, last = page[:limit], new(page[limit-1])
+	}
+	return slices.DeleteFunc(page, s.gone), last, nil
+}
+
+// A Reading is a target as its platform shows it now.
+type Reading struct {
+	Target store.Target
+	State  platform.State
+	ETag   string
+}
+
+// Read fetches a target from its platform.
+func (s *Service) Read(ctx context.Context, target string) (Reading, error) {
+	t, err := s.resolve(ctx, target)
+	if err != nil {
+		return Reading{}, err
+	}
+	t, live, err := s.read(ctx, t)
+	if err != nil {
+		return Reading{}, err
+	}
+	return Reading{Target: t, State: live.State(), ETag: s.store.ETag(t.ID, live.State().Workload)}, nil
+}
+
+// read fetches a target, and then what is stored about it. In that order, its
+// marks cover every value that Amend had written.
+func (s *Service) read(ctx context.Context, t store.Target) (store.Target, platform.Live, error) {
+	readCtx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	live, err := s.platforms.For(t.Ref).Read(readCtx, t.Ref)
+	if err != nil {
+		return t, nil, fromPlatform(err)
+	}
+	stored, err := s.store.Target(ctx, t.ID)
+	if err == nil {
+		t = stored
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return t, nil, err
+	}
+	t.Target = live.State().Target
+	return t, live, nil
+}

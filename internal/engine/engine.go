@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/store"
+)
+
+const (
+	// claimInterval is how soon work that another replica accepted or dropped is noticed.
+	claimInterval = 200 * time.Millisecond
+	// stopGrace is how long visits under way get to finish when the engine stops.
+	stopGrace = 10 * time.Second
+)
+
+// Options tune an Engine.
+type Options struct {
+	// Workers is how many targets are visited at once.
+	Workers int32
+	// Lease is how long a target waits for a worker that has died.
+	Lease time.Duration
+	// WriteTimeout is the time allowed to get a write accepted, and then the
+	// time allowed for the platform to finish it.
+	WriteTimeout time.Duration
+}
+
+// An Engine is one replica's worker pool.
+type Engine struct {
+	opts      Options
+	store     *store.Store
+	platforms platform.Set
+	log       *slog.Logger
+	metrics   *metrics
+	wake      chan struct{}
+}
+
+// New returns an engine that does nothing until Run.
+func New(opts Options, s *store.Store, platforms platform.Set, log *slog.Logger, r prometheus.Registerer) *Engine {
+	return &Engine{opts: opts, store: s, platforms: platforms, log: log, metrics: newMetrics(r, s), wake: make(chan struct{}, 1)}
+}
+
+// Wake makes the engine look for due targets now. It never blocks.
+func (e *Engine) Wake() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends, then lets the visits under way record where they are.
+func (e *Engine) Run(ctx context.Context) {
+	visitCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abort) })()
+	var visits sync.WaitGroup
+	defer visits.Wait()
+
+	ticker := time.NewTicker(claimInterval)
+	defer ticker.Stop()
+	idle, finished := e.opts.Workers, make(chan struct{}, e.opts.Workers)
+	failing := false
+	for ctx.Err() == nil {
+		for range len(finished) {
+			<-finished
+			idle++
+		}
+		if idle == 0 {
+			<-finished
+			idle++
+			continue
+		}
+		leases, err := e.store.Claim(visitCtx, idle, e.opts.Lease)
+		if err != nil && !failing {
+			e.log.Error("cannot claim work; trying until it is possible", "error", err)
+		}
+		failing = err != nil
+		for _, lease := range leases {
+			idle--
+			visits.Go(func() {
+				e.serve(visitCtx, lease)
+				finished <- struct{}{}
+			})
+		}
+		if idle > 0 {
+			select {
+			case <-ctx.Done():
+			case <-e.wake:
+			case <-ticker.C:
+			}
+		}
+	}
+}
+
+// serve makes one visit. Whatever goes wrong, the lease runs out and the next
+// visit starts from what was last committed.
+func (e *Engine) serve(ctx context.Context, lease *store.Lease) {
+	log := e.log.With("target", lease.Target.ID)
+	defer func() {
+		if cause := recover(); cause != nil {
+			log.Error("a visit panicked", "cause", cause, "stack", string(debug.Stack()))
+		}
+	}()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go e.keep(ctx, lease, cancel)
+
+	v := &visit{Engine: e, lease: lease, log: log}
+	switch err := v.run(ctx); {
+	case err == nil:
+	case errors.Is(err, store.ErrChanged):
+		if _, err := lease.Commit(ctx, store.Step{Progress: lease.Progress}); err == nil {
+			e.Wake()
+		}
+	case errors.Is(err, store.ErrLeaseLost) || ctx.Err() != nil:
+		e.metrics.leasesLost.Inc()
+		log.Warn("the lease ended during a visit; the next one carries on")
+	default:
+		log.Error("a visit failed; it is made again when its lease ends", "error", err)
+	}
+}
+
+// keep renews a lease while its visit waits on a slow platform.
+func (e *Engine) keep(ctx context.Context, lease *store.Lease, lost func()) {
+	ticker := time.NewTicker(e.opts.Lease / 3)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if errors.Is(lease.Renew(ctx), store.ErrLeaseLost) {
+				lost()
+			}
+		}
+	}
+}

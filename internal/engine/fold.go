@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A burst of changes gets this long between arrivals, and this long in all, to
+// gather into one write. A lone change never waits.
+const (
+	burstGap  = 100 * time.Millisecond
+	burstSpan = 2 * time.Second
+)
+
+// start opens a batch from the head of the queue.
+func (v *visit) start(ctx context.Context) (err error) {
+	if v.loaded, err = v.lease.Queued(ctx); err != nil {
+		return err
+	}
+	if len(v.loaded) == 0 {
+		v.progress = progress{}
+		return v.release(ctx, 0, "")
+	}
+	v.members = v.nextRun(v.loaded)
+	if n := len(v.members); n > 1 && n == len(v.loaded) && n < store.MaxBatch &&
+		v.elapsed(v.members[n-1].ReadyAt) < burstGap && v.elapsed(v.members[0].ReadyAt) < burstSpan {
+		return v.release(ctx, burstGap/2, "")
+	}
+	if failure := v.readSettled(ctx); failure != nil {
+		return v.blocked(ctx, failure)
+	}
+	return v.foldAndSend(ctx)
+}
+
+// nextRun returns the changes at the head of the queue that may share a write.
+func (v *visit) nextRun(queue []*store.Change) []*store.Change {
+	head := queue[0]
+	v.Splits = slices.DeleteFunc(v.Splits, func(seq int64) bool { return seq < head.Seq })
+	end := slices.IndexFunc(queue, func(c *store.Change) bool {
+		return c.Gate != head.Gate || len(v.Splits) > 0 && c.Seq > v.Splits[0]
+	})
+	if end < 0 {
+		end = len(queue)
+	}
+	return queue[:end:end]
+}
+
+// split has the batch tried again in two halves, and reports false if it has
+// only one writer, which is then the one at fault.
+func (v *visit) split() bool {
+	writers := v.writers()
+	if len(writers) < 2 {
+		return false
+	}
+	v.Splits = append(v.Splits, writers[len(writers)/2-1].Seq, writers[len(writers)-1].Seq)
+	slices.Sort(v.Splits)
+	v.Splits = slices.Compact(v.Splits)
+	return true
+}
+
+// foldAndSend applies the members to the latest read and writes the result.
+func (v *visit) foldAndSend(ctx context.Context) error {
+	desired := v.fold()
+	if len(v.members) == 0 {
+		v.Batch, v.BlockedSince = nil, time.Time{}
+		return v.release(ctx, 0, "")
+	}
+	resent := v.Batch != nil
+	v.Batch = &batch{Version: v.state.Version, Wrote: !desired.Identical(v.state.Workload)}
+	if v.Batch.Wrote {
+		return v.send(ctx, desired, resent)
+	}
+	// Nothing to write, but matching values prove nothing about health.
+	v.BlockedSince = time.Time{}
+	v.Batch.enter(verifying, v.lease.Now())
+	return v.judge(ctx)
+}
+
+// fold applies the members in order, giving each its edits or its verdict.
+func (v *visit) fold() workload.Workload {
+	w := v.state.Workload
+	editors := map[workload.Key]*store.Change{}
+	for _, c := range v.members {
+		c.Outcome = store.Outcome{}
+		v.move(c, store.Applying)
+		result, refusal := platform.Try(v.live, w, c.Operations)
+		if !v.store.Matches(c.IfMatch, c.Target.ID, w) {
+			refusal = &workload.Refusal{Code: store.CodeStaleETag, Detail: "the target's variables or probes changed before this change's turn; read it again"}
+		}
+		if refusal != nil {
+			c.Error = &store.Failure{Code: refusal.Code, Detail: refusal.Detail}
+			if !restsOn(c, editors) {
+				v.move(c, verdict(c))
+			}
+			continue
+		}
+		w, c.Edits, c.Warnings = result.Workload, result.Edits(), result.Warnings
+		for _, edit := range c.Edits {
+			if earlier := editors[edit.Key]; earlier != nil {
+				earlier.Warnings = append(earlier.Warnings, workload.Warning{Code: "superseded",
+					Detail: fmt.Sprintf("%s was changed again by %s in the same write", edit.Key, c.ID)})
+			}
+			editors[edit.Key] = c
+		}
+	}
+	return w
+}
+
+// restsOn reports whether a change's verdict could differ without the edits made before it.
+func restsOn(c *store.Change, edited map[workload.Key]*store.Change) bool {
+	for key := range edited {
+		names := func(op workload.Operation) bool { return op.Key.Kind == key.Kind && op.Key.Name == key.Name }
+		if len(c.IfMatch) > 0 || slices.ContainsFunc(c.Operations, names) {
+			return true
+		}
+	}
+	return false
+}
+
+// verdict returns the final state of a change that the fold refused.
+func verdict(c *store.Change) store.State {
+	if c.Error.Code == store.CodeStaleETag || c.Error.Code == workload.CodeExpectFailed {
+		return store.Conflict
+	}
+	return store.Failed
+}

@@ -1,0 +1,180 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A visit is one worker's turn at one target. Its steps gather what is to be
+// recorded, and it ends in a call to release.
+type visit struct {
+	*Engine
+	lease    *store.Lease
+	log      *slog.Logger
+	platform platform.Platform
+	progress
+
+	// members are the unfinished changes at hand, in order.
+	members []*store.Change
+	// live and state are from the latest read, made at readAt.
+	live   platform.Live
+	state  platform.State
+	readAt time.Time
+
+	// loaded is every change that the visit has seen, and dirty those to be saved.
+	loaded, dirty []*store.Change
+	events        []store.Event
+}
+
+func (v *visit) run(ctx context.Context) error {
+	if err := json.Unmarshal(v.lease.Progress, &v.progress); err != nil {
+		return fmt.Errorf("reading the target's progress: %w", err)
+	}
+	v.platform = v.platforms.For(v.lease.Target.Ref)
+	switch {
+	case v.Batch == nil:
+		return v.start(ctx)
+	case v.Batch.Phase == sending:
+		return v.recover(ctx)
+	case v.Batch.Phase == awaiting:
+		return v.await(ctx)
+	}
+	return v.verify(ctx)
+}
+
+// read fetches the target.
+func (v *visit) read(ctx context.Context) *platform.Error {
+	known := v.lease.Target
+	live, err := v.platform.Read(ctx, known.Ref)
+	if err != nil {
+		failure := platform.AsError(err)
+		if failure.Code == platform.CodeNotFound {
+			_ = v.store.MissTarget(ctx, known.ID) // discovery corrects this in any case
+		}
+		return failure
+	}
+	v.live, v.state, v.readAt = live, live.State(), time.Now()
+	if known.Missing || known.Ref != v.state.Target.Ref {
+		_ = v.store.SeeTarget(ctx, v.state.Target) // likewise
+	}
+	return nil
+}
+
+// loadMembers loads the changes of the open batch, once.
+func (v *visit) loadMembers(ctx context.Context) (err error) {
+	if v.loaded == nil {
+		v.loaded, err = v.lease.Running(ctx)
+		v.members = slices.Clone(v.loaded)
+	}
+	return err
+}
+
+// writers returns the members that edit something.
+func (v *visit) writers() []*store.Change {
+	return slices.DeleteFunc(slices.Clone(v.members), func(c *store.Change) bool { return len(c.Edits) == 0 })
+}
+
+// move gives a member a state. One that is done or queued again leaves the batch.
+func (v *visit) move(c *store.Change, state store.State) {
+	c.State = state
+	if !slices.Contains(v.dirty, c) {
+		v.dirty = append(v.dirty, c)
+	}
+	if state.Done() || state == store.Queued {
+		v.members = slices.DeleteFunc(slices.Clone(v.members), func(m *store.Change) bool { return m == c })
+	}
+}
+
+func (v *visit) fail(c *store.Change, failure store.Failure) {
+	c.Error = &failure
+	v.move(c, store.Failed)
+}
+
+// closeBatch puts the remaining members back in the queue, to be folded afresh.
+func (v *visit) closeBatch() {
+	for _, c := range v.members {
+		if c.State != store.Queued {
+			c.Outcome = store.Outcome{}
+			v.move(c, store.Queued)
+		}
+	}
+	v.Batch, v.members = nil, nil
+}
+
+// explain turns a platform's words into a failure that is safe to keep.
+func (v *visit) explain(code, detail string) store.Failure {
+	marks := v.lease.Target.Marks
+	var settings []*workload.Setting
+	for _, c := range v.loaded {
+		marks = c.Target.Marks // read later than the lease's, so they cover these changes
+		for _, op := range c.Operations {
+			settings = append(settings, op.Set)
+		}
+		for _, edit := range c.Edits {
+			settings = append(settings, edit.Old())
+		}
+	}
+	for _, c := range v.state.Workload.Containers {
+		for _, s := range slices.Concat(c.Env, c.Probes) {
+			settings = append(settings, &s)
+		}
+	}
+	var secrets []string
+	for _, s := range settings {
+		secrets = append(secrets, marks.Texts(s)...)
+	}
+	return store.Failure{Code: code, Detail: secret.Scrub(detail, secrets)}
+}
+
+// note adds an event about the batch's write.
+func (v *visit) note(eventType string, failure *store.Failure) {
+	event := store.TargetEvent(eventType, v.lease.Target)
+	event.Error = failure
+	for _, c := range v.writers() {
+		event.ChangeIDs = append(event.ChangeIDs, c.ID)
+	}
+	v.events = append(v.events, event)
+}
+
+// release records the visit and ends it. The target is due again after wait.
+func (v *visit) release(ctx context.Context, wait time.Duration, waitingFor string) error {
+	due, err := v.commit(ctx, store.Step{Wait: wait, WaitingFor: waitingFor})
+	if due {
+		time.AfterFunc(wait, v.Wake)
+	}
+	return err
+}
+
+func (v *visit) commit(ctx context.Context, step store.Step) (due bool, err error) {
+	if step.Progress, err = json.Marshal(v.progress); err != nil {
+		return false, err
+	}
+	step.Writing, step.Changes, step.Events = v.Batch != nil, v.dirty, v.events
+	if due, err = v.lease.Commit(ctx, step); err != nil {
+		return false, err
+	}
+	for _, event := range v.events {
+		v.log.Info(event.Type, "changes", event.ChangeIDs, "error", event.Error)
+	}
+	for _, c := range v.dirty {
+		if c.State.Done() {
+			v.metrics.finished(c)
+			v.log.Info(store.EventFinished, "change", c.ID, "state", c.State, "applied", c.Applied, "error", c.Error)
+		}
+	}
+	v.dirty, v.events = nil, nil
+	return due, nil
+}
+
+// elapsed returns the time since t, on the database's clock.
+func (v *visit) elapsed(t time.Time) time.Duration { return v.lease.Now().Sub(t) }

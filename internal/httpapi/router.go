@@ -1,0 +1,88 @@
+// Package httpapi is the REST edge: it turns requests into calls on the use
+// cases, and their results into the replies that api/openapi.yaml describes.
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/go-chi/chi/v5"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/swaggest/swgui/v5emb"
+
+	"github.com/amend/amend/api"
+	"github.com/amend/amend/internal/change"
+)
+
+// Options are what the API serves.
+type Options struct {
+	Service    *change.Service
+	AdminToken string
+	// Ready fails when requests could not be served.
+	Ready   func(context.Context) error
+	Metrics *prometheus.Registry
+	Log     *slog.Logger
+}
+
+// handlers implements StrictServerInterface.
+type handlers struct {
+	service *change.Service
+	log     *slog.Logger
+}
+
+// New returns the handler for every route.
+func New(opts Options) (http.Handler, error) {
+	spec, err := openapi3.NewLoader().LoadFromData(api.Spec)
+	if err != nil {
+		return nil, fmt.Errorf("loading the API description: %w", err)
+	}
+	h := &handlers{service: opts.Service, log: opts.Log}
+	r := chi.NewRouter()
+	r.Use(h.observe(opts.Metrics))
+	r.NotFound(func(w http.ResponseWriter, r *http.Request) {
+		h.fail(w, r, problem(http.StatusNotFound, "route_not_found", "there is no such route; /docs lists them"))
+	})
+	r.MethodNotAllowed(func(w http.ResponseWriter, req *http.Request) {
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			if r.Match(chi.NewRouteContext(), method, req.URL.EscapedPath()) {
+				w.Header().Add("Allow", method)
+			}
+		}
+		h.fail(w, req, problem(http.StatusMethodNotAllowed, "method_not_allowed", "this route does not take that method; see the Allow header"))
+	})
+
+	r.Get("/healthz", serveBytes("text/plain; charset=utf-8", []byte("ok\n")))
+	r.Get("/readyz", func(w http.ResponseWriter, r *http.Request) {
+		if err := opts.Ready(r.Context()); err != nil {
+			h.fail(w, r, err)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	})
+	r.Get("/metrics", promhttp.HandlerFor(opts.Metrics, promhttp.HandlerOpts{}).ServeHTTP)
+	r.Get("/openapi.yaml", serveBytes("application/yaml", api.Spec))
+	docs := v5emb.New("Amend API", "/openapi.yaml", "/docs/")
+	r.Get("/docs", docs.ServeHTTP)
+	r.Get("/docs/*", docs.ServeHTTP)
+
+	// Every generated route is in this group, so none can be added without a token.
+	r.Group(func(r chi.Router) {
+		r.Use(h.authenticate(opts.AdminToken), h.screen, h.validate(spec))
+		malformed := func(w http.ResponseWriter, r *http.Request, err error) { h.fail(w, r, undecodable(err)) }
+		strict := NewStrictHandlerWithOptions(h, nil, StrictHTTPServerOptions{RequestErrorHandlerFunc: malformed, ResponseErrorHandlerFunc: h.fail})
+		HandlerWithOptions(strict, ChiServerOptions{BaseRouter: r, ErrorHandlerFunc: malformed})
+	})
+	return r, nil
+}
+
+func serveBytes(contentType string, body []byte) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", contentType)
+		_, _ = w.Write(body)
+	}
+}

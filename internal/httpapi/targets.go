@@ -1,0 +1,37 @@
+package httpapi
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/amend/amend/internal/store"
+)
+
+func (h *handlers) ListTargets(ctx context.Context, r ListTargetsRequestObject) (ListTargetsResponseObject, error) {
+	query := store.TargetQuery{Search: r.Params.Q, Limit: orDefault(r.Params.Limit, defaultLimit)}
+	if err := readCursor(r.Params.Cursor, "targets", &query.AfterName, &query.AfterID); err != nil {
+		return nil, err
+	}
+	targets, last, err := h.service.Targets(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	page := ListTargets200JSONResponse{Items: each(targets, viewTarget)}
+	if last != nil {
+		page.NextCursor = makeCursor("targets", last.Name, last.ID)
+	}
+	return page, nil
+}
+
+func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (GetTargetResponseObject, error) {
+	reading, err := h.service.Read(ctx, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	t, state := reading.Target, reading.State
+	return GetTarget200JSONResponse{
+		Headers: GetTarget200ResponseHeaders{ETag: strconv.Quote(reading.ETag)},
+		Body: LiveTarget{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor,
+			Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
+	}, nil
+}

@@ -1,0 +1,111 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// each maps a list, and never returns nil: an empty list is [] in JSON.
+func each[In, Out any](in []In, view func(In) Out) []Out {
+	out := make([]Out, len(in))
+	for i, item := range in {
+		out[i] = view(item)
+	}
+	return out
+}
+
+func (h *handlers) viewChange(c *store.Change) Change {
+	view := Change{
+		ID: c.ID, State: State(c.State), Done: c.State.Done(), Applied: c.Applied,
+		Target: viewTargetRef(c.Target), Actor: Actor(c.Actor), Reason: c.Reason,
+		Operations: each(c.Operations, func(op workload.Operation) ShownOperation { return h.viewOperation(c.Target, op) }),
+		HealthGate: HealthGate{Enabled: &c.Gate.Enabled, TimeoutSeconds: &c.Gate.TimeoutSeconds, Rollback: &c.Gate.Rollback},
+		Diff:       h.viewDiff(c.Target, c.Edits), Revision: c.Revision,
+		Warnings:  viewWarnings(slices.Concat(c.Notices, c.Warnings)),
+		CreatedAt: c.CreatedAt,
+	}
+	if c.Gate.SoakGiven {
+		view.HealthGate.SoakSeconds = &c.Gate.SoakSeconds
+	}
+	if view.Done {
+		view.Error, view.FinishedAt = (*Failure)(c.Error), new(c.FinishedAt.UTC())
+	} else {
+		view.WaitingFor = c.WaitingFor()
+	}
+	return view
+}
+
+func (h *handlers) viewOperation(t store.Target, op workload.Operation) ShownOperation {
+	view := ShownOperation{Op: Op(op.Key.Kind + ".remove"), Container: op.Key.Container, Sensitive: op.Sensitive, Replace: op.Replace}
+	if op.Key.Kind == workload.KindProbe {
+		view.Probe = ProbeName(op.Key.Name)
+	} else {
+		view.Name = op.Key.Name
+	}
+	if v := h.viewValue(t, op.Set); v != nil {
+		view.Op = Op(op.Key.Kind + ".set")
+		view.Value, view.SecretRef, view.Spec, view.Masked, view.Fingerprint = v.Value, v.SecretRef, v.Spec, v.Masked, v.Fingerprint
+	}
+	if op.Expect != nil {
+		if view.Expect = h.viewValue(t, op.Expect.Setting); view.Expect == nil {
+			view.Expect = &Value{Absent: true}
+		}
+	}
+	return view
+}
+
+func (h *handlers) viewDiff(t store.Target, edits []workload.Edit) []DiffEntry {
+	return each(edits, func(e workload.Edit) DiffEntry {
+		return DiffEntry{Container: e.Key.Container, Kind: Kind(e.Key.Kind), Name: e.Key.Name,
+			Before: h.viewValue(t, e.Old()), After: h.viewValue(t, e.After)}
+	})
+}
+
+func (h *handlers) viewValue(t store.Target, setting *workload.Setting) *Value {
+	if setting == nil {
+		return nil
+	}
+	shown := h.service.Show(t, *setting)
+	view := &Value{Value: shown.Value, SecretRef: shown.SecretRef, Masked: shown.Masked, Fingerprint: shown.Fingerprint}
+	if shown.Probe != nil {
+		view.Spec = &Probe{Masked: shown.Masked}
+		// The two types share their JSON. Fields that the API does not know are left out.
+		data, _ := jsonv2.Marshal(shown.Probe)
+		_ = json.Unmarshal(data, view.Spec)
+	}
+	return view
+}
+
+func (h *handlers) viewContainers(t store.Target, w workload.Workload) []Container {
+	return each(w.Containers, func(c workload.Container) Container {
+		probe := func(name string) *Probe {
+			v := h.viewValue(t, w.Get(workload.Key{Container: c.Name, Kind: workload.KindProbe, Name: name}))
+			if v == nil {
+				return nil
+			}
+			v.Spec.Fingerprint = v.Fingerprint
+			return v.Spec
+		}
+		return Container{Name: c.Name, Init: c.Init,
+			Probes: Probes{Liveness: probe(workload.Liveness), Readiness: probe(workload.Readiness), Startup: probe(workload.Startup)},
+			Env: each(c.Env, func(s workload.Setting) Variable {
+				v := h.viewValue(t, &s)
+				return Variable{Name: s.Name, Value: v.Value, SecretRef: v.SecretRef, Masked: v.Masked, Fingerprint: v.Fingerprint}
+			})}
+	})
+}
+
+func viewWarnings(warnings []workload.Warning) []Notice {
+	return each(warnings, func(w workload.Warning) Notice { return Notice(w) })
+}
+
+func viewTargetRef(t store.Target) TargetRef { return TargetRef{ID: t.ID, Ref: t.Ref, Name: t.Name} }
+
+func viewTarget(t store.Target) Target {
+	return Target{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor}
+}

@@ -1,0 +1,159 @@
+// Package server puts Amend's parts together and runs them.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/engine"
+	"github.com/amend/amend/internal/httpapi"
+	"github.com/amend/amend/internal/inventory"
+	"github.com/amend/amend/internal/logging"
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/sandbox"
+	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/store"
+)
+
+const (
+	// firstScanWait is how long the start waits for discovery, so that short
+	// names work at once when the platforms answer.
+	firstScanWait = 3 * time.Second
+	drainTimeout  = 10 * time.Second
+)
+
+// A Server is one replica.
+type Server struct {
+	Settings settings.Settings
+	// Credential signs in to Azure. Nil means azidentity's default chain.
+	Credential azcore.TokenCredential
+	// Log gets JSON lines, and Out what is meant for a person at a terminal.
+	Log, Out io.Writer
+	// Started, if set, is called with the server's address once it serves.
+	Started func(url string)
+}
+
+// Run serves until ctx ends, then finishes what is under way and stops all that it started.
+func (s Server) Run(ctx context.Context) error {
+	if err := s.Settings.Check(); err != nil {
+		return err
+	}
+	log := logging.New(s.Log, s.Settings.LogLevel)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Settings.Listen)
+	if err != nil {
+		return fmt.Errorf("AMEND_LISTEN: %w", err)
+	}
+	defer listener.Close()
+	if s.Settings.Sandbox {
+		azure, err := sandbox.Start()
+		if err != nil {
+			return err
+		}
+		defer azure.Close()
+		s.Settings, s.Credential = azure.Settings(s.Settings), sandbox.Credential
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	platforms, err := s.platforms(registry)
+	if err != nil {
+		return err
+	}
+	storage, err := openStorage(ctx, s.Settings, log)
+	if err != nil {
+		return err
+	}
+	defer storage.close()
+
+	workers := engine.New(engine.Options{Workers: s.Settings.Workers, Lease: s.Settings.Lease, WriteTimeout: s.Settings.WriteTimeout},
+		storage.store, platforms, log, registry)
+	service := change.NewService(storage.store, platforms, log, workers.Wake)
+	handler, err := httpapi.New(httpapi.Options{Service: service, AdminToken: storage.adminToken, Ready: storage.store.Ping, Metrics: registry, Log: log})
+	if err != nil {
+		return err
+	}
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	background.Go(func() { workers.Run(ctx) })
+	background.Go(func() { service.Run(ctx) })
+	s.discover(ctx, &background, platforms, storage.store, log)
+
+	url := "http://" + listener.Addr().String()
+	log.Info("serving", "url", url)
+	s.greet(url, storage)
+	return serve(ctx, listener, handler, storage.lost, log)
+}
+
+// discover starts the scans, and waits a moment for the first of each.
+func (s Server) discover(ctx context.Context, background *sync.WaitGroup, platforms platform.Set, db *store.Store, log *slog.Logger) {
+	scanned := make(chan struct{}, len(platforms))
+	for _, p := range platforms {
+		background.Go(func() { inventory.Watch(ctx, p, db, s.Settings.DriftInterval, log, func() { scanned <- struct{}{} }) })
+	}
+	var patience <-chan time.Time // the sandbox promises its names, so there it never runs out
+	if !s.Settings.Sandbox {
+		patience = time.After(firstScanWait)
+	}
+	for range platforms {
+		select {
+		case <-scanned:
+		case <-patience:
+			return
+		}
+	}
+}
+
+func (s Server) greet(url string, storage *storage) {
+	switch {
+	case s.Settings.Sandbox:
+		fmt.Fprint(s.Out, sandbox.Greeting(url))
+	case storage.tokenFile != "":
+		fmt.Fprintf(s.Out, "Amend is at %s, and its API at %[1]s/docs. Try:\n\n  curl -H \"Authorization: Bearer $(cat '%s')\" %[1]s/v1/targets\n\n", url, storage.tokenFile)
+	}
+	if s.Started != nil {
+		s.Started(url)
+	}
+}
+
+func serve(ctx context.Context, listener net.Listener, handler http.Handler, databaseLost <-chan struct{}, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      150 * time.Second, // beyond the longest Prefer: wait
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-databaseLost:
+		return errors.New("the server's own Postgres has stopped; its log is in the data directory")
+	case <-ctx.Done():
+	}
+	log.Info("stopping")
+	drainCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := server.Shutdown(drainCtx); err != nil {
+		log.Warn("some requests were cut short", "error", err)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/amend/amend/internal/keyring"
+	"github.com/amend/amend/internal/postgres"
+	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/store"
+)
+
+// databaseWait is how long the start waits for a database that is starting too.
+const databaseWait = 5 * time.Second
+
+// storage is the store with what it took to open it.
+type storage struct {
+	store      *store.Store
+	adminToken string
+	// tokenFile is set when the token is kept there.
+	tokenFile string
+	own       *postgres.Server
+	// lost is closed if the server's own Postgres ends.
+	lost <-chan struct{}
+}
+
+func openStorage(ctx context.Context, set settings.Settings, log *slog.Logger) (_ *storage, err error) {
+	s := &storage{}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	if set.DatabaseURL == "" {
+		if err := s.startOwn(ctx, &set, log); err != nil {
+			return nil, fmt.Errorf("AMEND_DATA_DIR: %w", err)
+		}
+	}
+	if s.adminToken = strings.TrimSpace(set.AdminToken); s.adminToken == "" || strings.ContainsFunc(s.adminToken, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("AMEND_ADMIN_TOKEN: it must be printable ASCII without spaces, since it travels in a header")
+	}
+	key, err := keyring.ParseKey(set.EncryptionKey)
+	if err != nil {
+		return nil, fmt.Errorf("AMEND_ENCRYPTION_KEY: %w", err)
+	}
+	s.store, err = openPatiently(ctx, set.DatabaseURL, keyring.New(key))
+	if _, wrongKey := errors.AsType[*store.WrongKeyError](err); wrongKey {
+		return nil, fmt.Errorf("AMEND_ENCRYPTION_KEY is the wrong key (its id is %s): %w", key.ID(), err)
+	} else if err != nil {
+		return nil, fmt.Errorf("DATABASE_URL: %w", err)
+	}
+	return s, nil
+}
+
+// startOwn starts the server's own Postgres, and fills in the settings that are kept beside it.
+func (s *storage) startOwn(ctx context.Context, set *settings.Settings, log *slog.Logger) (err error) {
+	dir := set.DataDir
+	if dir == "" {
+		if dir, err = settings.DefaultDataDir(); err != nil {
+			return err
+		}
+	}
+	downloads := filepath.Join(dir, "downloads")
+	if set.Sandbox {
+		dir = filepath.Join(dir, "sandbox")
+	}
+	log.Info("starting Postgres", "dir", dir)
+	if s.own, err = postgres.Start(ctx, postgres.Options{Dir: filepath.Join(dir, "postgres"), DownloadDir: downloads}); err != nil {
+		return err
+	}
+	set.DatabaseURL, s.lost = s.own.URL, s.own.Exited()
+	if set.AdminToken == "" {
+		s.tokenFile = filepath.Join(dir, settings.TokenFile)
+		if set.AdminToken, err = settings.Kept(s.tokenFile, rand.Text); err != nil {
+			return err
+		}
+	}
+	if set.EncryptionKey == "" {
+		set.EncryptionKey, err = settings.Kept(filepath.Join(dir, settings.KeyFile), func() string { return keyring.NewKey().Base64() })
+	}
+	return err
+}
+
+func openPatiently(ctx context.Context, url string, ring *keyring.Ring) (*store.Store, error) {
+	for deadline := time.Now().Add(databaseWait); ; time.Sleep(250 * time.Millisecond) {
+		s, err := store.Open(ctx, url, ring)
+		pgErr, answered := errors.AsType[*pgconn.PgError](err)
+		starting := !answered || strings.HasPrefix(pgErr.Code, "57")
+		if !errors.Is(err, store.ErrUnavailable) || !starting || ctx.Err() != nil || time.Now().After(deadline) {
+			return s, err
+		}
+	}
+}
+
+func (s *storage) close() {
+	if s.store != nil {
+		s.store.Close()
+	}
+	if s.own != nil {
+		s.own.Stop()
+	}
+}

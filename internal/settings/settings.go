@@ -1,0 +1,72 @@
+// Package settings declares the server's settings and checks them.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Settings are read by kong from flags and the environment.
+type Settings struct {
+	Sandbox bool   `help:"Serve a simulated Azure with sample apps, on loopback, with the token \"sandbox\"."`
+	Listen  string `env:"AMEND_LISTEN" default:"127.0.0.1:8080" help:"Address to serve on."`
+
+	DatabaseURL   string `group:"Storage" env:"DATABASE_URL" placeholder:"URL" help:"Postgres to use. Without it the server runs one of its own."`
+	DataDir       string `group:"Storage" env:"AMEND_DATA_DIR" placeholder:"DIR" help:"Where that Postgres, its token and its key are kept."`
+	AdminToken    string `group:"Storage" env:"AMEND_ADMIN_TOKEN" placeholder:"TOKEN" help:"A bearer token with every right."`
+	EncryptionKey string `group:"Storage" env:"AMEND_ENCRYPTION_KEY" placeholder:"KEY" help:"32 bytes in base64, which encrypt stored values."`
+
+	AzureScopes   []string `group:"Azure" env:"AMEND_AZURE_SCOPES" placeholder:"ID" help:"Subscription or resource group ids: what is discovered, and all that may be touched."`
+	AzureCloud    string   `group:"Azure" env:"AMEND_AZURE_CLOUD" default:"public" enum:"public,usgovernment,china" help:"One of: ${enum}."`
+	ARMEndpoint   string   `group:"Azure" name:"arm-endpoint" env:"AMEND_ARM_ENDPOINT" placeholder:"URL" help:"Replaces the cloud's ARM address."`
+	ARMAPIVersion string   `group:"Azure" name:"arm-api-version" env:"AMEND_ARM_API_VERSION" default:"2025-07-01" help:"The Microsoft.App api-version for reads and writes."`
+
+	Workers       int32         `group:"Tuning" env:"AMEND_WORKERS" default:"32" help:"How many targets are visited at once."`
+	Lease         time.Duration `group:"Tuning" env:"AMEND_LEASE" default:"10s" help:"How long a target waits for a replica that has died."`
+	WriteTimeout  time.Duration `group:"Tuning" env:"AMEND_WRITE_TIMEOUT" default:"25m" help:"Time allowed to get a write accepted, and again for the platform to finish it."`
+	DriftInterval time.Duration `group:"Tuning" env:"AMEND_DRIFT_INTERVAL" default:"5m" help:"How often the platforms are scanned."`
+	LogLevel      slog.Level    `group:"Tuning" env:"AMEND_LOG_LEVEL" default:"info" help:"One of: debug, info, warn, error."`
+}
+
+// DropEmpty unsets Amend's variables that are empty, as compose files and
+// pipelines leave them, so that their defaults apply.
+func DropEmpty() {
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AMEND_") && strings.TrimSpace(value) == "" {
+			_ = os.Unsetenv(name)
+		}
+	}
+}
+
+var apiVersion = regexp.MustCompile(`^\d{4}-\d\d-\d\d(-preview)?$`)
+
+// Check reports every setting that is wrong in itself, each by name.
+func (s *Settings) Check() error {
+	var faults []error
+	need := func(ok bool, name, rule string) {
+		if !ok {
+			faults = append(faults, fmt.Errorf("%s: %s", name, rule))
+		}
+	}
+	host, _, err := net.SplitHostPort(s.Listen)
+	ip, _ := netip.ParseAddr(host)
+	need(err == nil, "AMEND_LISTEN", "it must be HOST:PORT, such as 127.0.0.1:8080")
+	need(err != nil || !s.Sandbox || ip.IsLoopback() || host == "localhost", "AMEND_LISTEN", "the sandbox's token is public, so it listens on loopback only")
+	if s.DatabaseURL != "" && !s.Sandbox {
+		need(s.AdminToken != "", "AMEND_ADMIN_TOKEN", "it is required with DATABASE_URL; make one with: openssl rand -hex 32")
+		need(s.EncryptionKey != "", "AMEND_ENCRYPTION_KEY", "it is required with DATABASE_URL; make one with: openssl rand -base64 32")
+	}
+	need(apiVersion.MatchString(s.ARMAPIVersion), "AMEND_ARM_API_VERSION", "it must look like 2025-07-01")
+	need(s.Workers >= 1 && s.Workers <= 1024, "AMEND_WORKERS", "it must be from 1 to 1024")
+	need(s.Lease >= time.Second, "AMEND_LEASE", "it must be at least 1s")
+	need(s.WriteTimeout > 0, "AMEND_WRITE_TIMEOUT", "it must be more than 0s")
+	need(s.DriftInterval > 0, "AMEND_DRIFT_INTERVAL", "it must be more than 0s")
+	return errors.Join(faults...)
+}
