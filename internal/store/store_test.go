@@ -1,0 +1,160 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/amend/amend/internal/keyring"
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/store/db"
+	"github.com/amend/amend/internal/workload"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+var (
+	testKey = keyring.NewKey()
+	shop    = NewTarget(platform.Target{Ref: "shop", Key: "shop", Name: "shop"})
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func open(t *testing.T) (*Store, string) {
+	t.Helper()
+	t.Parallel()
+	url := pgtest.Database(t)
+	s := must(Open(t.Context(), url, keyring.New(testKey)))
+	t.Cleanup(s.Close)
+	return s, url
+}
+
+func setting(value string) Submission {
+	return Submission{Target: shop, Request: Request{Operations: []workload.Operation{
+		{Key: workload.Key{Kind: workload.KindEnv, Name: "A"}, Set: &workload.Setting{Name: "A", Value: &value}}}}}
+}
+
+func TestReplicasThatStartTogetherAgreeOnSchemaAndKeys(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Database(t)
+	etags := make([]string, 6)
+	var replicas sync.WaitGroup
+	for i := range etags {
+		replicas.Go(func() {
+			s := must(Open(t.Context(), url, keyring.New(testKey)))
+			defer s.Close()
+			etags[i] = s.ETag(shop.ID, workload.Workload{})
+		})
+	}
+	replicas.Wait()
+	if strings.Count(strings.Join(etags, " "), etags[0]) != len(etags) {
+		t.Errorf("they made different keys: %v", etags)
+	}
+	if _, err := Open(t.Context(), url, keyring.New(keyring.NewKey())); !errors.As(err, new(*WrongKeyError)) {
+		t.Errorf("another key got %v", err)
+	}
+}
+
+func TestTheLogRefusesToBeRewritten(t *testing.T) {
+	s, url := open(t)
+	must(s.Accept(t.Context(), setting("1")))
+	conn := pgtest.Connect(t, url)
+	for _, sql := range []string{"UPDATE events SET body = ''", "DELETE FROM events", "TRUNCATE events", "DELETE FROM event_positions"} {
+		if _, err := conn.Exec(t.Context(), sql); err == nil || !strings.Contains(err.Error(), "append-only") {
+			t.Errorf("%s got %v", sql, err)
+		}
+	}
+}
+
+func TestAnEventThatCommitsLateIsNotSkipped(t *testing.T) {
+	s, url := open(t)
+	ctx := t.Context()
+	slow := must(pgtest.Connect(t, url).Begin(ctx))
+	if err := insertEvents(ctx, db.New(slow), Event{Type: "slow"}); err != nil {
+		t.Fatal(err)
+	}
+	must(s.Accept(ctx, setting("1")))
+	early := must(s.Entries(ctx, 0, 10))
+	if err := slow.Commit(ctx); err != nil {
+		t.Fatal(err)
+	}
+	late := must(s.Entries(ctx, 1, 10))
+	if len(early) != 1 || len(late) != 1 || late[0].Position != 2 || !strings.Contains(string(late[0].Body), "slow") {
+		t.Errorf("the reader saw %v, then %v", early, late)
+	}
+}
+
+func claim(ctx context.Context, s *Store, length time.Duration) *Lease {
+	if leases := must(s.Claim(ctx, 1, length)); len(leases) == 1 {
+		return leases[0]
+	}
+	return nil
+}
+
+func TestAWorkerWhoseLeaseHasGoneRecordsNothing(t *testing.T) {
+	s, _ := open(t)
+	ctx := t.Context()
+	c := must(s.Accept(ctx, setting("1")))
+	stalled := claim(ctx, s, 0)
+	changes := must(stalled.Queued(ctx))
+	if claim(ctx, s, time.Hour) == nil || claim(ctx, s, time.Hour) != nil {
+		t.Fatal("an expired lease, and only that, should be claimed")
+	}
+	changes[0].State = Succeeded
+	if _, err := stalled.Commit(ctx, Step{Progress: []byte("{}"), Changes: changes}); !errors.Is(err, ErrLeaseLost) {
+		t.Errorf("the commit got %v", err)
+	}
+	if err := stalled.Renew(ctx); !errors.Is(err, ErrLeaseLost) {
+		t.Errorf("the renewal got %v", err)
+	}
+	if got := must(s.Change(ctx, c.ID)); got.State != Queued {
+		t.Errorf("the change is %s", got.State)
+	}
+}
+
+func TestWhatArrivesDuringALeaseIsNeitherLostNorOverwritten(t *testing.T) {
+	s, _ := open(t)
+	ctx := t.Context()
+	first := must(s.Accept(ctx, setting("1")))
+	lease := claim(ctx, s, time.Hour)
+	changes := must(lease.Queued(ctx))
+	must(s.Cancel(ctx, first.ID, Actor{}, ""))
+	must(s.Accept(ctx, setting("2")))
+	changes[0].State = Applying
+	if _, err := lease.Commit(ctx, Step{Progress: []byte("{}"), Changes: changes}); !errors.Is(err, ErrChanged) {
+		t.Errorf("starting a cancelled change got %v", err)
+	}
+	if !must(lease.Commit(ctx, Step{Progress: []byte("{}")})) {
+		t.Fatal("the second change is stranded")
+	}
+	if queued := must(claim(ctx, s, time.Hour).Queued(ctx)); len(queued) != 1 || *queued[0].Operations[0].Set.Value != "2" {
+		t.Errorf("the queue holds %+v", queued)
+	}
+}
+
+func TestAFullQueueRefusesAllButARepeat(t *testing.T) {
+	s, url := open(t)
+	keyed := setting("1")
+	keyed.IdempotencyKey = "k"
+	first := must(s.Accept(t.Context(), keyed))
+	must(pgtest.Connect(t, url).Exec(t.Context(), "UPDATE targets SET unfinished = $1", QueueCapacity))
+	if _, err := s.Accept(t.Context(), setting("2")); !errors.Is(err, ErrQueueFull) {
+		t.Errorf("got %v", err)
+	}
+	if again := must(s.Accept(t.Context(), keyed)); again.ID != first.ID {
+		t.Error("the repeat made another change")
+	}
+	keyed.Request.Actor.ID = "someone else"
+	if _, err := s.Replay(t.Context(), keyed); !errors.Is(err, ErrNotFound) {
+		t.Errorf("another caller's key got %v", err)
+	}
+}
