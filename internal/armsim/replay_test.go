@@ -145,9 +145,9 @@ func (r *replay) seed() {
 
 func (r *replay) run() {
 	r.seed()
-	var real, simulated observer
+	var azure, simulated observer
 	for i, e := range r.exchanges {
-		want := real.observe(e.Request.Method, e.Response.Status, func(name string) string { return e.Response.Headers[name] }, e.Response.Body)
+		want := azure.observe(e.Request.Method, e.Response.Status, func(name string) string { return e.Response.Headers[name] }, e.Response.Body)
 		if outsideTheModel(e, want) {
 			continue
 		}

@@ -30,7 +30,7 @@ func TestDataSurvivesARestartAndNothingIsLeftRunning(t *testing.T) {
 			t.Error(err)
 		}
 		server.Stop()
-		if conn, err := net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(server.Port)); err == nil {
+		if conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", "127.0.0.1:"+strconv.Itoa(server.Port)); err == nil {
 			conn.Close()
 			t.Error("it still listens")
 		}

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -24,7 +25,7 @@ type Settings struct {
 	EncryptionKey string `group:"Storage" env:"AMEND_ENCRYPTION_KEY" placeholder:"KEY" help:"32 bytes in base64, which encrypt stored values."`
 
 	AzureScopes   []string `group:"Azure" env:"AMEND_AZURE_SCOPES" placeholder:"ID" help:"Subscription or resource group ids: what is discovered, and all that may be touched."`
-	AzureCloud    string   `group:"Azure" env:"AMEND_AZURE_CLOUD" default:"public" enum:"public,usgovernment,china" help:"One of: ${enum}."`
+	AzureCloud    string   `group:"Azure" env:"AMEND_AZURE_CLOUD" default:"public" help:"One of: public, usgovernment, china."`
 	ARMEndpoint   string   `group:"Azure" name:"arm-endpoint" env:"AMEND_ARM_ENDPOINT" placeholder:"URL" help:"Replaces the cloud's ARM address."`
 	ARMAPIVersion string   `group:"Azure" name:"arm-api-version" env:"AMEND_ARM_API_VERSION" default:"2025-07-01" help:"The Microsoft.App api-version for reads and writes."`
 
@@ -63,6 +64,7 @@ func (s *Settings) Check() error {
 		need(s.AdminToken != "", "AMEND_ADMIN_TOKEN", "it is required with DATABASE_URL; make one with: openssl rand -hex 32")
 		need(s.EncryptionKey != "", "AMEND_ENCRYPTION_KEY", "it is required with DATABASE_URL; make one with: openssl rand -base64 32")
 	}
+	need(slices.Contains([]string{"public", "usgovernment", "china"}, s.AzureCloud), "AMEND_AZURE_CLOUD", "it must be public, usgovernment or china")
 	need(apiVersion.MatchString(s.ARMAPIVersion), "AMEND_ARM_API_VERSION", "it must look like 2025-07-01")
 	need(s.Workers >= 1 && s.Workers <= 1024, "AMEND_WORKERS", "it must be from 1 to 1024")
 	need(s.Lease >= time.Second, "AMEND_LEASE", "it must be at least 1s")

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -120,7 +121,7 @@ func classify(err error, disconnected bool) error {
 	// The classes are: connection, transaction state (a read-only standby),
 	// rollback, resources, operator intervention and system error.
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	if disconnected || errors.Is(err, context.DeadlineExceeded) || ok && strings.Contains("08 25 40 53 57 58", pgErr.Code[:2]) {
+	if disconnected || errors.Is(err, context.DeadlineExceeded) || ok && slices.Contains([]string{"08", "25", "40", "53", "57", "58"}, pgErr.Code[:2]) {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return err

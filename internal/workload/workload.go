@@ -190,8 +190,8 @@ func last(list []Setting, name string) *Setting {
 }
 
 func lastIndex(list []Setting, name string) int {
-	for i := len(list) - 1; i >= 0; i-- {
-		if list[i].Name == name {
+	for i, s := range slices.Backward(list) {
+		if s.Name == name {
 			return i
 		}
 	}

@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	// Token is the admin token, and Principal the name by which the simulator knows Amend.
-	Token     = "test-admin-token"
+	// Token is the admin token.
+	Token = "test-admin-token"
+	// Principal is the name by which the simulator knows Amend.
 	Principal = "amend"
 	// Group is the resource group in scope.
 	Group = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/shop"
