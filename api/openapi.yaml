@@ -5,7 +5,7 @@ info:
   license: {name: MIT}
   description: |
     A merge queue for live configuration. Name one variable or probe; Amend records the request, queues it behind
-    the others for that workload, applies it to a fresh read, and reads it back.
+    the others for that workload, applies it to a fresh read, proves the workload healthy, and undoes it if not.
 
     Errors are RFC 9457 problems with a stable `code`. Replies may gain fields, and `state`, `code` and `type`
     may gain values, so ignore what you do not know. A request body is at most 1 MiB.
@@ -17,6 +17,7 @@ tags:
   - {name: changes, description: Ask for a change and follow it.}
   - {name: targets, description: The workloads that can be changed.}
   - {name: log, description: The append-only record of what happened.}
+  - {name: controls, description: For operators. Each is an event.}
   - {name: service, description: These need no token and name no target.}
 
 paths:
@@ -72,13 +73,47 @@ paths:
     post:
       tags: [changes]
       operationId: cancelChange
-      summary: Cancel a change that is waiting
-      description: Cancelling twice is harmless. A change that has started or ended answers 409.
+      summary: Cancel a change
+      description: |
+        One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
+        and then ends `cancelled`. Cancelling twice is harmless; a change that has ended otherwise answers 409.
       parameters:
         - $ref: "#/components/parameters/ChangeID"
+        - $ref: "#/components/parameters/Prefer"
       requestBody: {$ref: "#/components/requestBodies/NoteBody"}
       responses:
         "200": {$ref: "#/components/responses/ChangeDone"}
+        "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/changes/{id}/revert:
+    post:
+      tags: [changes]
+      operationId: revertChange
+      summary: Undo a change with a new one
+      description: The new change undoes only that one, and ends `conflict` if what it edited has changed since, unless forced.
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody: {$ref: "#/components/requestBodies/RevertBody"}
+      responses:
+        "200": {$ref: "#/components/responses/ChangeDone"}
+        "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/changes/{id}/revert/plan:
+    post:
+      tags: [changes]
+      operationId: planRevert
+      summary: See what a revert would do
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+      requestBody: {$ref: "#/components/requestBodies/RevertBody"}
+      responses:
+        "200":
+          description: What would change.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/plans:
@@ -130,6 +165,86 @@ paths:
               required: true
               schema: {type: string}
           content: {application/json: {schema: {$ref: "#/components/schemas/LiveTarget"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/pause:
+    post:
+      tags: [controls]
+      operationId: pauseTarget
+      summary: Pause writing to one target
+      description: Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200":
+          description: The target.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Target"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/resume:
+    post:
+      tags: [controls]
+      operationId: resumeTarget
+      summary: Resume writing to one target
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200":
+          description: The target.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Target"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/abandon:
+    post:
+      tags: [controls]
+      operationId: abandonWrite
+      summary: Give up on a target's open write
+      description: Its changes end `failed` with `abandoned`, nothing is undone, and the queue moves on.
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200":
+          description: The changes that were abandoned.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ChangeList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/pause:
+    post:
+      tags: [controls]
+      operationId: pauseAll
+      summary: Pause writing to all targets
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200":
+          description: The new status.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/resume:
+    post:
+      tags: [controls]
+      operationId: resumeAll
+      summary: Resume writing to all targets
+      description: Targets that were paused one by one stay paused.
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200":
+          description: The new status.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/status:
+    get:
+      tags: [controls]
+      operationId: getStatus
+      summary: See whether writing is paused
+      responses:
+        "200":
+          description: The status.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/events:
@@ -259,6 +374,10 @@ components:
                   - {op: env.set, container: web, name: DB_PASSWORD, secretRef: db-password}
                   - {op: env.remove, container: web, name: OLD_FLAG}
                   - {op: probe.set, container: web, probe: readiness, spec: {httpGet: {path: /ready}, periodSeconds: 5}}
+    RevertBody:
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/RevertRequest"}
     NoteBody:
       content:
         application/json:
@@ -313,13 +432,27 @@ components:
           items: {$ref: "#/components/schemas/Operation"}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
 
-    Reason: {type: string, maxLength: 4000, description: "Why, for the history. It is not masked."}
+    Reason: {type: string, maxLength: 4000, description: "Why, for the history. It is stored in clear, apart from any secret that is recognised in it."}
 
     Note:
       type: object
       additionalProperties: false
       properties:
         reason: {$ref: "#/components/schemas/Reason"}
+
+    RevertRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
+        force: {type: boolean, description: Restore the old values even where they have been changed again since.}
+        healthGate: {$ref: "#/components/schemas/HealthGate"}
+
+    Status:
+      type: object
+      required: [paused]
+      properties:
+        paused: {type: boolean, description: Whether writing is paused for all targets.}
 
     Op:
       type: string
@@ -465,8 +598,10 @@ components:
           minimum: 0
           maximum: 7200
           x-go-type-skip-optional-pointer: false
-          description: How long it must then stay healthy.
-        rollback: {type: boolean, description: The default is true., x-go-type-skip-optional-pointer: false}
+          description: |
+            How long it must then stay healthy. The default is the server's, or after a liveness or startup probe
+            change the time that the probe needs to fail, up to 10 minutes.
+        rollback: {type: boolean, description: Whether a failure is undone. The default is true., x-go-type-skip-optional-pointer: false}
 
     State:
       type: string
@@ -493,6 +628,7 @@ components:
         target: {$ref: "#/components/schemas/TargetRef"}
         actor: {$ref: "#/components/schemas/Actor"}
         reason: {type: string}
+        reverts: {type: string, description: The id of the change that this one undoes.}
         operations: {type: array, items: {$ref: "#/components/schemas/ShownOperation"}}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
@@ -648,6 +784,7 @@ components:
         name: {type: string}
         platform: {type: string, example: containerapps}
         kind: {type: string, example: containerApp}
+        paused: {type: boolean, description: Whether writing to this target in particular is paused.}
         unfinished: {type: integer, description: How many of its changes are queued or running.}
         waitingFor: {type: string, description: What holds them up.}
 
@@ -708,6 +845,11 @@ components:
         | `change.finished` | It reached a final state |
         | `write.started` | A write is about to be sent, for `changeIds` |
         | `write.accepted`, `write.failed` | The platform took it, or refused it or did not answer |
+        | `write.verifying` | It was read back, and the health gate began |
+        | `write.abandoned` | An operator gave up on it |
+        | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
+        | `revision.deactivated` | A revision that was rolled back was switched off |
+        | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
       properties:
         position: {type: integer, format: int64}
         type: {type: string}
@@ -717,6 +859,7 @@ components:
         changeIds: {type: array, items: {type: string}}
         actor: {$ref: "#/components/schemas/Actor"}
         reason: {type: string}
+        reverts: {type: string}
         operations: {type: array, items: {$ref: "#/components/schemas/EventEdit"}}
         diff: {type: array, items: {$ref: "#/components/schemas/EventEdit"}}
         state: {$ref: "#/components/schemas/State"}

@@ -163,6 +163,9 @@ type Change struct {
 	Operations []ShownOperation `json:"operations"`
 	Reason     string           `json:"reason"`
 
+	// Reverts The id of the change that this one undoes.
+	Reverts string `json:"reverts,omitempty,omitzero"`
+
 	// Revision The revision that carries the change.
 	Revision string `json:"revision,omitempty,omitzero"`
 
@@ -233,6 +236,11 @@ type DiffEntry struct {
 // | `change.finished` | It reached a final state |
 // | `write.started` | A write is about to be sent, for `changeIds` |
 // | `write.accepted`, `write.failed` | The platform took it, or refused it or did not answer |
+// | `write.verifying` | It was read back, and the health gate began |
+// | `write.abandoned` | An operator gave up on it |
+// | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
+// | `revision.deactivated` | A revision that was rolled back was switched off |
+// | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
 type Event struct {
 	Actor      Actor       `json:"actor,omitempty,omitzero"`
 	Applied    *bool       `json:"applied,omitempty"`
@@ -243,6 +251,7 @@ type Event struct {
 	Operations []EventEdit `json:"operations,omitempty,omitzero"`
 	Position   int64       `json:"position"`
 	Reason     string      `json:"reason,omitempty,omitzero"`
+	Reverts    string      `json:"reverts,omitempty,omitzero"`
 	Revision   string      `json:"revision,omitempty,omitzero"`
 
 	// State | State | Meaning |
@@ -348,10 +357,11 @@ type HealthGate struct {
 	// Enabled The default is true.
 	Enabled *bool `json:"enabled,omitempty"`
 
-	// Rollback The default is true.
+	// Rollback Whether a failure is undone. The default is true.
 	Rollback *bool `json:"rollback,omitempty"`
 
-	// SoakSeconds How long it must then stay healthy.
+	// SoakSeconds How long it must then stay healthy. The default is the server's, or after a liveness or startup probe
+	// change the time that the probe needs to fail, up to 10 minutes.
 	SoakSeconds *int `json:"soakSeconds,omitempty"`
 
 	// TimeoutSeconds The time allowed to become healthy, from the end of the platform's operation. The default is 600.
@@ -374,6 +384,9 @@ type LiveTarget struct {
 	// LastWriteFailed The last write failed, and this may be what it submitted rather than what runs.
 	LastWriteFailed bool   `json:"lastWriteFailed,omitempty,omitzero"`
 	Name            string `json:"name"`
+
+	// Paused Whether writing to this target in particular is paused.
+	Paused bool `json:"paused,omitempty,omitzero"`
 
 	// Platform Example: containerapps
 	Platform string `json:"platform"`
@@ -535,6 +548,18 @@ type Problem struct {
 // Reason Why, for the history. It is not masked.
 type Reason = string
 
+// RevertRequest defines model for RevertRequest.
+type RevertRequest struct {
+	// Force Restore the old values even where they have been changed again since.
+	Force bool `json:"force,omitempty,omitzero"`
+
+	// HealthGate Only changes with the same settings share a write.
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+
+	// Reason Why, for the history. It is not masked.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+}
+
 // ShownOperation An operation as it was sent, with secrets masked.
 type ShownOperation struct {
 	Container string `json:"container,omitempty,omitzero"`
@@ -566,6 +591,12 @@ type ShownOperation struct {
 // | `cancelled`, `rejected` | Stopped by a caller |
 type State string
 
+// Status defines model for Status.
+type Status struct {
+	// Paused Whether writing is paused for all targets.
+	Paused bool `json:"paused"`
+}
+
 // TCPSocketHandler defines model for TCPSocketHandler.
 type TCPSocketHandler struct {
 	Host *string `json:"host,omitempty"`
@@ -581,6 +612,9 @@ type Target struct {
 	// Kind Example: containerApp
 	Kind string `json:"kind"`
 	Name string `json:"name"`
+
+	// Paused Whether writing to this target in particular is paused.
+	Paused bool `json:"paused,omitempty,omitzero"`
 
 	// Platform Example: containerapps
 	Platform string `json:"platform"`
@@ -677,6 +711,9 @@ type ChangeBody = ChangeRequest
 // NoteBody defines model for NoteBody.
 type NoteBody = Note
 
+// RevertBody defines model for RevertBody.
+type RevertBody = RevertRequest
+
 // ListChangesParams defines parameters for ListChanges.
 type ListChangesParams struct {
 	// Target A reference, an id or a short name.
@@ -720,6 +757,21 @@ type GetChangeParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// CancelChangeParams defines parameters for CancelChange.
+type CancelChangeParams struct {
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// RevertChangeParams defines parameters for RevertChange.
+type RevertChangeParams struct {
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // ListEventsParams defines parameters for ListEvents.
 type ListEventsParams struct {
 	// After The last position already seen.
@@ -756,8 +808,29 @@ type SubmitChangeJSONRequestBody = ChangeRequest
 // CancelChangeJSONRequestBody defines body for CancelChange for application/json ContentType.
 type CancelChangeJSONRequestBody = Note
 
+// RevertChangeJSONRequestBody defines body for RevertChange for application/json ContentType.
+type RevertChangeJSONRequestBody = RevertRequest
+
+// PlanRevertJSONRequestBody defines body for PlanRevert for application/json ContentType.
+type PlanRevertJSONRequestBody = RevertRequest
+
+// PauseAllJSONRequestBody defines body for PauseAll for application/json ContentType.
+type PauseAllJSONRequestBody = Note
+
 // PlanChangeJSONRequestBody defines body for PlanChange for application/json ContentType.
 type PlanChangeJSONRequestBody = ChangeRequest
+
+// ResumeAllJSONRequestBody defines body for ResumeAll for application/json ContentType.
+type ResumeAllJSONRequestBody = Note
+
+// AbandonWriteJSONRequestBody defines body for AbandonWrite for application/json ContentType.
+type AbandonWriteJSONRequestBody = Note
+
+// PauseTargetJSONRequestBody defines body for PauseTarget for application/json ContentType.
+type PauseTargetJSONRequestBody = Note
+
+// ResumeTargetJSONRequestBody defines body for ResumeTarget for application/json ContentType.
+type ResumeTargetJSONRequestBody = Note
 
 // AsPort0 returns the union data inside the Port as a Port0
 func (t Port) AsPort0() (Port0, error) {
@@ -951,23 +1024,57 @@ type ClientInterface interface {
 	// Corresponds with GET /v1/changes/{id} (the `GetChange` operationId).
 	GetChange(ctx context.Context, id ChangeID, params *GetChangeParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// CancelChangeWithBody Cancel a change that is waiting
+	// CancelChangeWithBody Cancel a change
 	//
-	// Cancelling twice is harmless. A change that has started or ended answers 409.
+	// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
+	// and then ends `cancelled`. Cancelling twice is harmless; a change that has ended otherwise answers 409.
 	//
 	// Takes any type of body and a specified content type.
 	//
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
-	CancelChangeWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+	CancelChangeWithBody(ctx context.Context, id ChangeID, params *CancelChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// CancelChange Cancel a change that is waiting
+	// CancelChange Cancel a change
 	//
-	// Cancelling twice is harmless. A change that has started or ended answers 409.
+	// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
+	// and then ends `cancelled`. Cancelling twice is harmless; a change that has ended otherwise answers 409.
 	//
 	// Takes a body of the `application/json` content type.
 	//
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
-	CancelChange(ctx context.Context, id ChangeID, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+	CancelChange(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RevertChangeWithBody Undo a change with a new one
+	//
+	// The new change undoes only that one, and ends `conflict` if what it edited has changed since, unless forced.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/revert (the `RevertChange` operationId).
+	RevertChangeWithBody(ctx context.Context, id ChangeID, params *RevertChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RevertChange Undo a change with a new one
+	//
+	// The new change undoes only that one, and ends `conflict` if what it edited has changed since, unless forced.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/revert (the `RevertChange` operationId).
+	RevertChange(ctx context.Context, id ChangeID, params *RevertChangeParams, body RevertChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanRevertWithBody See what a revert would do
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
+	PlanRevertWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanRevert See what a revert would do
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
+	PlanRevert(ctx context.Context, id ChangeID, body PlanRevertJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListEvents Read the log, oldest first
 	//
@@ -975,6 +1082,20 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/events (the `ListEvents` operationId).
 	ListEvents(ctx context.Context, params *ListEventsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PauseAllWithBody Pause writing to all targets
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/pause (the `PauseAll` operationId).
+	PauseAllWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PauseAll Pause writing to all targets
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/pause (the `PauseAll` operationId).
+	PauseAll(ctx context.Context, body PauseAllJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// PlanChangeWithBody See what a change would do
 	//
@@ -996,6 +1117,29 @@ type ClientInterface interface {
 	// Corresponds with POST /v1/plans (the `PlanChange` operationId).
 	PlanChange(ctx context.Context, params *PlanChangeParams, body PlanChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ResumeAllWithBody Resume writing to all targets
+	//
+	// Targets that were paused one by one stay paused.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/resume (the `ResumeAll` operationId).
+	ResumeAllWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ResumeAll Resume writing to all targets
+	//
+	// Targets that were paused one by one stay paused.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/resume (the `ResumeAll` operationId).
+	ResumeAll(ctx context.Context, body ResumeAllJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetStatus See whether writing is paused
+	//
+	// Corresponds with GET /v1/status (the `GetStatus` operationId).
+	GetStatus(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListTargets List known targets by name
 	//
 	// These were discovered, or named by a change. The platform is not called.
@@ -1007,6 +1151,56 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/targets/{id} (the `GetTarget` operationId).
 	GetTarget(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// AbandonWriteWithBody Give up on a target's open write
+	//
+	// Its changes end `failed` with `abandoned`, nothing is undone, and the queue moves on.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
+	AbandonWriteWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// AbandonWrite Give up on a target's open write
+	//
+	// Its changes end `failed` with `abandoned`, nothing is undone, and the queue moves on.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
+	AbandonWrite(ctx context.Context, id TargetID, body AbandonWriteJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PauseTargetWithBody Pause writing to one target
+	//
+	// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
+	PauseTargetWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PauseTarget Pause writing to one target
+	//
+	// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
+	PauseTarget(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ResumeTargetWithBody Resume writing to one target
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
+	ResumeTargetWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ResumeTarget Resume writing to one target
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
+	ResumeTarget(ctx context.Context, id TargetID, body ResumeTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
 // ListChanges List changes, newest first
@@ -1077,15 +1271,16 @@ func (c *Client) GetChange(ctx context.Context, id ChangeID, params *GetChangePa
 	return c.Client.Do(req)
 }
 
-// CancelChangeWithBody Cancel a change that is waiting
+// CancelChangeWithBody Cancel a change
 //
-// Cancelling twice is harmless. A change that has started or ended answers 409.
+// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
+// and then ends `cancelled`. Cancelling twice is harmless; a change that has ended otherwise answers 409.
 //
 // Takes any type of body and a specified content type.
 //
 // Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
-func (c *Client) CancelChangeWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
-	req, err := NewCancelChangeRequestWithBody(c.Server, id, contentType, body)
+func (c *Client) CancelChangeWithBody(ctx context.Context, id ChangeID, params *CancelChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCancelChangeRequestWithBody(c.Server, id, params, contentType, body)
 	if err != nil {
 		return nil, err
 	}
@@ -1096,15 +1291,88 @@ func (c *Client) CancelChangeWithBody(ctx context.Context, id ChangeID, contentT
 	return c.Client.Do(req)
 }
 
-// CancelChange Cancel a change that is waiting
+// CancelChange Cancel a change
 //
-// Cancelling twice is harmless. A change that has started or ended answers 409.
+// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
+// and then ends `cancelled`. Cancelling twice is harmless; a change that has ended otherwise answers 409.
 //
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
-func (c *Client) CancelChange(ctx context.Context, id ChangeID, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
-	req, err := NewCancelChangeRequest(c.Server, id, body)
+func (c *Client) CancelChange(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCancelChangeRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RevertChangeWithBody Undo a change with a new one
+//
+// The new change undoes only that one, and ends `conflict` if what it edited has changed since, unless forced.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/changes/{id}/revert (the `RevertChange` operationId).
+func (c *Client) RevertChangeWithBody(ctx context.Context, id ChangeID, params *RevertChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRevertChangeRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RevertChange Undo a change with a new one
+//
+// The new change undoes only that one, and ends `conflict` if what it edited has changed since, unless forced.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/changes/{id}/revert (the `RevertChange` operationId).
+func (c *Client) RevertChange(ctx context.Context, id ChangeID, params *RevertChangeParams, body RevertChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRevertChangeRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanRevertWithBody See what a revert would do
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
+func (c *Client) PlanRevertWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanRevertRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanRevert See what a revert would do
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
+func (c *Client) PlanRevert(ctx context.Context, id ChangeID, body PlanRevertJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanRevertRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
@@ -1122,6 +1390,40 @@ func (c *Client) CancelChange(ctx context.Context, id ChangeID, body CancelChang
 // Corresponds with GET /v1/events (the `ListEvents` operationId).
 func (c *Client) ListEvents(ctx context.Context, params *ListEventsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListEventsRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PauseAllWithBody Pause writing to all targets
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/pause (the `PauseAll` operationId).
+func (c *Client) PauseAllWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPauseAllRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PauseAll Pause writing to all targets
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/pause (the `PauseAll` operationId).
+func (c *Client) PauseAll(ctx context.Context, body PauseAllJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPauseAllRequest(c.Server, body)
 	if err != nil {
 		return nil, err
 	}
@@ -1172,6 +1474,59 @@ func (c *Client) PlanChange(ctx context.Context, params *PlanChangeParams, body 
 	return c.Client.Do(req)
 }
 
+// ResumeAllWithBody Resume writing to all targets
+//
+// Targets that were paused one by one stay paused.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/resume (the `ResumeAll` operationId).
+func (c *Client) ResumeAllWithBody(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewResumeAllRequestWithBody(c.Server, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ResumeAll Resume writing to all targets
+//
+// Targets that were paused one by one stay paused.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/resume (the `ResumeAll` operationId).
+func (c *Client) ResumeAll(ctx context.Context, body ResumeAllJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewResumeAllRequest(c.Server, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetStatus See whether writing is paused
+//
+// Corresponds with GET /v1/status (the `GetStatus` operationId).
+func (c *Client) GetStatus(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetStatusRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ListTargets List known targets by name
 //
 // These were discovered, or named by a change. The platform is not called.
@@ -1194,6 +1549,116 @@ func (c *Client) ListTargets(ctx context.Context, params *ListTargetsParams, req
 // Corresponds with GET /v1/targets/{id} (the `GetTarget` operationId).
 func (c *Client) GetTarget(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetTargetRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// AbandonWriteWithBody Give up on a target's open write
+//
+// Its changes end `failed` with `abandoned`, nothing is undone, and the queue moves on.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
+func (c *Client) AbandonWriteWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewAbandonWriteRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// AbandonWrite Give up on a target's open write
+//
+// Its changes end `failed` with `abandoned`, nothing is undone, and the queue moves on.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
+func (c *Client) AbandonWrite(ctx context.Context, id TargetID, body AbandonWriteJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewAbandonWriteRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PauseTargetWithBody Pause writing to one target
+//
+// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
+func (c *Client) PauseTargetWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPauseTargetRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PauseTarget Pause writing to one target
+//
+// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
+func (c *Client) PauseTarget(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPauseTargetRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ResumeTargetWithBody Resume writing to one target
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
+func (c *Client) ResumeTargetWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewResumeTargetRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ResumeTarget Resume writing to one target
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
+func (c *Client) ResumeTarget(ctx context.Context, id TargetID, body ResumeTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewResumeTargetRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
@@ -1453,18 +1918,18 @@ func NewGetChangeRequest(server string, id ChangeID, params *GetChangeParams) (*
 }
 
 // NewCancelChangeRequest calls the generic CancelChange builder with application/json body
-func NewCancelChangeRequest(server string, id ChangeID, body CancelChangeJSONRequestBody) (*http.Request, error) {
+func NewCancelChangeRequest(server string, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
 	buf, err := runtime.JSONMarshal(body)
 	if err != nil {
 		return nil, err
 	}
 	bodyReader = bytes.NewReader(buf)
-	return NewCancelChangeRequestWithBody(server, id, "application/json", bodyReader)
+	return NewCancelChangeRequestWithBody(server, id, params, "application/json", bodyReader)
 }
 
 // NewCancelChangeRequestWithBody constructs an http.Request for the CancelChange method, with any body, and a specified content type
-func NewCancelChangeRequestWithBody(server string, id ChangeID, contentType string, body io.Reader) (*http.Request, error) {
+func NewCancelChangeRequestWithBody(server string, id ChangeID, params *CancelChangeParams, contentType string, body io.Reader) (*http.Request, error) {
 	var err error
 
 	var pathParam0 string
@@ -1480,6 +1945,141 @@ func NewCancelChangeRequestWithBody(server string, id ChangeID, contentType stri
 	}
 
 	operationPath := "/v1/changes/" + pathParam0 + "/cancel"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.Prefer != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewRevertChangeRequest calls the generic RevertChange builder with application/json body
+func NewRevertChangeRequest(server string, id ChangeID, params *RevertChangeParams, body RevertChangeJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRevertChangeRequestWithBody(server, id, params, "application/json", bodyReader)
+}
+
+// NewRevertChangeRequestWithBody constructs an http.Request for the RevertChange method, with any body, and a specified content type
+func NewRevertChangeRequestWithBody(server string, id ChangeID, params *RevertChangeParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/changes/" + pathParam0 + "/revert"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+		if params.Prefer != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam1)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewPlanRevertRequest calls the generic PlanRevert builder with application/json body
+func NewPlanRevertRequest(server string, id ChangeID, body PlanRevertJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPlanRevertRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewPlanRevertRequestWithBody constructs an http.Request for the PlanRevert method, with any body, and a specified content type
+func NewPlanRevertRequestWithBody(server string, id ChangeID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/changes/" + pathParam0 + "/revert/plan"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -1569,6 +2169,46 @@ func NewListEventsRequest(server string, params *ListEventsParams) (*http.Reques
 	return req, nil
 }
 
+// NewPauseAllRequest calls the generic PauseAll builder with application/json body
+func NewPauseAllRequest(server string, body PauseAllJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPauseAllRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewPauseAllRequestWithBody constructs an http.Request for the PauseAll method, with any body, and a specified content type
+func NewPauseAllRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/pause"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewPlanChangeRequest calls the generic PlanChange builder with application/json body
 func NewPlanChangeRequest(server string, params *PlanChangeParams, body PlanChangeJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -1619,6 +2259,73 @@ func NewPlanChangeRequestWithBody(server string, params *PlanChangeParams, conte
 			req.Header.Set("If-Match", headerParam0)
 		}
 
+	}
+
+	return req, nil
+}
+
+// NewResumeAllRequest calls the generic ResumeAll builder with application/json body
+func NewResumeAllRequest(server string, body ResumeAllJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewResumeAllRequestWithBody(server, "application/json", bodyReader)
+}
+
+// NewResumeAllRequestWithBody constructs an http.Request for the ResumeAll method, with any body, and a specified content type
+func NewResumeAllRequestWithBody(server string, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/resume"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewGetStatusRequest constructs an http.Request for the GetStatus method
+func NewGetStatusRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/status"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
 	}
 
 	return req, nil
@@ -1728,6 +2435,147 @@ func NewGetTargetRequest(server string, id TargetID) (*http.Request, error) {
 	return req, nil
 }
 
+// NewAbandonWriteRequest calls the generic AbandonWrite builder with application/json body
+func NewAbandonWriteRequest(server string, id TargetID, body AbandonWriteJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewAbandonWriteRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewAbandonWriteRequestWithBody constructs an http.Request for the AbandonWrite method, with any body, and a specified content type
+func NewAbandonWriteRequestWithBody(server string, id TargetID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/abandon"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewPauseTargetRequest calls the generic PauseTarget builder with application/json body
+func NewPauseTargetRequest(server string, id TargetID, body PauseTargetJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPauseTargetRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewPauseTargetRequestWithBody constructs an http.Request for the PauseTarget method, with any body, and a specified content type
+func NewPauseTargetRequestWithBody(server string, id TargetID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/pause"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewResumeTargetRequest calls the generic ResumeTarget builder with application/json body
+func NewResumeTargetRequest(server string, id TargetID, body ResumeTargetJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewResumeTargetRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewResumeTargetRequestWithBody constructs an http.Request for the ResumeTarget method, with any body, and a specified content type
+func NewResumeTargetRequestWithBody(server string, id TargetID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/resume"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
 	for _, r := range c.RequestEditors {
 		if err := r(ctx, req); err != nil {
@@ -1804,23 +2652,57 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /v1/changes/{id} (the `GetChange` operationId).
 	GetChangeWithResponse(ctx context.Context, id ChangeID, params *GetChangeParams, reqEditors ...RequestEditorFn) (*GetChangeResponse, error)
 
-	// CancelChangeWithBodyWithResponse Cancel a change that is waiting
+	// CancelChangeWithBodyWithResponse Cancel a change
 	//
-	// Cancelling twice is harmless. A change that has started or ended answers 409.
+	// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
+	// and then ends `cancelled`. Cancelling twice is harmless; a change that has ended otherwise answers 409.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
-	CancelChangeWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error)
+	CancelChangeWithBodyWithResponse(ctx context.Context, id ChangeID, params *CancelChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error)
 
-	// CancelChangeWithResponse Cancel a change that is waiting
+	// CancelChangeWithResponse Cancel a change
 	//
-	// Cancelling twice is harmless. A change that has started or ended answers 409.
+	// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
+	// and then ends `cancelled`. Cancelling twice is harmless; a change that has ended otherwise answers 409.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
-	CancelChangeWithResponse(ctx context.Context, id ChangeID, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error)
+	CancelChangeWithResponse(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error)
+
+	// RevertChangeWithBodyWithResponse Undo a change with a new one
+	//
+	// The new change undoes only that one, and ends `conflict` if what it edited has changed since, unless forced.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/revert (the `RevertChange` operationId).
+	RevertChangeWithBodyWithResponse(ctx context.Context, id ChangeID, params *RevertChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RevertChangeResponse, error)
+
+	// RevertChangeWithResponse Undo a change with a new one
+	//
+	// The new change undoes only that one, and ends `conflict` if what it edited has changed since, unless forced.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/revert (the `RevertChange` operationId).
+	RevertChangeWithResponse(ctx context.Context, id ChangeID, params *RevertChangeParams, body RevertChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*RevertChangeResponse, error)
+
+	// PlanRevertWithBodyWithResponse See what a revert would do
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
+	PlanRevertWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanRevertResponse, error)
+
+	// PlanRevertWithResponse See what a revert would do
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
+	PlanRevertWithResponse(ctx context.Context, id ChangeID, body PlanRevertJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanRevertResponse, error)
 
 	// ListEventsWithResponse Read the log, oldest first
 	//
@@ -1830,6 +2712,20 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/events (the `ListEvents` operationId).
 	ListEventsWithResponse(ctx context.Context, params *ListEventsParams, reqEditors ...RequestEditorFn) (*ListEventsResponse, error)
+
+	// PauseAllWithBodyWithResponse Pause writing to all targets
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/pause (the `PauseAll` operationId).
+	PauseAllWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PauseAllResponse, error)
+
+	// PauseAllWithResponse Pause writing to all targets
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/pause (the `PauseAll` operationId).
+	PauseAllWithResponse(ctx context.Context, body PauseAllJSONRequestBody, reqEditors ...RequestEditorFn) (*PauseAllResponse, error)
 
 	// PlanChangeWithBodyWithResponse See what a change would do
 	//
@@ -1851,6 +2747,31 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /v1/plans (the `PlanChange` operationId).
 	PlanChangeWithResponse(ctx context.Context, params *PlanChangeParams, body PlanChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanChangeResponse, error)
 
+	// ResumeAllWithBodyWithResponse Resume writing to all targets
+	//
+	// Targets that were paused one by one stay paused.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/resume (the `ResumeAll` operationId).
+	ResumeAllWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ResumeAllResponse, error)
+
+	// ResumeAllWithResponse Resume writing to all targets
+	//
+	// Targets that were paused one by one stay paused.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/resume (the `ResumeAll` operationId).
+	ResumeAllWithResponse(ctx context.Context, body ResumeAllJSONRequestBody, reqEditors ...RequestEditorFn) (*ResumeAllResponse, error)
+
+	// GetStatusWithResponse See whether writing is paused
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/status (the `GetStatus` operationId).
+	GetStatusWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetStatusResponse, error)
+
 	// ListTargetsWithResponse List known targets by name
 	//
 	// These were discovered, or named by a change. The platform is not called.
@@ -1866,6 +2787,56 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/targets/{id} (the `GetTarget` operationId).
 	GetTargetWithResponse(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*GetTargetResponse, error)
+
+	// AbandonWriteWithBodyWithResponse Give up on a target's open write
+	//
+	// Its changes end `failed` with `abandoned`, nothing is undone, and the queue moves on.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
+	AbandonWriteWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*AbandonWriteResponse, error)
+
+	// AbandonWriteWithResponse Give up on a target's open write
+	//
+	// Its changes end `failed` with `abandoned`, nothing is undone, and the queue moves on.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
+	AbandonWriteWithResponse(ctx context.Context, id TargetID, body AbandonWriteJSONRequestBody, reqEditors ...RequestEditorFn) (*AbandonWriteResponse, error)
+
+	// PauseTargetWithBodyWithResponse Pause writing to one target
+	//
+	// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
+	PauseTargetWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PauseTargetResponse, error)
+
+	// PauseTargetWithResponse Pause writing to one target
+	//
+	// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
+	PauseTargetWithResponse(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*PauseTargetResponse, error)
+
+	// ResumeTargetWithBodyWithResponse Resume writing to one target
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
+	ResumeTargetWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ResumeTargetResponse, error)
+
+	// ResumeTargetWithResponse Resume writing to one target
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
+	ResumeTargetWithResponse(ctx context.Context, id TargetID, body ResumeTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*ResumeTargetResponse, error)
 }
 
 type ListChangesResponse struct {
@@ -2038,20 +3009,34 @@ type CancelChangeResponse200Headers struct {
 	Location string
 }
 
+// CancelChangeResponse202Headers the declared response headers of an HTTP 202 response for CancelChange
+type CancelChangeResponse202Headers struct {
+	Location string
+}
+
 type CancelChangeResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
 	// JSON200 the response for an HTTP 200 `application/json` response
 	JSON200 *ChangeDone
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *ChangeUnderWay
 	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
 	ApplicationProblemJSONDefault *Refused
 	// Headers200 the parsed response headers for an HTTP 200 response
 	Headers200 *CancelChangeResponse200Headers
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *CancelChangeResponse202Headers
 }
 
 // GetJSON200 returns the response for an HTTP 200 `application/json` response
 func (r CancelChangeResponse) GetJSON200() *ChangeDone {
 	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r CancelChangeResponse) GetJSON202() *ChangeUnderWay {
+	return r.JSON202
 }
 
 // GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
@@ -2082,6 +3067,123 @@ func (r CancelChangeResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r CancelChangeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// RevertChangeResponse200Headers the declared response headers of an HTTP 200 response for RevertChange
+type RevertChangeResponse200Headers struct {
+	Location string
+}
+
+// RevertChangeResponse202Headers the declared response headers of an HTTP 202 response for RevertChange
+type RevertChangeResponse202Headers struct {
+	Location string
+}
+
+type RevertChangeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ChangeDone
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *ChangeUnderWay
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *RevertChangeResponse200Headers
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *RevertChangeResponse202Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RevertChangeResponse) GetJSON200() *ChangeDone {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r RevertChangeResponse) GetJSON202() *ChangeUnderWay {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RevertChangeResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RevertChangeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RevertChangeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RevertChangeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RevertChangeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PlanRevertResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Plan
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PlanRevertResponse) GetJSON200() *Plan {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PlanRevertResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PlanRevertResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PlanRevertResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PlanRevertResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PlanRevertResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -2136,6 +3238,54 @@ func (r ListEventsResponse) ContentType() string {
 	return ""
 }
 
+type PauseAllResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Status
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PauseAllResponse) GetJSON200() *Status {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PauseAllResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PauseAllResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PauseAllResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PauseAllResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PauseAllResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type PlanChangeResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -2178,6 +3328,102 @@ func (r PlanChangeResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r PlanChangeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ResumeAllResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Status
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ResumeAllResponse) GetJSON200() *Status {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ResumeAllResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ResumeAllResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ResumeAllResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ResumeAllResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ResumeAllResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetStatusResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Status
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetStatusResponse) GetJSON200() *Status {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetStatusResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetStatusResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetStatusResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetStatusResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetStatusResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -2287,6 +3533,150 @@ func (r GetTargetResponse) ContentType() string {
 	return ""
 }
 
+type AbandonWriteResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ChangeList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r AbandonWriteResponse) GetJSON200() *ChangeList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r AbandonWriteResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r AbandonWriteResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r AbandonWriteResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r AbandonWriteResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r AbandonWriteResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PauseTargetResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Target
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PauseTargetResponse) GetJSON200() *Target {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PauseTargetResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PauseTargetResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PauseTargetResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PauseTargetResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PauseTargetResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ResumeTargetResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Target
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ResumeTargetResponse) GetJSON200() *Target {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ResumeTargetResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ResumeTargetResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ResumeTargetResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ResumeTargetResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ResumeTargetResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // ListChangesWithResponse List changes, newest first
 //
 // Returns a wrapper object for the known response body format(s).
@@ -2343,34 +3733,92 @@ func (c *ClientWithResponses) GetChangeWithResponse(ctx context.Context, id Chan
 	return ParseGetChangeResponse(rsp)
 }
 
-// CancelChangeWithBodyWithResponse Cancel a change that is waiting
+// CancelChangeWithBodyWithResponse Cancel a change
 //
-// Cancelling twice is harmless. A change that has started or ended answers 409.
+// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
+// and then ends `cancelled`. Cancelling twice is harmless; a change that has ended otherwise answers 409.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
 // Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
-func (c *ClientWithResponses) CancelChangeWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error) {
-	rsp, err := c.CancelChangeWithBody(ctx, id, contentType, body, reqEditors...)
+func (c *ClientWithResponses) CancelChangeWithBodyWithResponse(ctx context.Context, id ChangeID, params *CancelChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error) {
+	rsp, err := c.CancelChangeWithBody(ctx, id, params, contentType, body, reqEditors...)
 	if err != nil {
 		return nil, err
 	}
 	return ParseCancelChangeResponse(rsp)
 }
 
-// CancelChangeWithResponse Cancel a change that is waiting
+// CancelChangeWithResponse Cancel a change
 //
-// Cancelling twice is harmless. A change that has started or ended answers 409.
+// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
+// and then ends `cancelled`. Cancelling twice is harmless; a change that has ended otherwise answers 409.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //
 // Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
-func (c *ClientWithResponses) CancelChangeWithResponse(ctx context.Context, id ChangeID, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error) {
-	rsp, err := c.CancelChange(ctx, id, body, reqEditors...)
+func (c *ClientWithResponses) CancelChangeWithResponse(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error) {
+	rsp, err := c.CancelChange(ctx, id, params, body, reqEditors...)
 	if err != nil {
 		return nil, err
 	}
 	return ParseCancelChangeResponse(rsp)
+}
+
+// RevertChangeWithBodyWithResponse Undo a change with a new one
+//
+// The new change undoes only that one, and ends `conflict` if what it edited has changed since, unless forced.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/revert (the `RevertChange` operationId).
+func (c *ClientWithResponses) RevertChangeWithBodyWithResponse(ctx context.Context, id ChangeID, params *RevertChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RevertChangeResponse, error) {
+	rsp, err := c.RevertChangeWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRevertChangeResponse(rsp)
+}
+
+// RevertChangeWithResponse Undo a change with a new one
+//
+// The new change undoes only that one, and ends `conflict` if what it edited has changed since, unless forced.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/revert (the `RevertChange` operationId).
+func (c *ClientWithResponses) RevertChangeWithResponse(ctx context.Context, id ChangeID, params *RevertChangeParams, body RevertChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*RevertChangeResponse, error) {
+	rsp, err := c.RevertChange(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRevertChangeResponse(rsp)
+}
+
+// PlanRevertWithBodyWithResponse See what a revert would do
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
+func (c *ClientWithResponses) PlanRevertWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanRevertResponse, error) {
+	rsp, err := c.PlanRevertWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanRevertResponse(rsp)
+}
+
+// PlanRevertWithResponse See what a revert would do
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
+func (c *ClientWithResponses) PlanRevertWithResponse(ctx context.Context, id ChangeID, body PlanRevertJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanRevertResponse, error) {
+	rsp, err := c.PlanRevert(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanRevertResponse(rsp)
 }
 
 // ListEventsWithResponse Read the log, oldest first
@@ -2386,6 +3834,32 @@ func (c *ClientWithResponses) ListEventsWithResponse(ctx context.Context, params
 		return nil, err
 	}
 	return ParseListEventsResponse(rsp)
+}
+
+// PauseAllWithBodyWithResponse Pause writing to all targets
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/pause (the `PauseAll` operationId).
+func (c *ClientWithResponses) PauseAllWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PauseAllResponse, error) {
+	rsp, err := c.PauseAllWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePauseAllResponse(rsp)
+}
+
+// PauseAllWithResponse Pause writing to all targets
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/pause (the `PauseAll` operationId).
+func (c *ClientWithResponses) PauseAllWithResponse(ctx context.Context, body PauseAllJSONRequestBody, reqEditors ...RequestEditorFn) (*PauseAllResponse, error) {
+	rsp, err := c.PauseAll(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePauseAllResponse(rsp)
 }
 
 // PlanChangeWithBodyWithResponse See what a change would do
@@ -2420,6 +3894,49 @@ func (c *ClientWithResponses) PlanChangeWithResponse(ctx context.Context, params
 	return ParsePlanChangeResponse(rsp)
 }
 
+// ResumeAllWithBodyWithResponse Resume writing to all targets
+//
+// Targets that were paused one by one stay paused.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/resume (the `ResumeAll` operationId).
+func (c *ClientWithResponses) ResumeAllWithBodyWithResponse(ctx context.Context, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ResumeAllResponse, error) {
+	rsp, err := c.ResumeAllWithBody(ctx, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseResumeAllResponse(rsp)
+}
+
+// ResumeAllWithResponse Resume writing to all targets
+//
+// Targets that were paused one by one stay paused.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/resume (the `ResumeAll` operationId).
+func (c *ClientWithResponses) ResumeAllWithResponse(ctx context.Context, body ResumeAllJSONRequestBody, reqEditors ...RequestEditorFn) (*ResumeAllResponse, error) {
+	rsp, err := c.ResumeAll(ctx, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseResumeAllResponse(rsp)
+}
+
+// GetStatusWithResponse See whether writing is paused
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/status (the `GetStatus` operationId).
+func (c *ClientWithResponses) GetStatusWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetStatusResponse, error) {
+	rsp, err := c.GetStatus(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetStatusResponse(rsp)
+}
+
 // ListTargetsWithResponse List known targets by name
 //
 // These were discovered, or named by a change. The platform is not called.
@@ -2446,6 +3963,92 @@ func (c *ClientWithResponses) GetTargetWithResponse(ctx context.Context, id Targ
 		return nil, err
 	}
 	return ParseGetTargetResponse(rsp)
+}
+
+// AbandonWriteWithBodyWithResponse Give up on a target's open write
+//
+// Its changes end `failed` with `abandoned`, nothing is undone, and the queue moves on.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
+func (c *ClientWithResponses) AbandonWriteWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*AbandonWriteResponse, error) {
+	rsp, err := c.AbandonWriteWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseAbandonWriteResponse(rsp)
+}
+
+// AbandonWriteWithResponse Give up on a target's open write
+//
+// Its changes end `failed` with `abandoned`, nothing is undone, and the queue moves on.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
+func (c *ClientWithResponses) AbandonWriteWithResponse(ctx context.Context, id TargetID, body AbandonWriteJSONRequestBody, reqEditors ...RequestEditorFn) (*AbandonWriteResponse, error) {
+	rsp, err := c.AbandonWrite(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseAbandonWriteResponse(rsp)
+}
+
+// PauseTargetWithBodyWithResponse Pause writing to one target
+//
+// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
+func (c *ClientWithResponses) PauseTargetWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PauseTargetResponse, error) {
+	rsp, err := c.PauseTargetWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePauseTargetResponse(rsp)
+}
+
+// PauseTargetWithResponse Pause writing to one target
+//
+// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
+func (c *ClientWithResponses) PauseTargetWithResponse(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*PauseTargetResponse, error) {
+	rsp, err := c.PauseTarget(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePauseTargetResponse(rsp)
+}
+
+// ResumeTargetWithBodyWithResponse Resume writing to one target
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
+func (c *ClientWithResponses) ResumeTargetWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ResumeTargetResponse, error) {
+	rsp, err := c.ResumeTargetWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseResumeTargetResponse(rsp)
+}
+
+// ResumeTargetWithResponse Resume writing to one target
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
+func (c *ClientWithResponses) ResumeTargetWithResponse(ctx context.Context, id TargetID, body ResumeTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*ResumeTargetResponse, error) {
+	rsp, err := c.ResumeTarget(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseResumeTargetResponse(rsp)
 }
 
 // ParseListChangesResponse parses an HTTP response from a ListChangesWithResponse call
@@ -2598,6 +4201,13 @@ func ParseCancelChangeResponse(rsp *http.Response) (*CancelChangeResponse, error
 		}
 		response.JSON200 = &dest
 
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest ChangeUnderWay
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
 		var dest Refused
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
@@ -2618,6 +4228,112 @@ func ParseCancelChangeResponse(rsp *http.Response) (*CancelChangeResponse, error
 			headers.Location = value
 		}
 		response.Headers200 = &headers
+	case rsp.StatusCode == 202:
+		var headers CancelChangeResponse202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseRevertChangeResponse parses an HTTP response from a RevertChangeWithResponse call
+func ParseRevertChangeResponse(rsp *http.Response) (*RevertChangeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RevertChangeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ChangeDone
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest ChangeUnderWay
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 200:
+		var headers RevertChangeResponse200Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers200 = &headers
+	case rsp.StatusCode == 202:
+		var headers RevertChangeResponse202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
+// ParsePlanRevertResponse parses an HTTP response from a PlanRevertWithResponse call
+func ParsePlanRevertResponse(rsp *http.Response) (*PlanRevertResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PlanRevertResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Plan
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
 	}
 
 	return response, nil
@@ -2656,6 +4372,39 @@ func ParseListEventsResponse(rsp *http.Response) (*ListEventsResponse, error) {
 	return response, nil
 }
 
+// ParsePauseAllResponse parses an HTTP response from a PauseAllWithResponse call
+func ParsePauseAllResponse(rsp *http.Response) (*PauseAllResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PauseAllResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Status
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParsePlanChangeResponse parses an HTTP response from a PlanChangeWithResponse call
 func ParsePlanChangeResponse(rsp *http.Response) (*PlanChangeResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -2672,6 +4421,72 @@ func ParsePlanChangeResponse(rsp *http.Response) (*PlanChangeResponse, error) {
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Plan
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseResumeAllResponse parses an HTTP response from a ResumeAllWithResponse call
+func ParseResumeAllResponse(rsp *http.Response) (*ResumeAllResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ResumeAllResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Status
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetStatusResponse parses an HTTP response from a GetStatusWithResponse call
+func ParseGetStatusResponse(rsp *http.Response) (*GetStatusResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetStatusResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Status
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}
@@ -2763,6 +4578,105 @@ func ParseGetTargetResponse(rsp *http.Response) (*GetTargetResponse, error) {
 			headers.ETag = value
 		}
 		response.Headers200 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseAbandonWriteResponse parses an HTTP response from a AbandonWriteWithResponse call
+func ParseAbandonWriteResponse(rsp *http.Response) (*AbandonWriteResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &AbandonWriteResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ChangeList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParsePauseTargetResponse parses an HTTP response from a PauseTargetWithResponse call
+func ParsePauseTargetResponse(rsp *http.Response) (*PauseTargetResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PauseTargetResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Target
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseResumeTargetResponse parses an HTTP response from a ResumeTargetWithResponse call
+func ParseResumeTargetResponse(rsp *http.Response) (*ResumeTargetResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ResumeTargetResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Target
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
 	}
 
 	return response, nil

@@ -95,6 +95,15 @@ func (c *Client) Get(ctx context.Context, call Call, v any) (etag string, err er
 	return reply.header.Get("ETag"), reply.decode(call.Action, v)
 }
 
+// Post runs an action that takes no body and is safe to repeat.
+func (c *Client) Post(ctx context.Context, call Call) error {
+	reply, err := c.send(ctx, http.MethodPost, c.address(call), nil)
+	if err == nil && reply.status/100 != 2 {
+		return reply.failure(call.Action)
+	}
+	return err
+}
+
 // List returns the items of every page of a collection. On an error it returns
 // those it has so far.
 func List[T any](ctx context.Context, c *Client, call Call) ([]T, error) {

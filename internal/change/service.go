@@ -29,14 +29,10 @@ func NewService(s *store.Store, platforms platform.Set, log *slog.Logger, wake f
 // Get returns a change.
 func (s *Service) Get(ctx context.Context, id string) (store.Change, error) {
 	c, err := s.store.Change(ctx, id)
-	return c, noSuchChange(err)
-}
-
-func noSuchChange(err error) error {
 	if errors.Is(err, store.ErrNotFound) {
-		return &Error{Kind: NotFound, Code: "change_not_found", Detail: "there is no change with this id"}
+		return c, &Error{Kind: NotFound, Code: "change_not_found", Detail: "there is no change with this id"}
 	}
-	return err
+	return c, err
 }
 
 // List returns a page of changes, newest first, and whether there are more. A
@@ -52,13 +48,21 @@ func (s *Service) List(ctx context.Context, target string, query store.ChangeQue
 	return s.store.Changes(ctx, query)
 }
 
-// Cancel stops a change that is still waiting.
+// Cancel stops a change. One that is running is rolled back, and is not done until then.
 func (s *Service) Cancel(ctx context.Context, by store.Actor, id, reason string) (store.Change, error) {
-	c, err := s.store.Cancel(ctx, id, by, reason)
-	if err == nil && c.State != store.Cancelled {
-		return c, &Error{Kind: Conflict, Code: "not_cancellable", Detail: fmt.Sprintf("the change is %s, and only one that is waiting can be cancelled", c.State)}
+	c, err := s.Get(ctx, id)
+	if err == nil {
+		reason, err = s.withoutSecrets(ctx, c.Target, reason, c.Operations)
 	}
-	return c, noSuchChange(err)
+	if err != nil {
+		return c, err
+	}
+	c, err = s.store.Cancel(ctx, id, by, reason)
+	if err == nil && c.State.Done() && c.State != store.Cancelled {
+		return c, &Error{Kind: Conflict, Code: "not_cancellable", Detail: fmt.Sprintf("the change has already ended %s; revert it instead", c.State)}
+	}
+	s.wake()
+	return c, err
 }
 
 // Events returns the log after a position.

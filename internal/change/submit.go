@@ -1,11 +1,11 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/amend/amend/internal/platform"
@@ -94,9 +94,10 @@ func (s *Service) check(ctx context.Context, by store.Actor, req Request) (store
 	if len(refusals) > 0 {
 		return store.Submission{}, refused(refusals...)
 	}
+	reason, err := s.withoutSecrets(ctx, target, req.Reason, req.Operations)
 	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Request: store.Request{
-		Actor: by, Reason: withoutSecrets(req.Reason, req.Operations), Operations: req.Operations,
-		Gate: req.Gate, IfMatch: req.IfMatch, Notices: notices}}, nil
+		Actor: by, Reason: reason, Operations: req.Operations,
+		Gate: req.Gate, IfMatch: req.IfMatch, Notices: notices}}, err
 }
 
 // atTargetField makes an error about a target point at the body's field.
@@ -108,17 +109,28 @@ func atTargetField(err error) error {
 }
 
 // withoutSecrets masks the change's own secrets in its reason, as when a
-// pipeline quotes its command line. Short ones could be ordinary words.
-func withoutSecrets(reason string, ops []workload.Operation) string {
-	marks := secret.Marks(nil).With(ops)
+// pipeline quotes its command line.
+func (s *Service) withoutSecrets(ctx context.Context, t store.Target, reason string, ops []workload.Operation) (string, error) {
+	var quoted []*workload.Setting
 	for _, op := range ops {
-		for _, text := range marks.Texts(op.Set) {
-			if len(text) >= 8 {
-				reason = strings.ReplaceAll(reason, text, secret.Redacted)
+		for _, setting := range []*workload.Setting{op.Set, cmp.Or(op.Expect, &workload.Expect{}).Setting} {
+			if secret.ScrubNote(reason, secret.Marks{secret.Mark(op.Key.Kind, op.Key.Name)}.Texts(setting)) != reason {
+				quoted = append(quoted, setting)
 			}
 		}
 	}
-	return reason
+	var secrets []string
+	if len(quoted) > 0 { // only then is it worth fetching the target's marks
+		stored, err := s.store.Target(ctx, t.ID)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return "", err
+		}
+		marks := stored.Marks.With(ops)
+		for _, setting := range quoted {
+			secrets = append(secrets, marks.Texts(setting)...)
+		}
+	}
+	return secret.ScrubNote(reason, secrets), nil
 }
 
 // A Plan is what a change would do to its target as it is now.

@@ -11,5 +11,7 @@
 //	  │                                        read, compare, and      ▼
 //	  └────────────── every change has its verdict ──────────────── verifying
 //
-// A batch that changes nothing goes straight to verifying.
+// A batch that changes nothing goes straight to verifying. One that fails goes
+// through the same three phases again to undo itself, and is then tried in
+// halves until the change at fault is alone.
 package engine

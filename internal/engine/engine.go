@@ -30,6 +30,11 @@ type Options struct {
 	// WriteTimeout is the time allowed to get a write accepted, and then the
 	// time allowed for the platform to finish it.
 	WriteTimeout time.Duration
+	// Soak is how long a healthy revision is watched by default, and MaxProbeSoak
+	// the most that a probe's timings can raise that to.
+	Soak, MaxProbeSoak time.Duration
+	// RollbackGrace is the time that a rollback gets beyond the gate's timeout.
+	RollbackGrace time.Duration
 }
 
 // An Engine is one replica's worker pool.

@@ -42,6 +42,9 @@ func (v *visit) start(ctx context.Context) (err error) {
 func (v *visit) nextRun(queue []*store.Change) []*store.Change {
 	head := queue[0]
 	v.Splits = slices.DeleteFunc(v.Splits, func(seq int64) bool { return seq < head.Seq })
+	if head.Gate.Enabled && !head.Gate.Rollback {
+		return queue[:1:1] // without rollback a failed batch could not be split
+	}
 	end := slices.IndexFunc(queue, func(c *store.Change) bool {
 		return c.Gate != head.Gate || len(v.Splits) > 0 && c.Seq > v.Splits[0]
 	})
@@ -66,20 +69,39 @@ func (v *visit) split() bool {
 
 // foldAndSend applies the members to the latest read and writes the result.
 func (v *visit) foldAndSend(ctx context.Context) error {
+	wasUnhealthy, failure := v.baseline(ctx)
+	if failure != nil {
+		return v.blocked(ctx, failure)
+	}
+	gate, resent := v.members[0].Gate, v.Batch != nil
+	if resent && v.state.Version != v.Batch.Version && v.landed() { // it arrived during the look at health
+		return v.recovered(ctx)
+	}
 	desired := v.fold()
-	if len(v.members) == 0 {
-		v.Batch, v.BlockedSince = nil, time.Time{}
-		return v.release(ctx, 0, "")
+	v.Batch = &batch{Version: v.state.Version, Wrote: !desired.Identical(v.state.Workload),
+		Gate: gate, WasUnhealthy: wasUnhealthy, PreviousRevision: v.state.Revision}
+	if !v.Batch.Wrote {
+		// Nothing to write, but matching values prove nothing about health.
+		v.Batch.enter(verifying, v.lease.Now())
+		return v.judge(ctx)
 	}
-	resent := v.Batch != nil
-	v.Batch = &batch{Version: v.state.Version, Wrote: !desired.Identical(v.state.Workload)}
-	if v.Batch.Wrote {
-		return v.send(ctx, desired, resent)
+	if !v.state.Failed { // otherwise the write may only bring the template back to what runs
+		v.Batch.StaleRevision = v.state.Revision
 	}
-	// Nothing to write, but matching values prove nothing about health.
-	v.BlockedSince = time.Time{}
-	v.Batch.enter(verifying, v.lease.Now())
-	return v.judge(ctx)
+	v.planSoak()
+	failure, err := v.send(ctx, desired)
+	switch {
+	case failure == nil:
+		return err
+	case !failure.Retryable():
+		return v.refused(ctx, failure)
+	case failure.Class == platform.Transient && !resent:
+		// It certainly took no effect, so the next fold can take in newer changes too.
+		members := v.members
+		v.closeBatch()
+		v.members = members
+	}
+	return v.blocked(ctx, failure)
 }
 
 // fold applies the members in order, giving each its edits or its verdict.

@@ -11,10 +11,10 @@ import (
 )
 
 type metrics struct {
-	outcomes   *prometheus.CounterVec
-	duration   *prometheus.HistogramVec
-	batchSize  prometheus.Histogram
-	leasesLost prometheus.Counter
+	outcomes                        *prometheus.CounterVec
+	duration                        *prometheus.HistogramVec
+	batchSize                       prometheus.Histogram
+	leasesLost, rollbacksIncomplete prometheus.Counter
 }
 
 func newMetrics(r prometheus.Registerer, s *store.Store) *metrics {
@@ -27,6 +27,8 @@ func newMetrics(r prometheus.Registerer, s *store.Store) *metrics {
 			Help: "Time from joining the queue to a final state.", Buckets: prometheus.ExponentialBuckets(0.5, 2, 13)}, []string{"state"}),
 		batchSize: with.NewHistogram(prometheus.HistogramOpts{Name: "amend_write_batch_size",
 			Help: "Changes in each write that the platform accepted.", Buckets: prometheus.ExponentialBuckets(1, 4, 6)}),
+		rollbacksIncomplete: with.NewCounter(prometheus.CounterOpts{Name: "amend_rollbacks_incomplete_total",
+			Help: "Rollbacks that were given up, leaving a workload that needs a person."}),
 		leasesLost: with.NewCounter(prometheus.CounterOpts{Name: "amend_leases_lost_total",
 			Help: "Visits that outlasted their lease and recorded nothing."}),
 	}

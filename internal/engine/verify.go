@@ -26,69 +26,125 @@ func (v *visit) verify(ctx context.Context) error {
 	return v.judge(ctx)
 }
 
-// unseen waits for a target that cannot be read back.
+// unseen waits for a target that cannot be read back. Nothing says that the
+// edits are bad, and they could not be undone anyway, so they stay.
 func (v *visit) unseen(ctx context.Context, cause *platform.Error) error {
-	failure := v.explain(cause.Code, "the write could not be read back: "+cause.Detail)
-	if waited := v.elapsed(v.Batch.Since); cause.Retryable() && waited <= v.opts.WriteTimeout {
-		return v.release(ctx, v.backoff(waited, cause), "the platform: "+v.explain("", cause.Detail).Detail)
+	v.startBlock()
+	if waited := v.elapsed(v.BlockedSince); cause.Retryable() && waited <= v.opts.WriteTimeout {
+		return v.backOff(ctx, cause, v.explain("", cause.Detail).Detail)
 	}
+	failure := v.explain(cause.Code, "the change could not be verified, and may be in place: "+cause.Detail)
 	for _, c := range v.members {
+		c.Applied = len(c.Edits) > 0 && (c.Applied || v.Batch.Confirmed)
 		v.fail(c, failure)
 	}
-	v.closeBatch()
-	return v.release(ctx, 0, "")
+	return v.closeAndRelease(ctx)
 }
 
-// judge holds the batch against a settled read.
+// judge holds the batch against a settled read: first its values, then its health.
 func (v *visit) judge(ctx context.Context) error {
 	b := v.Batch
-	missing := slices.DeleteFunc(v.netEdits(), v.state.Workload.Holds)
-	switch {
-	case len(missing) > 0 && v.state.Version == b.Version && v.elapsed(b.Since) < staleReadTime:
-		return v.release(ctx, v.pollDelay(0), "the platform to show the write")
-	case v.state.Failed && !b.Confirmed:
-		return v.setback(ctx, store.Failure{Code: "operation_failed", Detail: "the platform shows its last write as failed, so what it lists may not be running"})
+	v.BlockedSince = time.Time{}
+	if v.dropCancelled() {
+		return v.beginRollback(ctx, store.Failure{Code: store.CodeCancelled, Detail: "a change in the write was cancelled"})
 	}
-	if len(missing) > 0 {
-		for _, c := range v.writers() {
-			if keys := keysOf(c, missing); keys != "" {
-				c.Applied = slices.ContainsFunc(c.Edits, v.state.Workload.Holds)
-				v.fail(c, store.Failure{Code: "not_applied", Detail: fmt.Sprintf(
-					"the platform accepted the write, but reading back does not show the edit to %s", keys)})
-			}
+	missing := slices.DeleteFunc(v.netEdits(), v.state.Workload.Holds)
+	if !b.ReadBack {
+		if len(missing) > 0 && v.state.Version == b.Version && v.elapsed(b.Since) < staleReadTime {
+			return v.release(ctx, v.pollDelay(0), "the platform to show the write")
+		}
+		if v.state.Failed && !b.Confirmed {
+			return v.setback(ctx, store.Failure{Code: codeOperationFailed, Detail: "the platform shows its last write as failed, so what it lists may not be running."})
 		}
 	}
+	for _, c := range v.writers() {
+		if lost := among(c.Edits, missing); len(lost) == len(c.Edits) {
+			c.Applied = false
+			v.fail(c, v.loss(lost))
+		}
+	}
+	if len(v.members) == 0 || b.Wrote && len(v.writers()) == 0 {
+		return v.closeAndRelease(ctx)
+	}
+	if !b.Gate.Enabled {
+		return v.pass(ctx, nil)
+	}
+	if !b.ReadBack {
+		b.ReadBack, b.Revision = true, v.state.Revision
+		for _, c := range v.members {
+			c.Applied, c.Revision = len(c.Edits) > 0, v.state.Revision
+			v.move(c, store.Verifying)
+		}
+		if b.Wrote {
+			v.note(store.EventWriteVerifying, nil)
+		}
+	}
+	return v.gate(ctx)
+}
+
+// dropCancelled ends the cancelled members that wrote nothing, and reports whether any that did is cancelled.
+func (v *visit) dropCancelled() (writer bool) {
 	for _, c := range v.members {
-		switch {
-		case len(missing) > 0 && len(c.Edits) == 0: // it may rest on what is missing
-		case c.Error != nil:
+		if c.CancelledBy != "" && len(c.Edits) == 0 {
+			v.cancel(c)
+		}
+		writer = writer || c.CancelledBy != "" && len(c.Edits) > 0
+	}
+	return writer
+}
+
+// among returns those of edits whose keys are also among own's.
+func among(own, edits []workload.Edit) []workload.Edit {
+	return slices.DeleteFunc(slices.Clone(edits), func(e workload.Edit) bool {
+		return !slices.ContainsFunc(own, func(o workload.Edit) bool { return o.Key == e.Key })
+	})
+}
+
+// loss describes edits that the target does not hold.
+func (v *visit) loss(lost []workload.Edit) store.Failure {
+	var keys []string
+	untouched := !v.Batch.ReadBack
+	for _, e := range lost {
+		keys = append(keys, e.Key.String())
+		untouched = untouched && workload.Equivalent(v.state.Workload.Get(e.Key), e.Old())
+	}
+	if untouched {
+		return store.Failure{Code: "not_applied", Detail: fmt.Sprintf(
+			"the platform accepted the write, but reading back does not show the edit to %s; it was ignored, or at once overwritten", strings.Join(keys, ", "))}
+	}
+	return store.Failure{Code: "overwritten", Detail: fmt.Sprintf("a write from outside Amend has replaced the edit to %s", strings.Join(keys, ", "))}
+}
+
+// pass ends a batch that is in place and healthy.
+func (v *visit) pass(ctx context.Context, warnings []workload.Warning) error {
+	net := v.netEdits()
+	missing := slices.DeleteFunc(slices.Clone(net), v.state.Workload.Holds)
+	for _, c := range v.members {
+		if c.Error != nil {
+			c.Revision = ""
 			v.move(c, verdict(c))
-		default:
-			c.Applied, c.Revision = true, v.state.Revision
+			continue
+		}
+		lost := among(c.Edits, missing)
+		if len(c.Edits) == 0 {
+			lost = v.noLongerSo(c, net, missing)
+		}
+		c.Applied, c.Revision, c.Warnings = len(lost) == 0 || len(c.Edits) > 0, v.state.Revision, append(c.Warnings, warnings...)
+		if len(lost) > 0 {
+			v.fail(c, v.loss(lost))
+		} else {
 			v.move(c, store.Succeeded)
 		}
 	}
-	v.closeBatch()
-	return v.release(ctx, 0, "")
+	return v.closeAndRelease(ctx)
 }
 
-// keysOf names the keys that a change edits among the given edits.
-func keysOf(c *store.Change, edits []workload.Edit) string {
-	var keys []string
-	for _, own := range c.Edits {
-		if slices.ContainsFunc(edits, func(e workload.Edit) bool { return e.Key == own.Key }) {
-			keys = append(keys, own.Key.String())
-		}
-	}
-	return strings.Join(keys, ", ")
-}
-
-// setback ends a batch whose operation did not work.
-func (v *visit) setback(ctx context.Context, failure store.Failure) error {
-	for _, c := range v.members {
-		c.Applied = c.Error == nil && !slices.ContainsFunc(c.Edits, func(e workload.Edit) bool { return !v.state.Workload.Holds(e) })
-		v.fail(c, failure)
-	}
-	v.closeBatch()
-	return v.release(ctx, 0, "")
+// noLongerSo returns what a change that had nothing to do would have to do now,
+// leaving aside what other members have rightly changed since.
+func (v *visit) noLongerSo(c *store.Change, net, missing []workload.Edit) []workload.Edit {
+	result, _ := workload.Apply(v.state.Workload, workload.Unconditional(c.Operations))
+	return slices.DeleteFunc(result.Edits(), func(e workload.Edit) bool {
+		one := []workload.Edit{e}
+		return len(among(one, net)) > 0 && len(among(one, missing)) == 0
+	})
 }

@@ -26,10 +26,10 @@ type visit struct {
 
 	// members are the unfinished changes at hand, in order.
 	members []*store.Change
-	// live and state are from the latest read, made at readAt.
-	live   platform.Live
-	state  platform.State
-	readAt time.Time
+	// live and state are from the latest read, which began at readBegan.
+	live      platform.Live
+	state     platform.State
+	readBegan time.Time
 
 	// loaded is every change that the visit has seen, and dirty those to be saved.
 	loaded, dirty []*store.Change
@@ -44,26 +44,29 @@ func (v *visit) run(ctx context.Context) error {
 	switch {
 	case v.Batch == nil:
 		return v.start(ctx)
-	case v.Batch.Phase == sending:
-		return v.recover(ctx)
 	case v.Batch.Phase == awaiting:
 		return v.await(ctx)
+	case v.Batch.Undo != nil:
+		return v.rollBack(ctx)
+	case v.Batch.Phase == sending:
+		return v.recover(ctx)
 	}
 	return v.verify(ctx)
 }
 
 // read fetches the target.
 func (v *visit) read(ctx context.Context) *platform.Error {
-	known := v.lease.Target
+	known, began := v.lease.Target, time.Now()
 	live, err := v.platform.Read(ctx, known.Ref)
 	if err != nil {
 		failure := platform.AsError(err)
-		if failure.Code == platform.CodeNotFound {
-			_ = v.store.MissTarget(ctx, known.ID) // discovery corrects this in any case
+		if failure.Class == platform.Denied {
+			// A mistyped id must not go on competing for a short name. Discovery corrects this in any case.
+			_ = v.store.MissTarget(ctx, known.ID)
 		}
 		return failure
 	}
-	v.live, v.state, v.readAt = live, live.State(), time.Now()
+	v.live, v.state, v.readBegan = live, live.State(), began
 	if known.Missing || known.Ref != v.state.Target.Ref {
 		_ = v.store.SeeTarget(ctx, v.state.Target) // likewise
 	}
@@ -100,15 +103,30 @@ func (v *visit) fail(c *store.Change, failure store.Failure) {
 	v.move(c, store.Failed)
 }
 
+// cancel ends a member of which nothing is in place.
+func (v *visit) cancel(c *store.Change) {
+	c.Applied, c.Error = false, c.Cancellation()
+	v.move(c, store.Cancelled)
+}
+
 // closeBatch puts the remaining members back in the queue, to be folded afresh.
 func (v *visit) closeBatch() {
 	for _, c := range v.members {
-		if c.State != store.Queued {
+		if c.CancelledBy != "" {
+			v.cancel(c)
+		} else if c.State != store.Queued {
 			c.Outcome = store.Outcome{}
 			v.move(c, store.Queued)
 		}
 	}
 	v.Batch, v.members = nil, nil
+}
+
+// closeAndRelease ends the batch and the visit, and lets the queue move on at once.
+func (v *visit) closeAndRelease(ctx context.Context) error {
+	v.closeBatch()
+	v.BlockedSince = time.Time{}
+	return v.release(ctx, 0, "")
 }
 
 // explain turns a platform's words into a failure that is safe to keep.
@@ -164,7 +182,12 @@ func (v *visit) commit(ctx context.Context, step store.Step) (due bool, err erro
 		return false, err
 	}
 	for _, event := range v.events {
-		v.log.Info(event.Type, "changes", event.ChangeIDs, "error", event.Error)
+		level := slog.LevelInfo
+		if event.Type == store.EventRollbackIncomplete {
+			level = slog.LevelError
+			v.metrics.rollbacksIncomplete.Inc()
+		}
+		v.log.Log(ctx, level, event.Type, "changes", event.ChangeIDs, "error", event.Error)
 	}
 	for _, c := range v.dirty {
 		if c.State.Done() {

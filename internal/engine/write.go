@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -13,14 +11,14 @@ import (
 )
 
 const (
-	// maxReadAge is how old a read may be when the write built on it leaves. Where
-	// there is no ETag, this and the platform's refusal to run two operations at
-	// once are all that protect an outside edit.
+	// maxReadAge is how long after its read began a write may leave. Where there
+	// is no ETag, this and the platform's refusal to run two operations at once
+	// are all that protect an outside edit.
 	maxReadAge = 2 * time.Second
-	// settleTime is the least wait after a write whose outcome is unknown.
-	settleTime = time.Second
-	// maxPollFailures is how often a poll may go wrong before reading takes its place.
-	maxPollFailures = 3
+	// After lateWrites in a row have missed that, the platform is just slow, and
+	// slowReadAge applies. The shortest recorded operation took 7 s.
+	lateWrites  = 3
+	slowReadAge = 5 * time.Second
 
 	waitingForOperation = "the platform to finish the write"
 )
@@ -36,89 +34,56 @@ func (v *visit) readSettled(ctx context.Context) *platform.Error {
 	return failure
 }
 
-// send commits the intent and then writes, once. With resent, an earlier write
-// of the batch may still be on its way.
-func (v *visit) send(ctx context.Context, desired workload.Workload, resent bool) error {
-	v.Batch.enter(sending, v.lease.Now())
+// send commits the intent and then writes, once. If the platform accepts, the
+// visit is over; if not, its failure is the caller's to deal with.
+func (v *visit) send(ctx context.Context, desired workload.Workload) (*platform.Error, error) {
+	b := v.Batch
+	b.enter(sending, v.lease.Now())
 	v.note(store.EventWriteStarted, nil)
-	// The commit renews the lease, so a write that leaves in time leaves under it.
-	notAfter := v.readAt.Add(min(maxReadAge, v.opts.Lease))
-	if _, err := v.commit(ctx, store.Step{Keep: true, WaitingFor: waitingForOperation}); err != nil {
-		return err
+	if _, err := v.commit(ctx, store.Step{Sends: true, WaitingFor: v.awaited()}); err != nil {
+		return nil, err
 	}
-	progress, err := v.live.Write(ctx, desired, notAfter)
-	if err == nil {
-		v.note(store.EventWriteAccepted, nil)
-		v.metrics.batchSize.Observe(float64(len(v.members)))
-		v.BlockedSince, v.Batch.Operation, v.Batch.Confirmed = time.Time{}, progress.Operation, progress.Done
-		v.Batch.enter(awaiting, v.lease.Now())
-		return v.release(ctx, v.pollDelay(progress.RetryAfter), waitingForOperation)
+	// That commit renewed the lease, so a write that leaves in time leaves under it.
+	age := maxReadAge
+	if v.LateWrites >= lateWrites {
+		age = slowReadAge
 	}
+	progress, err := v.live.Write(ctx, desired, v.readBegan.Add(min(age, v.opts.Lease)))
 	failure := platform.AsError(err)
-	explained := v.explain(failure.Code, failure.Detail)
-	v.note(store.EventWriteFailed, &explained)
-	if !failure.Retryable() {
-		return v.refused(ctx, failure.Class, explained)
+	if v.LateWrites++; failure == nil || failure.Code != platform.CodeLate {
+		v.LateWrites = 0
 	}
-	if failure.Class == platform.Transient && !resent {
-		// It certainly took no effect, so the next fold can take in newer changes too.
-		members := v.members
-		v.closeBatch()
-		v.members = members
+	if failure != nil {
+		v.note(store.EventWriteFailed, new(v.explain(failure.Code, failure.Detail)))
+		return failure, nil
 	}
-	return v.blocked(ctx, failure)
+	v.note(store.EventWriteAccepted, nil)
+	if b.Undo != nil {
+		b.Undo.Writes++
+	} else {
+		v.metrics.batchSize.Observe(float64(len(v.members)))
+	}
+	v.BlockedSince, b.Operation, b.PollFailures, b.Confirmed = time.Time{}, progress.Operation, 0, progress.Done
+	b.enter(awaiting, v.lease.Now())
+	return nil, v.release(ctx, v.pollDelay(progress.RetryAfter), v.awaited())
+}
+
+func (v *visit) awaited() string {
+	if v.Batch.Undo != nil {
+		return "the platform to finish the rollback"
+	}
+	return waitingForOperation
 }
 
 // refused ends a batch whose write the platform will not take.
-func (v *visit) refused(ctx context.Context, class platform.Class, failure store.Failure) error {
-	if class == platform.Denied || !v.split() {
+func (v *visit) refused(ctx context.Context, cause *platform.Error) error {
+	if cause.Class == platform.Denied || !v.split() {
+		failure := v.explain(cause.Code, cause.Detail)
 		for _, c := range v.writers() {
 			v.fail(c, failure)
 		}
 	}
-	v.closeBatch()
-	v.BlockedSince = time.Time{}
-	return v.release(ctx, 0, "")
-}
-
-// blocked backs off from a platform that stands in the way of the members'
-// write, and fails those that have waited too long or cannot hope for better.
-func (v *visit) blocked(ctx context.Context, cause *platform.Error) error {
-	if v.BlockedSince.IsZero() {
-		v.BlockedSince = v.lease.Now()
-	}
-	failure := v.explain(cause.Code, cause.Detail)
-	waitingFor, waited := "the platform: "+failure.Detail, v.elapsed(v.BlockedSince)
-	if cause.Retryable() {
-		failure.Detail = fmt.Sprintf("gave up after %s: %s", v.opts.WriteTimeout, failure.Detail)
-	}
-	if v.Batch != nil {
-		failure.Detail += ". A write was sent and may have taken effect; read the target"
-	}
-	for _, c := range v.members {
-		// A change in an open batch shares its fate. A queued one gets its own time.
-		if !cause.Retryable() || waited > v.opts.WriteTimeout && (v.Batch != nil || v.elapsed(c.ReadyAt) > v.opts.WriteTimeout) {
-			v.fail(c, failure)
-		}
-	}
-	if len(v.members) == 0 {
-		v.Batch, v.BlockedSince = nil, time.Time{}
-		return v.release(ctx, 0, "")
-	}
-	return v.release(ctx, v.backoff(waited, cause), waitingFor)
-}
-
-// backoff grows with the time already waited, and is spread so that targets do not return together.
-func (v *visit) backoff(waited time.Duration, cause *platform.Error) time.Duration {
-	least, most := 250*time.Millisecond, 10*time.Second
-	if cause.Code == platform.CodeBusy {
-		most = 4 * time.Second
-	}
-	if cause.Class == platform.Uncertain {
-		least = settleTime
-	}
-	wait := max(min(waited/2, most), least, cause.RetryAfter)
-	return wait + rand.N(min(wait/4, time.Second))
+	return v.closeAndRelease(ctx)
 }
 
 // recover takes up a write whose outcome is unknown: its worker died, or got no
@@ -131,11 +96,33 @@ func (v *visit) recover(ctx context.Context) error {
 	if failure := v.readSettled(ctx); failure != nil {
 		return v.blocked(ctx, failure)
 	}
-	tookEffect := func(e workload.Edit) bool { return v.state.Workload.Holds(e) && !workload.Equivalent(e.Old(), e.After) }
-	if v.state.Version == v.Batch.Version || !slices.ContainsFunc(v.netEdits(), tookEffect) {
-		return v.foldAndSend(ctx)
+	switch {
+	case v.state.Version != v.Batch.Version && v.landed():
+		return v.recovered(ctx)
+	case slices.ContainsFunc(v.members, func(c *store.Change) bool { return c.CancelledBy != "" }):
+		return v.closeAndRelease(ctx)
+	case v.lease.Target.Held():
+		return v.release(ctx, maxPollDelay, store.WaitingForResume)
 	}
-	v.BlockedSince = time.Time{}
+	return v.foldAndSend(ctx)
+}
+
+// landed reports whether the latest read shows the batch's write: some of its
+// edits are in place, and none is still to be made. Others may have been overwritten.
+func (v *visit) landed() bool {
+	some := false
+	for _, e := range v.netEdits() {
+		if now := v.state.Workload.Get(e.Key); !workload.Equivalent(e.Old(), e.After) {
+			if workload.Equivalent(now, e.Old()) {
+				return false
+			}
+			some = some || workload.Equivalent(now, e.After)
+		}
+	}
+	return some
+}
+
+func (v *visit) recovered(ctx context.Context) error {
 	v.Batch.enter(verifying, v.lease.Now())
 	return v.judge(ctx)
 }
@@ -154,55 +141,4 @@ func (v *visit) netEdits() []workload.Edit {
 		}
 	}
 	return edits
-}
-
-// await polls the batch's operation once.
-func (v *visit) await(ctx context.Context) error {
-	b := v.Batch
-	progress := platform.Progress{Operation: b.Operation}
-	if b.Operation != "" {
-		polled, err := v.platform.Poll(ctx, b.Operation)
-		switch failure := platform.AsError(err); {
-		case err == nil:
-			progress, b.PollFailures = polled, 0
-		case failure.Code == platform.CodeThrottled:
-			return v.release(ctx, v.backoff(0, failure), waitingForOperation)
-		default:
-			if b.PollFailures++; !failure.Retryable() || b.PollFailures >= maxPollFailures {
-				progress.Operation = ""
-			}
-		}
-	}
-	b.Operation = progress.Operation
-	if !progress.Done && b.Operation != "" && v.elapsed(b.Since) <= v.opts.WriteTimeout {
-		return v.release(ctx, v.pollDelay(progress.RetryAfter), waitingForOperation)
-	}
-	if err := v.loadMembers(ctx); err != nil {
-		return err
-	}
-	// Without an operation to poll, the resource's own state tells when it has ended.
-	readFailure := v.readSettled(ctx)
-	switch {
-	case progress.Failure != "" && v.live == nil && readFailure.Retryable() && v.elapsed(b.Since) <= v.opts.WriteTimeout:
-		// The reason cannot be scrubbed without knowing the target's secrets.
-		return v.release(ctx, v.backoff(v.elapsed(b.Since), readFailure), waitingForOperation)
-	case progress.Failure != "":
-		return v.setback(ctx, v.explain("operation_failed", progress.Failure))
-	case progress.Done || readFailure == nil || !readFailure.Retryable():
-		b.Operation, b.Confirmed = "", b.Confirmed || progress.Done
-		b.enter(verifying, v.lease.Now())
-		if readFailure != nil {
-			return v.unseen(ctx, readFailure)
-		}
-		return v.judge(ctx)
-	case v.elapsed(b.Since) > v.opts.WriteTimeout:
-		return v.setback(ctx, store.Failure{Code: "operation_timeout", Detail: fmt.Sprintf("the platform had not finished the write after %s", v.opts.WriteTimeout)})
-	}
-	return v.release(ctx, max(v.pollDelay(0), readFailure.RetryAfter), waitingForOperation)
-}
-
-// pollDelay is a tenth of the time that the phase has taken, so that looking
-// adds at most that much. It heeds what the platform asks for, within the same bound.
-func (v *visit) pollDelay(asked time.Duration) time.Duration {
-	return min(max(v.elapsed(v.Batch.Since)/10, asked, 200*time.Millisecond), 5*time.Second)
 }

@@ -164,6 +164,9 @@ type Change struct {
 	Operations []ShownOperation `json:"operations"`
 	Reason     string           `json:"reason"`
 
+	// Reverts The id of the change that this one undoes.
+	Reverts string `json:"reverts,omitempty,omitzero"`
+
 	// Revision The revision that carries the change.
 	Revision string `json:"revision,omitempty,omitzero"`
 
@@ -234,6 +237,11 @@ type DiffEntry struct {
 // | `change.finished` | It reached a final state |
 // | `write.started` | A write is about to be sent, for `changeIds` |
 // | `write.accepted`, `write.failed` | The platform took it, or refused it or did not answer |
+// | `write.verifying` | It was read back, and the health gate began |
+// | `write.abandoned` | An operator gave up on it |
+// | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
+// | `revision.deactivated` | A revision that was rolled back was switched off |
+// | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
 type Event struct {
 	Actor      Actor       `json:"actor,omitempty,omitzero"`
 	Applied    *bool       `json:"applied,omitempty"`
@@ -244,6 +252,7 @@ type Event struct {
 	Operations []EventEdit `json:"operations,omitempty,omitzero"`
 	Position   int64       `json:"position"`
 	Reason     string      `json:"reason,omitempty,omitzero"`
+	Reverts    string      `json:"reverts,omitempty,omitzero"`
 	Revision   string      `json:"revision,omitempty,omitzero"`
 
 	// State | State | Meaning |
@@ -349,10 +358,11 @@ type HealthGate struct {
 	// Enabled The default is true.
 	Enabled *bool `json:"enabled,omitempty"`
 
-	// Rollback The default is true.
+	// Rollback Whether a failure is undone. The default is true.
 	Rollback *bool `json:"rollback,omitempty"`
 
-	// SoakSeconds How long it must then stay healthy.
+	// SoakSeconds How long it must then stay healthy. The default is the server's, or after a liveness or startup probe
+	// change the time that the probe needs to fail, up to 10 minutes.
 	SoakSeconds *int `json:"soakSeconds,omitempty"`
 
 	// TimeoutSeconds The time allowed to become healthy, from the end of the platform's operation. The default is 600.
@@ -375,6 +385,9 @@ type LiveTarget struct {
 	// LastWriteFailed The last write failed, and this may be what it submitted rather than what runs.
 	LastWriteFailed bool   `json:"lastWriteFailed,omitempty,omitzero"`
 	Name            string `json:"name"`
+
+	// Paused Whether writing to this target in particular is paused.
+	Paused bool `json:"paused,omitempty,omitzero"`
 
 	// Platform Example: containerapps
 	Platform string `json:"platform"`
@@ -536,6 +549,18 @@ type Problem struct {
 // Reason Why, for the history. It is not masked.
 type Reason = string
 
+// RevertRequest defines model for RevertRequest.
+type RevertRequest struct {
+	// Force Restore the old values even where they have been changed again since.
+	Force bool `json:"force,omitempty,omitzero"`
+
+	// HealthGate Only changes with the same settings share a write.
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+
+	// Reason Why, for the history. It is not masked.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+}
+
 // ShownOperation An operation as it was sent, with secrets masked.
 type ShownOperation struct {
 	Container string `json:"container,omitempty,omitzero"`
@@ -567,6 +592,12 @@ type ShownOperation struct {
 // | `cancelled`, `rejected` | Stopped by a caller |
 type State string
 
+// Status defines model for Status.
+type Status struct {
+	// Paused Whether writing is paused for all targets.
+	Paused bool `json:"paused"`
+}
+
 // TCPSocketHandler defines model for TCPSocketHandler.
 type TCPSocketHandler struct {
 	Host *string `json:"host,omitempty"`
@@ -582,6 +613,9 @@ type Target struct {
 	// Kind Example: containerApp
 	Kind string `json:"kind"`
 	Name string `json:"name"`
+
+	// Paused Whether writing to this target in particular is paused.
+	Paused bool `json:"paused,omitempty,omitzero"`
 
 	// Platform Example: containerapps
 	Platform string `json:"platform"`
@@ -678,6 +712,9 @@ type ChangeBody = ChangeRequest
 // NoteBody defines model for NoteBody.
 type NoteBody = Note
 
+// RevertBody defines model for RevertBody.
+type RevertBody = RevertRequest
+
 // ListChangesParams defines parameters for ListChanges.
 type ListChangesParams struct {
 	// Target A reference, an id or a short name.
@@ -721,6 +758,21 @@ type GetChangeParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// CancelChangeParams defines parameters for CancelChange.
+type CancelChangeParams struct {
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// RevertChangeParams defines parameters for RevertChange.
+type RevertChangeParams struct {
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // ListEventsParams defines parameters for ListEvents.
 type ListEventsParams struct {
 	// After The last position already seen.
@@ -757,8 +809,29 @@ type SubmitChangeJSONRequestBody = ChangeRequest
 // CancelChangeJSONRequestBody defines body for CancelChange for application/json ContentType.
 type CancelChangeJSONRequestBody = Note
 
+// RevertChangeJSONRequestBody defines body for RevertChange for application/json ContentType.
+type RevertChangeJSONRequestBody = RevertRequest
+
+// PlanRevertJSONRequestBody defines body for PlanRevert for application/json ContentType.
+type PlanRevertJSONRequestBody = RevertRequest
+
+// PauseAllJSONRequestBody defines body for PauseAll for application/json ContentType.
+type PauseAllJSONRequestBody = Note
+
 // PlanChangeJSONRequestBody defines body for PlanChange for application/json ContentType.
 type PlanChangeJSONRequestBody = ChangeRequest
+
+// ResumeAllJSONRequestBody defines body for ResumeAll for application/json ContentType.
+type ResumeAllJSONRequestBody = Note
+
+// AbandonWriteJSONRequestBody defines body for AbandonWrite for application/json ContentType.
+type AbandonWriteJSONRequestBody = Note
+
+// PauseTargetJSONRequestBody defines body for PauseTarget for application/json ContentType.
+type PauseTargetJSONRequestBody = Note
+
+// ResumeTargetJSONRequestBody defines body for ResumeTarget for application/json ContentType.
+type ResumeTargetJSONRequestBody = Note
 
 // AsPort0 returns the union data inside the Port as a Port0
 func (t Port) AsPort0() (Port0, error) {
@@ -861,21 +934,45 @@ type ServerInterface interface {
 	// GetChange Read a change
 	// (GET /v1/changes/{id})
 	GetChange(w http.ResponseWriter, r *http.Request, id ChangeID, params GetChangeParams)
-	// CancelChange Cancel a change that is waiting
+	// CancelChange Cancel a change
 	// (POST /v1/changes/{id}/cancel)
-	CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID)
+	CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID, params CancelChangeParams)
+	// RevertChange Undo a change with a new one
+	// (POST /v1/changes/{id}/revert)
+	RevertChange(w http.ResponseWriter, r *http.Request, id ChangeID, params RevertChangeParams)
+	// PlanRevert See what a revert would do
+	// (POST /v1/changes/{id}/revert/plan)
+	PlanRevert(w http.ResponseWriter, r *http.Request, id ChangeID)
 	// ListEvents Read the log, oldest first
 	// (GET /v1/events)
 	ListEvents(w http.ResponseWriter, r *http.Request, params ListEventsParams)
+	// PauseAll Pause writing to all targets
+	// (POST /v1/pause)
+	PauseAll(w http.ResponseWriter, r *http.Request)
 	// PlanChange See what a change would do
 	// (POST /v1/plans)
 	PlanChange(w http.ResponseWriter, r *http.Request, params PlanChangeParams)
+	// ResumeAll Resume writing to all targets
+	// (POST /v1/resume)
+	ResumeAll(w http.ResponseWriter, r *http.Request)
+	// GetStatus See whether writing is paused
+	// (GET /v1/status)
+	GetStatus(w http.ResponseWriter, r *http.Request)
 	// ListTargets List known targets by name
 	// (GET /v1/targets)
 	ListTargets(w http.ResponseWriter, r *http.Request, params ListTargetsParams)
 	// GetTarget Read a target's variables and probes, live
 	// (GET /v1/targets/{id})
 	GetTarget(w http.ResponseWriter, r *http.Request, id TargetID)
+	// AbandonWrite Give up on a target's open write
+	// (POST /v1/targets/{id}/abandon)
+	AbandonWrite(w http.ResponseWriter, r *http.Request, id TargetID)
+	// PauseTarget Pause writing to one target
+	// (POST /v1/targets/{id}/pause)
+	PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID)
+	// ResumeTarget Resume writing to one target
+	// (POST /v1/targets/{id}/resume)
+	ResumeTarget(w http.ResponseWriter, r *http.Request, id TargetID)
 }
 
 // Unimplemented server implementation that returns http.StatusNotImplemented for each endpoint.
@@ -899,9 +996,21 @@ func (_ Unimplemented) GetChange(w http.ResponseWriter, r *http.Request, id Chan
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
-// CancelChange Cancel a change that is waiting
+// CancelChange Cancel a change
 // (POST /v1/changes/{id}/cancel)
-func (_ Unimplemented) CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
+func (_ Unimplemented) CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID, params CancelChangeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RevertChange Undo a change with a new one
+// (POST /v1/changes/{id}/revert)
+func (_ Unimplemented) RevertChange(w http.ResponseWriter, r *http.Request, id ChangeID, params RevertChangeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PlanRevert See what a revert would do
+// (POST /v1/changes/{id}/revert/plan)
+func (_ Unimplemented) PlanRevert(w http.ResponseWriter, r *http.Request, id ChangeID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -911,9 +1020,27 @@ func (_ Unimplemented) ListEvents(w http.ResponseWriter, r *http.Request, params
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// PauseAll Pause writing to all targets
+// (POST /v1/pause)
+func (_ Unimplemented) PauseAll(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // PlanChange See what a change would do
 // (POST /v1/plans)
 func (_ Unimplemented) PlanChange(w http.ResponseWriter, r *http.Request, params PlanChangeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ResumeAll Resume writing to all targets
+// (POST /v1/resume)
+func (_ Unimplemented) ResumeAll(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetStatus See whether writing is paused
+// (GET /v1/status)
+func (_ Unimplemented) GetStatus(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -926,6 +1053,24 @@ func (_ Unimplemented) ListTargets(w http.ResponseWriter, r *http.Request, param
 // GetTarget Read a target's variables and probes, live
 // (GET /v1/targets/{id})
 func (_ Unimplemented) GetTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// AbandonWrite Give up on a target's open write
+// (POST /v1/targets/{id}/abandon)
+func (_ Unimplemented) AbandonWrite(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PauseTarget Pause writing to one target
+// (POST /v1/targets/{id}/pause)
+func (_ Unimplemented) PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ResumeTarget Resume writing to one target
+// (POST /v1/targets/{id}/resume)
+func (_ Unimplemented) ResumeTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1206,8 +1351,127 @@ func (siw *ServerInterfaceWrapper) CancelChange(w http.ResponseWriter, r *http.R
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params CancelChangeParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = &Prefer
+
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.CancelChange(w, r, id)
+		siw.Handler.CancelChange(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RevertChange operation middleware
+func (siw *ServerInterfaceWrapper) RevertChange(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ChangeID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params RevertChangeParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = &Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RevertChange(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PlanRevert operation middleware
+func (siw *ServerInterfaceWrapper) PlanRevert(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ChangeID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PlanRevert(w, r, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1276,6 +1540,20 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 	handler.ServeHTTP(w, r)
 }
 
+// PauseAll operation middleware
+func (siw *ServerInterfaceWrapper) PauseAll(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PauseAll(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // PlanChange operation middleware
 func (siw *ServerInterfaceWrapper) PlanChange(w http.ResponseWriter, r *http.Request) {
 
@@ -1308,6 +1586,34 @@ func (siw *ServerInterfaceWrapper) PlanChange(w http.ResponseWriter, r *http.Req
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.PlanChange(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ResumeAll operation middleware
+func (siw *ServerInterfaceWrapper) ResumeAll(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ResumeAll(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetStatus operation middleware
+func (siw *ServerInterfaceWrapper) GetStatus(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetStatus(w, r)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1393,6 +1699,84 @@ func (siw *ServerInterfaceWrapper) GetTarget(w http.ResponseWriter, r *http.Requ
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetTarget(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// AbandonWrite operation middleware
+func (siw *ServerInterfaceWrapper) AbandonWrite(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.AbandonWrite(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PauseTarget operation middleware
+func (siw *ServerInterfaceWrapper) PauseTarget(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PauseTarget(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ResumeTarget operation middleware
+func (siw *ServerInterfaceWrapper) ResumeTarget(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ResumeTarget(w, r, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1529,6 +1913,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/v1/changes/{id}/cancel", wrapper.CancelChange)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/changes/{id}/revert", wrapper.RevertChange)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/changes/{id}/revert/plan", wrapper.PlanRevert)
+	})
+	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/plans", wrapper.PlanChange)
 	})
 	r.Group(func(r chi.Router) {
@@ -1536,6 +1926,24 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/targets/{id}", wrapper.GetTarget)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/pause", wrapper.PauseTarget)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/resume", wrapper.ResumeTarget)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/abandon", wrapper.AbandonWrite)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/pause", wrapper.PauseAll)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/resume", wrapper.ResumeAll)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/status", wrapper.GetStatus)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/events", wrapper.ListEvents)
@@ -1712,8 +2120,9 @@ func (response GetChangedefaultApplicationProblemPlusJSONResponse) VisitGetChang
 }
 
 type CancelChangeRequestObject struct {
-	ID   ChangeID `json:"id"`
-	Body *CancelChangeJSONRequestBody
+	ID     ChangeID `json:"id"`
+	Params CancelChangeParams
+	Body   *CancelChangeJSONRequestBody
 }
 
 type CancelChangeResponseObject interface {
@@ -1741,12 +2150,142 @@ func (response CancelChange200JSONResponse) VisitCancelChangeResponse(w http.Res
 	return err
 }
 
+type CancelChange202JSONResponse struct{ ChangeUnderWayJSONResponse }
+
+func (response CancelChange202JSONResponse) VisitCancelChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type CancelChangedefaultApplicationProblemPlusJSONResponse struct {
 	Body       Problem
 	StatusCode int
 }
 
 func (response CancelChangedefaultApplicationProblemPlusJSONResponse) VisitCancelChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RevertChangeRequestObject struct {
+	ID     ChangeID `json:"id"`
+	Params RevertChangeParams
+	Body   *RevertChangeJSONRequestBody
+}
+
+type RevertChangeResponseObject interface {
+	VisitRevertChangeResponse(w http.ResponseWriter) error
+}
+
+type RevertChange200JSONResponse struct{ ChangeDoneJSONResponse }
+
+func (response RevertChange200JSONResponse) VisitRevertChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RevertChange202JSONResponse struct{ ChangeUnderWayJSONResponse }
+
+func (response RevertChange202JSONResponse) VisitRevertChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RevertChangedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response RevertChangedefaultApplicationProblemPlusJSONResponse) VisitRevertChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanRevertRequestObject struct {
+	ID   ChangeID `json:"id"`
+	Body *PlanRevertJSONRequestBody
+}
+
+type PlanRevertResponseObject interface {
+	VisitPlanRevertResponse(w http.ResponseWriter) error
+}
+
+type PlanRevert200JSONResponse Plan
+
+func (response PlanRevert200JSONResponse) VisitPlanRevertResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanRevertdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PlanRevertdefaultApplicationProblemPlusJSONResponse) VisitPlanRevertResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -1797,6 +2336,45 @@ func (response ListEventsdefaultApplicationProblemPlusJSONResponse) VisitListEve
 	return err
 }
 
+type PauseAllRequestObject struct {
+	Body *PauseAllJSONRequestBody
+}
+
+type PauseAllResponseObject interface {
+	VisitPauseAllResponse(w http.ResponseWriter) error
+}
+
+type PauseAll200JSONResponse Status
+
+func (response PauseAll200JSONResponse) VisitPauseAllResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PauseAlldefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PauseAlldefaultApplicationProblemPlusJSONResponse) VisitPauseAllResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type PlanChangeRequestObject struct {
 	Params PlanChangeParams
 	Body   *PlanChangeJSONRequestBody
@@ -1826,6 +2404,83 @@ type PlanChangedefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response PlanChangedefaultApplicationProblemPlusJSONResponse) VisitPlanChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ResumeAllRequestObject struct {
+	Body *ResumeAllJSONRequestBody
+}
+
+type ResumeAllResponseObject interface {
+	VisitResumeAllResponse(w http.ResponseWriter) error
+}
+
+type ResumeAll200JSONResponse Status
+
+func (response ResumeAll200JSONResponse) VisitResumeAllResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ResumeAlldefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ResumeAlldefaultApplicationProblemPlusJSONResponse) VisitResumeAllResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetStatusRequestObject struct {
+}
+
+type GetStatusResponseObject interface {
+	VisitGetStatusResponse(w http.ResponseWriter) error
+}
+
+type GetStatus200JSONResponse Status
+
+func (response GetStatus200JSONResponse) VisitGetStatusResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetStatusdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetStatusdefaultApplicationProblemPlusJSONResponse) VisitGetStatusResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -1929,6 +2584,126 @@ func (response GetTargetdefaultApplicationProblemPlusJSONResponse) VisitGetTarge
 	return err
 }
 
+type AbandonWriteRequestObject struct {
+	ID   TargetID `json:"id"`
+	Body *AbandonWriteJSONRequestBody
+}
+
+type AbandonWriteResponseObject interface {
+	VisitAbandonWriteResponse(w http.ResponseWriter) error
+}
+
+type AbandonWrite200JSONResponse ChangeList
+
+func (response AbandonWrite200JSONResponse) VisitAbandonWriteResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type AbandonWritedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response AbandonWritedefaultApplicationProblemPlusJSONResponse) VisitAbandonWriteResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PauseTargetRequestObject struct {
+	ID   TargetID `json:"id"`
+	Body *PauseTargetJSONRequestBody
+}
+
+type PauseTargetResponseObject interface {
+	VisitPauseTargetResponse(w http.ResponseWriter) error
+}
+
+type PauseTarget200JSONResponse Target
+
+func (response PauseTarget200JSONResponse) VisitPauseTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PauseTargetdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PauseTargetdefaultApplicationProblemPlusJSONResponse) VisitPauseTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ResumeTargetRequestObject struct {
+	ID   TargetID `json:"id"`
+	Body *ResumeTargetJSONRequestBody
+}
+
+type ResumeTargetResponseObject interface {
+	VisitResumeTargetResponse(w http.ResponseWriter) error
+}
+
+type ResumeTarget200JSONResponse Target
+
+func (response ResumeTarget200JSONResponse) VisitResumeTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ResumeTargetdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ResumeTargetdefaultApplicationProblemPlusJSONResponse) VisitResumeTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 // StrictServerInterface represents all server handlers.
 type StrictServerInterface interface {
 	// ListChanges List changes, newest first
@@ -1940,21 +2715,45 @@ type StrictServerInterface interface {
 	// GetChange Read a change
 	// (GET /v1/changes/{id})
 	GetChange(ctx context.Context, request GetChangeRequestObject) (GetChangeResponseObject, error)
-	// CancelChange Cancel a change that is waiting
+	// CancelChange Cancel a change
 	// (POST /v1/changes/{id}/cancel)
 	CancelChange(ctx context.Context, request CancelChangeRequestObject) (CancelChangeResponseObject, error)
+	// RevertChange Undo a change with a new one
+	// (POST /v1/changes/{id}/revert)
+	RevertChange(ctx context.Context, request RevertChangeRequestObject) (RevertChangeResponseObject, error)
+	// PlanRevert See what a revert would do
+	// (POST /v1/changes/{id}/revert/plan)
+	PlanRevert(ctx context.Context, request PlanRevertRequestObject) (PlanRevertResponseObject, error)
 	// ListEvents Read the log, oldest first
 	// (GET /v1/events)
 	ListEvents(ctx context.Context, request ListEventsRequestObject) (ListEventsResponseObject, error)
+	// PauseAll Pause writing to all targets
+	// (POST /v1/pause)
+	PauseAll(ctx context.Context, request PauseAllRequestObject) (PauseAllResponseObject, error)
 	// PlanChange See what a change would do
 	// (POST /v1/plans)
 	PlanChange(ctx context.Context, request PlanChangeRequestObject) (PlanChangeResponseObject, error)
+	// ResumeAll Resume writing to all targets
+	// (POST /v1/resume)
+	ResumeAll(ctx context.Context, request ResumeAllRequestObject) (ResumeAllResponseObject, error)
+	// GetStatus See whether writing is paused
+	// (GET /v1/status)
+	GetStatus(ctx context.Context, request GetStatusRequestObject) (GetStatusResponseObject, error)
 	// ListTargets List known targets by name
 	// (GET /v1/targets)
 	ListTargets(ctx context.Context, request ListTargetsRequestObject) (ListTargetsResponseObject, error)
 	// GetTarget Read a target's variables and probes, live
 	// (GET /v1/targets/{id})
 	GetTarget(ctx context.Context, request GetTargetRequestObject) (GetTargetResponseObject, error)
+	// AbandonWrite Give up on a target's open write
+	// (POST /v1/targets/{id}/abandon)
+	AbandonWrite(ctx context.Context, request AbandonWriteRequestObject) (AbandonWriteResponseObject, error)
+	// PauseTarget Pause writing to one target
+	// (POST /v1/targets/{id}/pause)
+	PauseTarget(ctx context.Context, request PauseTargetRequestObject) (PauseTargetResponseObject, error)
+	// ResumeTarget Resume writing to one target
+	// (POST /v1/targets/{id}/resume)
+	ResumeTarget(ctx context.Context, request ResumeTargetRequestObject) (ResumeTargetResponseObject, error)
 }
 
 // StrictHandlerFunc and StrictMiddlewareFunc are type aliases rather than
@@ -2086,10 +2885,11 @@ func (sh *strictHandler) GetChange(w http.ResponseWriter, r *http.Request, id Ch
 }
 
 // CancelChange operation middleware
-func (sh *strictHandler) CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
+func (sh *strictHandler) CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID, params CancelChangeParams) {
 	var request CancelChangeRequestObject
 
 	request.ID = id
+	request.Params = params
 
 	var body CancelChangeJSONRequestBody
 	if err := runtime.BindJSONBody(r, &body); err != nil {
@@ -2114,6 +2914,79 @@ func (sh *strictHandler) CancelChange(w http.ResponseWriter, r *http.Request, id
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(CancelChangeResponseObject); ok {
 		if err := validResponse.VisitCancelChangeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RevertChange operation middleware
+func (sh *strictHandler) RevertChange(w http.ResponseWriter, r *http.Request, id ChangeID, params RevertChangeParams) {
+	var request RevertChangeRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	var body RevertChangeJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RevertChange(ctx, request.(RevertChangeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RevertChange")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RevertChangeResponseObject); ok {
+		if err := validResponse.VisitRevertChangeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PlanRevert operation middleware
+func (sh *strictHandler) PlanRevert(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	var request PlanRevertRequestObject
+
+	request.ID = id
+
+	var body PlanRevertJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PlanRevert(ctx, request.(PlanRevertRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PlanRevert")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PlanRevertResponseObject); ok {
+		if err := validResponse.VisitPlanRevertResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -2147,6 +3020,40 @@ func (sh *strictHandler) ListEvents(w http.ResponseWriter, r *http.Request, para
 	}
 }
 
+// PauseAll operation middleware
+func (sh *strictHandler) PauseAll(w http.ResponseWriter, r *http.Request) {
+	var request PauseAllRequestObject
+
+	var body PauseAllJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PauseAll(ctx, request.(PauseAllRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PauseAll")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PauseAllResponseObject); ok {
+		if err := validResponse.VisitPauseAllResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // PlanChange operation middleware
 func (sh *strictHandler) PlanChange(w http.ResponseWriter, r *http.Request, params PlanChangeParams) {
 	var request PlanChangeRequestObject
@@ -2173,6 +3080,64 @@ func (sh *strictHandler) PlanChange(w http.ResponseWriter, r *http.Request, para
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(PlanChangeResponseObject); ok {
 		if err := validResponse.VisitPlanChangeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ResumeAll operation middleware
+func (sh *strictHandler) ResumeAll(w http.ResponseWriter, r *http.Request) {
+	var request ResumeAllRequestObject
+
+	var body ResumeAllJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ResumeAll(ctx, request.(ResumeAllRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ResumeAll")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ResumeAllResponseObject); ok {
+		if err := validResponse.VisitResumeAllResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetStatus operation middleware
+func (sh *strictHandler) GetStatus(w http.ResponseWriter, r *http.Request) {
+	var request GetStatusRequestObject
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetStatus(ctx, request.(GetStatusRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetStatus")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetStatusResponseObject); ok {
+		if err := validResponse.VisitGetStatusResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -2225,6 +3190,114 @@ func (sh *strictHandler) GetTarget(w http.ResponseWriter, r *http.Request, id Ta
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetTargetResponseObject); ok {
 		if err := validResponse.VisitGetTargetResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// AbandonWrite operation middleware
+func (sh *strictHandler) AbandonWrite(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request AbandonWriteRequestObject
+
+	request.ID = id
+
+	var body AbandonWriteJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.AbandonWrite(ctx, request.(AbandonWriteRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "AbandonWrite")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(AbandonWriteResponseObject); ok {
+		if err := validResponse.VisitAbandonWriteResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PauseTarget operation middleware
+func (sh *strictHandler) PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request PauseTargetRequestObject
+
+	request.ID = id
+
+	var body PauseTargetJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PauseTarget(ctx, request.(PauseTargetRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PauseTarget")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PauseTargetResponseObject); ok {
+		if err := validResponse.VisitPauseTargetResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ResumeTarget operation middleware
+func (sh *strictHandler) ResumeTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request ResumeTargetRequestObject
+
+	request.ID = id
+
+	var body ResumeTargetJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ResumeTarget(ctx, request.(ResumeTargetRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ResumeTarget")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ResumeTargetResponseObject); ok {
+		if err := validResponse.VisitResumeTargetResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

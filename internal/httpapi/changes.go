@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store"
 )
 
@@ -67,11 +68,45 @@ func (h *handlers) ListChanges(ctx context.Context, r ListChangesRequestObject) 
 }
 
 func (h *handlers) CancelChange(ctx context.Context, r CancelChangeRequestObject) (CancelChangeResponseObject, error) {
-	c, err := h.service.Cancel(ctx, caller(ctx), r.ID, orDefault(r.Body, Note{}).Reason)
+	wait, err := readWait(r.Params.Prefer)
 	if err != nil {
 		return nil, err
 	}
-	return CancelChange200JSONResponse{h.done(c)}, nil
+	c, err := h.service.Cancel(ctx, caller(ctx), r.ID, reasonOf(r.Body))
+	if err != nil {
+		return nil, err
+	}
+	if c = h.service.Wait(ctx, c, wait); c.State.Done() {
+		return CancelChange200JSONResponse{h.done(c)}, nil
+	}
+	return CancelChange202JSONResponse{h.underWay(c)}, nil
+}
+
+func readRevert(id string, body *RevertRequest) change.Revert {
+	in := orDefault(body, RevertRequest{})
+	return change.Revert{ChangeID: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate)}
+}
+
+func (h *handlers) RevertChange(ctx context.Context, r RevertChangeRequestObject) (RevertChangeResponseObject, error) {
+	wait, err := readWait(r.Params.Prefer)
+	if err != nil {
+		return nil, err
+	}
+	req := readRevert(r.ID, r.Body)
+	req.IdempotencyKey = orDefault(r.Params.IdempotencyKey, "")
+	c, err := h.service.Revert(ctx, caller(ctx), req)
+	if err != nil {
+		return nil, err
+	}
+	if c = h.service.Wait(ctx, c, wait); c.State.Done() {
+		return RevertChange200JSONResponse{h.done(c)}, nil
+	}
+	return RevertChange202JSONResponse{h.underWay(c)}, nil
+}
+
+func (h *handlers) PlanRevert(ctx context.Context, r PlanRevertRequestObject) (PlanRevertResponseObject, error) {
+	plan, err := h.service.PlanRevert(ctx, caller(ctx), readRevert(r.ID, r.Body))
+	return PlanRevert200JSONResponse(h.viewPlan(plan)), err
 }
 
 func (h *handlers) PlanChange(ctx context.Context, r PlanChangeRequestObject) (PlanChangeResponseObject, error) {
@@ -80,14 +115,5 @@ func (h *handlers) PlanChange(ctx context.Context, r PlanChangeRequestObject) (P
 		return nil, err
 	}
 	plan, err := h.service.Plan(ctx, caller(ctx), req)
-	if err != nil {
-		return nil, err
-	}
-	diff := h.viewDiff(plan.Target, plan.Edits)
-	for _, entry := range diff {
-		if entry.After != nil {
-			entry.After.Fingerprint = "" // it could be compared with the live value's
-		}
-	}
-	return PlanChange200JSONResponse{Target: viewTargetRef(plan.Target), Diff: diff, Warnings: viewWarnings(plan.Warnings)}, nil
+	return PlanChange200JSONResponse(h.viewPlan(plan)), err
 }

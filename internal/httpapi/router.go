@@ -72,7 +72,7 @@ func New(opts Options) (http.Handler, error) {
 
 	// Every generated route is in this group, so none can be added without a token.
 	r.Group(func(r chi.Router) {
-		r.Use(h.authenticate(opts.AdminToken), h.screen, h.validate(spec))
+		r.Use(h.authenticate(opts.AdminToken), h.knownParameters(spec), h.screen, h.validate(spec))
 		malformed := func(w http.ResponseWriter, r *http.Request, err error) { h.fail(w, r, undecodable(err)) }
 		strict := NewStrictHandlerWithOptions(h, nil, StrictHTTPServerOptions{RequestErrorHandlerFunc: malformed, ResponseErrorHandlerFunc: h.fail})
 		HandlerWithOptions(strict, ChiServerOptions{BaseRouter: r, ErrorHandlerFunc: malformed})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/textfile"
 )
 
@@ -110,6 +111,9 @@ func scanJSON(body []byte) error {
 		switch {
 		case token.Kind() == '"' && strings.Contains(token.String(), "\x00"):
 			return malformed(dec.StackPointer(), dec.InputOffset(), "text cannot contain NUL; encode binary data, for example as base64")
+		case token.Kind() == '0' && strings.ContainsAny(token.String(), ".eE"):
+			return change.InvalidFields(codeInvalid, change.FieldError{Pointer: clip(string(dec.StackPointer())),
+				Detail: "a number must be whole, without a point or an exponent; text goes in quotes"})
 		case dec.StackDepth() > maxDepth || tokens > maxTokens:
 			return malformed("", dec.InputOffset(), "the body has far more parts or levels than any valid one")
 		case dec.StackDepth() > 0:

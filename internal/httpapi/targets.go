@@ -31,7 +31,7 @@ func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (Get
 	t, state := reading.Target, reading.State
 	return GetTarget200JSONResponse{
 		Headers: GetTarget200ResponseHeaders{ETag: strconv.Quote(reading.ETag)},
-		Body: LiveTarget{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor,
+		Body: LiveTarget{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Paused: t.Paused, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor,
 			Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
 	}, nil
 }

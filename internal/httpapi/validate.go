@@ -13,12 +13,35 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/go-chi/chi/v5"
 	"github.com/go-json-experiment/json/jsontext"
 	validator "github.com/oapi-codegen/nethttp-middleware"
 
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/workload"
 )
+
+// knownParameters refuses a query parameter that the route does not have, since
+// ignoring ?dryRun=true, say, would do what the caller meant to avoid.
+func (h *handlers) knownParameters(spec *openapi3.T) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			var known []string
+			for _, p := range spec.Paths.Value(chi.RouteContext(r.Context()).RoutePattern()).GetOperation(r.Method).Parameters {
+				if p.Value.In == openapi3.ParameterInQuery {
+					known = append(known, p.Value.Name)
+				}
+			}
+			for name := range r.URL.Query() {
+				if !slices.Contains(known, name) {
+					h.fail(w, r, badParameter(clip(name), "this route has no such parameter; it has "+workload.List(known)))
+					return
+				}
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+}
 
 // validate holds requests to the spec.
 func (h *handlers) validate(spec *openapi3.T) func(http.Handler) http.Handler {
@@ -116,16 +139,13 @@ func describe(schema *openapi3.Schema) string {
 	return "an object"
 }
 
-// undecodable describes what the spec allows but Go's types do not, such as 1.0 for a whole number.
+// undecodable describes what the spec allows but the generated code cannot read.
 func undecodable(err error) error {
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return change.InvalidFields(codeInvalid, change.FieldError{Pointer: "/" + strings.ReplaceAll(e.Field, ".", "/"), Detail: "it must be a plain whole number"})
-	}
 	if e, ok := errors.AsType[*InvalidParamFormatError](err); ok {
 		return badParameter(e.ParamName, "it is not in the form that /docs gives")
 	}
 	if e, ok := errors.AsType[*TooManyValuesForParamError](err); ok {
 		return badParameter(e.ParamName, "it is given more than once")
 	}
-	return problem(http.StatusBadRequest, "malformed_json", "the body cannot be read; write whole numbers without a point or an exponent")
+	return problem(http.StatusBadRequest, "malformed_json", "the body cannot be read; check its numbers")
 }

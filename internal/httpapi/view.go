@@ -6,6 +6,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -22,7 +23,7 @@ func each[In, Out any](in []In, view func(In) Out) []Out {
 func (h *handlers) viewChange(c *store.Change) Change {
 	view := Change{
 		ID: c.ID, State: State(c.State), Done: c.State.Done(), Applied: c.Applied,
-		Target: viewTargetRef(c.Target), Actor: Actor(c.Actor), Reason: c.Reason,
+		Target: viewTargetRef(c.Target), Actor: Actor(c.Actor), Reason: c.Reason, Reverts: c.Reverts,
 		Operations: each(c.Operations, func(op workload.Operation) ShownOperation { return h.viewOperation(c.Target, op) }),
 		HealthGate: HealthGate{Enabled: &c.Gate.Enabled, TimeoutSeconds: &c.Gate.TimeoutSeconds, Rollback: &c.Gate.Rollback},
 		Diff:       h.viewDiff(c.Target, c.Edits), Revision: c.Revision,
@@ -38,6 +39,16 @@ func (h *handlers) viewChange(c *store.Change) Change {
 		view.WaitingFor = c.WaitingFor()
 	}
 	return view
+}
+
+func (h *handlers) viewPlan(plan change.Plan) Plan {
+	diff := h.viewDiff(plan.Target, plan.Edits)
+	for _, entry := range diff {
+		if entry.After != nil {
+			entry.After.Fingerprint = "" // it could be compared with the live value's
+		}
+	}
+	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Warnings: viewWarnings(plan.Warnings)}
 }
 
 func (h *handlers) viewOperation(t store.Target, op workload.Operation) ShownOperation {
@@ -107,5 +118,5 @@ func viewWarnings(warnings []workload.Warning) []Notice {
 func viewTargetRef(t store.Target) TargetRef { return TargetRef{ID: t.ID, Ref: t.Ref, Name: t.Name} }
 
 func viewTarget(t store.Target) Target {
-	return Target{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor}
+	return Target{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Paused: t.Paused, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor}
 }

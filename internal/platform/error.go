@@ -40,6 +40,7 @@ const (
 	CodeBusy        = "platform_busy"
 	CodeThrottled   = "platform_throttled"
 	CodeUnavailable = "platform_unavailable"
+	CodeLate        = "platform_slow"
 	CodeRejected    = "platform_rejected"
 )
 

@@ -51,6 +51,11 @@ type Live interface {
 	// Write sends desired once, changing nothing else that was read. It sends
 	// nothing after notAfter.
 	Write(ctx context.Context, desired workload.Workload, notAfter time.Time) (Progress, error)
+	// Health looks at the newest revision, and at its restarts if asked to.
+	Health(ctx context.Context, restarts bool) (Health, error)
+	// Retire switches off a revision that has been rolled back, where the
+	// platform would leave it running, and reports whether it did.
+	Retire(ctx context.Context, revision string) (bool, error)
 }
 
 // State is what a read found.

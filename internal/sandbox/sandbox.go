@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/amend/amend/internal/armsim"
@@ -58,7 +59,10 @@ func (a *Azure) Close() { _ = a.server.Close() }
 
 // Settings returns s with everything that could reach real systems or real data replaced.
 func (a *Azure) Settings(s settings.Settings) settings.Settings {
-	s.DatabaseURL, s.EncryptionKey, s.AdminToken = "", "", Token
+	s.DatabaseURL, s.EncryptionKey, s.ExtraEncryptionKeys, s.AdminToken = "", "", nil, Token
+	if _, given := os.LookupEnv("AMEND_SOAK"); !given { // a change should take seconds here
+		s.Soak, s.MaxProbeSoak = min(s.Soak, time.Second), min(s.MaxProbeSoak, 3*time.Second)
+	}
 	s.AzureCloud, s.ARMEndpoint, s.AzureScopes = "public", a.url, []string{subscription}
 	return s
 }
@@ -79,7 +83,7 @@ The Amend sandbox is at %[1]s, and its API at %[1]s/docs. Azure is simulated. Tr
   curl %[1]s/v1/changes -H 'Authorization: Bearer %[2]s' -H 'Prefer: wait=30' -H 'Content-Type: application/json' \
     -d '{"target": "example-app", "reason": "Try Amend", "operations": [{"op": "env.set", "name": "testname", "value": "testvalue"}]}'
 
-checkout-api goes unhealthy on CACHE_MODE=broken.
+To see a rollback, set CACHE_MODE=broken on checkout-api.
 
 `, url, Token)
 }

@@ -39,7 +39,7 @@ func (m Marks) Texts(s *workload.Setting) []string {
 	if s.Probe != nil {
 		return probeTexts(s.Probe, marked)
 	}
-	if text, ok := s.Literal(); ok && (marked || secretName(s.Name) || credential.MatchString(text)) {
+	if text, ok := s.Literal(); ok && (marked || looksSecret(s.Name, text)) {
 		return []string{text}
 	}
 	return nil
@@ -58,7 +58,7 @@ func probeTexts(p *workload.Probe, marked bool) []string {
 			texts = append(texts, *h.Path)
 		}
 		for _, header := range h.HTTPHeaders {
-			if marked || secretName(header.Name) || credential.MatchString(header.Value) {
+			if marked || looksSecret(header.Name, header.Value) {
 				texts = append(texts, header.Value)
 			}
 		}
@@ -71,18 +71,21 @@ var (
 	separator = regexp.MustCompile(`[^a-z0-9]+`)
 
 	// These match a name written as lower-case words joined by underscores.
-	// "key" counts only at the end: API_KEY is a secret, KEY_PREFIX is not.
-	secretWords = regexp.MustCompile(`passw(or)?d|passphrase|secret|token|credential|authorization|conn(ection)?_?str|webhook` +
-		`|(api|access|private|account|master|signing|encryption|license|subscription)_?key` +
-		`|(^|_)(pw|pwd|pass|creds|sas|dsn|pat|salt)(_|$)|(^|_)(keys?|auth|cookie)$|._key_[0-9]+$`)
-	harmlessWords = regexp.MustCompile(`^(max|min)_|_(ttl|seconds|minutes|timeout|length|enabled|expiry|lifetime|endpoint)$`)
+	// A leading "key" does not count: API_KEY is a secret, KEY_PREFIX is not.
+	secretWords = regexp.MustCompile(`passw(or)?d|passphrase|secret|token|credential|authorization|conn(ection)?_?str|webhook|apikey` +
+		`|(^|_)(pw|creds|sas|dsn|pat|salt)(_|$)|(pass|pwd)(_|$)|.keys?(_|$)|^keys?$|(^|_)(auth|cookie)(_header)?$`)
+	ordinaryWords = regexp.MustCompile(`bypass|compass|monkey|hockey|hotkey|key_?(vault|prefix|name)`)
+	// A name such as TOKEN_TTL is about a secret, if its value agrees.
+	aboutWords = regexp.MustCompile(`^(max|min)_|_(ttl|seconds|minutes|timeout|length|enabled|expiry|lifetime)$`)
+	plainValue = regexp.MustCompile(`^(?i:\d{1,7}[a-z]{0,2}|true|false)$`)
 
 	// The one group of each alternative is the credential itself.
 	credential = regexp.MustCompile(strings.Join([]string{
-		`://[^/\s:@]*:(\d*[^\d/\s]\S*|\d+)@`, // a password in a URL
-		`://([^/\s:@]{16,})@`,                // a token as a URL's user
-		`^[^\s:@/]+:(\S+)@\w+\(`,             // user:password@tcp(host)
-		`:\w+:\w+/([^\s@]+)@`,                // jdbc:oracle:thin:user/password@host
+		`://[^/\s:]*:(\S+)@[\w.\[-]`, // a password in a URL, whose user may have an @
+		`hooks\.slack\.com/\w+/(\S+)|webhook\.office\.com/(\S+)|discord(?:app)?\.com/api/webhooks/(\S+)`,
+		`://([^/\s:@]{16,})@`,    // a token as a URL's user
+		`^[^\s:@/]+:(\S+)@\w+\(`, // user:password@tcp(host)
+		`:\w+:\w+/([^\s@]+)@`,    // jdbc:oracle:thin:user/password@host
 		`(?i:passw(?:or)?d|pwd|secret|token|(?:api|access|account|private|instrumentation)[-_]?key|signature)["']?\s*[=:]\s*["']?([^\s;&"',]+)`,
 		`(?i:(?:^|[;?&\s])(?:key|sig|code|pass))=([^\s;&]+)`,
 		`(?i:--(?:passw(?:or)?d|pass|token|secret))\s+(\S+)`,
@@ -94,9 +97,10 @@ var (
 	shortPasswordFlag = regexp.MustCompile(`(?:redis|valkey)-cli.* -a |(?:mysql|mariadb|mongo)\S*.* -p|curl.* (?:-u|--user) `)
 )
 
-func secretName(name string) bool {
+func looksSecret(name, value string) bool {
 	words := separator.ReplaceAllString(strings.ToLower(wordBreak.ReplaceAllString(name, "${1}${3}_${2}${4}")), "_")
-	return secretWords.MatchString(words) && !harmlessWords.MatchString(words)
+	byName := secretWords.MatchString(ordinaryWords.ReplaceAllString(words, "x"))
+	return byName && (!aboutWords.MatchString(words) || !plainValue.MatchString(value)) || credential.MatchString(value)
 }
 
 // Redact returns a copy of a hidden probe with Redacted for each secret part.

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -64,6 +65,22 @@ func Scrub(text string, secrets []string) string {
 		}
 	}
 	return out.String()
+}
+
+// ScrubNote masks secrets in text that a person or a pipeline wrote, such as a
+// reason. It takes only whole secrets, and none short enough to be an ordinary word.
+func ScrubNote(note string, secrets []string) string {
+	for _, span := range slices.Backward(credentialSpans(note)) {
+		if prose := strings.HasSuffix(note[:span[0]], ": "); !prose {
+			note = note[:span[0]] + Redacted + note[span[1]:]
+		}
+	}
+	for _, form := range forms(secrets) {
+		if len(form) >= 6 {
+			note = strings.ReplaceAll(note, form, Redacted)
+		}
+	}
+	return note
 }
 
 // forms returns each secret, and each credential inside one, in the encodings

@@ -13,13 +13,15 @@ func TestSecretsAreToldByNameOrContent(t *testing.T) {
 		true: {
 			"DB_PASSWORD=x", "dbPassword=x", "PGPASSWORD=x", "API_KEY=x", "apikey=x", "StorageKey2=x", "PW=x", "SMTP_PASS=x",
 			"GITHUB_TOKEN=x", "ConnectionStrings__Default=x", "client.secret=x", "SENTRY_DSN=x", "AWS_ACCESS_KEY_ID=x",
+			"OPENAI_KEY_PRIMARY=x", "DBPASS=x", "DBPWD=x", "STORAGEKEY=x", "AUTH_HEADER=x", "WEBHOOK_ENDPOINT=x", "MIN_IO_SECRET=x",
+			"U=postgres://user@srv:pw@srv.test/db", "U=postgres://u:123/abc@h/db", "U=https://hooks.slack.com/services/T0/B0/x",
 			"U=postgres://shop:pw@db/shop", "U=redis://:pw@cache", "U=shop:pw@tcp(db:3306)/shop",
 			"U=Server=db;User Id=sa;Password=x;", "U=Endpoint=sb://x/;SharedAccessKey=ab==", "U=https://x.test/a?sv=1&sig=abc",
 			`U={"password": "x"}`, "U=-----BEGIN RSA PRIVATE KEY-----\nMIIE", "U=Bearer abcdefghijklmnop",
 		},
 		false: {
 			"keyname=keyvalue", "testname=testvalue", "KEY_PREFIX=a", "KEY_7=a", "MONKEY=a", "BYPASS=a", "PATH=/bin", "AUTHOR=a",
-			"MAX_TOKENS=5", "TOKEN_TTL=60", "U=https://shop.test:8443/a@b", "U=ssh://git@host/repo", "U=Basic plan", "U=a=b",
+			"MAX_TOKENS=5", "TOKEN_TTL=60", "U=https://shop.test:8443/a", "AZURE_KEY_VAULT_URL=a", "U=ssh://git@host/repo", "U=Basic plan", "U=a=b",
 		},
 	} {
 		for _, variable := range variables {
@@ -71,4 +73,17 @@ func FuzzScrubLeavesNoSecret(f *testing.F) {
 			t.Errorf("%q is still in %q", secret, got)
 		}
 	})
+}
+
+func TestANoteLosesItsSecretsAndKeepsItsWords(t *testing.T) {
+	secrets := []string{"postgres://u:innerpassword1@h/db", "on"}
+	for note, want := range map[string]string{
+		"new postgres pw innerpassword1":  "new postgres pw [masked]",
+		"ran with PASSWORD=hunter2 today": "ran with PASSWORD=[masked] today",
+		"rotate the token: it is on fire": "rotate the token: it is on fire",
+	} {
+		if got := ScrubNote(note, secrets); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }

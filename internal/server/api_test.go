@@ -47,6 +47,8 @@ func TestBadInputIsRefusedAtTheFieldAndQueuesNothing(t *testing.T) {
 		{Body(app, `{"op":"env.set","name":"A=B","value":"1"}`), 422, []string{"/operations/0/name"}},
 		{Body(app, "A\nB=1"), 422, []string{"/operations/0/name", "line break"}},
 		{Body(app, "A:B=1"), 422, []string{"/operations/0/name", "__"}},
+		{Body(app, strings.Repeat("字", 1000)), 422, []string{"1024 bytes"}},
+		{probe(`{"periodSeconds":1.0}`), 422, []string{"/operations/0/spec/periodSeconds"}},
 		{Body(app, "A=1", "A=2"), 422, []string{"/operations/1/name"}},
 		{Body(app, "A="+strings.Repeat("é", 64<<10+1)), 422, []string{"/operations/0/value", "131072"}},
 		{Body(app, slices.Repeat([]string{"A=1"}, 501)...), 422, []string{"at most 500"}},
@@ -73,9 +75,10 @@ func TestBadInputIsRefusedAtTheFieldAndQueuesNothing(t *testing.T) {
 		name, _, _ := strings.Cut(header, ":")
 		r.Post("/v1/changes", Body(app, "A=1"), header).WantProblem(400, name)
 	}
+	r.Post("/v1/changes?dryRun", Body(app, "A=1")).WantProblem(400, "dryRun")
 	r.Post("/v1/changes", Body(app, "A=1"), "Content-Type: text/xml").WantProblem(415)
 	for _, path := range []string{"changes?limit=0", "changes?limit=x", "changes?state=good", "changes?since=monday", "changes?cursor=x",
-		"changes?name=%00", "changes?name=%zz", "changes/%ff", "targets/%00", "targets?cursor=%ff", "events?after=-1"} {
+		"changes?name=%00", "changes?name=%zz", "changes/%ff", "targets/%00", "targets?cursor=%ff", "events?after=-1", "changes?taget=shop"} {
 		r.Get("/v1/" + path).WantProblem(400)
 	}
 	r.Get("/v2").WantProblem(404)
@@ -158,11 +161,11 @@ func TestAChangeShowsInTheFeedTheLogAndTheMetrics(t *testing.T) {
 			t.Errorf("event %d is %+v", i+1, e)
 		}
 	}
-	if want := []string{"change.accepted", "write.started", "write.accepted", "change.finished"}; !slices.Equal(types, want) {
+	if want := []string{"change.accepted", "write.started", "write.accepted", "write.verifying", "change.finished"}; !slices.Equal(types, want) {
 		t.Errorf("the events are %v", types)
 	}
-	if rest := As[client.EventList](r.Get("/v1/events?after=3")).Items; len(rest) != 1 || rest[0].State != client.StateSucceeded {
-		t.Errorf("after 3 come %+v", rest)
+	if rest := As[client.EventList](r.Get("/v1/events?after=4")).Items; len(rest) != 1 || rest[0].State != client.StateSucceeded {
+		t.Errorf("after 4 come %+v", rest)
 	}
 	if !slices.ContainsFunc(strings.Split(r.Log.String(), "\n"), func(line string) bool {
 		return strings.Contains(line, `"request":"portal-request-1"`) && strings.Contains(line, c.ID)

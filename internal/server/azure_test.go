@@ -202,11 +202,38 @@ func TestSecretsAreMaskedEverywhere(t *testing.T) {
 	onPatch(r, 1, func() *armsim.Fault {
 		return &armsim.Fault{Status: 400, Code: "Bad", Message: "Cannot take " + strings.Join(secrets, " or ")}
 	})
-	r.Submit(app, "A="+secrets[4]).Ends(client.StateFailed, "platform_rejected", "Cannot take [masked] or")
+	r.Submit(app, "A="+secrets[4], `"reason":"now `+secrets[4]+`"`).Ends(client.StateFailed, "platform_rejected", "Cannot take [masked] or")
 	keep(r.Post("/v1/changes", Body(app, `{"op":"env.set","name":"A=`+secrets[0]+`","value":["`+secrets[0]+`"]}`)))
 	for _, path := range []string{"/v1/changes", "/v1/events", "/metrics"} {
 		keep(r.Get(path))
 	}
 	wantNowhere(t, r, replies.String(), secrets...)
 	wantNowhere(t, r, r.Get("/v1/events").Body, "plain-2d8f4b60")
+}
+
+func TestAMistypedIDDoesNotTakeAShortName(t *testing.T) {
+	t.Parallel()
+	r := New(t, Options{Settings: func(s *settings.Settings) { s.AzureScopes = nil }})
+	app := r.App("shop")
+	r.Azure.Intercept(func(req *http.Request) *armsim.Fault {
+		if strings.Contains(req.URL.Path, "/subscriptions/1") {
+			return &armsim.Fault{Status: 403, Code: "AuthorizationFailed"}
+		}
+		return nil
+	})
+	r.Start()
+	r.Submit(strings.Replace(app, "/subscriptions/0", "/subscriptions/1", 1), "A=1").Ends(client.StateFailed, "platform_forbidden")
+	r.Apply("shop", "A=1")
+}
+
+func TestAWriteThatCannotBeReadBackIsReportedAsApplied(t *testing.T) {
+	r := startWith(t, Options{Settings: func(s *settings.Settings) { s.WriteTimeout = 2 * time.Second }})
+	app := r.App("shop")
+	r.Azure.Intercept(func(req *http.Request) *armsim.Fault {
+		if len(r.Writes(app)) > 0 && strings.HasSuffix(req.URL.Path, "/shop") {
+			return &armsim.Fault{Status: 503}
+		}
+		return nil
+	})
+	r.Submit(app, "A=1").Ends(client.StateFailed, "platform_unavailable", "could not be verified").WantApplied(true)
 }

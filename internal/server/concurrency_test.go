@@ -184,3 +184,31 @@ func TestAPollHoldsNoWorkerAndOutlivesARestart(t *testing.T) {
 		t.Errorf("there were %d writes", n)
 	}
 }
+
+func TestAReadThatWasSlowToArriveIsNotWrittenBack(t *testing.T) {
+	r := start(t)
+	app := r.App("shop")
+	stale := r.Azure.Document(app)
+	var once sync.Once
+	r.Azure.Intercept(func(*http.Request) (fault *armsim.Fault) {
+		once.Do(func() {
+			r.Azure.Edit(app, armsim.Edit{Set: []armsim.EnvVar{{Name: "THEIRS", Value: "t"}}})
+			<-time.After(2100 * time.Millisecond) // the slowness is the fault
+			fault = &armsim.Fault{Status: 200, Body: stale}
+		})
+		return fault
+	})
+	r.Apply(app, "OURS=o", `"healthGate":{"enabled":false}`)
+	r.WantEnv(app, "THEIRS=t OURS=o")
+}
+
+func TestAnOutsiderWhoSetsTheSameValueIsNotTakenForOurWrite(t *testing.T) {
+	r := start(t)
+	app := r.App("shop")
+	onPatch(r, 1, func() *armsim.Fault {
+		r.Azure.Edit(app, armsim.Edit{Set: []armsim.EnvVar{{Name: "A", Value: "1"}}})
+		return &armsim.Fault{Status: 500}
+	})
+	r.Apply(app, "A=1", "B=2")
+	r.WantEnv(app, "A=1 B=2")
+}

@@ -76,8 +76,15 @@ func (s Server) Run(ctx context.Context) error {
 	}
 	defer storage.close()
 
-	workers := engine.New(engine.Options{Workers: s.Settings.Workers, Lease: s.Settings.Lease, WriteTimeout: s.Settings.WriteTimeout},
-		storage.store, platforms, log, registry)
+	set := s.Settings
+	if set.StartPaused {
+		if err := storage.store.SetPaused(ctx, true, store.System, "started with AMEND_START_PAUSED"); err != nil {
+			return fmt.Errorf("AMEND_START_PAUSED: %w", err)
+		}
+		log.Warn("writing is paused until POST /v1/resume")
+	}
+	workers := engine.New(engine.Options{Workers: set.Workers, Lease: set.Lease, WriteTimeout: set.WriteTimeout,
+		Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace}, storage.store, platforms, log, registry)
 	service := change.NewService(storage.store, platforms, log, workers.Wake)
 	handler, err := httpapi.New(httpapi.Options{Service: service, AdminToken: storage.adminToken, Ready: storage.store.Ping, Metrics: registry, Log: log})
 	if err != nil {

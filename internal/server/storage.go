@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/amend/amend/internal/keyring"
+	"github.com/amend/amend/internal/logging"
 	"github.com/amend/amend/internal/postgres"
 	"github.com/amend/amend/internal/settings"
 	"github.com/amend/amend/internal/store"
@@ -51,9 +52,15 @@ func openStorage(ctx context.Context, set settings.Settings, log *slog.Logger) (
 	if err != nil {
 		return nil, fmt.Errorf("AMEND_ENCRYPTION_KEY: %w", err)
 	}
-	s.store, err = openPatiently(ctx, set.DatabaseURL, keyring.New(key))
+	extra := make([]keyring.Key, len(set.ExtraEncryptionKeys))
+	for i, text := range set.ExtraEncryptionKeys {
+		if extra[i], err = keyring.ParseKey(text); err != nil {
+			return nil, fmt.Errorf("AMEND_EXTRA_ENCRYPTION_KEYS, key %d: %w", i+1, err)
+		}
+	}
+	s.store, err = openPatiently(ctx, set.DatabaseURL, keyring.New(key, extra...))
 	if _, wrongKey := errors.AsType[*store.WrongKeyError](err); wrongKey {
-		return nil, fmt.Errorf("AMEND_ENCRYPTION_KEY is the wrong key (its id is %s): %w", key.ID(), err)
+		return nil, fmt.Errorf("AMEND_ENCRYPTION_KEY is the wrong key (its id is %s): %w; set that key, or add it to AMEND_EXTRA_ENCRYPTION_KEYS", key.ID(), err)
 	} else if err != nil {
 		return nil, fmt.Errorf("DATABASE_URL: %w", err)
 	}
@@ -107,4 +114,22 @@ func (s *storage) close() {
 	if s.own != nil {
 		s.own.Stop()
 	}
+}
+
+// RotateKeys re-encrypts all that is stored under AMEND_ENCRYPTION_KEY.
+func (s Server) RotateKeys(ctx context.Context) error {
+	if err := s.Settings.Check(); err != nil {
+		return err
+	}
+	storage, err := openStorage(ctx, s.Settings, logging.New(s.Log, s.Settings.LogLevel))
+	if err != nil {
+		return err
+	}
+	defer storage.close()
+	moved, err := storage.store.Reencrypt(ctx)
+	if err != nil {
+		return fmt.Errorf("the rotation stopped, and can be run again: %w", err)
+	}
+	fmt.Fprintf(s.Out, "Re-encrypted %d values. Once every replica uses this AMEND_ENCRYPTION_KEY and this count is 0, no other key is needed.\n", moved)
+	return nil
 }

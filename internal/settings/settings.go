@@ -16,13 +16,15 @@ import (
 
 // Settings are read by kong from flags and the environment.
 type Settings struct {
-	Sandbox bool   `help:"Serve a simulated Azure with sample apps, on loopback, with the token \"sandbox\"."`
-	Listen  string `env:"AMEND_LISTEN" default:"127.0.0.1:8080" help:"Address to serve on."`
+	Sandbox     bool   `help:"Serve a simulated Azure with sample apps, on loopback, with the token \"sandbox\"."`
+	Listen      string `env:"AMEND_LISTEN" default:"127.0.0.1:8080" help:"Address to serve on."`
+	StartPaused bool   `env:"AMEND_START_PAUSED" help:"Pause all writing before anything is done, as after a database restore."`
 
-	DatabaseURL   string `group:"Storage" env:"DATABASE_URL" placeholder:"URL" help:"Postgres to use. Without it the server runs one of its own."`
-	DataDir       string `group:"Storage" env:"AMEND_DATA_DIR" placeholder:"DIR" help:"Where that Postgres, its token and its key are kept."`
-	AdminToken    string `group:"Storage" env:"AMEND_ADMIN_TOKEN" placeholder:"TOKEN" help:"A bearer token with every right."`
-	EncryptionKey string `group:"Storage" env:"AMEND_ENCRYPTION_KEY" placeholder:"KEY" help:"32 bytes in base64, which encrypt stored values."`
+	DatabaseURL         string   `group:"Storage" env:"DATABASE_URL" placeholder:"URL" help:"Postgres to use. Without it the server runs one of its own."`
+	DataDir             string   `group:"Storage" env:"AMEND_DATA_DIR" placeholder:"DIR" help:"Where that Postgres, its token and its key are kept."`
+	AdminToken          string   `group:"Storage" env:"AMEND_ADMIN_TOKEN" placeholder:"TOKEN" help:"A bearer token with every right."`
+	EncryptionKey       string   `group:"Storage" env:"AMEND_ENCRYPTION_KEY" placeholder:"KEY" help:"32 bytes in base64, which encrypt stored values."`
+	ExtraEncryptionKeys []string `group:"Storage" env:"AMEND_EXTRA_ENCRYPTION_KEYS" placeholder:"KEY" help:"Further keys that only decrypt, during a rotation."`
 
 	AzureScopes   []string `group:"Azure" env:"AMEND_AZURE_SCOPES" placeholder:"ID" help:"Subscription or resource group ids: what is discovered, and all that may be touched."`
 	AzureCloud    string   `group:"Azure" env:"AMEND_AZURE_CLOUD" default:"public" help:"One of: public, usgovernment, china."`
@@ -32,6 +34,9 @@ type Settings struct {
 	Workers       int32         `group:"Tuning" env:"AMEND_WORKERS" default:"32" help:"How many targets are visited at once."`
 	Lease         time.Duration `group:"Tuning" env:"AMEND_LEASE" default:"10s" help:"How long a target waits for a replica that has died."`
 	WriteTimeout  time.Duration `group:"Tuning" env:"AMEND_WRITE_TIMEOUT" default:"25m" help:"Time allowed to get a write accepted, and again for the platform to finish it."`
+	Soak          time.Duration `group:"Tuning" env:"AMEND_SOAK" default:"15s" help:"How long a healthy rollout is watched by default."`
+	MaxProbeSoak  time.Duration `group:"Tuning" env:"AMEND_MAX_PROBE_SOAK" default:"10m" help:"The most that a probe's timings can raise the default soak to."`
+	RollbackGrace time.Duration `group:"Tuning" env:"AMEND_ROLLBACK_GRACE" default:"1m" help:"Time that a rollback gets beyond its change's health timeout."`
 	DriftInterval time.Duration `group:"Tuning" env:"AMEND_DRIFT_INTERVAL" default:"5m" help:"How often the platforms are scanned."`
 	LogLevel      slog.Level    `group:"Tuning" env:"AMEND_LOG_LEVEL" default:"info" help:"One of: debug, info, warn, error."`
 }
@@ -69,6 +74,9 @@ func (s *Settings) Check() error {
 	need(s.Workers >= 1 && s.Workers <= 1024, "AMEND_WORKERS", "it must be from 1 to 1024")
 	need(s.Lease >= time.Second, "AMEND_LEASE", "it must be at least 1s")
 	need(s.WriteTimeout > 0, "AMEND_WRITE_TIMEOUT", "it must be more than 0s")
+	need(s.Soak >= 0, "AMEND_SOAK", "it cannot be negative")
+	need(s.MaxProbeSoak >= 0, "AMEND_MAX_PROBE_SOAK", "it cannot be negative")
+	need(s.RollbackGrace >= 0, "AMEND_ROLLBACK_GRACE", "it cannot be negative")
 	need(s.DriftInterval > 0, "AMEND_DRIFT_INTERVAL", "it must be more than 0s")
 	return errors.Join(faults...)
 }

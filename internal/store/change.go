@@ -41,13 +41,26 @@ type Change struct {
 	// ReadyAt is when it joined the queue, on the database's clock.
 	ReadyAt    time.Time
 	FinishedAt *time.Time
+	// CancelledBy names who has asked for it to be cancelled.
+	CancelledBy string
 
 	// storedState is what the row held when it was read.
 	storedState State
 }
 
+// Cancellation returns the Failure that a cancelled change ends with.
+func (c *Change) Cancellation() *Failure {
+	return &Failure{Code: CodeCancelled, Detail: "cancelled by " + c.CancelledBy}
+}
+
+// WaitingForResume is what a change waits for while writing is paused.
+const WaitingForResume = "writing to be resumed; it is paused"
+
 // WaitingFor says what holds up a change that is not done, if that is known.
 func (c *Change) WaitingFor() string {
+	if c.State == Queued && c.Target.Held() {
+		return WaitingForResume
+	}
 	if c.State == Queued && c.Target.Writing {
 		return "an earlier change, which is waiting for " + cmp.Or(c.Target.WaitingFor, "a worker")
 	}
@@ -62,6 +75,8 @@ type Request struct {
 	Gate       Gate                 `json:"gate"`
 	// IfMatch lists ETags of which one must hold when the change's turn comes.
 	IfMatch []string `json:"ifMatch,omitempty"`
+	// Reverts is the id of the change that this one undoes.
+	Reverts string `json:"reverts,omitzero"`
 	// Notices are the warnings that were known without a read.
 	Notices []workload.Warning `json:"notices,omitempty"`
 }
@@ -71,6 +86,9 @@ type Actor struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 }
+
+// System is the actor for what the server does by its own settings.
+var System = Actor{ID: "system", Name: "Amend"}
 
 // A Gate says how a change's health is proved. Only changes with equal gates share a write.
 type Gate struct {
@@ -94,8 +112,12 @@ type Outcome struct {
 	Error *Failure `json:"error,omitzero"`
 }
 
-// CodeStaleETag is the Failure code for an IfMatch that does not hold.
-const CodeStaleETag = "etag_mismatch"
+// The Failure codes that more than one package needs.
+const (
+	CodeStaleETag          = "etag_mismatch"
+	CodeCancelled          = "cancelled"
+	CodeRollbackIncomplete = "rollback_incomplete"
+)
 
 // A Failure says why a change did not succeed.
 type Failure struct {

@@ -11,7 +11,7 @@ import (
 // maxLoadBytes bounds the requests that one call loads, beyond the first.
 const maxLoadBytes = 16 << 20
 
-// ErrChanged means that a change was cancelled, or otherwise moved on, since it was read.
+// ErrChanged means that a change was cancelled, or its target paused, since it was read.
 var ErrChanged = errors.New("a change has moved on since it was read")
 
 // Change returns the change with that id.
@@ -63,8 +63,8 @@ func (s *Store) FinishedAmong(ctx context.Context, ids []string) (finished []str
 	return finished, err
 }
 
-// Cancel ends a change that is still queued. It returns the change as it then
-// is, whatever its state.
+// Cancel ends a change that is queued, and asks for one that is running to be
+// undone. It returns the change as it then is, whatever its state.
 func (s *Store) Cancel(ctx context.Context, id string, by Actor, reason string) (change Change, err error) {
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		c, err := s.lockChange(ctx, q, id)
@@ -72,12 +72,18 @@ func (s *Store) Cancel(ctx context.Context, id string, by Actor, reason string) 
 			return err
 		}
 		defer func() { change = *c }()
-		if c.State != Queued {
+		if c.State.Done() || c.CancelledBy != "" {
 			return nil
 		}
 		event := ChangeEvent(EventCancelRequested, c)
-		event.Actor, event.Reason = &by, reason
-		c.State, c.Error = Cancelled, &Failure{Code: "cancelled", Detail: "cancelled by " + by.Name}
+		event.Actor, event.Reason, c.CancelledBy = &by, reason, by.Name
+		if err := q.RequestCancel(ctx, id, by.Name); err != nil {
+			return err
+		}
+		if c.State != Queued {
+			return errors.Join(q.Nudge(ctx, c.Target.ID), insertEvents(ctx, q, event))
+		}
+		c.State, c.Error = Cancelled, c.Cancellation()
 		if err := q.CountFinished(ctx, 1, c.Target.ID); err != nil {
 			return err
 		}
@@ -114,7 +120,7 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 		}
 		params.Ids, params.Outcomes = append(params.Ids, c.ID), append(params.Outcomes, string(outcome))
 		params.Was, params.States = append(params.Was, string(c.storedState)), append(params.States, string(c.State))
-		params.Done = append(params.Done, c.State.Done())
+		params.Done, params.CancelledBy = append(params.Done, c.State.Done()), append(params.CancelledBy, c.CancelledBy)
 		if c.State.Done() {
 			c.FinishedAt = &params.Now
 			events = append(events, finishedEvent(c, values))
@@ -169,7 +175,7 @@ func (s *Store) load(ctx context.Context, q *db.Queries, rows []db.Change) ([]*C
 	var docs []sealed
 	for i, row := range rows {
 		c := &Change{ID: row.ID, Seq: row.Seq, State: State(row.State), storedState: State(row.State),
-			CreatedAt: createdAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt}
+			CreatedAt: createdAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt, CancelledBy: row.CancelledBy}
 		changes[i], targetIDs = c, append(targetIDs, row.TargetID)
 		docs = append(docs, sealed{row.Request, &c.Request}, sealed{row.Outcome, &c.Outcome})
 	}
@@ -179,7 +185,7 @@ func (s *Store) load(ctx context.Context, q *db.Queries, rows []db.Change) ([]*C
 	}
 	targets := map[string]Target{}
 	for _, row := range targetRows {
-		targets[row.ID] = targetFrom(row)
+		targets[row.Target.ID] = targetUnder(row.Target, row.AllPaused)
 	}
 	for i, c := range changes {
 		c.Target = targets[targetIDs[i]]

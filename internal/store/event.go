@@ -12,9 +12,20 @@ const (
 	EventCancelRequested = "change.cancel_requested"
 	EventFinished        = "change.finished"
 	// EventWriteStarted is committed before a write is sent, so no write goes unlogged.
-	EventWriteStarted  = "write.started"
-	EventWriteAccepted = "write.accepted"
-	EventWriteFailed   = "write.failed"
+	EventWriteStarted   = "write.started"
+	EventWriteAccepted  = "write.accepted"
+	EventWriteFailed    = "write.failed"
+	EventWriteVerifying = "write.verifying"
+	EventWriteAbandoned = "write.abandoned"
+
+	EventRollbackStarted    = "rollback.started"
+	EventRollbackIncomplete = "rollback.incomplete"
+	EventRevisionRetired    = "revision.deactivated"
+
+	EventPaused        = "service.paused"
+	EventResumed       = "service.resumed"
+	EventTargetPaused  = "target.paused"
+	EventTargetResumed = "target.resumed"
 )
 
 // An Event is one entry of the log, stored as this JSON. No field can hold a
@@ -28,6 +39,7 @@ type Event struct {
 	ChangeIDs []string `json:"changeIds,omitempty"`
 	Actor     *Actor   `json:"actor,omitzero"`
 	Reason    string   `json:"reason,omitzero"`
+	Reverts   string   `json:"reverts,omitzero"`
 	// Operations are what was asked, and Diff what it came to.
 	Operations []EventEdit `json:"operations,omitempty"`
 	Diff       []EventEdit `json:"diff,omitempty"`
@@ -65,7 +77,7 @@ func ChangeEvent(eventType string, c *Change) Event {
 
 func acceptedEvent(c *Change, values *sealer) Event {
 	e := ChangeEvent(EventAccepted, c)
-	e.Time, e.Actor, e.Reason, e.State = c.CreatedAt, &c.Actor, c.Reason, c.State
+	e.Time, e.Actor, e.Reason, e.State, e.Reverts = c.CreatedAt, &c.Actor, c.Reason, c.State, c.Reverts
 	for _, op := range c.Operations {
 		e.Operations = append(e.Operations, EventEdit{Key: op.Key, After: values.ref(op.Set)})
 	}

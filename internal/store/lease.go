@@ -35,7 +35,7 @@ func (s *Store) Claim(ctx context.Context, limit int32, length time.Duration) (l
 	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
 		rows, err := q.Claim(ctx, length.Seconds(), limit)
 		for _, row := range rows {
-			leases = append(leases, &Lease{Target: targetFrom(row.Target), Progress: row.Target.Progress,
+			leases = append(leases, &Lease{Target: targetUnder(row.Target, row.AllPaused), Progress: row.Target.Progress,
 				store: s, epoch: row.Target.Epoch, length: length, claimedAt: row.Now, localAt: time.Now()})
 		}
 		return err
@@ -82,25 +82,29 @@ type Step struct {
 	// Changes came from Queued or Running, and have a new state or outcome.
 	Changes []*Change
 	Events  []Event
-	// Keep renews the lease. Otherwise it ends, and the target is due again
-	// after Wait if it has unfinished changes.
-	Keep bool
-	Wait time.Duration
+	// Sends marks the step before a write: it renews the lease, and is refused
+	// during a pause. Any other ends the lease, and the target is due again after
+	// Wait if it has unfinished changes.
+	Sends bool
+	Wait  time.Duration
 }
 
 // Commit records a step, and reports whether the target will be due again. It
 // fails with ErrLeaseLost or ErrChanged rather than overwrite anyone.
 func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
 	params := db.SaveProgressParams{ID: l.Target.ID, Progress: step.Progress, Writing: step.Writing, WaitingFor: step.WaitingFor,
-		Leased: step.Keep, Seconds: step.Wait.Seconds()}
-	if step.Keep {
+		Leased: step.Sends, Seconds: step.Wait.Seconds()}
+	if step.Sends {
 		params.Seconds = l.length.Seconds()
 	}
 	err = l.store.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		if _, err := q.Fence(ctx, l.Target.ID, l.epoch); errors.Is(err, pgx.ErrNoRows) {
+		switch held, err := q.Fence(ctx, l.Target.ID, l.epoch); {
+		case errors.Is(err, pgx.ErrNoRows):
 			return ErrLeaseLost
-		} else if err != nil {
+		case err != nil:
 			return err
+		case held && step.Sends:
+			return ErrChanged
 		}
 		if err := l.store.update(ctx, q, l.Target.ID, step.Changes, step.Events); err != nil {
 			return err

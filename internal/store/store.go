@@ -65,6 +65,9 @@ func Open(ctx context.Context, url string, ring *keyring.Ring) (*Store, error) {
 		err = migrate(ctx, pool)
 	}
 	if err == nil {
+		err = s.checkKeys(ctx)
+	}
+	if err == nil {
 		s.hashKey, err = s.wrappedKey(ctx, "fingerprint")
 	}
 	if err != nil {

@@ -19,16 +19,21 @@ const TargetIDPrefix = "tgt_"
 type Target struct {
 	platform.Target
 	ID string
-	// Missing is true when the platform last said that it does not exist.
+	// Missing is true when the platform last said that it does not exist, or may not be read.
 	Missing bool
 	Marks   secret.Marks
 	// Unfinished counts its changes that are queued or running.
 	Unfinished int
+	// Paused is the target's own pause, and allPaused that of all targets.
+	Paused, allPaused bool
 	// Writing is true while some of them are in an open batch.
 	Writing bool
 	// WaitingFor says what holds them up, if anything.
 	WaitingFor string
 }
+
+// Held reports whether writing to the target of a change or a lease is paused, either way.
+func (t Target) Held() bool { return t.Paused || t.allPaused }
 
 // NewTarget returns t as it is before anything is stored about it. The id comes
 // from the key, so a target has the same one before and after.
@@ -40,8 +45,14 @@ func NewTarget(t platform.Target) Target {
 func targetFrom(row db.Target) Target {
 	return Target{
 		Target: platform.Target{Ref: row.Ref, Key: row.Key, Name: row.Name, Platform: row.Platform, Kind: row.Kind},
-		ID:     row.ID, Missing: row.Missing, Marks: row.Sensitive, Unfinished: int(row.Unfinished), Writing: row.Writing, WaitingFor: row.WaitingFor,
+		ID:     row.ID, Missing: row.Missing, Marks: row.Sensitive, Unfinished: int(row.Unfinished), Paused: row.Paused, Writing: row.Writing, WaitingFor: row.WaitingFor,
 	}
+}
+
+func targetUnder(row db.Target, allPaused bool) Target {
+	t := targetFrom(row)
+	t.allPaused = allPaused
+	return t
 }
 
 func targetsFrom(rows []db.Target) []Target {

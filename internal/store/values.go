@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/amend/amend/internal/keyring"
 	"github.com/amend/amend/internal/store/db"
 	"github.com/amend/amend/internal/workload"
 )
@@ -133,32 +132,4 @@ func (s *Store) unseal(ctx context.Context, q *db.Queries, docs []sealed) error 
 		}
 		return json.Unmarshal(plaintexts[ref], into)
 	})
-}
-
-// A WrongKeyError means that the database was encrypted under a key that is not loaded.
-type WrongKeyError struct{ KeyID string }
-
-func (e *WrongKeyError) Error() string {
-	return fmt.Sprintf("the database holds values encrypted under key %s, which is not loaded", e.KeyID)
-}
-
-// wrappedKey returns the key of that name, which the first replica to ask makes.
-func (s *Store) wrappedKey(ctx context.Context, name string) (key keyring.Key, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		fresh := keyring.NewKey()
-		if err := q.InsertWrappedKey(ctx, name, s.ring.Current(), s.ring.Seal(name, fresh[:])); err != nil {
-			return err
-		}
-		row, err := q.GetWrappedKey(ctx, name)
-		if err != nil {
-			return err
-		}
-		if !s.ring.Has(row.KeyID) {
-			return &WrongKeyError{KeyID: row.KeyID}
-		}
-		raw, err := s.ring.Open(row.KeyID, name, row.Ciphertext)
-		copy(key[:], raw)
-		return err
-	})
-	return key, err
 }

@@ -141,7 +141,7 @@ func TestRefusalsSayWhatToDo(t *testing.T) {
 	}{
 		`shop has the containers "sidecar" and "app"`:               {two, []Operation{in("")}},
 		`container "ap" is not in shop; it has "sidecar" and "app"`: {two, []Operation{in("ap")}},
-		"operation 0 names the same name":                           {app(), []Operation{in(""), in("app")}},
+		"operation 0 names the same variable":                       {app(), []Operation{in(""), in("app")}},
 		"needs a handler":                                           {app(), probe(`{"periodSeconds":5}`)},
 		"needs a port":                                              {app(), probe(`{"httpGet":{"path":"/"}}`)},
 		"expected to be absent":                                     {app("A=0"), expecting(nil)},

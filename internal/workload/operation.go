@@ -2,13 +2,14 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
 
-// The limits of one change.
+// The limits of one variable.
 const (
-	MaxOperations = 500
+	MaxNameBytes  = 1024
 	MaxValueBytes = 128 << 10
 )
 
@@ -31,6 +32,15 @@ type Operation struct {
 type Expect struct {
 	// Setting is nil when the key must be absent.
 	Setting *Setting `json:"setting,omitzero"`
+}
+
+// Unconditional returns ops without what they expect.
+func Unconditional(ops []Operation) []Operation {
+	ops = slices.Clone(ops)
+	for i := range ops {
+		ops[i].Expect = nil
+	}
+	return ops
 }
 
 // A Refusal says why one operation of a change cannot be applied.
@@ -75,12 +85,12 @@ func Validate(ops []Operation) []Refusal {
 }
 
 func repeated(key Key, first, again int) *Refusal {
-	field := "name"
+	field, thing := "name", "variable"
 	if key.Kind == KindProbe {
-		field = "probe"
+		field, thing = "probe", "probe"
 	}
 	return &Refusal{Operation: again, Field: field, Code: "invalid_operation",
-		Detail: fmt.Sprintf("operation %d names the same %s; keep one of the two", first, field)}
+		Detail: fmt.Sprintf("operation %d names the same %s; keep one of the two", first, thing)}
 }
 
 func validateVariable(op Operation, refuse func(field, detail string)) {
@@ -88,6 +98,8 @@ func validateVariable(op Operation, refuse func(field, detail string)) {
 	switch name := op.Key.Name; {
 	case name == "":
 		refuse("name", "a variable needs a name")
+	case len(name) > MaxNameBytes:
+		refuse("name", fmt.Sprintf("a name is at most %d bytes", MaxNameBytes))
 	case strings.Contains(name, "="):
 		refuse("name", `a name cannot contain "="; put what follows it in "value"`)
 	case strings.ContainsFunc(name, unicode.IsControl):

@@ -25,12 +25,15 @@ type resource struct {
 	Properties struct {
 		ProvisioningState  string `json:"provisioningState"`
 		LatestRevisionName string `json:"latestRevisionName"`
+		RunningStatus      string `json:"runningStatus"`
 		Configuration      struct {
-			Secrets []struct {
+			ActiveRevisionsMode string `json:"activeRevisionsMode"`
+			Secrets             []struct {
 				Name string `json:"name"`
 			} `json:"secrets"`
 			Ingress *struct {
-				TargetPort int32 `json:"targetPort"`
+				TargetPort int32         `json:"targetPort"`
+				Traffic    []trafficRule `json:"traffic"`
 			} `json:"ingress"`
 		} `json:"configuration"`
 		Template struct {

@@ -33,7 +33,7 @@ func (q *Queries) FinishedAmong(ctx context.Context, ids []string) ([]string, er
 }
 
 const getChange = `-- name: GetChange :one
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at FROM changes WHERE id = $1
+SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by FROM changes WHERE id = $1
 `
 
 func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
@@ -54,12 +54,13 @@ func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
 		&i.State,
 		&i.Outcome,
 		&i.FinishedAt,
+		&i.CancelledBy,
 	)
 	return i, err
 }
 
 const getChangeByKey = `-- name: GetChangeByKey :one
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at FROM changes WHERE actor_id = $1 AND idempotency_key = $2
+SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by FROM changes WHERE actor_id = $1 AND idempotency_key = $2
 `
 
 func (q *Queries) GetChangeByKey(ctx context.Context, actorID string, idempotencyKey *string) (Change, error) {
@@ -80,6 +81,7 @@ func (q *Queries) GetChangeByKey(ctx context.Context, actorID string, idempotenc
 		&i.State,
 		&i.Outcome,
 		&i.FinishedAt,
+		&i.CancelledBy,
 	)
 	return i, err
 }
@@ -121,7 +123,7 @@ func (q *Queries) InsertChange(ctx context.Context, arg InsertChangeParams) erro
 }
 
 const listChanges = `-- name: ListChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at FROM changes
+SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by FROM changes
 WHERE id >= $1 AND id < $2
     AND ($3::text = '' OR target_id = $3)
     AND ($4::text = '' OR names @> ARRAY[$4::text])
@@ -174,6 +176,7 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 			&i.State,
 			&i.Outcome,
 			&i.FinishedAt,
+			&i.CancelledBy,
 		); err != nil {
 			return nil, err
 		}
@@ -185,36 +188,53 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 	return items, nil
 }
 
-const targetsByID = `-- name: TargetsByID :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for FROM targets WHERE id = ANY ($1::text[])
+const requestCancel = `-- name: RequestCancel :exec
+UPDATE changes SET cancelled_by = $2 WHERE id = $1
 `
 
-func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]Target, error) {
+func (q *Queries) RequestCancel(ctx context.Context, iD string, cancelledBy string) error {
+	_, err := q.db.Exec(ctx, requestCancel, iD, cancelledBy)
+	return err
+}
+
+const targetsByID = `-- name: TargetsByID :many
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
+`
+
+type TargetsByIDRow struct {
+	Target    Target
+	AllPaused bool
+}
+
+func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDRow, error) {
 	rows, err := q.db.Query(ctx, targetsByID, ids)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Target
+	var items []TargetsByIDRow
 	for rows.Next() {
-		var i Target
+		var i TargetsByIDRow
 		if err := rows.Scan(
-			&i.ID,
-			&i.Key,
-			&i.Ref,
-			&i.Name,
-			&i.Platform,
-			&i.Kind,
-			&i.Missing,
-			&i.Sensitive,
-			&i.LastSeq,
-			&i.Unfinished,
-			&i.DueAt,
-			&i.Leased,
-			&i.Epoch,
-			&i.Progress,
-			&i.Writing,
-			&i.WaitingFor,
+			&i.Target.ID,
+			&i.Target.Key,
+			&i.Target.Ref,
+			&i.Target.Name,
+			&i.Target.Platform,
+			&i.Target.Kind,
+			&i.Target.Missing,
+			&i.Target.Sensitive,
+			&i.Target.LastSeq,
+			&i.Target.Unfinished,
+			&i.Target.DueAt,
+			&i.Target.Leased,
+			&i.Target.Epoch,
+			&i.Target.Progress,
+			&i.Target.Writing,
+			&i.Target.WaitingFor,
+			&i.Target.Paused,
+			&i.Target.Nudged,
+			&i.AllPaused,
 		); err != nil {
 			return nil, err
 		}
@@ -227,7 +247,7 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]Target, erro
 }
 
 const unfinishedChanges = `-- name: UnfinishedChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at FROM changes
+SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by FROM changes
 WHERE target_id = $1 AND finished_at IS NULL AND (state = 'queued') = $2::boolean
 ORDER BY seq
 LIMIT $3
@@ -257,6 +277,7 @@ func (q *Queries) UnfinishedChanges(ctx context.Context, targetID string, queued
 			&i.State,
 			&i.Outcome,
 			&i.FinishedAt,
+			&i.CancelledBy,
 		); err != nil {
 			return nil, err
 		}
@@ -273,17 +294,18 @@ UPDATE changes SET
     state = u.state, outcome = u.outcome::jsonb,
     finished_at = CASE WHEN u.done THEN $1::timestamptz END
 FROM (SELECT unnest($2::text[]) AS id, unnest($3::text[]) AS was, unnest($4::text[]) AS state,
-    unnest($5::text[]) AS outcome, unnest($6::boolean[]) AS done) AS u
-WHERE changes.id = u.id AND changes.state = u.was
+    unnest($5::text[]) AS outcome, unnest($6::boolean[]) AS done, unnest($7::text[]) AS cancelled_by) AS u
+WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.cancelled_by
 `
 
 type UpdateChangesParams struct {
-	Now      time.Time
-	Ids      []string
-	Was      []string
-	States   []string
-	Outcomes []string
-	Done     []bool
+	Now         time.Time
+	Ids         []string
+	Was         []string
+	States      []string
+	Outcomes    []string
+	Done        []bool
+	CancelledBy []string
 }
 
 // Updates only those that are still as they were read.
@@ -295,6 +317,7 @@ func (q *Queries) UpdateChanges(ctx context.Context, arg UpdateChangesParams) (i
 		arg.States,
 		arg.Outcomes,
 		arg.Done,
+		arg.CancelledBy,
 	)
 	if err != nil {
 		return 0, err

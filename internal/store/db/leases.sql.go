@@ -10,21 +10,22 @@ import (
 
 const claim = `-- name: Claim :many
 WITH due AS MATERIALIZED (
-    SELECT id FROM targets WHERE due_at <= now()
+    SELECT id FROM targets WHERE due_at <= now() AND (writing OR NOT (paused OR (SELECT c.paused FROM controls c)))
     ORDER BY due_at LIMIT $2
     FOR NO KEY UPDATE SKIP LOCKED
 )
-UPDATE targets SET epoch = epoch + 1, leased = true, due_at = now() + make_interval(secs => $1::float8)
+UPDATE targets SET epoch = epoch + 1, leased = true, nudged = false, due_at = now() + make_interval(secs => $1::float8)
 WHERE id = ANY (ARRAY(SELECT id FROM due))
-RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, now()::timestamptz AS now
+RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
 `
 
 type ClaimRow struct {
-	Target Target
-	Now    time.Time
+	Target    Target
+	Now       time.Time
+	AllPaused bool
 }
 
-// An expired lease is just a due row.
+// An expired lease is just a due row. A paused target is visited only to follow its open write.
 func (q *Queries) Claim(ctx context.Context, seconds float64, rowLimit int32) ([]ClaimRow, error) {
 	rows, err := q.db.Query(ctx, claim, seconds, rowLimit)
 	if err != nil {
@@ -51,7 +52,10 @@ func (q *Queries) Claim(ctx context.Context, seconds float64, rowLimit int32) ([
 			&i.Target.Progress,
 			&i.Target.Writing,
 			&i.Target.WaitingFor,
+			&i.Target.Paused,
+			&i.Target.Nudged,
 			&i.Now,
+			&i.AllPaused,
 		); err != nil {
 			return nil, err
 		}
@@ -64,15 +68,15 @@ func (q *Queries) Claim(ctx context.Context, seconds float64, rowLimit int32) ([
 }
 
 const fence = `-- name: Fence :one
-SELECT id FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE
+SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE
 `
 
 // Locks the target, unless another worker has claimed it since.
-func (q *Queries) Fence(ctx context.Context, iD string, epoch int64) (string, error) {
+func (q *Queries) Fence(ctx context.Context, iD string, epoch int64) (bool, error) {
 	row := q.db.QueryRow(ctx, fence, iD, epoch)
-	var id string
-	err := row.Scan(&id)
-	return id, err
+	var held bool
+	err := row.Scan(&held)
+	return held, err
 }
 
 const queueStats = `-- name: QueueStats :one
@@ -112,7 +116,8 @@ UPDATE targets SET
     writing = $3,
     waiting_for = $4,
     leased = $5,
-    due_at = CASE WHEN $5 OR unfinished > $2
+    due_at = CASE WHEN nudged AND NOT $5 THEN now()
+        WHEN $5 OR unfinished > $2
         THEN now() + make_interval(secs => $6::float8) END
 WHERE id = $7
 RETURNING due_at

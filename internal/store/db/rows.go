@@ -21,6 +21,7 @@ type Change struct {
 	State          string
 	Outcome        []byte
 	FinishedAt     *time.Time
+	CancelledBy    string
 }
 
 type StoredValue struct {
@@ -46,6 +47,8 @@ type Target struct {
 	Progress   []byte
 	Writing    bool
 	WaitingFor string
+	Paused     bool
+	Nudged     bool
 }
 
 type WrappedKey struct {

@@ -26,7 +26,7 @@ ON CONFLICT (id) DO UPDATE SET
     sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive
         ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
 WHERE t.unfinished < $8
-RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for
+RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged
 `
 
 type EnqueueOnTargetParams struct {
@@ -70,12 +70,14 @@ func (q *Queries) EnqueueOnTarget(ctx context.Context, arg EnqueueOnTargetParams
 		&i.Progress,
 		&i.Writing,
 		&i.WaitingFor,
+		&i.Paused,
+		&i.Nudged,
 	)
 	return i, err
 }
 
 const getTarget = `-- name: GetTarget :one
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for FROM targets WHERE id = $1
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged FROM targets WHERE id = $1
 `
 
 func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
@@ -98,12 +100,39 @@ func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
 		&i.Progress,
 		&i.Writing,
 		&i.WaitingFor,
+		&i.Paused,
+		&i.Nudged,
 	)
 	return i, err
 }
 
+const knowTarget = `-- name: KnowTarget :exec
+INSERT INTO targets (id, key, ref, name, platform, kind) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING
+`
+
+type KnowTargetParams struct {
+	ID       string
+	Key      string
+	Ref      string
+	Name     string
+	Platform string
+	Kind     string
+}
+
+func (q *Queries) KnowTarget(ctx context.Context, arg KnowTargetParams) error {
+	_, err := q.db.Exec(ctx, knowTarget,
+		arg.ID,
+		arg.Key,
+		arg.Ref,
+		arg.Name,
+		arg.Platform,
+		arg.Kind,
+	)
+	return err
+}
+
 const listTargets = `-- name: ListTargets :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for FROM targets
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged FROM targets
 WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(key, $3::text) > 0
 ORDER BY name, id
 LIMIT $4
@@ -147,6 +176,8 @@ func (q *Queries) ListTargets(ctx context.Context, arg ListTargetsParams) ([]Tar
 			&i.Progress,
 			&i.Writing,
 			&i.WaitingFor,
+			&i.Paused,
+			&i.Nudged,
 		); err != nil {
 			return nil, err
 		}
@@ -205,7 +236,7 @@ func (q *Queries) SeeTarget(ctx context.Context, arg SeeTargetParams) error {
 }
 
 const targetsNamed = `-- name: TargetsNamed :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for FROM targets WHERE name = $1 ORDER BY key
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged FROM targets WHERE name = $1 ORDER BY key
 `
 
 func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, error) {
@@ -234,6 +265,8 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 			&i.Progress,
 			&i.Writing,
 			&i.WaitingFor,
+			&i.Paused,
+			&i.Nudged,
 		); err != nil {
 			return nil, err
 		}

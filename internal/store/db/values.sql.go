@@ -61,3 +61,94 @@ func (q *Queries) InsertWrappedKey(ctx context.Context, name string, keyID strin
 	_, err := q.db.Exec(ctx, insertWrappedKey, name, keyID, ciphertext)
 	return err
 }
+
+const keysInUse = `-- name: KeysInUse :many
+WITH RECURSIVE used (key_id) AS (
+    SELECT min(v.key_id) FROM stored_values v
+    UNION ALL
+    SELECT (SELECT min(v.key_id) FROM stored_values v WHERE v.key_id > used.key_id) FROM used WHERE used.key_id IS NOT NULL
+)
+SELECT used.key_id::text FROM used WHERE used.key_id IS NOT NULL
+UNION SELECT w.key_id COLLATE "C" FROM wrapped_keys w
+`
+
+// Steps through the index from one key to the next, rather than read every value.
+func (q *Queries) KeysInUse(ctx context.Context) ([]string, error) {
+	rows, err := q.db.Query(ctx, keysInUse)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var used_key_id string
+		if err := rows.Scan(&used_key_id); err != nil {
+			return nil, err
+		}
+		items = append(items, used_key_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lockValuesUnder = `-- name: LockValuesUnder :many
+SELECT id, key_id, ciphertext FROM stored_values WHERE key_id = $1 LIMIT 200 FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockValuesUnder(ctx context.Context, keyID string) ([]StoredValue, error) {
+	rows, err := q.db.Query(ctx, lockValuesUnder, keyID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []StoredValue
+	for rows.Next() {
+		var i StoredValue
+		if err := rows.Scan(&i.ID, &i.KeyID, &i.Ciphertext); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lockWrappedKeysUnder = `-- name: LockWrappedKeysUnder :many
+SELECT name, key_id, ciphertext FROM wrapped_keys WHERE key_id = $1 FOR NO KEY UPDATE
+`
+
+func (q *Queries) LockWrappedKeysUnder(ctx context.Context, keyID string) ([]WrappedKey, error) {
+	rows, err := q.db.Query(ctx, lockWrappedKeysUnder, keyID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []WrappedKey
+	for rows.Next() {
+		var i WrappedKey
+		if err := rows.Scan(&i.Name, &i.KeyID, &i.Ciphertext); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const replaceCiphertexts = `-- name: ReplaceCiphertexts :exec
+WITH fresh AS (SELECT unnest($2::text[]) AS label, unnest($3::bytea[]) AS ciphertext),
+wrapped AS (UPDATE wrapped_keys w SET key_id = $1, ciphertext = fresh.ciphertext FROM fresh WHERE w.name = fresh.label)
+UPDATE stored_values v SET key_id = $1, ciphertext = fresh.ciphertext FROM fresh WHERE v.id = fresh.label
+`
+
+// A label is a value's id or a wrapped key's name, which never look alike.
+func (q *Queries) ReplaceCiphertexts(ctx context.Context, keyID string, labels []string, ciphertexts [][]byte) error {
+	_, err := q.db.Exec(ctx, replaceCiphertexts, keyID, labels, ciphertexts)
+	return err
+}

@@ -9,7 +9,7 @@ SELECT * FROM changes WHERE id = $1;
 SELECT * FROM changes WHERE actor_id = $1 AND idempotency_key = $2;
 
 -- name: TargetsByID :many
-SELECT * FROM targets WHERE id = ANY (@ids::text[]);
+SELECT sqlc.embed(targets), (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY (@ids::text[]);
 
 -- Statements are planned with their arguments, so the unused filters fold away.
 -- name: ListChanges :many
@@ -37,5 +37,8 @@ UPDATE changes SET
     state = u.state, outcome = u.outcome::jsonb,
     finished_at = CASE WHEN u.done THEN @now::timestamptz END
 FROM (SELECT unnest(@ids::text[]) AS id, unnest(@was::text[]) AS was, unnest(@states::text[]) AS state,
-    unnest(@outcomes::text[]) AS outcome, unnest(@done::boolean[]) AS done) AS u
-WHERE changes.id = u.id AND changes.state = u.was;
+    unnest(@outcomes::text[]) AS outcome, unnest(@done::boolean[]) AS done, unnest(@cancelled_by::text[]) AS cancelled_by) AS u
+WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.cancelled_by;
+
+-- name: RequestCancel :exec
+UPDATE changes SET cancelled_by = $2 WHERE id = $1;

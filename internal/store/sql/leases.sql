@@ -1,13 +1,13 @@
--- An expired lease is just a due row.
+-- An expired lease is just a due row. A paused target is visited only to follow its open write.
 -- name: Claim :many
 WITH due AS MATERIALIZED (
-    SELECT id FROM targets WHERE due_at <= now()
+    SELECT id FROM targets WHERE due_at <= now() AND (writing OR NOT (paused OR (SELECT c.paused FROM controls c)))
     ORDER BY due_at LIMIT @row_limit
     FOR NO KEY UPDATE SKIP LOCKED
 )
-UPDATE targets SET epoch = epoch + 1, leased = true, due_at = now() + make_interval(secs => @seconds::float8)
+UPDATE targets SET epoch = epoch + 1, leased = true, nudged = false, due_at = now() + make_interval(secs => @seconds::float8)
 WHERE id = ANY (ARRAY(SELECT id FROM due))
-RETURNING sqlc.embed(targets), now()::timestamptz AS now;
+RETURNING sqlc.embed(targets), now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused;
 
 -- name: Renew :execrows
 UPDATE targets SET due_at = now() + make_interval(secs => @seconds::float8)
@@ -15,7 +15,7 @@ WHERE id = @id AND epoch = @epoch AND leased;
 
 -- Locks the target, unless another worker has claimed it since.
 -- name: Fence :one
-SELECT id FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE;
+SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE;
 
 -- name: SaveProgress :one
 UPDATE targets SET
@@ -24,7 +24,8 @@ UPDATE targets SET
     writing = @writing,
     waiting_for = @waiting_for,
     leased = @leased,
-    due_at = CASE WHEN @leased OR unfinished > @finished
+    due_at = CASE WHEN nudged AND NOT @leased THEN now()
+        WHEN @leased OR unfinished > @finished
         THEN now() + make_interval(secs => @seconds::float8) END
 WHERE id = @id
 RETURNING due_at;

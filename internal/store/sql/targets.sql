@@ -20,6 +20,9 @@ SELECT id, ref, missing FROM targets WHERE starts_with(key, @key_prefix::text);
 INSERT INTO targets (id, key, ref, name, platform, kind) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (id) DO UPDATE SET ref = excluded.ref, missing = false;
 
+-- name: KnowTarget :exec
+INSERT INTO targets (id, key, ref, name, platform, kind) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING;
+
 -- name: MissTarget :exec
 UPDATE targets SET missing = true WHERE id = $1 AND NOT missing;
 

@@ -1,0 +1,61 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A Revert asks for an earlier change to be undone by a new one.
+type Revert struct {
+	ChangeID string
+	Reason   string
+	// Force restores the old values even where they have been changed again since.
+	Force          bool
+	Gate           store.Gate
+	IdempotencyKey string
+}
+
+// Revert commits the change that undoes another.
+func (s *Service) Revert(ctx context.Context, by store.Actor, req Revert) (store.Change, error) {
+	sub, err := s.inverse(ctx, by, req)
+	if err != nil {
+		return store.Change{}, err
+	}
+	return s.accept(ctx, sub)
+}
+
+// PlanRevert shows what Revert would do.
+func (s *Service) PlanRevert(ctx context.Context, by store.Actor, req Revert) (Plan, error) {
+	sub, err := s.inverse(ctx, by, req)
+	if err != nil {
+		return Plan{}, err
+	}
+	return s.plan(ctx, sub)
+}
+
+// inverse skips the platform's static rules: what it restores was live, whatever rule it breaks.
+func (s *Service) inverse(ctx context.Context, by store.Actor, req Revert) (store.Submission, error) {
+	c, err := s.Get(ctx, req.ChangeID)
+	switch {
+	case err != nil:
+		return store.Submission{}, err
+	case !c.State.Done():
+		return store.Submission{}, &Error{Kind: Conflict, Code: "change_not_done", Detail: fmt.Sprintf("the change is still %s; cancel it instead", c.State)}
+	case len(c.Edits) == 0 || !c.Applied && c.State != store.Failed: // a failed one may be in place unseen
+		return store.Submission{}, &Error{Kind: Conflict, Code: "nothing_to_revert", Detail: fmt.Sprintf("the change ended %s and left no edit in place", c.State)}
+	}
+	if _, err := s.platforms.For(c.Target.Ref).Resolve(c.Target.Ref); err != nil {
+		return store.Submission{}, fromPlatform(err)
+	}
+	ops := workload.Invert(c.Edits)
+	if req.Force {
+		ops = workload.Unconditional(ops)
+	}
+	reason, err := s.withoutSecrets(ctx, c.Target, cmp.Or(req.Reason, "Revert "+c.ID), ops)
+	return store.Submission{Target: c.Target, IdempotencyKey: req.IdempotencyKey, Request: store.Request{
+		Actor: by, Reason: reason, Operations: ops, Gate: req.Gate, Reverts: c.ID}}, err
+}

@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/store"
+)
+
+const (
+	minPollDelay = 200 * time.Millisecond
+	maxPollDelay = 5 * time.Second
+	// maxPollFailures is how often a poll may go wrong before reading takes its place.
+	maxPollFailures = 3
+)
+
+// await follows the batch's operation, or its rollback's, for one step.
+func (v *visit) await(ctx context.Context) error {
+	b := v.Batch
+	overdue := v.elapsed(b.Since) > v.opts.WriteTimeout || b.Undo != nil && v.rollbackOverdue()
+	progress, wait := v.poll(ctx)
+	if !progress.Done && b.Operation != "" && !overdue {
+		return v.release(ctx, wait, v.awaited())
+	}
+	if err := v.loadMembers(ctx); err != nil {
+		return err
+	}
+	if b.Undo != nil && progress.Failure == "" {
+		b.enter(verifying, v.lease.Now())
+		return v.rollBack(ctx)
+	}
+	// Without an operation to poll, the resource's own state tells when it has ended.
+	unread := v.readSettled(ctx)
+	waitable := unread != nil && unread.Retryable() && !overdue
+	switch {
+	case waitable && (!progress.Done || progress.Failure != "" && v.live == nil):
+		// A failure's reason cannot be scrubbed without a read that shows the target's secrets.
+		return v.release(ctx, max(wait, unread.RetryAfter), v.awaited())
+	case progress.Failure != "":
+		return v.operationFailed(ctx, v.explain(codeOperationFailed, progress.Failure))
+	case !progress.Done && unread != nil && unread.Retryable():
+		return v.setback(ctx, store.Failure{Code: "operation_timeout", Detail: fmt.Sprintf("the platform had not finished the write after %s.", v.opts.WriteTimeout)})
+	}
+	b.Operation, b.Confirmed = "", b.Confirmed || progress.Done
+	b.enter(verifying, v.lease.Now())
+	if unread != nil {
+		return v.unseen(ctx, unread)
+	}
+	return v.judge(ctx)
+}
+
+func (v *visit) operationFailed(ctx context.Context, failure store.Failure) error {
+	b := v.Batch
+	if b.Undo == nil {
+		return v.setback(ctx, failure)
+	}
+	b.Undo.LastFailure = failure.Detail
+	b.enter(sending, v.lease.Now())
+	return v.release(ctx, settleTime, "another try at the rollback")
+}
+
+// poll asks about the operation once, and says how long to wait if it goes on.
+// An operation that cannot be polled is forgotten.
+func (v *visit) poll(ctx context.Context) (platform.Progress, time.Duration) {
+	b := v.Batch
+	if b.Operation == "" {
+		return platform.Progress{}, v.pollDelay(0)
+	}
+	progress, err := v.platform.Poll(ctx, b.Operation)
+	failure := platform.AsError(err)
+	if failure == nil {
+		b.Operation, b.PollFailures = progress.Operation, 0
+		return progress, v.pollDelay(progress.RetryAfter)
+	}
+	if failure.Code != platform.CodeThrottled {
+		b.PollFailures++
+	}
+	if !failure.Retryable() || b.PollFailures >= maxPollFailures {
+		b.Operation = ""
+	}
+	return platform.Progress{}, max(v.pollDelay(0), failure.RetryAfter)
+}
+
+// pollDelay is a tenth of the time that the phase has taken, so that looking
+// adds at most that much. It heeds what the platform asks for, within the same bounds.
+func (v *visit) pollDelay(asked time.Duration) time.Duration {
+	return min(max(v.elapsed(v.Batch.Since)/10, asked, minPollDelay), maxPollDelay)
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// maxUndoWrites is how many accepted writes a rollback gets.
+const maxUndoWrites = 3
+
+// beginRollback turns the batch round. The decision is committed before any of it is acted on.
+func (v *visit) beginRollback(ctx context.Context, cause store.Failure) error {
+	b := v.Batch
+	b.Undo = &undo{Cause: cause, Since: v.lease.Now(), OriginalRevision: b.StaleRevision}
+	if !b.ReadBack && v.live != nil {
+		b.Revision = v.state.Revision
+	}
+	b.StaleRevision = ""
+	b.enter(sending, v.lease.Now())
+	v.note(store.EventRollbackStarted, &cause)
+	return v.release(ctx, 0, "the rollback to begin")
+}
+
+// rollBack takes the next step of a rollback, whichever that is. It needs no
+// intent of its own: whatever still holds the batch's values on a fresh read is
+// undone, so a write with an unknown outcome can simply be worked out again.
+func (v *visit) rollBack(ctx context.Context) error {
+	b, u := v.Batch, v.Batch.Undo
+	if err := v.loadMembers(ctx); err != nil {
+		return err
+	}
+	if failure := v.readSettled(ctx); failure != nil {
+		return v.rollbackBlocked(ctx, failure)
+	}
+	var edits [][]workload.Edit
+	for _, c := range v.members {
+		edits = append(edits, c.Edits)
+	}
+	desired := workload.Undo(v.state.Workload, edits)
+	// After a failed operation a write is needed even if the values are right, to clear the failure.
+	if desired.Identical(v.state.Workload) && (u.Restored || !v.state.Failed) {
+		u.Restored = true
+		return v.verifyRollback(ctx)
+	}
+	switch {
+	case b.Phase == verifying && v.state.Version == b.Version && v.elapsed(b.Since) < staleReadTime:
+		return v.release(ctx, v.pollDelay(0), "the platform to show the rollback")
+	case u.Writes >= maxUndoWrites:
+		return v.rollbackIncomplete(ctx, fmt.Sprintf("%d writes did not restore the workload. %s", u.Writes, u.LastFailure))
+	case v.lease.Target.Held():
+		u.Since = v.lease.Now()
+		return v.release(ctx, maxPollDelay, store.WaitingForResume)
+	}
+	// Where the batch made no revision, going back makes none either.
+	b.Version, b.StaleRevision = v.state.Version, ""
+	if u.OriginalRevision != "" && v.state.Revision != u.OriginalRevision && !v.state.Failed {
+		b.StaleRevision = v.state.Revision
+	}
+	failure, err := v.send(ctx, desired)
+	if failure != nil {
+		return v.rollbackBlocked(ctx, failure)
+	}
+	return err
+}
+
+func (v *visit) rollbackOverdue() bool {
+	return v.elapsed(v.Batch.Undo.Since) > v.Batch.timeout()+v.opts.RollbackGrace
+}
+
+func (v *visit) rollbackBlocked(ctx context.Context, cause *platform.Error) error {
+	if !cause.Retryable() || v.rollbackOverdue() {
+		return v.rollbackIncomplete(ctx, cause.Detail)
+	}
+	v.startBlock()
+	return v.backOff(ctx, cause, "it holds up the rollback: "+v.explain("", cause.Detail).Detail)
+}
+
+// verifyRollback waits for the restored workload to be healthy.
+func (v *visit) verifyRollback(ctx context.Context) error {
+	b := v.Batch
+	if b.Phase != verifying {
+		b.enter(verifying, v.lease.Now())
+	}
+	if b.Gate.Enabled && !b.WasUnhealthy {
+		health, failure := v.look(ctx, false)
+		switch {
+		case failure != nil:
+			return v.rollbackBlocked(ctx, failure)
+		case health.Status == platform.Healthy || health.Status == platform.Unobservable:
+		case health.Status == platform.Unhealthy || v.rollbackOverdue():
+			return v.rollbackIncomplete(ctx, "the edit was undone, but the workload is not healthy: "+health.Detail)
+		default:
+			return v.release(ctx, v.pollDelay(0), "health after the rollback: "+v.explain("", health.Detail).Detail)
+		}
+	}
+	if failure := v.retire(ctx); failure != nil {
+		if failure.Retryable() && !v.rollbackOverdue() {
+			return v.rollbackBlocked(ctx, failure)
+		}
+		for _, c := range v.writers() {
+			c.Warnings = append(c.Warnings, workload.Warning{Code: "revision_left_active",
+				Detail: fmt.Sprintf("revision %s could not be deactivated: %s", b.Revision, v.explain("", failure.Detail).Detail)})
+		}
+	}
+	return v.rolledBack(ctx)
+}
+
+// retire switches off the revision that the batch made, where the platform does not.
+func (v *visit) retire(ctx context.Context) *platform.Error {
+	b := v.Batch
+	if b.Revision == "" || b.Revision == b.PreviousRevision {
+		return nil
+	}
+	if v.lease.Target.Held() {
+		return &platform.Error{Class: platform.Denied, Detail: "writing is paused"}
+	}
+	retired, err := v.live.Retire(ctx, b.Revision)
+	if retired {
+		v.note(store.EventRevisionRetired, nil)
+		v.events[len(v.events)-1].Revision = b.Revision
+	}
+	return platform.AsError(err)
+}
+
+// rolledBack gives the verdict to a change that was alone. Otherwise the
+// members go back to the queue, and closeBatch ends those that were cancelled.
+func (v *visit) rolledBack(ctx context.Context) error {
+	if cause := v.Batch.Undo.Cause; cause.Code != store.CodeCancelled && !v.split() {
+		for _, c := range v.writers() {
+			c.Applied, c.Error = false, &cause
+			v.move(c, store.RolledBack)
+		}
+	}
+	return v.closeAndRelease(ctx)
+}
+
+// rollbackIncomplete gives up, so that the queue moves on and a repair can land.
+func (v *visit) rollbackIncomplete(ctx context.Context, why string) error {
+	failure := v.explain(store.CodeRollbackIncomplete, why)
+	failure.Detail = fmt.Sprintf("the rollback did not finish: %s (It began because: %s)", failure.Detail, v.Batch.Undo.Cause.Detail)
+	v.note(store.EventRollbackIncomplete, &failure)
+	return v.leaveInPlace(ctx, failure)
+}

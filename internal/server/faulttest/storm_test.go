@@ -1,0 +1,223 @@
+//go:build unix
+
+package faulttest
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/armsim"
+	"github.com/amend/amend/internal/postgres"
+	"github.com/amend/amend/internal/postgres/pgtest"
+	. "github.com/amend/amend/internal/server/servertest"
+)
+
+var (
+	seed       = flag.Uint64("seed", 1, "seeds the changes and the faults; the scheduler still varies a run")
+	minChanges = flag.Int64("changes", 500, "the least number of changes")
+	minKills   = flag.Int("kills", 8, "the least number of kills")
+)
+
+const (
+	marker   = "marker-7c1f9e4b2d"
+	replicas = 3
+	callers  = 8
+	// An outside operation outlasts the two seconds for which a read is good, as real ones do.
+	outsideOperation = 2500 * time.Millisecond
+	// A freeze outlasts the lease.
+	freeze = 3500 * time.Millisecond
+)
+
+// A storm is a cluster under load and faults. Its waits pace the faults; none stands in for a condition.
+type storm struct {
+	*cluster
+	apps     []string
+	database *postgres.Server
+	dataDir  string
+
+	// ambush, when set, strikes the next replica to call Azure, in the middle of its visit.
+	ambush    atomic.Pointer[func(replica int)]
+	submitted atomic.Int64
+	faults    atomic.Int64
+
+	kills, freezes, crashes int
+
+	sentMu sync.Mutex
+	sent   map[string]client.ChangeRequest // by the id that the server answered with
+}
+
+func TestNothingIsLostInAStormOfFaults(t *testing.T) {
+	s := &storm{dataDir: t.TempDir(), sent: map[string]client.ChangeRequest{}}
+	s.startDatabase(t, 0)
+	s.cluster = newCluster(t, Build(t, "server"), replicas, s.database.URL,
+		armsim.Options{OperationTime: 50 * time.Millisecond, ReadyTime: 50 * time.Millisecond, Unthrottled: true, Fate: fate})
+	for i := range 30 {
+		s.apps = append(s.apps, s.addApp(fmt.Sprint("app", i), "DB_PASSWORD="+marker, "OUT0=0"))
+	}
+	s.revive()
+	s.azure.Intercept(s.misbehave(rand.New(rand.NewPCG(*seed, 0))))
+
+	ctx, calm := context.WithCancel(t.Context())
+	defer calm()
+	var load sync.WaitGroup
+	for i := range uint64(callers) {
+		load.Go(func() { s.call(ctx, rand.New(rand.NewPCG(*seed, 10+i))) })
+	}
+	load.Go(func() { s.deployFromOutside(ctx, rand.New(rand.NewPCG(*seed, 1))) })
+	for random := rand.New(rand.NewPCG(*seed, 2)); s.kills < *minKills || s.submitted.Load() < *minChanges; {
+		s.strike(random)
+	}
+	calm()
+	load.Wait()
+	Until(t, "the queue to drain", func() bool { return strings.Contains(s.api(0).Get("/metrics").Body, "amend_queue_depth 0\n") })
+	s.azure.Intercept(nil)
+
+	replies := s.check()
+	for place, text := range map[string]string{"a log": s.logs(), "a reply": replies, "the metrics": s.api(0).Get("/metrics").Body, "the database": pgtest.Dump(t, s.database.URL)} {
+		if strings.Contains(text, marker) {
+			t.Errorf("the marker secret is in %s", place)
+		}
+	}
+	t.Logf("%d changes, %d writes, %d kills, %d freezes, %d Postgres crashes, %d ARM faults",
+		len(s.sent), len(s.azure.Writes()), s.kills, s.freezes, s.crashes, s.faults.Load())
+}
+
+func (s *storm) startDatabase(t *testing.T, port int) {
+	s.database = must(postgres.Start(t.Context(), postgres.Options{Dir: s.dataDir, Port: port}))
+	t.Cleanup(s.database.Stop)
+}
+
+// strike does one harm, and lets the cluster recover from it.
+func (s *storm) strike(random *rand.Rand) {
+	time.Sleep(time.Duration(200+random.IntN(800)) * time.Millisecond)
+	// Most blows land on a replica that is talking to Azure, the rest at any moment.
+	hit := func(blow func(replica int)) int {
+		struck := make(chan int, 1)
+		land := func(replica int) { blow(replica); struck <- replica }
+		if random.IntN(4) == 0 {
+			land(random.IntN(replicas))
+		} else {
+			s.ambush.Store(&land)
+		}
+		select {
+		case replica := <-struck:
+			return replica
+		case <-time.After(time.Minute):
+			s.t.Fatal("no replica calls Azure any more")
+			return 0
+		}
+	}
+	switch turn := (s.kills + s.freezes + s.crashes) % 8; turn {
+	case 1, 5:
+		replica := hit(func(replica int) { s.replica(replica).Signal(syscall.SIGSTOP) })
+		time.Sleep(freeze)
+		s.replica(replica).Signal(syscall.SIGCONT)
+		s.freezes++
+	case 3:
+		s.database.Crash()
+		s.startDatabase(s.t, s.database.Port)
+		s.crashes++
+	default:
+		hit(s.kill)
+		s.revive()
+		s.kills++
+	}
+}
+
+// misbehave makes Azure refuse, throttle, fail, and lose answers, quoting secrets as it does.
+func (s *storm) misbehave(random *rand.Rand) func(*http.Request) *armsim.Fault {
+	var mu sync.Mutex
+	return func(req *http.Request) *armsim.Fault {
+		body, _ := io.ReadAll(req.Body)
+		mu.Lock()
+		roll := random.IntN(1000)
+		mu.Unlock()
+		write := req.Method == http.MethodPatch
+		if write || roll%4 == 0 { // writes are the rarer and the more telling moment
+			if land := s.ambush.Swap(nil); land != nil {
+				(*land)(sender(req))
+			}
+		}
+		fault := &armsim.Fault{Code: "Fault", Message: marker + " " + string(body)}
+		switch {
+		case roll < 2:
+			fault.Status, fault.RetryAfter = http.StatusTooManyRequests, 1
+		case roll < 20:
+			fault.Status = http.StatusInternalServerError
+		case write && roll < 70:
+			fault.Status = http.StatusConflict
+		case write && roll < 100:
+			fault.Status, fault.AfterActing = http.StatusInternalServerError, true
+		case write && roll < 130:
+			fault.AfterActing = true
+		default:
+			return nil
+		}
+		s.faults.Add(1)
+		return fault
+	}
+}
+
+func (s *storm) deployFromOutside(ctx context.Context, random *rand.Rand) {
+	for n := 0; ctx.Err() == nil; n++ {
+		s.azure.Edit(s.apps[random.IntN(len(s.apps))], armsim.Edit{Image: fmt.Sprint("v", n), Takes: outsideOperation,
+			Set: []armsim.EnvVar{{Name: fmt.Sprint("OUT", random.IntN(3)), Value: fmt.Sprint(n)}}})
+		time.Sleep(300 * time.Millisecond)
+	}
+}
+
+// call submits changes, each under one idempotency key until some replica answers.
+func (s *storm) call(ctx context.Context, random *rand.Rand) {
+	var clients []*client.Client
+	for _, url := range s.urls {
+		clients = append(clients, must(client.New(url, Token, client.WithHTTPClient(&http.Client{Timeout: time.Second}))))
+	}
+	for ctx.Err() == nil {
+		name := fmt.Sprint(s.submitted.Add(1))
+		body := client.ChangeRequest{Target: s.apps[random.IntN(len(s.apps))], Operations: drawOperations(random, name)}
+		c, err := client.Retry[client.Change](s.t.Context(), func() (*http.Response, error) {
+			return clients[random.IntN(replicas)].SubmitChange(s.t.Context(), &client.SubmitChangeParams{IdempotencyKey: &name}, body)
+		})
+		if err != nil {
+			s.t.Errorf("change %s was refused: %v", name, err)
+			return
+		}
+		s.sentMu.Lock()
+		s.sent[c.ID] = body
+		s.sentMu.Unlock()
+		time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
+	}
+}
+
+// drawOperations makes a change that signs itself in LAST, and contends with others for a few more names.
+func drawOperations(random *rand.Rand, name string) []client.Operation {
+	set := func(name, value string) client.Operation {
+		return client.Operation{Op: client.OpEnvSet, Name: name, Value: &value}
+	}
+	op := set(fmt.Sprint("K", random.IntN(6)), name)
+	switch roll := random.IntN(100); {
+	case roll < 1:
+		op = set("FATE", "crash")
+	case roll < 2:
+		op = set("FATE", "refuse")
+	case roll < 25:
+		op = client.Operation{Op: client.OpEnvRemove, Name: op.Name}
+	case roll < 40:
+		op.Expect = &client.Expect{Absent: true}
+	case roll < 50:
+		op = set("HIDDEN", marker+name)
+		op.Sensitive = true
+	}
+	return []client.Operation{op, set("LAST", name)}
+}
