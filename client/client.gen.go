@@ -199,7 +199,7 @@ type ChangeRequest struct {
 	HealthGate HealthGate  `json:"healthGate,omitempty,omitzero"`
 	Operations []Operation `json:"operations"`
 
-	// Reason Why, for the history. It is not masked.
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
 
 	// Target An ARM id in any letter case, a target's `id`, or a short name that fits exactly one known target.
@@ -404,7 +404,7 @@ type LiveTarget struct {
 
 // Note defines model for Note.
 type Note struct {
-	// Reason Why, for the history. It is not masked.
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
 }
 
@@ -545,7 +545,7 @@ type Problem struct {
 	Type      string `json:"type"`
 }
 
-// Reason Why, for the history. It is not masked.
+// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 type Reason = string
 
 // RevertRequest defines model for RevertRequest.
@@ -556,7 +556,7 @@ type RevertRequest struct {
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
 
-	// Reason Why, for the history. It is not masked.
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
 }
 

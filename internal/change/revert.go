@@ -45,7 +45,7 @@ func (s *Service) inverse(ctx context.Context, by store.Actor, req Revert) (stor
 		return store.Submission{}, err
 	case !c.State.Done():
 		return store.Submission{}, &Error{Kind: Conflict, Code: "change_not_done", Detail: fmt.Sprintf("the change is still %s; cancel it instead", c.State)}
-	case len(c.Edits) == 0 || !c.Applied && c.State != store.Failed: // a failed one may be in place unseen
+	case len(c.Edits) == 0 || !c.Applied && !c.Unverified:
 		return store.Submission{}, &Error{Kind: Conflict, Code: "nothing_to_revert", Detail: fmt.Sprintf("the change ended %s and left no edit in place", c.State)}
 	}
 	if _, err := s.platforms.For(c.Target.Ref).Resolve(c.Target.Ref); err != nil {

@@ -35,6 +35,7 @@ func (v *visit) blocked(ctx context.Context, cause *platform.Error) error {
 	for _, c := range v.members {
 		// A change in an open batch shares its fate. A queued one gets its own time.
 		if !cause.Retryable() || overdue && (v.Batch != nil || v.elapsed(c.ReadyAt) > v.opts.WriteTimeout) {
+			c.Unverified = v.Batch != nil
 			v.fail(c, failure)
 		}
 	}

@@ -79,16 +79,17 @@ func (v *visit) foldAndSend(ctx context.Context) error {
 	}
 	desired := v.fold()
 	v.Batch = &batch{Version: v.state.Version, Wrote: !desired.Identical(v.state.Workload),
-		Gate: gate, WasUnhealthy: wasUnhealthy, PreviousRevision: v.state.Revision}
+		Gate: gate, WasUnhealthy: wasUnhealthy, PreviousRevision: v.state.Revision, Shape: v.shape(desired)}
 	if !v.Batch.Wrote {
 		// Nothing to write, but matching values prove nothing about health.
+		v.Batch.SoakMillis = int64(gate.SoakSeconds) * 1000
 		v.Batch.enter(verifying, v.lease.Now())
 		return v.judge(ctx)
 	}
 	if !v.state.Failed { // otherwise the write may only bring the template back to what runs
 		v.Batch.StaleRevision = v.state.Revision
 	}
-	v.planSoak()
+	v.planSoak(desired)
 	failure, err := v.send(ctx, desired)
 	switch {
 	case failure == nil:

@@ -45,15 +45,19 @@ func (v *visit) baseline(ctx context.Context) (unhealthy bool, _ *platform.Error
 
 // planSoak sets how long the batch must stay healthy. A bad liveness or startup
 // probe looks fine until it has had time to fail, so the default covers that time.
-func (v *visit) planSoak() {
+func (v *visit) planSoak(desired workload.Workload) {
 	b := v.Batch
 	soak := v.opts.Soak
 	for _, c := range v.members {
 		for _, e := range c.Edits {
-			if e.Key.Kind != workload.KindProbe || e.Key.Name == workload.Readiness || e.After == nil {
+			probe := e.After
+			if probe == nil && e.Key.Name == workload.Startup { // it no longer shields the liveness probe
+				probe = desired.Get(workload.Key{Container: e.Key.Container, Kind: e.Key.Kind, Name: workload.Liveness})
+			}
+			if e.Key.Kind != workload.KindProbe || e.Key.Name == workload.Readiness || probe == nil {
 				continue
 			}
-			needs := e.After.Probe.TimeToFail()
+			needs := probe.Probe.TimeToFail()
 			b.NoRestarts, soak = true, max(soak, min(needs, v.opts.MaxProbeSoak))
 			if needs > max(v.opts.MaxProbeSoak, v.opts.Soak) && b.Gate.Enabled && !b.Gate.SoakGiven {
 				c.Warnings = append(c.Warnings, workload.Warning{Code: "soak_cut", Detail: fmt.Sprintf(
@@ -80,7 +84,7 @@ func (v *visit) look(ctx context.Context, restarts bool) (platform.Health, *plat
 func (v *visit) gate(ctx context.Context) error {
 	b := v.Batch
 	v.follow()
-	health, failure := v.look(ctx, b.soak() > 0 || b.NoRestarts)
+	health, failure := v.look(ctx, b.soak() > 0 || b.NoRestarts || !b.Wrote)
 	timedOut := v.elapsed(b.Since) > b.timeout()
 	if failure != nil {
 		// Amend's own blindness is no reason to undo what was healthy, or was only throttled.
@@ -99,12 +103,12 @@ func (v *visit) gate(ctx context.Context) error {
 		return v.pass(ctx, health.Warnings)
 	case health.Status == platform.Unhealthy, health.Status == platform.Ailing && !b.HealthySince.IsZero():
 		return v.setback(ctx, v.explain(codeUnhealthy, health.Detail))
-	case timedOut && b.HealthySince.IsZero(), timedOut && failure != nil:
+	case timedOut && (b.HealthySince.IsZero() || b.Relapsed || failure != nil):
 		return v.setback(ctx, v.explain("health_timeout", fmt.Sprintf("not healthy after %s: %s", b.timeout(), health.Detail)))
 	}
-	// One look that finds it not ready starts the soak again. The timeout is then
-	// judged at the next, by when an outside deploy that caused this would show.
-	b.HealthySince = time.Time{}
+	// A look that finds it not ready starts the soak again. After the timeout that
+	// is allowed once, since an outside deploy that has not shown yet can cause it.
+	b.HealthySince, b.Relapsed = time.Time{}, timedOut
 	return v.release(ctx, v.pollDelay(0), "health: "+v.explain("", health.Detail).Detail)
 }
 
@@ -113,11 +117,9 @@ func (v *visit) follow() {
 	b := v.Batch
 	if b.Watched != "" && b.Watched != v.state.Revision && b.Replacements < maxReplacements {
 		b.Replacements++
-		b.Since, b.HealthySince = v.lease.Now(), time.Time{}
+		b.Since, b.HealthySince, b.Relapsed = v.lease.Now(), time.Time{}, false
 	}
-	if b.Revision == b.StaleRevision { // the write's own revision came late
-		b.Revision = v.state.Revision
-	}
+	v.identifyRevision() // it may have come late
 	b.Watched = v.state.Revision
 }
 
@@ -141,6 +143,10 @@ func (v *visit) soak(ctx context.Context, health platform.Health) error {
 	}
 	left := b.soak() - v.elapsed(b.HealthySince)
 	if left <= 0 {
+		if len(health.Restarts) > 0 {
+			health.Warnings = append(health.Warnings, workload.Warning{Code: "restarts_seen", Detail: fmt.Sprintf(
+				"it is healthy now, but %s had restarted before it was watched", slices.Min(slices.Collect(maps.Keys(health.Restarts))))})
+		}
 		return v.pass(ctx, health.Warnings)
 	}
 	wait := min(left, max(b.soak()/5, minPollDelay), maxPollDelay)
@@ -152,6 +158,8 @@ func (v *visit) soak(ctx context.Context, health platform.Health) error {
 func (v *visit) setback(ctx context.Context, failure store.Failure) error {
 	b := v.Batch
 	switch {
+	case v.dropCancelled():
+		return v.beginRollback(ctx, failure)
 	case !b.Wrote:
 		failure.Code, failure.Detail = codeUnhealthy, "nothing had to be written, but the workload is not healthy: "+failure.Detail
 		if v.state.Failed {

@@ -50,13 +50,17 @@ type batch struct {
 	PreviousRevision string `json:"previousRevision,omitzero"`
 	// StaleRevision is one that the latest write must replace, so its health proves nothing.
 	StaleRevision string `json:"staleRevision,omitzero"`
-	// ReadBack is true once the edits have been seen in place, in Revision.
+	// ReadBack is true once the edits have been seen in place. Revision is the one
+	// that the write made, which is known by having the Shape that was sent.
+	Shape    string `json:"shape,omitzero"`
 	ReadBack bool   `json:"readBack,omitzero"`
 	Revision string `json:"revision,omitzero"`
 	// Watched is the revision being judged, which outside deploys have replaced that many times.
 	Watched      string    `json:"watched,omitzero"`
 	Replacements int       `json:"replacements,omitzero"`
 	HealthySince time.Time `json:"healthySince,omitzero"`
+	// Relapsed is true once it has stopped being healthy after the timeout.
+	Relapsed bool `json:"relapsed,omitzero"`
 	// Restarts are the counts that are forgiven. With NoRestarts none is.
 	Restarts   map[string]int `json:"restarts,omitzero"`
 	NoRestarts bool           `json:"noRestarts,omitzero"`
@@ -73,6 +77,8 @@ type undo struct {
 	// Writes counts those that the platform accepted, and LastFailure is why one then failed.
 	Writes      int    `json:"writes,omitzero"`
 	LastFailure string `json:"lastFailure,omitzero"`
+	// Shared is true when a writer has left the batch, and so may be the one at fault.
+	Shared bool `json:"shared,omitzero"`
 	// Restored is true once the old values have been read back.
 	Restored bool `json:"restored,omitzero"`
 }

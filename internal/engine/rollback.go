@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/store"
@@ -16,8 +17,8 @@ const maxUndoWrites = 3
 func (v *visit) beginRollback(ctx context.Context, cause store.Failure) error {
 	b := v.Batch
 	b.Undo = &undo{Cause: cause, Since: v.lease.Now(), OriginalRevision: b.StaleRevision}
-	if !b.ReadBack && v.live != nil {
-		b.Revision = v.state.Revision
+	if v.live != nil {
+		v.identifyRevision()
 	}
 	b.StaleRevision = ""
 	b.enter(sending, v.lease.Now())
@@ -41,8 +42,12 @@ func (v *visit) rollBack(ctx context.Context) error {
 		edits = append(edits, c.Edits)
 	}
 	desired := workload.Undo(v.state.Workload, edits)
-	// After a failed operation a write is needed even if the values are right, to clear the failure.
-	if desired.Identical(v.state.Workload) && (u.Restored || !v.state.Failed) {
+	// After a failed operation a write is needed even if the values are right, to
+	// clear the failure. Once they have been restored, whatever comes is someone else's.
+	if u.Restored || desired.Identical(v.state.Workload) && !v.state.Failed {
+		if !u.Restored {
+			v.dropOverwritten()
+		}
 		u.Restored = true
 		return v.verifyRollback(ctx)
 	}
@@ -67,6 +72,19 @@ func (v *visit) rollBack(ctx context.Context) error {
 	return err
 }
 
+// dropOverwritten fails the members that would be tried again over a value that
+// an outsider set meanwhile. A change that is alone is not tried again.
+func (v *visit) dropOverwritten() {
+	writers := v.writers()
+	moved := slices.DeleteFunc(v.netEdits(), func(e workload.Edit) bool { return workload.Equivalent(v.state.Workload.Get(e.Key), e.Old()) })
+	for _, c := range writers {
+		if lost := among(c.Edits, moved); len(writers) > 1 && len(lost) > 0 && c.CancelledBy == "" {
+			c.Applied, v.Batch.Undo.Shared = false, true
+			v.fail(c, v.loss(lost))
+		}
+	}
+}
+
 func (v *visit) rollbackOverdue() bool {
 	return v.elapsed(v.Batch.Undo.Since) > v.Batch.timeout()+v.opts.RollbackGrace
 }
@@ -82,6 +100,7 @@ func (v *visit) rollbackBlocked(ctx context.Context, cause *platform.Error) erro
 // verifyRollback waits for the restored workload to be healthy.
 func (v *visit) verifyRollback(ctx context.Context) error {
 	b := v.Batch
+	var warnings []workload.Warning
 	if b.Phase != verifying {
 		b.enter(verifying, v.lease.Now())
 	}
@@ -91,28 +110,37 @@ func (v *visit) verifyRollback(ctx context.Context) error {
 		case failure != nil:
 			return v.rollbackBlocked(ctx, failure)
 		case health.Status == platform.Healthy || health.Status == platform.Unobservable:
+			warnings = health.Warnings
 		case health.Status == platform.Unhealthy || v.rollbackOverdue():
 			return v.rollbackIncomplete(ctx, "the edit was undone, but the workload is not healthy: "+health.Detail)
 		default:
 			return v.release(ctx, v.pollDelay(0), "health after the rollback: "+v.explain("", health.Detail).Detail)
 		}
 	}
-	if failure := v.retire(ctx); failure != nil {
-		if failure.Retryable() && !v.rollbackOverdue() {
-			return v.rollbackBlocked(ctx, failure)
-		}
-		for _, c := range v.writers() {
-			c.Warnings = append(c.Warnings, workload.Warning{Code: "revision_left_active",
-				Detail: fmt.Sprintf("revision %s could not be deactivated: %s", b.Revision, v.explain("", failure.Detail).Detail)})
-		}
+	failure := v.retire(ctx)
+	if failure != nil && failure.Retryable() && !v.rollbackOverdue() {
+		return v.rollbackBlocked(ctx, failure)
+	}
+	v.warnOfRevision(failure)
+	for _, c := range v.writers() {
+		c.Warnings = append(c.Warnings, warnings...)
 	}
 	return v.rolledBack(ctx)
+}
+
+func (v *visit) warnOfRevision(failure *platform.Error) {
+	for _, c := range v.writers() {
+		if failure != nil {
+			c.Warnings = append(c.Warnings, workload.Warning{Code: "revision_left_active",
+				Detail: "the revision with this change was not deactivated: " + v.explain("", failure.Detail).Detail})
+		}
+	}
 }
 
 // retire switches off the revision that the batch made, where the platform does not.
 func (v *visit) retire(ctx context.Context) *platform.Error {
 	b := v.Batch
-	if b.Revision == "" || b.Revision == b.PreviousRevision {
+	if v.live == nil || b.Revision == b.PreviousRevision {
 		return nil
 	}
 	if v.lease.Target.Held() {
@@ -129,7 +157,8 @@ func (v *visit) retire(ctx context.Context) *platform.Error {
 // rolledBack gives the verdict to a change that was alone. Otherwise the
 // members go back to the queue, and closeBatch ends those that were cancelled.
 func (v *visit) rolledBack(ctx context.Context) error {
-	if cause := v.Batch.Undo.Cause; cause.Code != store.CodeCancelled && !v.split() {
+	cancelled := slices.ContainsFunc(v.members, func(c *store.Change) bool { return c.CancelledBy != "" })
+	if cause := v.Batch.Undo.Cause; !cancelled && !v.split() && !v.Batch.Undo.Shared {
 		for _, c := range v.writers() {
 			c.Applied, c.Error = false, &cause
 			v.move(c, store.RolledBack)
@@ -142,6 +171,7 @@ func (v *visit) rolledBack(ctx context.Context) error {
 func (v *visit) rollbackIncomplete(ctx context.Context, why string) error {
 	failure := v.explain(store.CodeRollbackIncomplete, why)
 	failure.Detail = fmt.Sprintf("the rollback did not finish: %s (It began because: %s)", failure.Detail, v.Batch.Undo.Cause.Detail)
+	v.warnOfRevision(v.retire(ctx))
 	v.note(store.EventRollbackIncomplete, &failure)
 	return v.leaveInPlace(ctx, failure)
 }

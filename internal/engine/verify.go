@@ -35,7 +35,7 @@ func (v *visit) unseen(ctx context.Context, cause *platform.Error) error {
 	}
 	failure := v.explain(cause.Code, "the change could not be verified, and may be in place: "+cause.Detail)
 	for _, c := range v.members {
-		c.Applied = len(c.Edits) > 0 && (c.Applied || v.Batch.Confirmed)
+		c.Applied, c.Unverified = len(c.Edits) > 0 && (c.Applied || v.Batch.Confirmed), true
 		v.fail(c, failure)
 	}
 	return v.closeAndRelease(ctx)
@@ -70,7 +70,8 @@ func (v *visit) judge(ctx context.Context) error {
 		return v.pass(ctx, nil)
 	}
 	if !b.ReadBack {
-		b.ReadBack, b.Revision = true, v.state.Revision
+		b.ReadBack = true
+		v.identifyRevision()
 		for _, c := range v.members {
 			c.Applied, c.Revision = len(c.Edits) > 0, v.state.Revision
 			v.move(c, store.Verifying)
@@ -80,6 +81,21 @@ func (v *visit) judge(ctx context.Context) error {
 		}
 	}
 	return v.gate(ctx)
+}
+
+// shape sums up what a revision is made from.
+func (v *visit) shape(w workload.Workload) string {
+	return v.store.ETag(v.lease.Target.ID+strings.Join(v.state.Images, " "), w)
+}
+
+// identifyRevision notes the revision that the batch's write has made. If an
+// outside write has come since, that cannot be told, and it stays unknown.
+func (v *visit) identifyRevision() {
+	if b := v.Batch; b.Revision == "" || b.Revision == b.PreviousRevision {
+		if b.Revision = ""; v.state.Revision == b.PreviousRevision || v.shape(v.state.Workload) == b.Shape {
+			b.Revision = v.state.Revision
+		}
+	}
 }
 
 // dropCancelled ends the cancelled members that wrote nothing, and reports whether any that did is cancelled.
@@ -110,7 +126,7 @@ func (v *visit) loss(lost []workload.Edit) store.Failure {
 	}
 	if untouched {
 		return store.Failure{Code: "not_applied", Detail: fmt.Sprintf(
-			"the platform accepted the write, but reading back does not show the edit to %s; it was ignored, or at once overwritten", strings.Join(keys, ", "))}
+			"reading back does not show the edit to %s; the platform ignored it, or an outside write crossed it", strings.Join(keys, ", "))}
 	}
 	return store.Failure{Code: "overwritten", Detail: fmt.Sprintf("a write from outside Amend has replaced the edit to %s", strings.Join(keys, ", "))}
 }

@@ -107,19 +107,13 @@ func (v *visit) recover(ctx context.Context) error {
 	return v.foldAndSend(ctx)
 }
 
-// landed reports whether the latest read shows the batch's write: some of its
-// edits are in place, and none is still to be made. Others may have been overwritten.
+// landed reports whether the latest read shows any edit of the batch's write. An
+// outsider may have made the same one; but folding again on that guess would
+// forget an edit that is in place, which is the worse mistake.
 func (v *visit) landed() bool {
-	some := false
-	for _, e := range v.netEdits() {
-		if now := v.state.Workload.Get(e.Key); !workload.Equivalent(e.Old(), e.After) {
-			if workload.Equivalent(now, e.Old()) {
-				return false
-			}
-			some = some || workload.Equivalent(now, e.After)
-		}
-	}
-	return some
+	return slices.ContainsFunc(v.netEdits(), func(e workload.Edit) bool {
+		return v.state.Workload.Holds(e) && !workload.Equivalent(e.Old(), e.After)
+	})
 }
 
 func (v *visit) recovered(ctx context.Context) error {

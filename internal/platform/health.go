@@ -1,6 +1,13 @@
 package platform
 
-import "github.com/amend/amend/internal/workload"
+import (
+	"time"
+
+	"github.com/amend/amend/internal/workload"
+)
+
+// OverdueStart is the age past which something that is not ready is Ailing rather than Starting.
+const OverdueStart = 10 * time.Minute
 
 // Health is one look at a workload's newest revision.
 type Health struct {

@@ -54,7 +54,8 @@ type Live interface {
 	// Health looks at the newest revision, and at its restarts if asked to.
 	Health(ctx context.Context, restarts bool) (Health, error)
 	// Retire switches off a revision that has been rolled back, where the
-	// platform would leave it running, and reports whether it did.
+	// platform would leave it running, and reports whether it did. An empty
+	// revision is one that is not known. It fails as Denied if one is left running.
 	Retire(ctx context.Context, revision string) (bool, error)
 }
 
@@ -66,6 +67,8 @@ type State struct {
 	Version string
 	// Revision names the newest rollout, and is empty where there are none.
 	Revision string
+	// Images are the containers', in order.
+	Images []string
 	// Busy is true while a write is in progress. Workload then shows what was submitted.
 	Busy bool
 	// Failed is true when the last write failed. Workload may still show what was submitted.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -202,13 +203,19 @@ func TestAReadThatWasSlowToArriveIsNotWrittenBack(t *testing.T) {
 	r.WantEnv(app, "THEIRS=t OURS=o")
 }
 
-func TestAnOutsiderWhoSetsTheSameValueIsNotTakenForOurWrite(t *testing.T) {
-	r := start(t)
+func TestAnEditThatLandedUnansweredIsStillRolledBack(t *testing.T) {
+	r := startFated(t)
 	app := r.App("shop")
-	onPatch(r, 1, func() *armsim.Fault {
-		r.Azure.Edit(app, armsim.Edit{Set: []armsim.EnvVar{{Name: "A", Value: "1"}}})
-		return &armsim.Fault{Status: 500}
+	var patched, crossed atomic.Bool
+	r.Azure.Intercept(func(req *http.Request) *armsim.Fault {
+		if req.Method == http.MethodPatch && !patched.Swap(true) {
+			return &armsim.Fault{Status: 500, AfterActing: true}
+		}
+		if patched.Load() && !crossed.Swap(true) {
+			r.Azure.Edit(app, armsim.Edit{Remove: []string{"A"}})
+		}
+		return nil
 	})
-	r.Apply(app, "A=1", "B=2")
-	r.WantEnv(app, "A=1 B=2")
+	r.Submit(app, "A=1", "FATE=crash").Ends(client.StateRolledBack, "unhealthy")
+	r.WantEnv(app, "")
 }

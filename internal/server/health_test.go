@@ -189,7 +189,7 @@ func TestAnOutsideDeployDuringTheGateIsJudgedInItsPlace(t *testing.T) {
 
 func TestAFailedRevisionIsDeactivatedInMultipleMode(t *testing.T) {
 	r := startFated(t)
-	app := r.AppWith("shop", `{"configuration":{"activeRevisionsMode":"Multiple"},"template":{"containers":[{"name":"app"}]}}`)
+	app := r.AppWith("shop", multipleMode)
 	r.Submit(app, "FATE=crash").Ends(client.StateRolledBack, "unhealthy")
 	if active := r.Azure.ActiveRevisions(app); !slices.Equal(active, []string{"shop--initial", "shop--0000002"}) ||
 		!slices.Contains(eventTypes(r), "revision.deactivated") {

@@ -45,6 +45,9 @@ func TestARevertOfWhatHasMovedIsAConflictUnlessForced(t *testing.T) {
 	r.Change(r.Post(revert, `{"force":true}`)).Ends(client.StateSucceeded, "")
 	r.WantEnv(app, "A=0")
 
+	onPatch(r, 1, func() *armsim.Fault { return &armsim.Fault{Status: 403} })
+	refused := r.Submit(app, "A=1").Ends(client.StateFailed, "platform_forbidden")
+	r.Post("/v1/changes/"+refused.ID+"/revert", "").WantProblem(409, "nothing_to_revert")
 	undone := r.Submit(app, "FATE=crash").Ends(client.StateRolledBack, "unhealthy")
 	r.Post("/v1/changes/"+undone.ID+"/revert", "").WantProblem(409, "nothing_to_revert")
 	r.Post("/v1/changes/"+r.Submit(app, "FATE=hang").ID+"/revert", "").WantProblem(409, "change_not_done")

@@ -121,6 +121,9 @@ func (s Server) RotateKeys(ctx context.Context) error {
 	if err := s.Settings.Check(); err != nil {
 		return err
 	}
+	if s.Settings.Sandbox {
+		return errors.New("--sandbox keeps a key of its own, which is not rotated")
+	}
 	storage, err := openStorage(ctx, s.Settings, logging.New(s.Log, s.Settings.LogLevel))
 	if err != nil {
 		return err

@@ -103,10 +103,12 @@ type Gate struct {
 // An Outcome is what has become of a change so far, and is stored under its JSON names.
 type Outcome struct {
 	// Edits are committed before they are sent, with the values they replace.
-	Edits    []workload.Edit    `json:"edits,omitempty"`
-	Applied  bool               `json:"applied,omitzero"`
-	Revision string             `json:"revision,omitzero"`
-	Warnings []workload.Warning `json:"warnings,omitempty"`
+	Edits   []workload.Edit `json:"edits,omitempty"`
+	Applied bool            `json:"applied,omitzero"`
+	// Unverified is true when it ended without Amend knowing whether the edits are in place.
+	Unverified bool               `json:"unverified,omitzero"`
+	Revision   string             `json:"revision,omitzero"`
+	Warnings   []workload.Warning `json:"warnings,omitempty"`
 	// Error, on a change that is not done, is a verdict that rests on an
 	// earlier change of its batch and is held until that one settles.
 	Error *Failure `json:"error,omitzero"`

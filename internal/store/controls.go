@@ -75,7 +75,7 @@ func (s *Store) Abandon(ctx context.Context, t Target, by Actor, reason string) 
 		event.Actor, event.Reason = &by, reason
 		for _, c := range changes {
 			event.ChangeIDs = append(event.ChangeIDs, c.ID)
-			c.State, c.Error = Failed, &Failure{Code: "abandoned", Detail: by.Name + " abandoned the write, which may or may not be in place; read the target"}
+			c.State, c.Unverified, c.Error = Failed, true, &Failure{Code: "abandoned", Detail: by.Name + " abandoned the write, which may or may not be in place; read the target"}
 		}
 		if err := q.CountFinished(ctx, int32(len(changes)), t.ID); err != nil {
 			return err

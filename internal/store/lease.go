@@ -121,7 +121,7 @@ func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	l.Progress = step.Progress
+	l.Progress, l.Target.Writing = step.Progress, step.Writing
 	for _, c := range step.Changes {
 		c.storedState = c.State
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/amend/amend/internal/arm"
 	"github.com/amend/amend/internal/platform"
@@ -14,6 +15,7 @@ import (
 
 // revision's states are open strings: ARM sends names that its own SDK lacks.
 type revision struct {
+	CreatedTime         string `json:"createdTime"`
 	Active              *bool  `json:"active"`
 	Replicas            *int   `json:"replicas"`
 	TrafficWeight       *int   `json:"trafficWeight"`
@@ -102,7 +104,7 @@ func (r revision) judge(name string) platform.Health {
 	case oneOf(r.ProvisioningState, "Failed"), oneOf(r.RunningState, "Degraded"), strings.Contains(strings.ToLower(r.RunningState), "fail"),
 		unhealthy && !starting:
 		h.Status = platform.Unhealthy
-	case unhealthy:
+	case unhealthy, starting && r.overdue():
 		h.Status = platform.Ailing
 	case starting || off:
 	case oneOf(r.RunningState, "ScaledToZero"), healthy && r.Replicas != nil && *r.Replicas == 0:
@@ -115,6 +117,11 @@ func (r revision) judge(name string) platform.Health {
 			Detail: fmt.Sprintf("Azure calls revision %s healthy, in the state %q, which Amend does not know", name, r.RunningState)}}
 	}
 	return h
+}
+
+func (r revision) overdue() bool {
+	created, err := time.Parse(time.RFC3339, r.CreatedTime)
+	return err == nil && time.Since(created) > platform.OverdueStart
 }
 
 // takesTraffic is true too for an app without ingress, which has none to pin.
@@ -157,12 +164,17 @@ func (l *live) withRestarts(ctx context.Context, health platform.Health) (platfo
 // Retire deactivates a revision that Azure would leave running. It spares one
 // that someone has since routed traffic to, or labelled.
 func (l *live) Retire(ctx context.Context, name string) (bool, error) {
-	if l.singleMode() || name == l.state.Revision {
+	spared := func(why string) (bool, error) { return false, &platform.Error{Class: platform.Denied, Detail: why} }
+	ingress := l.resource.Properties.Configuration.Ingress
+	switch {
+	case l.singleMode():
 		return false, nil
-	}
-	if ingress := l.resource.Properties.Configuration.Ingress; ingress != nil &&
-		slices.ContainsFunc(ingress.Traffic, func(rule trafficRule) bool { return strings.EqualFold(rule.RevisionName, name) }) {
-		return false, nil
+	case name == "":
+		return spared("an outside write came so soon after it that Amend cannot tell which it is")
+	case name == l.state.Revision:
+		return spared(name + " is still the newest")
+	case ingress != nil && slices.ContainsFunc(ingress.Traffic, func(rule trafficRule) bool { return strings.EqualFold(rule.RevisionName, name) }):
+		return spared("traffic or a label is routed to " + name + ", whose callers still get the edit")
 	}
 	err := l.adapter.client.Post(ctx, l.revisionCall(name, "/deactivate", "deactivate/action"))
 	return err == nil, err

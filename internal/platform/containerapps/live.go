@@ -76,7 +76,7 @@ func (l *live) parse(target platform.Target) error {
 				return &platform.Error{Class: platform.Denied, Code: "target_unreadable",
 					Detail: fmt.Sprintf("container %q of %s has variables or probes in a form that Amend does not know", c.Name, target.Name)}
 			}
-			c.Init = i == 1
+			c.Init, l.state.Images = i == 1, append(l.state.Images, string(raw["image"]))
 			if ingress := p.Configuration.Ingress; ingress != nil && !c.Init && len(list) == 1 {
 				c.Port = ingress.TargetPort
 			}

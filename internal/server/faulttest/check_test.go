@@ -47,10 +47,19 @@ func (s *storm) check() string {
 // checkFeed checks that the feed has no gap and that each change began and
 // ended once. It returns each app's changes in the order of acceptance.
 func (s *storm) checkFeed() map[string][]string {
-	queues, seen := map[string][]string{}, map[string]string{}
+	queues, seen, lastWrite := map[string][]string{}, map[string]string{}, map[string]string{}
 	for i, e := range s.api(1).Events() {
 		if e.Position != int64(i+1) {
 			s.t.Fatalf("event %d has position %d", i+1, e.Position)
+		}
+		// A worker that recorded after its lease would break one of these two.
+		if answers := e.Type == "write.accepted" || e.Type == "write.failed"; answers && lastWrite[e.Target.ID] != "write.started" {
+			s.t.Errorf("event %d, %s, follows %s", e.Position, e.Type, lastWrite[e.Target.ID])
+		}
+		for _, id := range e.ChangeIds {
+			if lastWrite[e.Target.ID] = e.Type; strings.Contains(seen[id], "change.finished") {
+				s.t.Errorf("event %d, %s, is about %s, which had ended", e.Position, e.Type, id)
+			}
 		}
 		if seen[e.ChangeID] += e.Type + " "; e.Type == "change.accepted" {
 			queues[e.Target.Ref] = append(queues[e.Target.Ref], e.ChangeID)

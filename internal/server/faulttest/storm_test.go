@@ -36,7 +36,7 @@ const (
 	// An outside operation outlasts the two seconds for which a read is good, as real ones do.
 	outsideOperation = 2500 * time.Millisecond
 	// A freeze outlasts the lease.
-	freeze = 3500 * time.Millisecond
+	freeze = 3300 * time.Millisecond
 )
 
 // A storm is a cluster under load and faults. Its waits pace the faults; none stands in for a condition.
@@ -47,9 +47,10 @@ type storm struct {
 	dataDir  string
 
 	// ambush, when set, strikes the next replica to call Azure, in the middle of its visit.
-	ambush    atomic.Pointer[func(replica int)]
-	submitted atomic.Int64
-	faults    atomic.Int64
+	// onWrite does the same at the next write.
+	ambush, onWrite atomic.Pointer[func(replica int)]
+	submitted       atomic.Int64
+	faults          atomic.Int64
 
 	kills, freezes, crashes int
 
@@ -119,11 +120,10 @@ func (s *storm) strike(random *rand.Rand) {
 		}
 	}
 	switch turn := (s.kills + s.freezes + s.crashes) % 8; turn {
-	case 1, 5:
-		replica := hit(func(replica int) { s.replica(replica).Signal(syscall.SIGSTOP) })
-		time.Sleep(freeze)
-		s.replica(replica).Signal(syscall.SIGCONT)
-		s.freezes++
+	case 1:
+		s.freezeFor(hit(func(replica int) { s.replica(replica).Signal(syscall.SIGSTOP) }))
+	case 5:
+		s.freezeInTransaction()
 	case 3:
 		s.database.Crash()
 		s.startDatabase(s.t, s.database.Port)
@@ -133,6 +133,30 @@ func (s *storm) strike(random *rand.Rand) {
 		s.revive()
 		s.kills++
 	}
+}
+
+func (s *storm) freezeFor(replica int) {
+	time.Sleep(freeze)
+	s.replica(replica).Signal(syscall.SIGCONT)
+	s.freezes++
+}
+
+// freezeInTransaction catches a replica halfway through recording a write, by
+// holding the event log shut until that transaction is waiting for it.
+func (s *storm) freezeInTransaction() {
+	ctx, locked := s.t.Context(), make(chan int, 1)
+	tx := must(pgtest.Connect(s.t, s.database.URL).Begin(ctx))
+	s.onWrite.Store(new(func(replica int) {
+		_, _ = tx.Exec(ctx, "LOCK TABLE events IN EXCLUSIVE MODE") // if it fails, so does the commit
+		locked <- replica
+	}))
+	replica := <-locked
+	time.Sleep(300 * time.Millisecond)
+	s.replica(replica).Signal(syscall.SIGSTOP)
+	if err := tx.Commit(ctx); err != nil {
+		s.t.Fatal(err)
+	}
+	s.freezeFor(replica)
 }
 
 // misbehave makes Azure refuse, throttle, fail, and lose answers, quoting secrets as it does.
@@ -147,6 +171,12 @@ func (s *storm) misbehave(random *rand.Rand) func(*http.Request) *armsim.Fault {
 		if write || roll%4 == 0 { // writes are the rarer and the more telling moment
 			if land := s.ambush.Swap(nil); land != nil {
 				(*land)(sender(req))
+			}
+		}
+		if write {
+			if land := s.onWrite.Swap(nil); land != nil {
+				(*land)(sender(req))
+				return nil
 			}
 		}
 		fault := &armsim.Fault{Code: "Fault", Message: marker + " " + string(body)}
