@@ -423,13 +423,14 @@ components:
           type: string
           minLength: 1
           maxLength: 1024
-          description: An ARM id in any letter case, a target's `id`, or a short name that fits exactly one known target.
+          description: An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name that fits exactly one known target.
         reason: {$ref: "#/components/schemas/Reason"}
         operations:
           type: array
           minItems: 1
           maxItems: 500
           items: {$ref: "#/components/schemas/Operation"}
+        acknowledge: {$ref: "#/components/schemas/Acknowledge"}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
 
     Reason: {type: string, maxLength: 4000, description: "Why, for the history. It is stored in clear, apart from any secret that is recognised in it."}
@@ -446,6 +447,7 @@ components:
       properties:
         reason: {$ref: "#/components/schemas/Reason"}
         force: {type: boolean, description: Restore the old values even where they have been changed again since.}
+        acknowledge: {$ref: "#/components/schemas/Acknowledge"}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
 
     Status:
@@ -469,7 +471,7 @@ components:
       description: |
         | `op` | Needs |
         |---|---|
-        | `env.set` | `name`, and `value` or `secretRef` |
+        | `env.set` | `name`, and one of `value`, `secretRef` (Container Apps) and `valueFrom` (Kubernetes) |
         | `env.remove` | `name` |
         | `probe.set` | `probe` and `spec` |
         | `probe.remove` | `probe` |
@@ -484,7 +486,8 @@ components:
           type: string
           x-go-type-skip-optional-pointer: false
           description: A literal of at most 128 KiB, stored exactly as sent.
-        secretRef: {type: string, minLength: 1, maxLength: 253, description: The name of one of the app's secrets.}
+        secretRef: {type: string, minLength: 1, maxLength: 253, description: The name of one of a Container App's secrets.}
+        valueFrom: {$ref: "#/components/schemas/ValueFrom"}
         sensitive:
           type: boolean
           description: Masks this variable or probe of this target from now on, in past changes too.
@@ -502,7 +505,82 @@ components:
         absent: {type: boolean, description: Only `true` is meaningful.}
         value: {type: string, x-go-type-skip-optional-pointer: false}
         secretRef: {type: string, minLength: 1}
+        valueFrom: {$ref: "#/components/schemas/ValueFrom"}
         spec: {$ref: "#/components/schemas/ProbeSpec"}
+
+    ValueFrom:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      maxProperties: 1
+      description: As in Kubernetes. Give one field.
+      properties:
+        secretKeyRef: {$ref: "#/components/schemas/KeyRef"}
+        configMapKeyRef: {$ref: "#/components/schemas/KeyRef"}
+        fieldRef: {$ref: "#/components/schemas/FieldRef"}
+        resourceFieldRef: {$ref: "#/components/schemas/ResourceFieldRef"}
+
+    KeyRef:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [name, key]
+      properties:
+        name: {type: string, minLength: 1}
+        key: {type: string, minLength: 1}
+        optional: {type: boolean, x-go-type-skip-optional-pointer: false}
+
+    FieldRef:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [fieldPath]
+      properties:
+        apiVersion: {type: string}
+        fieldPath: {type: string, minLength: 1, example: metadata.name}
+
+    ResourceFieldRef:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [resource]
+      properties:
+        containerName: {type: string}
+        resource: {type: string, minLength: 1, example: limits.memory}
+        divisor: {type: string, pattern: "^(0|1(m|k|[MGTPE]|[KMGTPE]i)?)$"}
+
+    Acknowledge:
+      type: array
+      description: "`blocks_owner` lets through an edit that makes its owner's next deploy fail."
+      items: {type: string, enum: [blocks_owner]}
+
+    Owner:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      required: [tool, name]
+      description: What deploys the target. It is absent when nothing is known to.
+      properties:
+        tool: {type: string, description: "`helm`, `argocd`, `flux` or `operator`."}
+        name: {type: string}
+        serverSide: {type: boolean, description: Whether it uses server-side apply.}
+        chart: {type: string}
+
+    Outlook:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      required: [fate, detail]
+      description: What the owner's next run will do to an edit.
+      properties:
+        fate: {type: string, enum: [kept, reverted, blocks_owner]}
+        detail: {type: string}
+
+    Snippet:
+      type: object
+      required: [format, content, note]
+      properties:
+        format: {type: string, description: "`helm-values`, `terraform`, `container` or `argocd`."}
+        content: {type: string}
+        note: {type: string}
 
     ProbeSpec:
       type: object
@@ -634,6 +712,8 @@ components:
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
         revision: {type: string, description: The revision that carries the change.}
         warnings: {type: array, items: {$ref: "#/components/schemas/Notice"}}
+        owner: {$ref: "#/components/schemas/Owner"}
+        permanent: {type: array, description: What to give the owner so that the edits last., items: {$ref: "#/components/schemas/Snippet"}}
         error: {$ref: "#/components/schemas/Failure"}
         createdAt: {type: string, format: date-time}
         finishedAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false}
@@ -670,6 +750,7 @@ components:
       properties:
         value: {type: string, x-go-type-skip-optional-pointer: false}
         secretRef: {type: string}
+        valueFrom: {$ref: "#/components/schemas/ValueFrom"}
         spec: {$ref: "#/components/schemas/Probe"}
         masked: {type: boolean}
         fingerprint: {type: string, description: Equal for equal values of the same name on the same target.}
@@ -714,6 +795,7 @@ components:
         name: {type: string}
         value: {type: string, x-go-type-skip-optional-pointer: false}
         secretRef: {type: string}
+        valueFrom: {$ref: "#/components/schemas/ValueFrom"}
         masked: {type: boolean}
         fingerprint: {type: string}
         sensitive: {type: boolean}
@@ -736,6 +818,7 @@ components:
         name: {type: string}
         before: {$ref: "#/components/schemas/Value"}
         after: {$ref: "#/components/schemas/Value"}
+        outlook: {$ref: "#/components/schemas/Outlook"}
 
     Plan:
       type: object
@@ -744,6 +827,8 @@ components:
         target: {$ref: "#/components/schemas/TargetRef"}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
         warnings: {type: array, items: {$ref: "#/components/schemas/Notice"}}
+        owner: {$ref: "#/components/schemas/Owner"}
+        permanent: {type: array, description: What to give the owner so that the edits last., items: {$ref: "#/components/schemas/Snippet"}}
 
     Notice:
       type: object
@@ -801,6 +886,7 @@ components:
         - type: object
           required: [containers]
           properties:
+            owner: {$ref: "#/components/schemas/Owner"}
             revision: {type: string, description: The newest revision.}
             busy: {type: boolean, description: "A write is in progress, and this is what it submitted."}
             lastWriteFailed: {type: boolean, description: "The last write failed, and this may be what it submitted rather than what runs."}
@@ -829,6 +915,7 @@ components:
         name: {type: string}
         value: {type: string, x-go-type-skip-optional-pointer: false}
         secretRef: {type: string}
+        valueFrom: {$ref: "#/components/schemas/ValueFrom"}
         masked: {type: boolean}
         fingerprint: {type: string}
 
@@ -848,6 +935,7 @@ components:
         | `write.verifying` | It was read back, and the health gate began |
         | `write.abandoned` | An operator gave up on it |
         | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
+        | `rollback.unstuck` | A pod that held a rollback up was deleted |
         | `revision.deactivated` | A revision that was rolled back was switched off |
         | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
       properties:

@@ -76,6 +76,27 @@ func (e Op) Valid() bool {
 	}
 }
 
+// Defines values for OutlookFate.
+const (
+	OutlookFateBlocksOwner OutlookFate = "blocks_owner"
+	OutlookFateKept        OutlookFate = "kept"
+	OutlookFateReverted    OutlookFate = "reverted"
+)
+
+// Valid indicates whether the value is a known member of the OutlookFate enum.
+func (e OutlookFate) Valid() bool {
+	switch e {
+	case OutlookFateBlocksOwner:
+		return true
+	case OutlookFateKept:
+		return true
+	case OutlookFateReverted:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for ProbeName.
 const (
 	ProbeNameLiveness  ProbeName = "liveness"
@@ -139,6 +160,9 @@ func (e State) Valid() bool {
 	}
 }
 
+// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
+type Acknowledge = []string
+
 // Actor defines model for Actor.
 type Actor struct {
 	ID   string `json:"id"`
@@ -161,7 +185,13 @@ type Change struct {
 	HealthGate HealthGate       `json:"healthGate"`
 	ID         string           `json:"id"`
 	Operations []ShownOperation `json:"operations"`
-	Reason     string           `json:"reason"`
+
+	// Owner What deploys the target. It is absent when nothing is known to.
+	Owner *Owner `json:"owner,omitempty"`
+
+	// Permanent What to give the owner so that the edits last.
+	Permanent []Snippet `json:"permanent,omitempty,omitzero"`
+	Reason    string    `json:"reason"`
 
 	// Reverts The id of the change that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
@@ -195,6 +225,9 @@ type ChangeList struct {
 
 // ChangeRequest defines model for ChangeRequest.
 type ChangeRequest struct {
+	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
+	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate  `json:"healthGate,omitempty,omitzero"`
 	Operations []Operation `json:"operations"`
@@ -202,7 +235,7 @@ type ChangeRequest struct {
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
 
-	// Target An ARM id in any letter case, a target's `id`, or a short name that fits exactly one known target.
+	// Target An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name that fits exactly one known target.
 	Target string `json:"target"`
 }
 
@@ -225,6 +258,9 @@ type DiffEntry struct {
 	Container string `json:"container"`
 	Kind      Kind   `json:"kind"`
 	Name      string `json:"name"`
+
+	// Outlook What the owner's next run will do to an edit.
+	Outlook *Outlook `json:"outlook,omitempty"`
 }
 
 // Event An event never holds a value. Read the change for that.
@@ -239,6 +275,7 @@ type DiffEntry struct {
 // | `write.verifying` | It was read back, and the health gate began |
 // | `write.abandoned` | An operator gave up on it |
 // | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
+// | `rollback.unstuck` | A pod that held a rollback up was deleted |
 // | `revision.deactivated` | A revision that was rolled back was switched off |
 // | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
 type Event struct {
@@ -303,6 +340,9 @@ type Expect struct {
 	// Container Apps take only `httpGet` and `tcpSocket`, with numbered ports.
 	Spec  *ProbeSpec `json:"spec,omitempty"`
 	Value *string    `json:"value,omitempty"`
+
+	// ValueFrom As in Kubernetes. Give one field.
+	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`
 }
 
 // Failure defines model for Failure.
@@ -321,6 +361,14 @@ type FieldError struct {
 
 	// Pointer A JSON pointer into the body.
 	Pointer string `json:"pointer,omitempty,omitzero"`
+}
+
+// FieldRef defines model for FieldRef.
+type FieldRef struct {
+	APIVersion string `json:"apiVersion,omitempty,omitzero"`
+
+	// FieldPath Example: metadata.name
+	FieldPath string `json:"fieldPath"`
 }
 
 // GRPCHandler defines model for GRPCHandler.
@@ -368,6 +416,13 @@ type HealthGate struct {
 	TimeoutSeconds *int `json:"timeoutSeconds,omitempty"`
 }
 
+// KeyRef defines model for KeyRef.
+type KeyRef struct {
+	Key      string `json:"key"`
+	Name     string `json:"name"`
+	Optional *bool  `json:"optional,omitempty"`
+}
+
 // Kind defines model for Kind.
 type Kind string
 
@@ -384,6 +439,9 @@ type LiveTarget struct {
 	// LastWriteFailed The last write failed, and this may be what it submitted rather than what runs.
 	LastWriteFailed bool   `json:"lastWriteFailed,omitempty,omitzero"`
 	Name            string `json:"name"`
+
+	// Owner What deploys the target. It is absent when nothing is known to.
+	Owner *Owner `json:"owner,omitempty"`
 
 	// Paused Whether writing to this target in particular is paused.
 	Paused bool `json:"paused,omitempty,omitzero"`
@@ -420,7 +478,7 @@ type Op string
 
 // Operation | `op` | Needs |
 // |---|---|
-// | `env.set` | `name`, and `value` or `secretRef` |
+// | `env.set` | `name`, and one of `value`, `secretRef` (Container Apps) and `valueFrom` (Kubernetes) |
 // | `env.remove` | `name` |
 // | `probe.set` | `probe` and `spec` |
 // | `probe.remove` | `probe` |
@@ -439,7 +497,7 @@ type Operation struct {
 	// Replace Start from nothing instead of merging `spec` into the existing probe.
 	Replace bool `json:"replace,omitempty,omitzero"`
 
-	// SecretRef The name of one of the app's secrets.
+	// SecretRef The name of one of a Container App's secrets.
 	SecretRef string `json:"secretRef,omitempty,omitzero"`
 
 	// Sensitive Masks this variable or probe of this target from now on, in past changes too.
@@ -451,13 +509,43 @@ type Operation struct {
 
 	// Value A literal of at most 128 KiB, stored exactly as sent.
 	Value *string `json:"value,omitempty"`
+
+	// ValueFrom As in Kubernetes. Give one field.
+	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`
+}
+
+// Outlook What the owner's next run will do to an edit.
+type Outlook struct {
+	Detail string      `json:"detail"`
+	Fate   OutlookFate `json:"fate"`
+}
+
+// OutlookFate defines model for Outlook.Fate.
+type OutlookFate string
+
+// Owner What deploys the target. It is absent when nothing is known to.
+type Owner struct {
+	Chart string `json:"chart,omitempty,omitzero"`
+	Name  string `json:"name"`
+
+	// ServerSide Whether it uses server-side apply.
+	ServerSide bool `json:"serverSide,omitempty,omitzero"`
+
+	// Tool `helm`, `argocd`, `flux` or `operator`.
+	Tool string `json:"tool"`
 }
 
 // Plan defines model for Plan.
 type Plan struct {
-	Diff     []DiffEntry `json:"diff"`
-	Target   TargetRef   `json:"target"`
-	Warnings []Notice    `json:"warnings"`
+	Diff []DiffEntry `json:"diff"`
+
+	// Owner What deploys the target. It is absent when nothing is known to.
+	Owner *Owner `json:"owner,omitempty"`
+
+	// Permanent What to give the owner so that the edits last.
+	Permanent []Snippet `json:"permanent,omitempty,omitzero"`
+	Target    TargetRef `json:"target"`
+	Warnings  []Notice  `json:"warnings"`
 }
 
 // Port A number from 1 to 65535, or the name of a container port.
@@ -548,8 +636,20 @@ type Problem struct {
 // Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 type Reason = string
 
+// ResourceFieldRef defines model for ResourceFieldRef.
+type ResourceFieldRef struct {
+	ContainerName string `json:"containerName,omitempty,omitzero"`
+	Divisor       string `json:"divisor,omitempty,omitzero"`
+
+	// Resource Example: limits.memory
+	Resource string `json:"resource"`
+}
+
 // RevertRequest defines model for RevertRequest.
 type RevertRequest struct {
+	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
+	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+
 	// Force Restore the old values even where they have been changed again since.
 	Force bool `json:"force,omitempty,omitzero"`
 
@@ -579,6 +679,18 @@ type ShownOperation struct {
 	// that may be a secret reads `[masked]`.
 	Spec  *Probe  `json:"spec,omitempty"`
 	Value *string `json:"value,omitempty"`
+
+	// ValueFrom As in Kubernetes. Give one field.
+	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`
+}
+
+// Snippet defines model for Snippet.
+type Snippet struct {
+	Content string `json:"content"`
+
+	// Format `helm-values`, `terraform`, `container` or `argocd`.
+	Format string `json:"format"`
+	Note   string `json:"note"`
 }
 
 // State | State | Meaning |
@@ -656,6 +768,17 @@ type Value struct {
 	// that may be a secret reads `[masked]`.
 	Spec  *Probe  `json:"spec,omitempty"`
 	Value *string `json:"value,omitempty"`
+
+	// ValueFrom As in Kubernetes. Give one field.
+	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`
+}
+
+// ValueFrom As in Kubernetes. Give one field.
+type ValueFrom struct {
+	ConfigMapKeyRef  *KeyRef           `json:"configMapKeyRef,omitempty"`
+	FieldRef         *FieldRef         `json:"fieldRef,omitempty"`
+	ResourceFieldRef *ResourceFieldRef `json:"resourceFieldRef,omitempty"`
+	SecretKeyRef     *KeyRef           `json:"secretKeyRef,omitempty"`
 }
 
 // ValueRef defines model for ValueRef.
@@ -673,6 +796,9 @@ type Variable struct {
 	Name        string  `json:"name"`
 	SecretRef   string  `json:"secretRef,omitempty,omitzero"`
 	Value       *string `json:"value,omitempty"`
+
+	// ValueFrom As in Kubernetes. Give one field.
+	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`
 }
 
 // ChangeID defines model for ChangeID.

@@ -95,13 +95,13 @@ func (c *Client) Get(ctx context.Context, call Call, v any) (etag string, err er
 	return reply.header.Get("ETag"), reply.decode(call.Action, v)
 }
 
-// Post runs an action that takes no body and is safe to repeat.
-func (c *Client) Post(ctx context.Context, call Call) error {
+// Post runs an action that takes no body and is safe to repeat, and decodes its result into v unless that is nil.
+func (c *Client) Post(ctx context.Context, call Call, v any) error {
 	reply, err := c.send(ctx, http.MethodPost, c.address(call), nil)
-	if err == nil && reply.status/100 != 2 {
-		return reply.failure(call.Action)
+	if err != nil || v == nil && reply.status/100 == 2 {
+		return err
 	}
-	return err
+	return reply.decode(call.Action, v)
 }
 
 // List returns the items of every page of a collection. On an error it returns

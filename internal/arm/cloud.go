@@ -50,7 +50,7 @@ func (s signIn) GetToken(ctx context.Context, opts policy.TokenRequestOptions) (
 	token, err := s.TokenCredential.GetToken(ctx, opts)
 	if err != nil {
 		cause := strings.Join(strings.Fields(err.Error()), " ")
-		return token, &platform.Error{Class: platform.Transient, Code: codeSignIn,
+		return token, &platform.Error{Class: platform.Transient, Code: platform.CodeSignIn,
 			Detail: `Amend cannot sign in to Azure; run "az login" or give it a managed identity: ` + cause}
 	}
 	return token, nil

@@ -15,8 +15,6 @@ import (
 	"github.com/amend/amend/internal/platform"
 )
 
-const codeSignIn = "platform_sign_in_failed"
-
 // fault covers ARM's four error shapes: {error:{code}}, a bare {code}, the
 // capitalised {Code} (field names match in any case), and {title,errors}.
 type fault struct {
@@ -74,7 +72,7 @@ func (r *reply) failure(action string) *platform.Error {
 	}
 	switch status := r.status; {
 	case status == http.StatusUnauthorized:
-		return e(platform.Transient, codeSignIn, summary+"; check that Amend signs in to the subscription's tenant")
+		return e(platform.Transient, platform.CodeSignIn, summary+"; check that Amend signs in to the subscription's tenant")
 	case status == http.StatusForbidden && f.Code == "RequestDisallowedByPolicy":
 		return e(platform.Rejected, platform.CodeRejected, explained)
 	case status == http.StatusForbidden:

@@ -42,8 +42,7 @@ func (g sendGuard) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (a *attempt) check() error {
 	if time.Now().After(a.notAfter) || a.began.Load() {
-		return &platform.Error{Class: platform.Transient, Code: platform.CodeLate,
-			Detail: "the read behind the write grew too old before it could be sent"}
+		return platform.Late()
 	}
 	return nil
 }

@@ -63,10 +63,10 @@ func refused(refusals ...workload.Refusal) *Error {
 	return e
 }
 
-// fromPlatform describes a failure to resolve or read a target.
-func fromPlatform(err error) *Error {
+// fromPlatform describes a failure to resolve, read or rehearse a target.
+func fromPlatform(err error, secrets []string) *Error {
 	cause := platform.AsError(err)
-	e := &Error{Kind: Upstream, Code: cause.Code, Detail: secret.Scrub(cause.Detail, nil)}
+	e := &Error{Kind: Upstream, Code: cause.Code, Detail: secret.Scrub(cause.Detail, secrets)}
 	switch {
 	case cause.Code == platform.CodeNotFound:
 		e.Kind = NotFound

@@ -16,6 +16,7 @@ type Revert struct {
 	// Force restores the old values even where they have been changed again since.
 	Force          bool
 	Gate           store.Gate
+	MayBlockOwner  bool
 	IdempotencyKey string
 }
 
@@ -49,7 +50,7 @@ func (s *Service) inverse(ctx context.Context, by store.Actor, req Revert) (stor
 		return store.Submission{}, &Error{Kind: Conflict, Code: "nothing_to_revert", Detail: fmt.Sprintf("the change ended %s and left no edit in place", c.State)}
 	}
 	if _, err := s.platforms.For(c.Target.Ref).Resolve(c.Target.Ref); err != nil {
-		return store.Submission{}, fromPlatform(err)
+		return store.Submission{}, fromPlatform(err, nil)
 	}
 	ops := workload.Invert(c.Edits)
 	if req.Force {
@@ -57,5 +58,5 @@ func (s *Service) inverse(ctx context.Context, by store.Actor, req Revert) (stor
 	}
 	reason, err := s.withoutSecrets(ctx, c.Target, cmp.Or(req.Reason, "Revert "+c.ID), ops)
 	return store.Submission{Target: c.Target, IdempotencyKey: req.IdempotencyKey, Request: store.Request{
-		Actor: by, Reason: reason, Operations: ops, Gate: req.Gate, Reverts: c.ID}}, err
+		Actor: by, Reason: reason, Operations: ops, Gate: req.Gate, MayBlockOwner: req.MayBlockOwner, Reverts: c.ID}}, err
 }

@@ -1,6 +1,11 @@
 package change
 
 import (
+	"slices"
+	"strings"
+
+	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -10,6 +15,7 @@ type Shown struct {
 	// Value is nil for a reference, a probe and a masked variable.
 	Value     *string
 	SecretRef string
+	ValueFrom *workload.Source
 	// Probe has its secret parts redacted when Masked.
 	Probe       *workload.Probe
 	Masked      bool
@@ -28,5 +34,25 @@ func (s *Service) Show(t store.Target, setting workload.Setting) Shown {
 	if text, ok := setting.Literal(); ok {
 		return Shown{Value: &text}
 	}
-	return Shown{SecretRef: setting.SecretRef, Probe: setting.Probe}
+	return Shown{SecretRef: setting.SecretRef, ValueFrom: setting.ValueFrom, Probe: setting.Probe}
+}
+
+// Permanent returns what to give a target's owner so that edits last, with secrets masked.
+func Permanent(t store.Target, o *owner.Owner, edits []workload.Edit) []owner.Snippet {
+	edits, masked := slices.Clone(edits), false
+	for i, e := range edits {
+		if t.Marks.Hides(e.After) {
+			edits[i].After, masked = &workload.Setting{Name: e.After.Name, Value: new(secret.Redacted)}, true
+			if e.After.Probe != nil {
+				edits[i].After = &workload.Setting{Name: e.After.Name, Probe: t.Marks.Redact(e.After)}
+			}
+		}
+	}
+	snippets := o.Snippets(edits)
+	for i, s := range snippets {
+		if masked && strings.Contains(s.Content, secret.Redacted) {
+			snippets[i].Note += " Replace each " + secret.Redacted + ", best with a reference to a Secret."
+		}
+	}
+	return snippets
 }

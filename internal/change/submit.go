@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
@@ -29,6 +27,7 @@ type Request struct {
 	Operations     []workload.Operation
 	Gate           store.Gate
 	IfMatch        []string
+	MayBlockOwner  bool
 	IdempotencyKey string
 }
 
@@ -88,7 +87,7 @@ func (s *Service) check(ctx context.Context, by store.Actor, req Request) (store
 	}
 	p := s.platforms.For(target.Ref)
 	if _, err := p.Resolve(target.Ref); err != nil { // a stored target may have left the scope since
-		return store.Submission{}, atTargetField(fromPlatform(err))
+		return store.Submission{}, atTargetField(fromPlatform(err, nil))
 	}
 	notices, refusals := p.Check(req.Operations)
 	if len(refusals) > 0 {
@@ -97,7 +96,7 @@ func (s *Service) check(ctx context.Context, by store.Actor, req Request) (store
 	reason, err := s.withoutSecrets(ctx, target, req.Reason, req.Operations)
 	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Request: store.Request{
 		Actor: by, Reason: reason, Operations: req.Operations,
-		Gate: req.Gate, IfMatch: req.IfMatch, Notices: notices}}, err
+		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}, err
 }
 
 // atTargetField makes an error about a target point at the body's field.
@@ -131,49 +130,4 @@ func (s *Service) withoutSecrets(ctx context.Context, t store.Target, reason str
 		}
 	}
 	return secret.ScrubNote(reason, secrets), nil
-}
-
-// A Plan is what a change would do to its target as it is now.
-type Plan struct {
-	// Target's marks include those that the change would add.
-	Target   store.Target
-	Edits    []workload.Edit
-	Warnings []workload.Warning
-}
-
-// Plan works a change out against a live read, and writes nothing.
-func (s *Service) Plan(ctx context.Context, by store.Actor, req Request) (Plan, error) {
-	sub, err := s.check(ctx, by, req)
-	if err != nil {
-		return Plan{}, err
-	}
-	return s.plan(ctx, sub)
-}
-
-func (s *Service) plan(ctx context.Context, sub store.Submission) (Plan, error) {
-	target, live, err := s.read(ctx, sub.Target)
-	if err != nil {
-		return Plan{}, atTargetField(err)
-	}
-	w, req := live.State().Workload, sub.Request
-	if !s.store.Matches(req.IfMatch, target.ID, w) {
-		return Plan{}, errStale
-	}
-	result, refusal := platform.Try(live, w, req.Operations)
-	if refusal != nil {
-		return Plan{}, refused(*refusal)
-	}
-	target.Marks = target.Marks.With(req.Operations)
-	plan := Plan{Target: target, Warnings: slices.Concat(req.Notices, result.Warnings)}
-	for _, step := range result.Steps {
-		// Leaving out a masked value that would stay the same would confirm a guess.
-		if step.Changed() || target.Marks.Hides(step.After) {
-			plan.Edits = append(plan.Edits, step)
-		}
-	}
-	if target.Unfinished > 0 {
-		plan.Warnings = append(plan.Warnings, workload.Warning{Code: "changes_ahead",
-			Detail: fmt.Sprintf("%d unfinished changes to %s would go first, so the result may differ", target.Unfinished, target.Name)})
-	}
-	return plan, nil
 }

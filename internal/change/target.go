@@ -24,16 +24,12 @@ var shortName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 // lacks what is stored about the target.
 func (s *Service) resolve(ctx context.Context, text string) (store.Target, error) {
 	text = strings.TrimSpace(text)
-	if p := s.platforms.For(text); p != nil {
-		t, err := p.Resolve(text)
+	if !shortName.MatchString(text) {
+		t, err := s.platforms.For(text).Resolve(text)
 		if err != nil {
-			return store.Target{}, fromPlatform(err)
+			return store.Target{}, fromPlatform(err, nil)
 		}
 		return store.NewTarget(t), nil
-	}
-	if !shortName.MatchString(text) {
-		return store.Target{}, &Error{Kind: Invalid, Code: platform.CodeMalformed,
-			Detail: "a target is an ARM id that starts with /subscriptions/, a target's id, or the name of a known target"}
 	}
 	if strings.HasPrefix(text, store.TargetIDPrefix) {
 		t, err := s.store.Target(ctx, text)
@@ -115,7 +111,7 @@ func (s *Service) read(ctx context.Context, t store.Target) (store.Target, platf
 	defer cancel()
 	live, err := s.platforms.For(t.Ref).Read(readCtx, t.Ref)
 	if err != nil {
-		return t, nil, fromPlatform(err)
+		return t, nil, fromPlatform(err, nil)
 	}
 	stored, err := s.store.Target(ctx, t.ID)
 	if err == nil {

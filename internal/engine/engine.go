@@ -121,7 +121,7 @@ func (e *Engine) serve(ctx context.Context, lease *store.Lease) {
 	switch err := v.run(ctx); {
 	case err == nil:
 	case errors.Is(err, store.ErrChanged):
-		if _, err := lease.Commit(ctx, store.Step{Progress: lease.Progress, Writing: lease.Target.Writing}); err == nil {
+		if _, err := lease.Commit(ctx, store.Step{Progress: lease.Progress, Memo: lease.Target.Memo, Writing: lease.Target.Writing}); err == nil {
 			e.Wake()
 		}
 	case errors.Is(err, store.ErrLeaseLost) || ctx.Err() != nil:

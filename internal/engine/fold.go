@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
@@ -112,10 +113,7 @@ func (v *visit) fold() workload.Workload {
 	for _, c := range v.members {
 		c.Outcome = store.Outcome{}
 		v.move(c, store.Applying)
-		result, refusal := platform.Try(v.live, w, c.Operations)
-		if !v.store.Matches(c.IfMatch, c.Target.ID, w) {
-			refusal = &workload.Refusal{Code: store.CodeStaleETag, Detail: "the target's variables or probes changed before this change's turn; read it again"}
-		}
+		trial, refusal := v.try(c, w)
 		if refusal != nil {
 			c.Error = &store.Failure{Code: refusal.Code, Detail: refusal.Detail}
 			if !restsOn(c, editors) {
@@ -123,7 +121,7 @@ func (v *visit) fold() workload.Workload {
 			}
 			continue
 		}
-		w, c.Edits, c.Warnings = result.Workload, result.Edits(), result.Warnings
+		w, v.memo, c.Edits, c.Warnings, c.Forecast = trial.Workload, trial.Memo, trial.Edits, trial.Warnings, trial.Forecast
 		for _, edit := range c.Edits {
 			if earlier := editors[edit.Key]; earlier != nil {
 				earlier.Warnings = append(earlier.Warnings, workload.Warning{Code: "superseded",
@@ -133,6 +131,21 @@ func (v *visit) fold() workload.Workload {
 		}
 	}
 	return w
+}
+
+// try applies one change to the folded state, under its conditions.
+func (v *visit) try(c *store.Change, w workload.Workload) (platform.Trial, *workload.Refusal) {
+	if !v.store.Matches(c.IfMatch, c.Target.ID, w) {
+		return platform.Trial{}, &workload.Refusal{Code: store.CodeStaleETag, Detail: "the target's variables or probes changed before this change's turn; read it again"}
+	}
+	trial, refusal := platform.Try(v.live, w, c.Operations, v.memo)
+	trial.Keep(trial.Edits)
+	if blocking := trial.Blocking(); refusal == nil && blocking != nil && !c.MayBlockOwner {
+		c.Forecast, c.Refused = trial.Forecast, trial.Edits
+		refusal = &workload.Refusal{Code: string(owner.Blocks), Detail: blocking.Detail +
+			`. Give the owner what is under "permanent" instead, or send "acknowledge": ["blocks_owner"] and do that before its next run`}
+	}
+	return trial, refusal
 }
 
 // restsOn reports whether a change's verdict could differ without the edits made before it.

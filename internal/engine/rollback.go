@@ -4,14 +4,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
-// maxUndoWrites is how many accepted writes a rollback gets.
-const maxUndoWrites = 3
+const (
+	// maxUndoWrites is how many accepted writes a rollback gets.
+	maxUndoWrites = 3
+	unstickAfter  = 3 * time.Second
+)
 
 // beginRollback turns the batch round. The decision is committed before any of it is acted on.
 func (v *visit) beginRollback(ctx context.Context, cause store.Failure) error {
@@ -104,6 +108,9 @@ func (v *visit) verifyRollback(ctx context.Context) error {
 	if b.Phase != verifying {
 		b.enter(verifying, v.lease.Now())
 	}
+	if failure := v.disown(ctx, func(*store.Change) bool { return true }); failure != nil {
+		return v.rollbackBlocked(ctx, failure)
+	}
 	if b.Gate.Enabled && !b.WasUnhealthy {
 		health, failure := v.look(ctx, false)
 		switch {
@@ -114,6 +121,9 @@ func (v *visit) verifyRollback(ctx context.Context) error {
 		case health.Status == platform.Unhealthy || v.rollbackOverdue():
 			return v.rollbackIncomplete(ctx, "the edit was undone, but the workload is not healthy: "+health.Detail)
 		default:
+			if failure := v.unstick(ctx); failure != nil {
+				return v.rollbackBlocked(ctx, failure)
+			}
 			return v.release(ctx, v.pollDelay(0), "health after the rollback: "+v.explain("", health.Detail).Detail)
 		}
 	}
@@ -135,6 +145,19 @@ func (v *visit) warnOfRevision(failure *platform.Error) {
 				Detail: "the revision with this change was not deactivated: " + v.explain("", failure.Detail).Detail})
 		}
 	}
+}
+
+// unstick helps a restored workload that has had a moment to recover by itself.
+func (v *visit) unstick(ctx context.Context) *platform.Error {
+	if v.elapsed(v.Batch.Since) < unstickAfter || v.lease.Target.Held() {
+		return nil
+	}
+	did, err := v.live.Unstick(ctx)
+	if did != "" {
+		v.note(store.EventRollbackUnstuck, nil)
+		v.events[len(v.events)-1].Reason = did
+	}
+	return platform.AsError(err)
 }
 
 // retire switches off the revision that the batch made, where the platform does not.

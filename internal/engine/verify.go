@@ -66,6 +66,9 @@ func (v *visit) judge(ctx context.Context) error {
 	if len(v.members) == 0 || b.Wrote && len(v.writers()) == 0 {
 		return v.closeAndRelease(ctx)
 	}
+	if failure := v.disown(ctx, func(c *store.Change) bool { return c.Reverts != "" }); failure != nil {
+		return v.unseen(ctx, failure)
+	}
 	if !b.Gate.Enabled {
 		return v.pass(ctx, nil)
 	}
@@ -96,6 +99,20 @@ func (v *visit) identifyRevision() {
 			b.Revision = v.state.Revision
 		}
 	}
+}
+
+// disown gives up the claims that are left by undoing the chosen members' edits.
+func (v *visit) disown(ctx context.Context, chosen func(*store.Change) bool) *platform.Error {
+	var keys []workload.Key
+	for _, c := range v.members {
+		for _, e := range c.Edits {
+			// Not where a later member has edited it again.
+			if chosen(c) && (v.Batch.Undo != nil || v.state.Workload.Holds(e)) {
+				keys = append(keys, e.Key)
+			}
+		}
+	}
+	return platform.AsError(v.live.Disown(ctx, keys, v.memo))
 }
 
 // dropCancelled ends the cancelled members that wrote nothing, and reports whether any that did is cancelled.

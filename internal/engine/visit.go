@@ -23,6 +23,7 @@ type visit struct {
 	log      *slog.Logger
 	platform platform.Platform
 	progress
+	memo platform.Memo
 
 	// members are the unfinished changes at hand, in order.
 	members []*store.Change
@@ -40,7 +41,7 @@ func (v *visit) run(ctx context.Context) error {
 	if err := json.Unmarshal(v.lease.Progress, &v.progress); err != nil {
 		return fmt.Errorf("reading the target's progress: %w", err)
 	}
-	v.platform = v.platforms.For(v.lease.Target.Ref)
+	v.platform, v.memo = v.platforms.For(v.lease.Target.Ref), v.lease.Target.Memo
 	switch {
 	case v.Batch == nil:
 		return v.start(ctx)
@@ -132,25 +133,13 @@ func (v *visit) closeAndRelease(ctx context.Context) error {
 // explain turns a platform's words into a failure that is safe to keep.
 func (v *visit) explain(code, detail string) store.Failure {
 	marks := v.lease.Target.Marks
-	var settings []*workload.Setting
+	var ops []workload.Operation
+	var edits []workload.Edit
 	for _, c := range v.loaded {
 		marks = c.Target.Marks // read later than the lease's, so they cover these changes
-		for _, op := range c.Operations {
-			settings = append(settings, op.Set)
-		}
-		for _, edit := range c.Edits {
-			settings = append(settings, edit.Old())
-		}
+		ops, edits = append(ops, c.Operations...), append(edits, c.Edits...)
 	}
-	for _, c := range v.state.Workload.Containers {
-		for _, s := range slices.Concat(c.Env, c.Probes) {
-			settings = append(settings, &s)
-		}
-	}
-	var secrets []string
-	for _, s := range settings {
-		secrets = append(secrets, marks.Texts(s)...)
-	}
+	secrets := marks.Among(v.state.Workload, ops, edits)
 	return store.Failure{Code: code, Detail: secret.Scrub(detail, secrets)}
 }
 
@@ -177,7 +166,7 @@ func (v *visit) commit(ctx context.Context, step store.Step) (due bool, err erro
 	if step.Progress, err = json.Marshal(v.progress); err != nil {
 		return false, err
 	}
-	step.Writing, step.Changes, step.Events = v.Batch != nil, v.dirty, v.events
+	step.Memo, step.Writing, step.Changes, step.Events = v.memo, v.Batch != nil, v.dirty, v.events
 	if due, err = v.lease.Commit(ctx, step); err != nil {
 		return false, err
 	}

@@ -84,7 +84,7 @@ func (h *handlers) CancelChange(ctx context.Context, r CancelChangeRequestObject
 
 func readRevert(id string, body *RevertRequest) change.Revert {
 	in := orDefault(body, RevertRequest{})
-	return change.Revert{ChangeID: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate)}
+	return change.Revert{ChangeID: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0}
 }
 
 func (h *handlers) RevertChange(ctx context.Context, r RevertChangeRequestObject) (RevertChangeResponseObject, error) {

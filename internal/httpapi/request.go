@@ -28,7 +28,7 @@ func orDefault[T any](p *T, fallback T) T {
 }
 
 func readChange(body *ChangeRequest, ifMatch *string) (req change.Request, err error) {
-	req = change.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate)}
+	req = change.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0}
 	if req.IfMatch, err = readIfMatch(ifMatch); err != nil {
 		return req, err
 	}
@@ -58,7 +58,7 @@ func readOperations(in []Operation) ([]workload.Operation, error) {
 
 // fieldsOf lists the fields that each op takes, beside container, sensitive and expect.
 var fieldsOf = map[Op][]string{
-	OpEnvSet: {"name", "value", "secretRef"}, OpEnvRemove: {"name"},
+	OpEnvSet: {"name", "value", "secretRef", "valueFrom"}, OpEnvRemove: {"name"},
 	OpProbeSet: {"probe", "spec", "replace"}, OpProbeRemove: {"probe"},
 }
 
@@ -68,7 +68,7 @@ func readOperation(in Operation, fault func(field, detail string)) workload.Oper
 		name  string
 		given bool
 	}{{"name", in.Name != ""}, {"value", in.Value != nil}, {"secretRef", in.SecretRef != ""},
-		{"probe", in.Probe != ""}, {"spec", in.Spec != nil}, {"replace", in.Replace}} {
+		{"valueFrom", in.ValueFrom != nil}, {"probe", in.Probe != ""}, {"spec", in.Spec != nil}, {"replace", in.Replace}} {
 		if field.given && !slices.Contains(fieldsOf[in.Op], field.name) {
 			fault(field.name, fmt.Sprintf("%s does not take this field; it takes %s", in.Op, workload.List(fieldsOf[in.Op])))
 		}
@@ -81,14 +81,14 @@ func readOperation(in Operation, fault func(field, detail string)) workload.Oper
 		}
 	}
 	switch {
-	case in.Op == OpEnvSet && (in.Value != nil) == (in.SecretRef != ""):
-		fault("value", `give exactly one of "value" and "secretRef"`)
 	case in.Op == OpEnvSet:
-		op.Set = &workload.Setting{Name: op.Key.Name, Value: in.Value, SecretRef: in.SecretRef}
+		if op.Set = readVariable(in.Name, in.Value, in.SecretRef, in.ValueFrom); op.Set == nil {
+			fault("value", `give exactly one of "value", "secretRef" and, on Kubernetes, "valueFrom"`)
+		}
 	case in.Op == OpProbeSet && in.Spec == nil:
 		fault("spec", `probe.set needs a spec, such as {"httpGet": {"path": "/ready", "port": 8080}}`)
 	case in.Op == OpProbeSet:
-		op.Set = &workload.Setting{Name: op.Key.Name, Probe: readProbe(in.Spec, "spec", fault)}
+		op.Set = &workload.Setting{Name: op.Key.Name, Probe: toCore[workload.Probe](in.Spec)}
 	}
 	if in.Expect != nil {
 		op.Expect = readExpect(op.Key, *in.Expect, fault)
@@ -97,30 +97,43 @@ func readOperation(in Operation, fault func(field, detail string)) workload.Oper
 }
 
 func readExpect(key workload.Key, in Expect, fault func(field, detail string)) *workload.Expect {
-	isProbe := key.Kind == workload.KindProbe
+	isProbe, variable := key.Kind == workload.KindProbe, readVariable(key.Name, in.Value, in.SecretRef, in.ValueFrom)
 	switch {
 	case in == Expect{Absent: true}:
 		return &workload.Expect{}
 	case isProbe && in.Spec != nil && in == Expect{Spec: in.Spec}:
-		return &workload.Expect{Setting: &workload.Setting{Name: key.Name, Probe: readProbe(in.Spec, "expect/spec", fault)}}
-	case !isProbe && !in.Absent && in.Spec == nil && (in.Value != nil) != (in.SecretRef != ""):
-		return &workload.Expect{Setting: &workload.Setting{Name: key.Name, Value: in.Value, SecretRef: in.SecretRef}}
+		return &workload.Expect{Setting: &workload.Setting{Name: key.Name, Probe: toCore[workload.Probe](in.Spec)}}
+	case !isProbe && !in.Absent && in.Spec == nil && variable != nil:
+		return &workload.Expect{Setting: variable}
 	case isProbe:
 		fault("expect", `give exactly one of "spec" and "absent": true`)
 	default:
-		fault("expect", `give exactly one of "value", "secretRef" and "absent": true`)
+		fault("expect", `give exactly one of "value", "secretRef", "valueFrom" and "absent": true`)
 	}
 	return nil
 }
 
-// readProbe goes through JSON, which the two types share.
-func readProbe(spec *ProbeSpec, field string, fault func(field, detail string)) *workload.Probe {
-	var probe workload.Probe
-	data, err := json.Marshal(spec)
-	if err != nil || jsonv2.Unmarshal(data, &probe) != nil { // the schema has checked all else
-		fault(field, "the port must be a plain whole number or a name")
+// readVariable returns nil unless exactly one form of content is given.
+func readVariable(name string, value *string, secretRef string, valueFrom *ValueFrom) *workload.Setting {
+	if given := slices.DeleteFunc([]bool{value != nil, secretRef != "", valueFrom != nil}, func(b bool) bool { return !b }); len(given) != 1 {
+		return nil
 	}
-	return &probe
+	return &workload.Setting{Name: name, Value: value, SecretRef: secretRef, ValueFrom: toCore[workload.Source](valueFrom)}
+}
+
+// toCore and fromCore go through JSON, which the API's probes and sources share
+// with the core's. What the schema has let in always fits.
+func toCore[Core, API any](in *API) (out *Core) {
+	data, _ := json.Marshal(in)
+	_ = jsonv2.Unmarshal(data, &out)
+	return out
+}
+
+// fromCore leaves out fields that the API does not know.
+func fromCore[API, Core any](in *Core) (out *API) {
+	data, _ := jsonv2.Marshal(in)
+	_ = json.Unmarshal(data, &out)
+	return out
 }
 
 // readIfMatch returns the ETags of an If-Match header, without quotes. It takes

@@ -32,6 +32,6 @@ func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (Get
 	return GetTarget200JSONResponse{
 		Headers: GetTarget200ResponseHeaders{ETag: strconv.Quote(reading.ETag)},
 		Body: LiveTarget{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Paused: t.Paused, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor,
-			Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
+			Owner: viewOwner(state.Owner), Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
 	}, nil
 }

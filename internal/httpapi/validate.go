@@ -106,6 +106,8 @@ func schemaAdvice(err *openapi3.SchemaError) string {
 		return "it cannot be empty"
 	case "maxLength":
 		return fmt.Sprintf("it can have at most %d characters", *schema.MaxLength)
+	case "maxProperties":
+		return "give exactly one of " + workload.List(slices.Sorted(maps.Keys(schema.Properties)))
 	case "pattern":
 		return "it must match " + schema.Pattern
 	case "oneOf":

@@ -1,12 +1,10 @@
 package httpapi
 
 import (
-	"encoding/json"
 	"slices"
 
-	jsonv2 "github.com/go-json-experiment/json"
-
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -26,7 +24,8 @@ func (h *handlers) viewChange(c *store.Change) Change {
 		Target: viewTargetRef(c.Target), Actor: Actor(c.Actor), Reason: c.Reason, Reverts: c.Reverts,
 		Operations: each(c.Operations, func(op workload.Operation) ShownOperation { return h.viewOperation(c.Target, op) }),
 		HealthGate: HealthGate{Enabled: &c.Gate.Enabled, TimeoutSeconds: &c.Gate.TimeoutSeconds, Rollback: &c.Gate.Rollback},
-		Diff:       h.viewDiff(c.Target, c.Edits), Revision: c.Revision,
+		Diff:       h.viewDiff(c.Target, c.Edits, c.Forecast), Revision: c.Revision,
+		Owner: viewOwner(c.Forecast.Owner), Permanent: viewPermanent(c.Target, c.Forecast.Owner, slices.Concat(c.Edits, c.Refused)),
 		Warnings:  viewWarnings(slices.Concat(c.Notices, c.Warnings)),
 		CreatedAt: c.CreatedAt,
 	}
@@ -42,13 +41,14 @@ func (h *handlers) viewChange(c *store.Change) Change {
 }
 
 func (h *handlers) viewPlan(plan change.Plan) Plan {
-	diff := h.viewDiff(plan.Target, plan.Edits)
+	diff := h.viewDiff(plan.Target, plan.Edits, plan.Forecast)
 	for _, entry := range diff {
 		if entry.After != nil {
 			entry.After.Fingerprint = "" // it could be compared with the live value's
 		}
 	}
-	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Warnings: viewWarnings(plan.Warnings)}
+	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Warnings: viewWarnings(plan.Warnings),
+		Owner: viewOwner(plan.Forecast.Owner), Permanent: viewPermanent(plan.Target, plan.Forecast.Owner, plan.Edits)}
 }
 
 func (h *handlers) viewOperation(t store.Target, op workload.Operation) ShownOperation {
@@ -60,6 +60,7 @@ func (h *handlers) viewOperation(t store.Target, op workload.Operation) ShownOpe
 	}
 	if v := h.viewValue(t, op.Set); v != nil {
 		view.Op = Op(op.Key.Kind + ".set")
+		view.ValueFrom = v.ValueFrom
 		view.Value, view.SecretRef, view.Spec, view.Masked, view.Fingerprint = v.Value, v.SecretRef, v.Spec, v.Masked, v.Fingerprint
 	}
 	if op.Expect != nil {
@@ -70,11 +71,26 @@ func (h *handlers) viewOperation(t store.Target, op workload.Operation) ShownOpe
 	return view
 }
 
-func (h *handlers) viewDiff(t store.Target, edits []workload.Edit) []DiffEntry {
+func (h *handlers) viewDiff(t store.Target, edits []workload.Edit, forecast owner.Forecast) []DiffEntry {
+	outlooks := map[workload.Key]*Outlook{}
+	for _, o := range forecast.Outlooks {
+		outlooks[o.Key] = &Outlook{Fate: OutlookFate(o.Fate), Detail: o.Detail}
+	}
 	return each(edits, func(e workload.Edit) DiffEntry {
 		return DiffEntry{Container: e.Key.Container, Kind: Kind(e.Key.Kind), Name: e.Key.Name,
-			Before: h.viewValue(t, e.Old()), After: h.viewValue(t, e.After)}
+			Before: h.viewValue(t, e.Old()), After: h.viewValue(t, e.After), Outlook: outlooks[e.Key]}
 	})
+}
+
+func viewOwner(o *owner.Owner) *Owner {
+	if o == nil {
+		return nil
+	}
+	return &Owner{Tool: string(o.Tool), Name: o.Name, ServerSide: o.ServerSide, Chart: o.Chart}
+}
+
+func viewPermanent(t store.Target, o *owner.Owner, edits []workload.Edit) []Snippet {
+	return each(change.Permanent(t, o, edits), func(s owner.Snippet) Snippet { return Snippet{Format: s.Format, Content: s.Content, Note: s.Note} })
 }
 
 func (h *handlers) viewValue(t store.Target, setting *workload.Setting) *Value {
@@ -82,12 +98,10 @@ func (h *handlers) viewValue(t store.Target, setting *workload.Setting) *Value {
 		return nil
 	}
 	shown := h.service.Show(t, *setting)
-	view := &Value{Value: shown.Value, SecretRef: shown.SecretRef, Masked: shown.Masked, Fingerprint: shown.Fingerprint}
-	if shown.Probe != nil {
-		view.Spec = &Probe{Masked: shown.Masked}
-		// The two types share their JSON. Fields that the API does not know are left out.
-		data, _ := jsonv2.Marshal(shown.Probe)
-		_ = json.Unmarshal(data, view.Spec)
+	view := &Value{Value: shown.Value, SecretRef: shown.SecretRef, ValueFrom: fromCore[ValueFrom](shown.ValueFrom),
+		Spec: fromCore[Probe](shown.Probe), Masked: shown.Masked, Fingerprint: shown.Fingerprint}
+	if view.Spec != nil {
+		view.Spec.Masked = shown.Masked
 	}
 	return view
 }
@@ -106,7 +120,7 @@ func (h *handlers) viewContainers(t store.Target, w workload.Workload) []Contain
 			Probes: Probes{Liveness: probe(workload.Liveness), Readiness: probe(workload.Readiness), Startup: probe(workload.Startup)},
 			Env: each(c.Env, func(s workload.Setting) Variable {
 				v := h.viewValue(t, &s)
-				return Variable{Name: s.Name, Value: v.Value, SecretRef: v.SecretRef, Masked: v.Masked, Fingerprint: v.Fingerprint}
+				return Variable{Name: s.Name, Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Fingerprint: v.Fingerprint}
 			})}
 	})
 }

@@ -2,6 +2,7 @@ package platform
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -40,6 +41,7 @@ const (
 	CodeBusy        = "platform_busy"
 	CodeThrottled   = "platform_throttled"
 	CodeUnavailable = "platform_unavailable"
+	CodeSignIn      = "platform_sign_in_failed"
 	CodeLate        = "platform_slow"
 	CodeRejected    = "platform_rejected"
 )
@@ -53,4 +55,15 @@ func AsError(err error) *Error {
 		return e
 	}
 	return &Error{Class: Uncertain, Code: CodeUnavailable, Detail: err.Error()}
+}
+
+// Late returns the error for a write that missed its deadline, and was not sent.
+func Late() *Error {
+	return &Error{Class: Transient, Code: CodeLate, Detail: "the read behind the write grew too old before it could be sent"}
+}
+
+// Unreadable returns the error for a container that cannot be decoded.
+func Unreadable(container, target string) *Error {
+	return &Error{Class: Denied, Code: "target_unreadable",
+		Detail: fmt.Sprintf("container %q of %s has variables or probes in a form that Amend does not know", container, target)}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -47,7 +48,10 @@ type Area struct {
 type Live interface {
 	State() State
 	// Vet judges the result of a change against the rest of the resource.
-	Vet(result workload.Result) ([]workload.Warning, *workload.Refusal)
+	Vet(ops []workload.Operation, result workload.Result, memo Memo) (Review, *workload.Refusal)
+	// Rehearse asks whether the platform would take desired, if it can be asked
+	// without a write. Its warnings may quote a value.
+	Rehearse(ctx context.Context, desired workload.Workload) ([]workload.Warning, error)
 	// Write sends desired once, changing nothing else that was read. It sends
 	// nothing after notAfter.
 	Write(ctx context.Context, desired workload.Workload, notAfter time.Time) (Progress, error)
@@ -57,12 +61,19 @@ type Live interface {
 	// platform would leave it running, and reports whether it did. An empty
 	// revision is one that is not known. It fails as Denied if one is left running.
 	Retire(ctx context.Context, revision string) (bool, error)
+	// Unstick removes what keeps a restored workload from recovering by itself,
+	// and says what it did. It fails as Denied if that is left to a person.
+	Unstick(ctx context.Context) (string, error)
+	// Disown gives up any claim that undoing the edits to keys has left on the resource.
+	Disown(ctx context.Context, keys []workload.Key, memo Memo) error
 }
 
 // State is what a read found.
 type State struct {
 	Target   Target
 	Workload workload.Workload
+	// Owner is nil when nothing is known to deploy the workload.
+	Owner *owner.Owner
 	// Version changes with every write, by anyone. It is only compared for equality.
 	Version string
 	// Revision names the newest rollout, and is empty where there are none.
@@ -85,29 +96,4 @@ type Progress struct {
 	Failure string
 	// RetryAfter is how long the platform asks to be left alone.
 	RetryAfter time.Duration
-}
-
-// A Set routes each reference to the platform that owns it.
-type Set []Platform
-
-// For returns the platform that owns ref, or nil.
-func (s Set) For(ref string) Platform {
-	for _, p := range s {
-		if p.Owns(ref) {
-			return p
-		}
-	}
-	return nil
-}
-
-// Try applies ops to w, which is live's workload or comes from it, under both
-// the core's rules and the platform's.
-func Try(live Live, w workload.Workload, ops []workload.Operation) (workload.Result, *workload.Refusal) {
-	result, refusal := workload.Apply(w, ops)
-	if refusal != nil {
-		return result, refusal
-	}
-	warnings, refusal := live.Vet(result)
-	result.Warnings = append(result.Warnings, warnings...)
-	return result, refusal
 }

@@ -63,6 +63,7 @@ func (a *Azure) Settings(s settings.Settings) settings.Settings {
 	if _, given := os.LookupEnv("AMEND_SOAK"); !given { // a change should take seconds here
 		s.Soak, s.MaxProbeSoak = min(s.Soak, time.Second), min(s.MaxProbeSoak, 3*time.Second)
 	}
+	s.Kubeconfig, s.InCluster, s.AKSClusters, s.KubeNamespaces = "", "", nil, nil
 	s.AzureCloud, s.ARMEndpoint, s.AzureScopes = "public", a.url, []string{subscription}
 	return s
 }

@@ -45,6 +45,23 @@ func (m Marks) Texts(s *workload.Setting) []string {
 	return nil
 }
 
+// Among returns the texts to scrub from what a platform says about a workload
+// and about operations on it.
+func (m Marks) Among(w workload.Workload, ops []workload.Operation, edits []workload.Edit) (texts []string) {
+	for _, c := range w.Containers {
+		for _, s := range slices.Concat(c.Env, c.Probes) {
+			texts = append(texts, m.Texts(&s)...)
+		}
+	}
+	for _, op := range ops {
+		texts = append(texts, m.Texts(op.Set)...)
+	}
+	for _, edit := range edits {
+		texts = append(texts, m.Texts(edit.Old())...)
+	}
+	return texts
+}
+
 func probeTexts(p *workload.Probe, marked bool) []string {
 	var texts []string
 	if p.Exec != nil {

@@ -54,7 +54,8 @@ func (s Server) platforms(metrics prometheus.Registerer) (platform.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return platform.Set{containerapps.New(client, s.Settings.ARMAPIVersion, scopes)}, nil
+	clusters, err := s.clusters(client, credential)
+	return append(clusters, containerapps.New(client, s.Settings.ARMAPIVersion, scopes)), err
 }
 
 // newTransport trusts SSL_CERT_FILE beside the system's roots, on every

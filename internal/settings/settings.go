@@ -31,6 +31,12 @@ type Settings struct {
 	ARMEndpoint   string   `group:"Azure" name:"arm-endpoint" env:"AMEND_ARM_ENDPOINT" placeholder:"URL" help:"Replaces the cloud's ARM address."`
 	ARMAPIVersion string   `group:"Azure" name:"arm-api-version" env:"AMEND_ARM_API_VERSION" default:"2025-07-01" help:"The Microsoft.App api-version for reads and writes."`
 
+	Kubeconfig      string   `group:"Kubernetes" env:"AMEND_KUBECONFIG" placeholder:"FILE" help:"Each context in the file is a cluster of that name."`
+	InCluster       string   `group:"Kubernetes" env:"AMEND_IN_CLUSTER" placeholder:"NAME" help:"Use the pod's own service account, for a cluster of this name."`
+	AKSClusters     []string `group:"Kubernetes" name:"aks-clusters" env:"AMEND_AKS_CLUSTERS" placeholder:"ID" help:"AKS resource ids, each optionally as NAME=ID."`
+	KubeNamespaces  []string `group:"Kubernetes" env:"AMEND_KUBE_NAMESPACES" placeholder:"NAME" help:"Namespaces, each optionally as CLUSTER/NAME: what is discovered, and all that may be touched."`
+	DeleteStuckPods bool     `group:"Kubernetes" env:"AMEND_DELETE_STUCK_PODS" help:"Let a rollback delete the pod that a StatefulSet is stuck on."`
+
 	Workers       int32         `group:"Tuning" env:"AMEND_WORKERS" default:"32" help:"How many targets are visited at once."`
 	Lease         time.Duration `group:"Tuning" env:"AMEND_LEASE" default:"10s" help:"How long a target waits for a replica that has died."`
 	WriteTimeout  time.Duration `group:"Tuning" env:"AMEND_WRITE_TIMEOUT" default:"25m" help:"Time allowed to get a write accepted, and again for the platform to finish it."`

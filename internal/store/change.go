@@ -7,6 +7,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -75,6 +76,8 @@ type Request struct {
 	Gate       Gate                 `json:"gate"`
 	// IfMatch lists ETags of which one must hold when the change's turn comes.
 	IfMatch []string `json:"ifMatch,omitempty"`
+	// MayBlockOwner lets through an edit that makes its owner's next run fail.
+	MayBlockOwner bool `json:"mayBlockOwner,omitzero"`
 	// Reverts is the id of the change that this one undoes.
 	Reverts string `json:"reverts,omitzero"`
 	// Notices are the warnings that were known without a read.
@@ -109,6 +112,9 @@ type Outcome struct {
 	Unverified bool               `json:"unverified,omitzero"`
 	Revision   string             `json:"revision,omitzero"`
 	Warnings   []workload.Warning `json:"warnings,omitempty"`
+	Forecast   owner.Forecast     `json:"forecast,omitzero"`
+	// Refused are the edits that were not made because they would block the owner.
+	Refused []workload.Edit `json:"refused,omitempty"`
 	// Error, on a change that is not done, is a verdict that rests on an
 	// earlier change of its batch and is held until that one settles.
 	Error *Failure `json:"error,omitzero"`

@@ -20,6 +20,7 @@ const (
 
 	EventRollbackStarted    = "rollback.started"
 	EventRollbackIncomplete = "rollback.incomplete"
+	EventRollbackUnstuck    = "rollback.unstuck"
 	EventRevisionRetired    = "revision.deactivated"
 
 	EventPaused        = "service.paused"

@@ -22,6 +22,7 @@ type Target struct {
 	// Missing is true when the platform last said that it does not exist, or may not be read.
 	Missing bool
 	Marks   secret.Marks
+	Memo    platform.Memo
 	// Unfinished counts its changes that are queued or running.
 	Unfinished int
 	// Paused is the target's own pause, and allPaused that of all targets.
@@ -45,7 +46,7 @@ func NewTarget(t platform.Target) Target {
 func targetFrom(row db.Target) Target {
 	return Target{
 		Target: platform.Target{Ref: row.Ref, Key: row.Key, Name: row.Name, Platform: row.Platform, Kind: row.Kind},
-		ID:     row.ID, Missing: row.Missing, Marks: row.Sensitive, Unfinished: int(row.Unfinished), Paused: row.Paused, Writing: row.Writing, WaitingFor: row.WaitingFor,
+		ID:     row.ID, Missing: row.Missing, Marks: row.Sensitive, Memo: row.Memo, Unfinished: int(row.Unfinished), Paused: row.Paused, Writing: row.Writing, WaitingFor: row.WaitingFor,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -20,6 +21,18 @@ func Decode(data []byte) ([]byte, error) {
 		return fromUTF16(data, binary.BigEndian)
 	}
 	return checked(data)
+}
+
+// Read returns a file's text, as Decode does.
+func Read(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = Decode(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return data, nil
 }
 
 func checked(data []byte) ([]byte, error) {

@@ -51,7 +51,7 @@ func Invert(edits []Edit) []Operation {
 	// edits recorded are then right again, newest first.
 	var additions, rest []Operation
 	for _, e := range slices.Backward(edits) {
-		op := Operation{Key: e.Key, Set: e.Old(), Restore: e.Before, Expect: &Expect{Setting: e.After}}
+		op := Operation{Key: e.Key, Set: e.Old(), Undoes: true, Restore: e.Before, Expect: &Expect{Setting: e.After}}
 		if op.Set == nil {
 			additions = append(additions, op)
 			continue

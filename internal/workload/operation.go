@@ -24,7 +24,9 @@ type Operation struct {
 	// Sensitive asks for the setting to be masked whatever it looks like.
 	Sensitive bool    `json:"sensitive,omitzero"`
 	Expect    *Expect `json:"expect,omitzero"`
-	// Restore, which only Invert fills, puts settings back exactly as and where they were.
+	// Undoes marks the operations of Invert, whose Restore puts settings back
+	// exactly as and where they were.
+	Undoes  bool   `json:"undoes,omitzero"`
 	Restore []Slot `json:"restore,omitempty"`
 }
 
@@ -107,6 +109,9 @@ func validateVariable(op Operation, refuse func(field, detail string)) {
 	}
 	if op.Set == nil {
 		return
+	}
+	if s := op.Set.ValueFrom; s != nil && s.SecretKeyRef == nil && s.ConfigMapKeyRef == nil && s.FieldRef == nil && s.ResourceFieldRef == nil {
+		refuse("valueFrom", "give one of secretKeyRef, configMapKeyRef, fieldRef and resourceFieldRef")
 	}
 	if text, _ := op.Set.Literal(); len(text) > MaxValueBytes {
 		refuse("value", fmt.Sprintf("the value is %d bytes and the limit is %d; mount it as a file instead", len(text), MaxValueBytes))

@@ -182,12 +182,17 @@ func mergeHandler[H any](old, spec *H, merge func(into, spec *H)) *H {
 	return &h
 }
 
-// effective fills in the defaults that both platforms apply, and drops unknown fields.
-func (p *Probe) effective() *Probe {
-	e := Probe{
+// WithTimings returns p with every timing spelled out, and without unknown fields.
+func (p *Probe) WithTimings() *Probe {
+	return Probe{
 		InitialDelaySeconds: new(int32(0)), PeriodSeconds: new(int32(10)), TimeoutSeconds: new(int32(1)),
 		SuccessThreshold: new(int32(1)), FailureThreshold: new(int32(3)),
 	}.merged(p)
+}
+
+// effective fills in all the defaults that both platforms apply.
+func (p *Probe) effective() *Probe {
+	e := p.WithTimings()
 	if h := e.HTTPGet; h != nil {
 		h.Path, h.Host = new(cmp.Or(or(h.Path, ""), "/")), new(or(h.Host, ""))
 		h.Scheme = new(strings.ToUpper(cmp.Or(or(h.Scheme, ""), "HTTP")))

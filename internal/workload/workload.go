@@ -62,8 +62,9 @@ type Setting struct {
 	// Value is nil where the platform omits it, which means the empty string.
 	Value *string `json:"value,omitzero"`
 	// SecretRef wins over Value: ARM echoes an empty value beside a reference.
-	SecretRef string `json:"secretRef,omitzero"`
-	Probe     *Probe `json:"probe,omitzero"`
+	SecretRef string  `json:"secretRef,omitzero"`
+	ValueFrom *Source `json:"valueFrom,omitzero"`
+	Probe     *Probe  `json:"probe,omitzero"`
 	// Unknown holds the fields of a variable that Amend does not know.
 	Unknown jsontext.Value `json:"unknown,omitzero"`
 }
@@ -78,7 +79,7 @@ func (s Setting) Kind() Kind {
 
 // Literal returns the text of a variable, and false for a reference or a probe.
 func (s Setting) Literal() (string, bool) {
-	if s.Probe != nil || s.SecretRef != "" {
+	if s.Probe != nil || s.SecretRef != "" || s.ValueFrom != nil {
 		return "", false
 	}
 	return or(s.Value, ""), true
@@ -94,6 +95,9 @@ func (s Setting) Canonical() []byte {
 	}
 	if s.Probe != nil {
 		plain.Probe = s.Probe.effective()
+	}
+	if s.ValueFrom != nil {
+		plain.ValueFrom = s.ValueFrom.effective()
 	}
 	return canonicalJSON(plain)
 }

@@ -176,6 +176,9 @@ func (l *live) Retire(ctx context.Context, name string) (bool, error) {
 	case ingress != nil && slices.ContainsFunc(ingress.Traffic, func(rule trafficRule) bool { return strings.EqualFold(rule.RevisionName, name) }):
 		return spared("traffic or a label is routed to " + name + ", whose callers still get the edit")
 	}
-	err := l.adapter.client.Post(ctx, l.revisionCall(name, "/deactivate", "deactivate/action"))
+	err := l.adapter.client.Post(ctx, l.revisionCall(name, "/deactivate", "deactivate/action"), nil)
 	return err == nil, err
 }
+
+// Unstick implements platform.Live. A new revision never waits for an old one.
+func (l *live) Unstick(context.Context) (string, error) { return "", nil }

@@ -3,7 +3,6 @@ package containerapps
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -73,8 +72,7 @@ func (l *live) parse(target platform.Target) error {
 		for _, raw := range list {
 			c, err := raw.decode()
 			if err != nil {
-				return &platform.Error{Class: platform.Denied, Code: "target_unreadable",
-					Detail: fmt.Sprintf("container %q of %s has variables or probes in a form that Amend does not know", c.Name, target.Name)}
+				return platform.Unreadable(c.Name, target.Name)
 			}
 			c.Init, l.state.Images = i == 1, append(l.state.Images, string(raw["image"]))
 			if ingress := p.Configuration.Ingress; ingress != nil && !c.Init && len(list) == 1 {
@@ -123,3 +121,11 @@ func (l *live) Write(ctx context.Context, desired workload.Workload, notAfter ti
 	}
 	return l.adapter.client.Patch(ctx, l.adapter.call(l.state.Target, "", "write"), body, l.etag, notAfter)
 }
+
+// Rehearse implements platform.Live. ARM has no dry run of a patch.
+func (l *live) Rehearse(context.Context, workload.Workload) ([]workload.Warning, error) {
+	return nil, nil
+}
+
+// Disown implements platform.Live. ARM does not record who set a field.
+func (l *live) Disown(context.Context, []workload.Key, platform.Memo) error { return nil }

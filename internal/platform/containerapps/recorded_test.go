@@ -17,7 +17,8 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-func adapterFor(t *testing.T, sim *armsim.Sim) *Adapter {
+// AdapterFor returns the real adapter and pipeline, on a simulator.
+func AdapterFor(t *testing.T, sim *armsim.Sim) *Adapter {
 	t.Helper()
 	server := httptest.NewTLSServer(sim)
 	t.Cleanup(server.Close)
@@ -47,7 +48,7 @@ func TestEveryRecordedAppGainsOneVariableAndLosesNothing(t *testing.T) {
 		if err := json.Unmarshal(data, &body); err != nil || sim.Add(data) != nil {
 			t.Fatal("the body cannot be served")
 		}
-		live, err := adapterFor(t, sim).Read(t.Context(), body.ID)
+		live, err := AdapterFor(t, sim).Read(t.Context(), body.ID)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -60,7 +61,7 @@ func TestEveryRecordedAppGainsOneVariableAndLosesNothing(t *testing.T) {
 			ops = append(ops, workload.Operation{Key: workload.Key{Container: c.Name, Kind: workload.KindEnv, Name: "ADDED"},
 				Set: &workload.Setting{Name: "ADDED", Value: new("1")}})
 		}
-		result, refusal := platform.Try(live, state.Workload, ops)
+		result, refusal := platform.Try(live, state.Workload, ops, nil)
 		if refusal != nil {
 			t.Fatal(refusal)
 		}
@@ -94,7 +95,7 @@ func TestAWriteThatMissesItsDeadlineNeverLeaves(t *testing.T) {
 	if err := sim.Add([]byte(`{"id":"` + id + `"}`)); err != nil {
 		t.Fatal(err)
 	}
-	live, err := adapterFor(t, sim).Read(t.Context(), id)
+	live, err := AdapterFor(t, sim).Read(t.Context(), id)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/workload"
 )
@@ -32,6 +33,8 @@ func (a *Adapter) Check(ops []workload.Operation) (warnings []workload.Warning, 
 		case op.Set.Probe != nil:
 			checkProbe(op.Key.Name, op.Set.Probe, refuse)
 			continue
+		case op.Set.ValueFrom != nil:
+			refuse("valueFrom", `Container Apps have no valueFrom; use "secretRef" with the name of one of the app's secrets`)
 		case !variableName.MatchString(op.Key.Name):
 			refuse("name", `on Container Apps a name has only letters, digits, "_", "-" and ".", and does not start with a digit; .NET reads "__" as ":"`)
 		case op.Set.SecretRef != "" && !secretName.MatchString(op.Set.SecretRef):
@@ -75,7 +78,7 @@ func checkProbe(name string, p *workload.Probe, refuse func(field, detail string
 }
 
 // Vet implements platform.Live.
-func (l *live) Vet(result workload.Result) (warnings []workload.Warning, _ *workload.Refusal) {
+func (l *live) Vet(_ []workload.Operation, result workload.Result, _ platform.Memo) (review platform.Review, _ *workload.Refusal) {
 	config := l.resource.Properties.Configuration
 	var secrets []string
 	for _, s := range config.Secrets {
@@ -85,16 +88,16 @@ func (l *live) Vet(result workload.Result) (warnings []workload.Warning, _ *work
 		c := result.Workload.Container(step.Key.Container)
 		switch after := step.After; {
 		case after == nil && step.Key.Kind == workload.KindProbe && step.Changed() && len(c.Probes) == 0 && config.Ingress != nil:
-			warnings = append(warnings, workload.Warning{Code: "default_probes_apply", Detail: fmt.Sprintf(
+			review.Warnings = append(review.Warnings, workload.Warning{Code: "default_probes_apply", Detail: fmt.Sprintf(
 				"container %q has no probe left; because ingress is on, Azure's default TCP probes apply", c.Name)})
 		case after == nil:
 		case after.Probe != nil && c.Init:
-			return nil, &workload.Refusal{Operation: i, Field: "container", Code: "probe_not_supported", Detail: fmt.Sprintf(
+			return review, &workload.Refusal{Operation: i, Field: "container", Code: "probe_not_supported", Detail: fmt.Sprintf(
 				"%q is an init container, which has no probes on Container Apps", c.Name)}
 		case after.SecretRef != "" && !slices.Contains(secrets, after.SecretRef):
-			return nil, &workload.Refusal{Operation: i, Field: "secretRef", Code: "secret_not_found", Detail: fmt.Sprintf(
+			return review, &workload.Refusal{Operation: i, Field: "secretRef", Code: "secret_not_found", Detail: fmt.Sprintf(
 				"%s has no secret %q; it has %s. Create the secret in Azure first", l.state.Target.Name, after.SecretRef, workload.List(secrets))}
 		}
 	}
-	return warnings, nil
+	return review, nil
 }

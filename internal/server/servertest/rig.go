@@ -43,14 +43,16 @@ type Rig struct {
 	API
 	Azure    *armsim.Sim
 	Settings settings.Settings
-	Log      *Buffer
-	stop     func()
+	// Credential is the token that the server gets from Azure.
+	Credential armsim.Credential
+	Log        *Buffer
+	stop       func()
 }
 
 // New returns a rig whose server has not started.
 func New(t *testing.T, opts Options) *Rig {
 	t.Helper()
-	r := &Rig{API: API{T: t, Token: Token}, Azure: armsim.New(opts.Azure), Log: new(Buffer)}
+	r := &Rig{API: API{T: t, Token: Token}, Azure: armsim.New(opts.Azure), Credential: Principal, Log: new(Buffer)}
 	azure := httptest.NewServer(r.Azure)
 	t.Cleanup(azure.Close)
 	// Only the defaults are wanted, never the environment of whoever runs the tests.
@@ -101,7 +103,7 @@ func (r *Rig) Start() {
 func (r *Rig) TryStart() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	started, ended := make(chan string, 1), make(chan error, 1)
-	s := server.Server{Settings: r.Settings, Credential: armsim.Credential(Principal), Log: r.Log, Out: io.Discard,
+	s := server.Server{Settings: r.Settings, Credential: r.Credential, Log: r.Log, Out: io.Discard,
 		Started: func(url string) { started <- url }}
 	go func() { ended <- s.Run(ctx) }()
 	select {

@@ -198,7 +198,7 @@ func (q *Queries) RequestCancel(ctx context.Context, iD string, cancelledBy stri
 }
 
 const targetsByID = `-- name: TargetsByID :many
-SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
 `
 
 type TargetsByIDRow struct {
@@ -234,6 +234,7 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 			&i.Target.WaitingFor,
 			&i.Target.Paused,
 			&i.Target.Nudged,
+			&i.Target.Memo,
 			&i.AllPaused,
 		); err != nil {
 			return nil, err

@@ -16,7 +16,7 @@ WITH due AS MATERIALIZED (
 )
 UPDATE targets SET epoch = epoch + 1, leased = true, nudged = false, due_at = now() + make_interval(secs => $1::float8)
 WHERE id = ANY (ARRAY(SELECT id FROM due))
-RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
+RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
 `
 
 type ClaimRow struct {
@@ -54,6 +54,7 @@ func (q *Queries) Claim(ctx context.Context, seconds float64, rowLimit int32) ([
 			&i.Target.WaitingFor,
 			&i.Target.Paused,
 			&i.Target.Nudged,
+			&i.Target.Memo,
 			&i.Now,
 			&i.AllPaused,
 		); err != nil {
@@ -113,19 +114,21 @@ const saveProgress = `-- name: SaveProgress :one
 UPDATE targets SET
     progress = $1,
     unfinished = unfinished - $2,
-    writing = $3,
-    waiting_for = $4,
-    leased = $5,
-    due_at = CASE WHEN nudged AND NOT $5 THEN now()
-        WHEN $5 OR unfinished > $2
-        THEN now() + make_interval(secs => $6::float8) END
-WHERE id = $7
+    memo = coalesce($3::text[], '{}'),
+    writing = $4,
+    waiting_for = $5,
+    leased = $6,
+    due_at = CASE WHEN nudged AND NOT $6 THEN now()
+        WHEN $6 OR unfinished > $2
+        THEN now() + make_interval(secs => $7::float8) END
+WHERE id = $8
 RETURNING due_at
 `
 
 type SaveProgressParams struct {
 	Progress   []byte
 	Finished   int32
+	Memo       []string
 	Writing    bool
 	WaitingFor string
 	Leased     bool
@@ -137,6 +140,7 @@ func (q *Queries) SaveProgress(ctx context.Context, arg SaveProgressParams) (*ti
 	row := q.db.QueryRow(ctx, saveProgress,
 		arg.Progress,
 		arg.Finished,
+		arg.Memo,
 		arg.Writing,
 		arg.WaitingFor,
 		arg.Leased,

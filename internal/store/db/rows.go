@@ -49,6 +49,7 @@ type Target struct {
 	WaitingFor string
 	Paused     bool
 	Nudged     bool
+	Memo       []string
 }
 
 type WrappedKey struct {

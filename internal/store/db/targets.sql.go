@@ -26,7 +26,7 @@ ON CONFLICT (id) DO UPDATE SET
     sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive
         ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
 WHERE t.unfinished < $8
-RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged
+RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo
 `
 
 type EnqueueOnTargetParams struct {
@@ -72,12 +72,13 @@ func (q *Queries) EnqueueOnTarget(ctx context.Context, arg EnqueueOnTargetParams
 		&i.WaitingFor,
 		&i.Paused,
 		&i.Nudged,
+		&i.Memo,
 	)
 	return i, err
 }
 
 const getTarget = `-- name: GetTarget :one
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged FROM targets WHERE id = $1
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo FROM targets WHERE id = $1
 `
 
 func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
@@ -102,6 +103,7 @@ func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
 		&i.WaitingFor,
 		&i.Paused,
 		&i.Nudged,
+		&i.Memo,
 	)
 	return i, err
 }
@@ -132,8 +134,8 @@ func (q *Queries) KnowTarget(ctx context.Context, arg KnowTargetParams) error {
 }
 
 const listTargets = `-- name: ListTargets :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged FROM targets
-WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(key, $3::text) > 0
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo FROM targets
+WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(lower(key), $3::text) > 0
 ORDER BY name, id
 LIMIT $4
 `
@@ -178,6 +180,7 @@ func (q *Queries) ListTargets(ctx context.Context, arg ListTargetsParams) ([]Tar
 			&i.WaitingFor,
 			&i.Paused,
 			&i.Nudged,
+			&i.Memo,
 		); err != nil {
 			return nil, err
 		}
@@ -236,7 +239,7 @@ func (q *Queries) SeeTarget(ctx context.Context, arg SeeTargetParams) error {
 }
 
 const targetsNamed = `-- name: TargetsNamed :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged FROM targets WHERE name = $1 ORDER BY key
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo FROM targets WHERE name = $1 ORDER BY key
 `
 
 func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, error) {
@@ -267,6 +270,7 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 			&i.WaitingFor,
 			&i.Paused,
 			&i.Nudged,
+			&i.Memo,
 		); err != nil {
 			return nil, err
 		}

@@ -21,6 +21,7 @@ SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held FROM targe
 UPDATE targets SET
     progress = @progress,
     unfinished = unfinished - @finished,
+    memo = coalesce(@memo::text[], '{}'),
     writing = @writing,
     waiting_for = @waiting_for,
     leased = @leased,

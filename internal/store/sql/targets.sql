@@ -9,7 +9,7 @@ SELECT * FROM targets WHERE name = $1 ORDER BY key;
 
 -- name: ListTargets :many
 SELECT * FROM targets
-WHERE NOT missing AND (name, id) > (@after_name::text, @after_id::text) AND strpos(key, @search::text) > 0
+WHERE NOT missing AND (name, id) > (@after_name::text, @after_id::text) AND strpos(lower(key), @search::text) > 0
 ORDER BY name, id
 LIMIT @row_limit;
 

@@ -1,0 +1,85 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// planAttempts is how often a plan is worked out when the target changes under its dry run.
+const planAttempts = 4
+
+// A Plan is what a change would do to its target as it is now.
+type Plan struct {
+	// Target's marks include those that the change would add.
+	Target   store.Target
+	Edits    []workload.Edit
+	Warnings []workload.Warning
+	Forecast owner.Forecast
+}
+
+// Plan works a change out against a live read, and writes nothing.
+func (s *Service) Plan(ctx context.Context, by store.Actor, req Request) (Plan, error) {
+	sub, err := s.check(ctx, by, req)
+	if err != nil {
+		return Plan{}, err
+	}
+	return s.plan(ctx, sub)
+}
+
+func (s *Service) plan(ctx context.Context, sub store.Submission) (plan Plan, err error) {
+	for range planAttempts {
+		plan, err = s.planOnce(ctx, sub)
+		if e, ok := errors.AsType[*Error](err); !ok || e.Code != platform.CodeBusy {
+			break
+		}
+	}
+	return plan, err
+}
+
+func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, error) {
+	target, live, err := s.read(ctx, sub.Target)
+	if err != nil {
+		return Plan{}, atTargetField(err)
+	}
+	w, req := live.State().Workload, sub.Request
+	if !s.store.Matches(req.IfMatch, target.ID, w) {
+		return Plan{}, errStale
+	}
+	trial, refusal := platform.Try(live, w, req.Operations, target.Memo)
+	if refusal != nil {
+		return Plan{}, refused(*refusal)
+	}
+	target.Marks = target.Marks.With(req.Operations)
+	// Leaving out a masked value that would stay the same would confirm a guess.
+	edits := slices.DeleteFunc(trial.Steps, func(step workload.Edit) bool { return !step.Changed() && !target.Marks.Hides(step.After) })
+	trial.Keep(edits)
+	plan := Plan{Target: target, Edits: edits, Warnings: slices.Concat(req.Notices, trial.Warnings), Forecast: trial.Forecast}
+
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	secrets := target.Marks.Among(w, req.Operations, nil)
+	warnings, err := live.Rehearse(ctx, trial.Workload)
+	if err != nil {
+		refusal := fromPlatform(err, secrets)
+		if platform.AsError(err).Class == platform.Rejected {
+			refusal.Kind = Invalid
+		}
+		return Plan{}, refusal
+	}
+	for _, warning := range warnings {
+		plan.Warnings = append(plan.Warnings, workload.Warning{Code: warning.Code, Detail: secret.Scrub(warning.Detail, secrets)})
+	}
+	if target.Unfinished > 0 {
+		plan.Warnings = append(plan.Warnings, workload.Warning{Code: "changes_ahead",
+			Detail: fmt.Sprintf("%d unfinished changes to %s would go first, so the result may differ", target.Unfinished, target.Name)})
+	}
+	return plan, nil
+}

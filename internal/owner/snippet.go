@@ -1,0 +1,189 @@
+package owner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/amend/amend/internal/workload"
+)
+
+// A Snippet is text for the owner's own configuration, which makes an edit permanent.
+type Snippet struct {
+	// Format is helm-values, terraform, container or argocd.
+	Format  string
+	Content string
+	Note    string
+}
+
+// Snippets expresses edits for their owner. It shows whatever values the edits
+// hold, so secrets must have been masked in them.
+func (o *Owner) Snippets(edits []workload.Edit) (snippets []Snippet) {
+	if o == nil || o.Object.Kind == "" || len(edits) == 0 {
+		return nil
+	}
+	values, rest := o.bitnamiValues(edits)
+	if len(rest) < len(edits) {
+		note := "Merge this into the release's values; in a chart with several components it goes under the component's key, such as primary."
+		if len(values.ExtraEnvVars) > 0 {
+			note += " extraEnvVars replaces the whole list, so keep the entries you have." +
+				" For a variable that the chart sets by itself, use the chart's own value for it instead, or it is listed twice."
+		}
+		// The chart runs these values through its template engine.
+		data := []byte(strings.ReplaceAll(string(toJSON(values)), "{{", "{{`{{`}}"))
+		snippets = append(snippets, Snippet{Format: "helm-values", Content: toYAML(data), Note: note},
+			Snippet{Format: "terraform", Content: terraformValues(data), Note: "Add this entry to the values of the helm_release."})
+	}
+	if len(rest) > 0 {
+		snippets = append(snippets, o.fragment(rest))
+	}
+	if o.Tool == ArgoCD {
+		snippets = append(snippets, o.ignoreRule(edits))
+	}
+	return snippets
+}
+
+type variable struct {
+	Name      string           `json:"name"`
+	Value     *string          `json:"value,omitzero"`
+	ValueFrom *workload.Source `json:"valueFrom,omitzero"`
+}
+
+func variableOf(s *workload.Setting) variable {
+	return variable{Name: s.Name, Value: s.Value, ValueFrom: s.ValueFrom}
+}
+
+type probeSwitch struct {
+	Enabled bool `json:"enabled"`
+}
+
+// bitnami has the custom probes because the chart overrides the handler of the
+// plain ones. A custom probe replaces the whole probe, so it carries every timing.
+type bitnami struct {
+	ExtraEnvVars []variable                 `json:"extraEnvVars,omitempty"`
+	Custom       map[string]*workload.Probe `json:",embed"`
+	Liveness     *probeSwitch               `json:"livenessProbe,omitzero"`
+	Readiness    *probeSwitch               `json:"readinessProbe,omitzero"`
+	Startup      *probeSwitch               `json:"startupProbe,omitzero"`
+}
+
+// bitnamiValues returns the values for the edits that they can express, and the other edits.
+func (o *Owner) bitnamiValues(edits []workload.Edit) (values bitnami, rest []workload.Edit) {
+	values.Custom = map[string]*workload.Probe{}
+	switches := map[string]**probeSwitch{workload.Liveness: &values.Liveness, workload.Readiness: &values.Readiness, workload.Startup: &values.Startup}
+	for _, e := range edits {
+		isProbe := e.Key.Kind == workload.KindProbe
+		switch {
+		case e.Key.Container != o.BitnamiContainer || !isProbe && e.After == nil:
+			rest = append(rest, e)
+		case !isProbe:
+			values.ExtraEnvVars = append(values.ExtraEnvVars, variableOf(e.After))
+		case e.After == nil:
+			*switches[e.Key.Name] = &probeSwitch{}
+			values.Custom[customKey(e.Key.Name)] = nil
+		default:
+			values.Custom[customKey(e.Key.Name)] = e.After.Probe.WithTimings()
+		}
+	}
+	return values, rest
+}
+
+func customKey(probe string) string {
+	return "custom" + strings.ToUpper(probe[:1]) + probe[1:] + "Probe"
+}
+
+type container struct {
+	Name   string                     `json:"name"`
+	Env    []variable                 `json:"env,omitempty"`
+	Probes map[string]*workload.Probe `json:",embed"`
+}
+
+func (o *Owner) listOf(container string) string {
+	if slices.Contains(o.Object.InitContainers, container) {
+		return "initContainers"
+	}
+	return "containers"
+}
+
+// fragment shows the edited parts of each container.
+func (o *Owner) fragment(edits []workload.Edit) Snippet {
+	note := "This is the result in the pod's spec; put it in the manifest that is deployed."
+	if o.Chart != "" {
+		note = fmt.Sprintf("This is the result in the pod's spec. Which key of the values gives it depends on the chart, %s.", o.Chart)
+	} else if o.Tool == Operator {
+		note = fmt.Sprintf("This is the result in the pod's spec. Which field of %s gives it depends on the operator.", o.Name)
+	}
+	lists := map[string][]*container{}
+	for _, e := range edits {
+		list := o.listOf(e.Key.Container)
+		i := slices.IndexFunc(lists[list], func(c *container) bool { return c.Name == e.Key.Container })
+		if i < 0 {
+			i, lists[list] = len(lists[list]), append(lists[list], &container{Name: e.Key.Container, Probes: map[string]*workload.Probe{}})
+		}
+		switch c := lists[list][i]; {
+		case e.After == nil:
+			note += fmt.Sprintf(" Leave out %s.", e.Key)
+		case e.After.Probe != nil:
+			c.Probes[e.Key.Name+"Probe"] = e.After.Probe.WithTimings()
+		default:
+			c.Env = append(c.Env, variableOf(e.After))
+		}
+	}
+	return Snippet{Format: "container", Content: toYAML(toJSON(lists)), Note: note}
+}
+
+// ignoreRule names the fields by path, which also covers one that was removed and so has no manager.
+func (o *Owner) ignoreRule(edits []workload.Edit) Snippet {
+	type difference struct {
+		Group     string   `json:"group"`
+		Kind      string   `json:"kind"`
+		Namespace string   `json:"namespace"`
+		Name      string   `json:"name"`
+		Paths     []string `json:"jqPathExpressions"`
+	}
+	var rule struct {
+		Spec struct {
+			IgnoreDifferences []difference `json:"ignoreDifferences"`
+			SyncPolicy        struct {
+				SyncOptions []string `json:"syncOptions"`
+			} `json:"syncPolicy"`
+		} `json:"spec"`
+	}
+	d := difference{Group: o.Object.Group, Kind: o.Object.Kind, Namespace: o.Object.Namespace, Name: o.Object.Name}
+	for _, e := range edits {
+		field := fmt.Sprintf(".env[]? | select(.name == %s)", toJSON(e.Key.Name))
+		if e.Key.Kind == workload.KindProbe {
+			field = "." + e.Key.Name + "Probe"
+		}
+		d.Paths = append(d.Paths, fmt.Sprintf(".%s.%s[] | select(.name == %s) | %s", o.Object.PodSpec, o.listOf(e.Key.Container), toJSON(e.Key.Container), field))
+	}
+	rule.Spec.IgnoreDifferences, rule.Spec.SyncPolicy.SyncOptions = []difference{d}, []string{"RespectIgnoreDifferences=true"}
+	return Snippet{Format: "argocd", Content: toYAML(toJSON(rule)),
+		Note: "Or have Argo CD leave these fields alone, by adding this to the Application. Without the sync option, a sync still overwrites them."}
+}
+
+// These three convert documents that were built here from decoded JSON, so they cannot fail.
+
+func toJSON(v any) []byte {
+	data, _ := json.Marshal(v, json.Deterministic(true))
+	return data
+}
+
+func toYAML(data []byte) string {
+	text, _ := yaml.JSONToYAML(data)
+	return string(text)
+}
+
+func terraformValues(data []byte) string {
+	var value ctyjson.SimpleJSONValue
+	_ = value.UnmarshalJSON(data)
+	file := hclwrite.NewEmptyFile()
+	entry := hclwrite.TokensForFunctionCall("yamlencode", hclwrite.TokensForValue(value.Value))
+	file.Body().SetAttributeRaw("values", hclwrite.TokensForTuple([]hclwrite.Tokens{entry}))
+	return string(file.Bytes())
+}

@@ -1,0 +1,165 @@
+// Package kubernetes is the adapter for Deployments, StatefulSets, DaemonSets
+// and CronJobs. Each cluster is a platform of its own.
+//
+// It uses client-go's REST client on raw JSON, since typed objects drop the
+// fields that they do not know.
+package kubernetes
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/amend/amend/internal/platform"
+)
+
+// Scheme starts every reference to a Kubernetes workload.
+const Scheme = "k8s://"
+
+// Options configure a Cluster.
+type Options struct {
+	Name string
+	// Config is called on first use, and again after the cluster could not be reached.
+	Config func(context.Context) (*rest.Config, error)
+	// Namespaces are all that is discovered and may be touched. Empty means every one.
+	Namespaces []string
+	// DeleteStuckPods allows a rollback to delete the pod that a StatefulSet is stuck on.
+	DeleteStuckPods bool
+}
+
+// A Cluster implements platform.Platform.
+type Cluster struct {
+	opts Options
+	api  *connection
+}
+
+// New returns a cluster. It makes no call.
+func New(opts Options) *Cluster {
+	return &Cluster{opts: opts, api: newConnection(opts.Name, opts.Config)}
+}
+
+// A kind is one of the types of workload.
+type kind struct {
+	name, short, title, group string
+	// podSpec is the path to the pod's spec.
+	podSpec []string
+}
+
+var (
+	deployment  = &kind{"deployment", "deploy", "Deployment", "apps", []string{"spec", "template", "spec"}}
+	statefulSet = &kind{"statefulset", "sts", "StatefulSet", "apps", deployment.podSpec}
+	daemonSet   = &kind{"daemonset", "ds", "DaemonSet", "apps", deployment.podSpec}
+	cronJob     = &kind{"cronjob", "cj", "CronJob", "batch", []string{"spec", "jobTemplate", "spec", "template", "spec"}}
+	kinds       = []*kind{deployment, statefulSet, daemonSet, cronJob}
+)
+
+// collection returns the path of a namespace's objects, or of all if it is empty.
+func (k *kind) collection(namespace string) string {
+	if namespace != "" {
+		namespace = "/namespaces/" + namespace
+	}
+	return "/apis/" + k.group + "/v1" + namespace + "/" + k.name + "s"
+}
+
+// An address is a parsed reference.
+type address struct {
+	namespace string
+	kind      *kind
+	name      string
+}
+
+func (a address) path() string { return a.kind.collection(a.namespace) + "/" + a.name }
+
+var (
+	// Namespace matches the name of a namespace.
+	Namespace  = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	objectName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`)
+)
+
+func (c *Cluster) prefix() string { return Scheme + c.opts.Name + "/" }
+
+// Owns implements platform.Platform. A cluster's name may have slashes, as on
+// EKS, so one that is the start of another's leaves that one its references.
+func (c *Cluster) Owns(ref string) bool {
+	rest, ok := strings.CutPrefix(ref, c.prefix())
+	return ok && strings.Count(strings.TrimSuffix(rest, "/"), "/") <= 2
+}
+
+func (c *Cluster) parse(ref string) (address, error) {
+	parts := strings.Split(strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(ref, c.prefix()), "/")), "/")
+	if len(parts) != 3 || !Namespace.MatchString(parts[0]) || !objectName.MatchString(parts[2]) {
+		return address{}, &platform.Error{Class: platform.Denied, Code: platform.CodeMalformed, Detail: "a Kubernetes target is k8s://CLUSTER/NAMESPACE/KIND/NAME"}
+	}
+	i := slices.IndexFunc(kinds, func(k *kind) bool { return parts[1] == k.name || parts[1] == k.name+"s" || parts[1] == k.short })
+	if i < 0 {
+		return address{}, &platform.Error{Class: platform.Denied, Code: platform.CodeMalformed, Detail: "KIND is deployment, statefulset, daemonset or cronjob"}
+	}
+	if len(c.opts.Namespaces) > 0 && !slices.Contains(c.opts.Namespaces, parts[0]) {
+		return address{}, &platform.Error{Class: platform.Denied, Code: platform.CodeOutOfScope,
+			Detail: fmt.Sprintf("namespace %q is outside AMEND_KUBE_NAMESPACES; check it, or ask the operator to add it", parts[0])}
+	}
+	return address{namespace: parts[0], kind: kinds[i], name: parts[2]}, nil
+}
+
+func (c *Cluster) target(a address) platform.Target {
+	ref := c.prefix() + a.namespace + "/" + a.kind.name + "/" + a.name
+	return platform.Target{Ref: ref, Key: ref, Name: a.name, Platform: "kubernetes", Kind: a.kind.name}
+}
+
+// Resolve implements platform.Platform.
+func (c *Cluster) Resolve(ref string) (platform.Target, error) {
+	a, err := c.parse(ref)
+	if err != nil {
+		return platform.Target{}, err
+	}
+	return c.target(a), nil
+}
+
+// Read implements platform.Platform.
+func (c *Cluster) Read(ctx context.Context, ref string) (platform.Live, error) {
+	a, err := c.parse(ref)
+	if err != nil {
+		return nil, err
+	}
+	l := &live{cluster: c, address: a}
+	if err := c.api.get(ctx, a.path(), nil, &l.object); err != nil {
+		return nil, err
+	}
+	return l, l.parse()
+}
+
+// Poll implements platform.Platform. A write here is done when it is answered.
+func (c *Cluster) Poll(context.Context, string) (platform.Progress, error) {
+	return platform.Progress{Done: true}, nil
+}
+
+// Discover implements platform.Platform. Each namespace that is named is an area, or else the whole cluster is.
+func (c *Cluster) Discover(ctx context.Context) []platform.Area {
+	if len(c.opts.Namespaces) == 0 {
+		return []platform.Area{c.list(ctx, "", c.prefix())}
+	}
+	var areas []platform.Area
+	for _, namespace := range c.opts.Namespaces {
+		areas = append(areas, c.list(ctx, namespace, c.prefix()+namespace+"/"))
+	}
+	return areas
+}
+
+func (c *Cluster) list(ctx context.Context, namespace, keyPrefix string) platform.Area {
+	area := platform.Area{KeyPrefix: keyPrefix}
+	for _, k := range kinds {
+		objects, err := list[object](ctx, c.api, k.collection(namespace), url.Values{})
+		if err != nil {
+			area.Err = fmt.Errorf("cluster %s: %w", c.opts.Name, err)
+		}
+		for _, o := range objects {
+			area.Targets = append(area.Targets, c.target(address{namespace: o.Metadata.Namespace, kind: k, name: o.Metadata.Name}))
+		}
+	}
+	return area
+}

@@ -1,0 +1,188 @@
+package kubernetes
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/workload"
+)
+
+// An edit takes a field away from its owner in managedFields, after which
+// nothing there says that the owner sets it. The memo keeps such fields, each
+// after a stamp. A server-side owner's next apply claims all its fields afresh,
+// so its stamp is the time of its last one.
+func stamp(e managerEntry) string {
+	if e.Operation == "Apply" {
+		return e.Time + " "
+	}
+	return "always "
+}
+
+func remembered(memo platform.Memo, stamp string) fieldSet {
+	set := fieldSet{}
+	for _, entry := range memo {
+		if leaf, ok := strings.CutPrefix(entry, stamp); ok {
+			set[leaf] = true
+		}
+	}
+	return set
+}
+
+// defaults are the probe fields that the API server fills in, with their values.
+var defaults = map[string]string{
+	fieldPath("periodSeconds"): "10", fieldPath("timeoutSeconds"): "1", fieldPath("successThreshold"): "1", fieldPath("failureThreshold"): "3",
+	fieldPath("httpGet", "scheme"): `"HTTP"`, fieldPath("grpc", "service"): `""`,
+}
+
+// A claim is what the owner sets of one variable or probe, as paths below it.
+type claim struct {
+	// now is what it owns at present, and ever includes what Amend has taken from it.
+	now, ever fieldSet
+	// guessed are fields that it owns but may never have set: a client-side writer is credited with the defaults too.
+	guessed fieldSet
+}
+
+// forecast says what the owner's next run will do to each step.
+func (l *live) forecast(ops []workload.Operation, steps []workload.Edit, memo platform.Memo) (owner.Forecast, platform.Memo) {
+	o := l.state.Owner
+	if o == nil {
+		return owner.Forecast{}, nil
+	}
+	owned, mark, known := fieldSet{}, "always ", false
+	for _, e := range l.object.Metadata.ManagedFields {
+		if l.isOwners(e) {
+			if known = true; e.Operation == "Apply" {
+				mark = stamp(e)
+			}
+			e.Fields.addTo(owned, "")
+		}
+	}
+	forecast, taken := owner.Forecast{Owner: o}, remembered(memo, mark)
+	for i, step := range steps {
+		path := l.pathOf(step.Key)
+		c := l.claim(step.Key, below(owned, path), below(taken, path))
+		for leaf := range c.now {
+			taken[path+leaf] = true
+		}
+		fate, why := owner.Reverted, "it is expected to overwrite what it did not write"
+		if known && o.Tool != owner.Operator {
+			fate, why = c.fate(o, step, ops[i].Undoes)
+		}
+		forecast.Outlooks = append(forecast.Outlooks, o.Outlook(step.Key, fate, why))
+	}
+	memo = nil
+	for _, leaf := range slices.Sorted(maps.Keys(taken)) {
+		memo = append(memo, mark+leaf)
+	}
+	return forecast, memo
+}
+
+// below returns the leaves under a path, relative to it.
+func below(set fieldSet, path string) fieldSet {
+	relative := fieldSet{}
+	for leaf := range set.under(path) {
+		relative[strings.TrimPrefix(leaf, path)] = true
+	}
+	return relative
+}
+
+func (l *live) claim(key workload.Key, now, taken fieldSet) claim {
+	c := claim{now: now, ever: taken, guessed: fieldSet{}}
+	if !l.state.Owner.ServerSide {
+		for leaf, value := range leavesOf(l.state.Workload.Get(key)) {
+			if now[leaf] && defaults[leaf] == value {
+				c.guessed[leaf] = true
+				delete(now, leaf)
+			}
+		}
+	}
+	maps.Copy(c.ever, now)
+	return c
+}
+
+// leavesOf returns the JSON of each field of a setting, by its path.
+func leavesOf(s *workload.Setting) map[string]string {
+	leaves := map[string]string{}
+	var walk func(path string, value jsontext.Value)
+	walk = func(path string, value jsontext.Value) {
+		var fields map[string]jsontext.Value
+		if value.Kind() != '{' || json.Unmarshal(value, &fields) != nil {
+			leaves[path] = string(value)
+		}
+		for name, field := range fields {
+			walk(path+fieldPath(name), field)
+		}
+	}
+	switch {
+	case s == nil:
+	case s.Probe != nil:
+		data, _ := json.Marshal(s.Probe) // it came from JSON
+		walk("", data)
+	default:
+		data, _ := json.Marshal(variable{Value: s.Value, ValueFrom: s.ValueFrom})
+		walk("", data)
+		maps.DeleteFunc(leaves, func(_, value string) bool { return value == `""` }) // the API server drops an empty value
+	}
+	return leaves
+}
+
+// forms are the fields of which a probe or a variable can have only one.
+var forms = []string{
+	fieldPath("exec"), fieldPath("httpGet"), fieldPath("tcpSocket"), fieldPath("grpc"), fieldPath("value"),
+	fieldPath("valueFrom", "secretKeyRef"), fieldPath("valueFrom", "configMapKeyRef"), fieldPath("valueFrom", "fieldRef"), fieldPath("valueFrom", "resourceFieldRef"),
+}
+
+func formOf(leaves []string) string {
+	for _, form := range forms {
+		if slices.ContainsFunc(leaves, func(leaf string) bool { return strings.HasPrefix(leaf, form) }) {
+			return form
+		}
+	}
+	return ""
+}
+
+// fate treats a variable as edited even if it would stay the same, so that a
+// plan cannot confirm a guess at it. An undoing edit is judged by what the owner
+// holds now, since Amend gives up what it had taken.
+func (c claim) fate(o *owner.Owner, step workload.Edit, undoes bool) (owner.Fate, string) {
+	sets := c.ever
+	if undoes {
+		sets = c.now
+	}
+	old, after := leavesOf(step.Old()), leavesOf(step.After)
+	theirForm, ourForm := formOf(slices.Collect(maps.Keys(sets))), formOf(slices.Collect(maps.Keys(after)))
+	overwrites, drops, guessed := false, false, false
+	for _, leaf := range slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(after))) {
+		differs := cmp.Or(old[leaf], defaults[leaf]) != cmp.Or(after[leaf], defaults[leaf])
+		if differs || step.Key.Kind == workload.KindEnv {
+			// A reference to a key is owned whole.
+			theirs := sets[leaf] || strings.HasPrefix(leaf, ourForm) && sets[ourForm] && step.Key.Kind == workload.KindEnv
+			gone := after[leaf] == "" && defaults[leaf] == ""
+			overwrites, drops, guessed = overwrites || theirs && !gone, drops || theirs && gone, guessed || c.guessed[leaf]
+		}
+	}
+	switch {
+	case len(sets) > 0 && step.After == nil:
+		return owner.Reverted, "it will put it back"
+	case theirForm != "" && ourForm != "" && theirForm != ourForm:
+		return owner.Blocks, "it would add its own kind of handler or source beside this one, which is invalid, even with --force-conflicts"
+	case overwrites && o.Tool == owner.Helm && o.ServerSide && !undoes:
+		return owner.Blocks, "it applies server-side and sets this field, so it will report a conflict with Amend"
+	case overwrites || drops:
+		return owner.Reverted, "it sets this field"
+	case undoes:
+		return owner.Kept, "the edit takes back an earlier one"
+	case guessed:
+		return owner.Kept, "the field has Kubernetes' default, so it is probably not in the manifest; if it is spelled out there, it will be put back"
+	case o.Tool == owner.Helm && o.ServerSide:
+		return owner.Kept, "the chart does not set this field; if it ever sets another value, that upgrade will fail"
+	}
+	return owner.Kept, "it does not set this field"
+}

@@ -1,0 +1,211 @@
+package kubernetes
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A rollout is how far the newest template has got.
+type rollout struct {
+	want, updated, available int
+	// old counts the pods that have yet to go, and pods are those of the newest template.
+	old  int
+	pods []pod
+	// failure is the controller's own verdict, and hindrance what it says holds it up.
+	failure, hindrance string
+}
+
+// Health implements platform.Live.
+func (l *live) Health(ctx context.Context, restarts bool) (platform.Health, error) {
+	o := &l.object
+	observed := o.Status.ObservedGeneration >= o.Metadata.Generation
+	if why := l.whyNothingRuns(observed); why != "" {
+		return platform.Health{Status: platform.Unobservable, Warnings: []workload.Warning{platform.NotObserved(why)}}, nil
+	}
+	if !observed {
+		return platform.Health{Detail: "the controller has not seen the write yet"}, nil
+	}
+	r, err := l.rollout(ctx)
+	if err != nil {
+		return platform.Health{}, err
+	}
+	health := r.judge()
+	if partition := o.Spec.UpdateStrategy.RollingUpdate.Partition; partition > 0 {
+		health.Warnings = append(health.Warnings, workload.Warning{Code: "partial_rollout", Detail: fmt.Sprintf(
+			"the partition keeps %d of the %d pods on the old template until you lower it", partition, *o.Spec.Replicas)})
+	}
+	if restarts {
+		health.Restarts = restartsOf(r.pods)
+	}
+	return health, nil
+}
+
+// whyNothingRuns returns why no pod will run the template for now, or "".
+func (l *live) whyNothingRuns(observed bool) string {
+	const unchecked = "; nor has any reference to a Secret or ConfigMap been tried"
+	spec := &l.object.Spec
+	switch {
+	case l.kind == cronJob:
+		return "a CronJob has nothing to watch until its next job, which uses the change" + unchecked
+	case spec.Paused:
+		return "the Deployment is paused, so no pod has the change until it is resumed" + unchecked
+	case spec.UpdateStrategy.Type == "OnDelete":
+		return "the update strategy is OnDelete, so a pod gets the change only when you delete it" + unchecked
+	case l.kind == daemonSet:
+		if observed && l.object.Status.DesiredNumberScheduled == 0 {
+			return "the DaemonSet fits no node, so no pod was seen running with the change" + unchecked
+		}
+	case *spec.Replicas == 0:
+		return "the workload has zero replicas, so no pod was seen running with the change" + unchecked
+	case spec.UpdateStrategy.RollingUpdate.Partition >= *spec.Replicas:
+		return "the partition keeps every pod on the old template until you lower it" + unchecked
+	}
+	return ""
+}
+
+func (l *live) rollout(ctx context.Context) (rollout, error) {
+	o := &l.object
+	pods, err := selected[pod](ctx, l, "/api/v1/namespaces/"+l.namespace+"/pods")
+	if err != nil {
+		return rollout{}, err
+	}
+	r := rollout{updated: o.Status.UpdatedReplicas, available: o.Status.AvailableReplicas}
+	var isNew func(pod) bool
+	switch l.kind {
+	case deployment:
+		newest, err := l.newestReplicaSet(ctx)
+		if err != nil {
+			return r, err
+		}
+		r.want, r.old = *o.Spec.Replicas, o.Status.Replicas-o.Status.UpdatedReplicas
+		r.failure, r.hindrance = l.conditions(newest.Name)
+		isNew = func(p pod) bool { return p.Metadata.controlledBy(newest.UID) }
+	case statefulSet:
+		// The counts lag behind the pods, and "rolled back" must not be said while a bad one is left.
+		held := o.Spec.UpdateStrategy.RollingUpdate.Partition
+		r.want, r.available, r.old = *o.Spec.Replicas-held, r.available-held, len(l.outdated(pods))
+		isNew = func(p pod) bool {
+			return p.Metadata.controlledBy(o.Metadata.UID) && p.revision() == o.Status.UpdateRevision
+		}
+	default:
+		r.want, r.updated, r.available = o.Status.DesiredNumberScheduled, o.Status.UpdatedNumberScheduled, o.Status.NumberAvailable
+		isNew = func(p pod) bool {
+			return p.Metadata.controlledBy(o.Metadata.UID) &&
+				p.Metadata.Labels["pod-template-generation"] == o.Metadata.Annotations["deprecated.daemonset.template.generation"]
+		}
+	}
+	r.pods = slices.DeleteFunc(pods, func(p pod) bool { return p.Metadata.DeletionTimestamp != nil || !isNew(p) })
+	return r, nil
+}
+
+// selected lists the objects that the workload's selector matches.
+func selected[T any](ctx context.Context, l *live, path string) ([]T, error) {
+	selector, err := metav1.LabelSelectorAsSelector(l.object.Spec.Selector)
+	if err != nil {
+		return nil, &platform.Error{Class: platform.Denied, Code: "target_unreadable", Detail: "the workload's selector is not valid"}
+	}
+	return list[T](ctx, l.cluster.api, path, url.Values{"labelSelector": {selector.String()}})
+}
+
+func (l *live) newestReplicaSet(ctx context.Context) (metadata, error) {
+	const revision = "deployment.kubernetes.io/revision"
+	sets, err := selected[object](ctx, l, "/apis/apps/v1/namespaces/"+l.namespace+"/replicasets")
+	for _, set := range sets {
+		if own := l.object.Metadata; set.Metadata.controlledBy(own.UID) && set.Metadata.Annotations[revision] == own.Annotations[revision] {
+			return set.Metadata, nil
+		}
+	}
+	return metadata{}, err
+}
+
+func (l *live) conditions(newestSet string) (failure, hindrance string) {
+	for _, c := range l.object.Status.Conditions {
+		// The condition outlives the ReplicaSet that it is about.
+		aboutAnother := strings.HasPrefix(c.Message, "ReplicaSet ") && newestSet != "" && !strings.Contains(c.Message, strconv.Quote(newestSet))
+		if c.Reason == "ProgressDeadlineExceeded" && !aboutAnother {
+			failure = c.Reason + ": " + c.Message
+		} else if c.Type == "ReplicaFailure" && c.Status == "True" {
+			hindrance = c.Message
+		}
+	}
+	return failure, hindrance
+}
+
+// outdated returns a StatefulSet's pods that it should have replaced by now.
+func (l *live) outdated(pods []pod) []pod {
+	o := &l.object
+	return slices.DeleteFunc(slices.Clone(pods), func(p pod) bool {
+		ordinal, _ := strconv.Atoi(strings.TrimPrefix(p.Metadata.Name, l.name+"-"))
+		return !p.Metadata.controlledBy(o.Metadata.UID) || p.revision() == o.Status.UpdateRevision ||
+			ordinal-o.Spec.Ordinals.Start < o.Spec.UpdateStrategy.RollingUpdate.Partition
+	})
+}
+
+func (r rollout) judge() platform.Health {
+	h := platform.Health{Detail: fmt.Sprintf("%d of %d pods are updated, %d available and %d old", r.updated, r.want, max(r.available, 0), r.old)}
+	status, reason := platform.Healthy, ""
+	for _, p := range r.pods {
+		if own, why := p.judge(); own != platform.Healthy && (reason == "" || own > status) {
+			status, reason = own, why
+		}
+	}
+	for _, text := range []string{r.failure, reason, r.hindrance} {
+		if text != "" {
+			h.Detail += "; " + text
+		}
+	}
+	switch {
+	case r.failure != "" || status == platform.Unhealthy:
+		h.Status = platform.Unhealthy
+	case status == platform.Healthy && r.updated >= r.want && r.available >= r.want && r.old <= 0:
+		h.Status = platform.Healthy
+	case status == platform.Ailing || r.hindrance != "" || r.available <= 0:
+		h.Status = platform.Ailing
+	}
+	return h
+}
+
+// Unstick implements platform.Live. A StatefulSet that updates in order waits
+// for a broken pod to become ready, even when the template has been mended.
+func (l *live) Unstick(ctx context.Context) (string, error) {
+	o := &l.object
+	if l.kind != statefulSet || o.Spec.PodManagementPolicy == "Parallel" || o.Status.ObservedGeneration < o.Metadata.Generation {
+		return "", nil
+	}
+	collection := "/api/v1/namespaces/" + l.namespace + "/pods"
+	pods, err := selected[pod](ctx, l, collection)
+	if err != nil {
+		return "", err
+	}
+	for _, p := range l.outdated(pods) {
+		if p.ready() || p.Metadata.DeletionTimestamp != nil {
+			continue
+		}
+		// The precondition spares a pod that has taken its name since.
+		if l.cluster.opts.DeleteStuckPods {
+			_, _, err = l.cluster.api.do(ctx, http.MethodDelete, collection+"/"+p.Metadata.Name, nil, fmt.Appendf(nil, `{"preconditions":{"uid":%q}}`, p.Metadata.UID))
+			switch failure := platform.AsError(err); {
+			case failure == nil:
+				return "deleted pod " + p.Metadata.Name, nil
+			case failure.Code == platform.CodeNotFound:
+				return "", nil
+			case failure.Retryable():
+				return "", err
+			}
+		}
+		return "", &platform.Error{Class: platform.Denied, Detail: fmt.Sprintf(
+			"the template is restored, but pod %s is stuck on the bad revision and Amend may not delete it. Run: kubectl delete pod %[1]s --namespace %s",
+			p.Metadata.Name, l.namespace)}
+	}
+	return "", nil
+}
