@@ -6,4 +6,4 @@ output-options:
   name-normalizer: ToCamelCaseWithInitialisms
   prefer-skip-optional-pointer: true
   prefer-skip-optional-pointer-with-omitzero: true
-  exclude-tags: [service]
+  exclude-tags: [service, hooks]

@@ -18,6 +18,7 @@ tags:
   - {name: targets, description: The workloads that can be changed.}
   - {name: log, description: The append-only record of what happened.}
   - {name: controls, description: For operators. Each is an event.}
+  - {name: hooks, description: Inbound webhooks.}
   - {name: service, description: These need no token and name no target.}
 
 paths:
@@ -116,6 +117,33 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
         default: {$ref: "#/components/responses/Refused"}
 
+  /v1/changes/{id}/approve:
+    post:
+      tags: [changes]
+      operationId: approveChange
+      summary: Approve someone else's change
+      description: The last approval queues it. The old values in its `diff` then become what its operations `expect`.
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200": {$ref: "#/components/responses/ChangeDone"}
+        "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/changes/{id}/reject:
+    post:
+      tags: [changes]
+      operationId: rejectChange
+      summary: Reject a change that awaits approval
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200": {$ref: "#/components/responses/ChangeDone"}
+        default: {$ref: "#/components/responses/Refused"}
+
   /v1/plans:
     post:
       tags: [changes]
@@ -165,6 +193,71 @@ paths:
               required: true
               schema: {type: string}
           content: {application/json: {schema: {$ref: "#/components/schemas/LiveTarget"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/env:
+    post:
+      tags: [changes]
+      operationId: importEnv
+      summary: Make a change from a .env file
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/IfMatch"
+        - $ref: "#/components/parameters/Prefer"
+        - {name: container, in: query, schema: {type: string, maxLength: 253}}
+        - {name: reason, in: query, schema: {$ref: "#/components/schemas/Reason"}}
+        - {name: prune, in: query, description: Also remove the container's variables that the file lacks., schema: {type: boolean}}
+      requestBody:
+        required: true
+        content: {text/plain: {schema: {type: string}, example: "LOG_LEVEL=debug\nREGION=West Europe\n"}}
+      responses:
+        "200": {$ref: "#/components/responses/ChangeDone"}
+        "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/reveal:
+    post:
+      tags: [targets]
+      operationId: revealValue
+      summary: Read one masked value
+      description: It needs the right `reveal`, and is an event.
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RevealRequest"}}}
+      responses:
+        "200":
+          description: The live value.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Value"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/whoami:
+    get:
+      tags: [log]
+      operationId: whoAmI
+      summary: See how the log would name the caller
+      responses:
+        "200":
+          description: The caller.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Actor"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/hooks/{name}:
+    post:
+      tags: [hooks]
+      operationId: receiveHook
+      summary: Receive a webhook
+      description: The body and its proof are the sender's own, as the hook's `kind` in the access file says. A redelivery gets the same change.
+      security: [{hook: []}]
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The change, or `ignored` with why an authentic event made none.
+          content: {application/json: {schema: {type: object, properties: {ignored: {type: string}}}}}
+        "202": {$ref: "#/components/responses/ChangeUnderWay"}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/targets/{id}/pause:
@@ -252,7 +345,7 @@ paths:
       tags: [log]
       operationId: listEvents
       summary: Read the log, oldest first
-      description: Positions start at 1 and have no gaps. To follow the log, pass the last position seen as `after`.
+      description: Positions start at 1, and have no gaps for a caller who may see everything. To follow the log, pass the last position seen as `after`.
       parameters:
         - {name: after, in: query, description: The last position already seen., schema: {type: integer, format: int64, minimum: 0}}
         - $ref: "#/components/parameters/Cursor"
@@ -312,7 +405,11 @@ paths:
 
 components:
   securitySchemes:
-    bearer: {type: http, scheme: bearer}
+    bearer:
+      type: http
+      scheme: bearer
+      description: A named token or an OIDC token. Add the header `On-Behalf-Of` to say whom the caller acts for.
+    hook: {type: apiKey, in: header, name: Webhook-Signature, description: "Or the header that the hook's kind uses."}
 
   parameters:
     ChangeID:
@@ -431,6 +528,7 @@ components:
           maxItems: 500
           items: {$ref: "#/components/schemas/Operation"}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
+        override: {type: boolean, description: "The emergency override, which passes every policy. It needs its own right and a reason."}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
 
     Reason: {type: string, maxLength: 4000, description: "Why, for the history. It is stored in clear, apart from any secret that is recognised in it."}
@@ -448,6 +546,7 @@ components:
         reason: {$ref: "#/components/schemas/Reason"}
         force: {type: boolean, description: Restore the old values even where they have been changed again since.}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
+        override: {type: boolean, description: "The emergency override, which passes every policy. It needs its own right and a reason."}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
 
     Status:
@@ -706,6 +805,8 @@ components:
         target: {$ref: "#/components/schemas/TargetRef"}
         actor: {$ref: "#/components/schemas/Actor"}
         reason: {type: string}
+        override: {type: boolean, description: It used the emergency override.}
+        approval: {$ref: "#/components/schemas/Approval"}
         reverts: {type: string, description: The id of the change that this one undoes.}
         operations: {type: array, items: {$ref: "#/components/schemas/ShownOperation"}}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
@@ -851,6 +952,29 @@ components:
       properties:
         id: {type: string}
         name: {type: string}
+        onBehalfOf: {type: string, description: Whom it says that it acts for.}
+        repository: {type: string}
+        commit: {type: string}
+        runUrl: {type: string}
+
+    Approval:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      required: [required, by, expiresAt]
+      properties:
+        required: {type: integer}
+        by: {type: array, items: {$ref: "#/components/schemas/Actor"}}
+        expiresAt: {type: string, format: date-time}
+
+    RevealRequest:
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        container: {type: string, maxLength: 253}
+        kind: {allOf: [{$ref: "#/components/schemas/Kind"}], x-go-type-skip-optional-pointer: false, description: The default is `env`.}
+        name: {type: string, maxLength: 1024}
+        reason: {$ref: "#/components/schemas/Reason"}
 
     TargetRef:
       type: object
@@ -929,6 +1053,7 @@ components:
         |---|---|
         | `change.accepted` | A change was committed |
         | `change.cancel_requested` | A caller cancelled it |
+        | `change.approved`, `change.rejected` | An approver decided, or the time ran out |
         | `change.finished` | It reached a final state |
         | `write.started` | A write is about to be sent, for `changeIds` |
         | `write.accepted`, `write.failed` | The platform took it, or refused it or did not answer |
@@ -937,6 +1062,8 @@ components:
         | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
         | `rollback.unstuck` | A pod that held a rollback up was deleted |
         | `revision.deactivated` | A revision that was rolled back was switched off |
+        | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
+        | `config.loaded`, `config.rejected` | A version of the access file took effect, or did not |
         | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
       properties:
         position: {type: integer, format: int64}
@@ -948,6 +1075,8 @@ components:
         actor: {$ref: "#/components/schemas/Actor"}
         reason: {type: string}
         reverts: {type: string}
+        override: {type: boolean}
+        digest: {type: string, description: The SHA-256 of an access file.}
         operations: {type: array, items: {$ref: "#/components/schemas/EventEdit"}}
         diff: {type: array, items: {$ref: "#/components/schemas/EventEdit"}}
         state: {$ref: "#/components/schemas/State"}
@@ -970,7 +1099,7 @@ components:
       x-go-type-skip-optional-pointer: false
       required: [ref, fingerprint]
       properties:
-        ref: {type: string, description: Names the encrypted value.}
+        ref: {type: string, description: "Names the encrypted value. For one that was only sent, both fields are empty without the right to reveal it."}
         fingerprint: {type: string}
 
     EventList:

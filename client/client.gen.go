@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -165,8 +166,21 @@ type Acknowledge = []string
 
 // Actor defines model for Actor.
 type Actor struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
+	Commit string `json:"commit,omitempty,omitzero"`
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+
+	// OnBehalfOf Whom it says that it acts for.
+	OnBehalfOf string `json:"onBehalfOf,omitempty,omitzero"`
+	Repository string `json:"repository,omitempty,omitzero"`
+	RunURL     string `json:"runUrl,omitempty,omitzero"`
+}
+
+// Approval defines model for Approval.
+type Approval struct {
+	By        []Actor   `json:"by"`
+	ExpiresAt time.Time `json:"expiresAt"`
+	Required  int       `json:"required"`
 }
 
 // Change Example: {"actor":{"id":"token:admin","name":"admin"},"applied":true,"createdAt":"2026-12-25T10:00:00Z","diff":[{"after":{"value":"testvalue"},"container":"examplecontainerapp","kind":"env","name":"testname"}],"done":true,"finishedAt":"2026-12-25T10:00:31Z","healthGate":{"enabled":true,"rollback":true,"timeoutSeconds":600},"id":"chg_01kd9x5v7q8m2c4r6t8w0y2a4c","operations":[{"name":"testname","op":"env.set","value":"testvalue"}],"reason":"Try Amend","revision":"example-app--0000001","state":"succeeded","target":{"id":"tgt_5f0c1d2e3a4b5c6d7e8f9a0b","name":"example-app","ref":"/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/resource_group/providers/Microsoft.App/containerApps/example-app"},"warnings":[]}
@@ -175,6 +189,7 @@ type Change struct {
 
 	// Applied Whether the edit was in place when Amend last looked.
 	Applied    bool        `json:"applied"`
+	Approval   *Approval   `json:"approval,omitempty"`
 	CreatedAt  time.Time   `json:"createdAt"`
 	Diff       []DiffEntry `json:"diff"`
 	Done       bool        `json:"done"`
@@ -185,6 +200,9 @@ type Change struct {
 	HealthGate HealthGate       `json:"healthGate"`
 	ID         string           `json:"id"`
 	Operations []ShownOperation `json:"operations"`
+
+	// Override It used the emergency override.
+	Override bool `json:"override,omitempty,omitzero"`
 
 	// Owner What deploys the target. It is absent when nothing is known to.
 	Owner *Owner `json:"owner,omitempty"`
@@ -232,6 +250,9 @@ type ChangeRequest struct {
 	HealthGate HealthGate  `json:"healthGate,omitempty,omitzero"`
 	Operations []Operation `json:"operations"`
 
+	// Override The emergency override, which passes every policy. It needs its own right and a reason.
+	Override bool `json:"override,omitempty,omitzero"`
+
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
 
@@ -269,6 +290,7 @@ type DiffEntry struct {
 // |---|---|
 // | `change.accepted` | A change was committed |
 // | `change.cancel_requested` | A caller cancelled it |
+// | `change.approved`, `change.rejected` | An approver decided, or the time ran out |
 // | `change.finished` | It reached a final state |
 // | `write.started` | A write is about to be sent, for `changeIds` |
 // | `write.accepted`, `write.failed` | The platform took it, or refused it or did not answer |
@@ -277,15 +299,21 @@ type DiffEntry struct {
 // | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
 // | `rollback.unstuck` | A pod that held a rollback up was deleted |
 // | `revision.deactivated` | A revision that was rolled back was switched off |
+// | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
+// | `config.loaded`, `config.rejected` | A version of the access file took effect, or did not |
 // | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
 type Event struct {
-	Actor      Actor       `json:"actor,omitempty,omitzero"`
-	Applied    *bool       `json:"applied,omitempty"`
-	ChangeID   string      `json:"changeId,omitempty,omitzero"`
-	ChangeIds  []string    `json:"changeIds,omitempty,omitzero"`
-	Diff       []EventEdit `json:"diff,omitempty,omitzero"`
+	Actor     Actor       `json:"actor,omitempty,omitzero"`
+	Applied   *bool       `json:"applied,omitempty"`
+	ChangeID  string      `json:"changeId,omitempty,omitzero"`
+	ChangeIds []string    `json:"changeIds,omitempty,omitzero"`
+	Diff      []EventEdit `json:"diff,omitempty,omitzero"`
+
+	// Digest The SHA-256 of an access file.
+	Digest     string      `json:"digest,omitempty,omitzero"`
 	Error      *Failure    `json:"error,omitempty"`
 	Operations []EventEdit `json:"operations,omitempty,omitzero"`
+	Override   bool        `json:"override,omitempty,omitzero"`
 	Position   int64       `json:"position"`
 	Reason     string      `json:"reason,omitempty,omitzero"`
 	Reverts    string      `json:"reverts,omitempty,omitzero"`
@@ -645,6 +673,18 @@ type ResourceFieldRef struct {
 	Resource string `json:"resource"`
 }
 
+// RevealRequest defines model for RevealRequest.
+type RevealRequest struct {
+	Container string `json:"container,omitempty,omitzero"`
+
+	// Kind The default is `env`.
+	Kind *Kind  `json:"kind,omitempty"`
+	Name string `json:"name"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+}
+
 // RevertRequest defines model for RevertRequest.
 type RevertRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
@@ -655,6 +695,9 @@ type RevertRequest struct {
 
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+
+	// Override The emergency override, which passes every policy. It needs its own right and a reason.
+	Override bool `json:"override,omitempty,omitzero"`
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
@@ -785,7 +828,7 @@ type ValueFrom struct {
 type ValueRef struct {
 	Fingerprint string `json:"fingerprint"`
 
-	// Ref Names the encrypted value.
+	// Ref Names the encrypted value. For one that was only sent, both fields are empty without the right to reveal it.
 	Ref string `json:"ref"`
 }
 
@@ -883,6 +926,12 @@ type GetChangeParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// ApproveChangeParams defines parameters for ApproveChange.
+type ApproveChangeParams struct {
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // CancelChangeParams defines parameters for CancelChange.
 type CancelChangeParams struct {
 	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
@@ -928,11 +977,38 @@ type ListTargetsParams struct {
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 }
 
+// ImportEnvTextBody defines body for ImportEnv for text/plain ContentType.
+type ImportEnvTextBody = string
+
+// ImportEnvParams defines parameters for ImportEnv.
+type ImportEnvParams struct {
+	Container string `form:"container,omitempty" json:"container,omitempty,omitzero"`
+	Reason    Reason `form:"reason,omitempty" json:"reason,omitempty,omitzero"`
+
+	// Prune Also remove the container's variables that the file lacks.
+	Prune bool `form:"prune,omitempty" json:"prune,omitempty,omitzero"`
+
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// IfMatch The target's ETag. If it is stale now the answer is 412; if it is stale when the change's turn comes, the change ends `conflict`.
+	IfMatch *IfMatch `json:"If-Match,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // SubmitChangeJSONRequestBody defines body for SubmitChange for application/json ContentType.
 type SubmitChangeJSONRequestBody = ChangeRequest
 
+// ApproveChangeJSONRequestBody defines body for ApproveChange for application/json ContentType.
+type ApproveChangeJSONRequestBody = Note
+
 // CancelChangeJSONRequestBody defines body for CancelChange for application/json ContentType.
 type CancelChangeJSONRequestBody = Note
+
+// RejectChangeJSONRequestBody defines body for RejectChange for application/json ContentType.
+type RejectChangeJSONRequestBody = Note
 
 // RevertChangeJSONRequestBody defines body for RevertChange for application/json ContentType.
 type RevertChangeJSONRequestBody = RevertRequest
@@ -952,11 +1028,17 @@ type ResumeAllJSONRequestBody = Note
 // AbandonWriteJSONRequestBody defines body for AbandonWrite for application/json ContentType.
 type AbandonWriteJSONRequestBody = Note
 
+// ImportEnvTextRequestBody defines body for ImportEnv for text/plain ContentType.
+type ImportEnvTextRequestBody = ImportEnvTextBody
+
 // PauseTargetJSONRequestBody defines body for PauseTarget for application/json ContentType.
 type PauseTargetJSONRequestBody = Note
 
 // ResumeTargetJSONRequestBody defines body for ResumeTarget for application/json ContentType.
 type ResumeTargetJSONRequestBody = Note
+
+// RevealValueJSONRequestBody defines body for RevealValue for application/json ContentType.
+type RevealValueJSONRequestBody = RevealRequest
 
 // AsPort0 returns the union data inside the Port as a Port0
 func (t Port) AsPort0() (Port0, error) {
@@ -1150,6 +1232,24 @@ type ClientInterface interface {
 	// Corresponds with GET /v1/changes/{id} (the `GetChange` operationId).
 	GetChange(ctx context.Context, id ChangeID, params *GetChangeParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ApproveChangeWithBody Approve someone else's change
+	//
+	// The last approval queues it. The old values in its `diff` then become what its operations `expect`.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/approve (the `ApproveChange` operationId).
+	ApproveChangeWithBody(ctx context.Context, id ChangeID, params *ApproveChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ApproveChange Approve someone else's change
+	//
+	// The last approval queues it. The old values in its `diff` then become what its operations `expect`.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/approve (the `ApproveChange` operationId).
+	ApproveChange(ctx context.Context, id ChangeID, params *ApproveChangeParams, body ApproveChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// CancelChangeWithBody Cancel a change
 	//
 	// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
@@ -1169,6 +1269,20 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
 	CancelChange(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RejectChangeWithBody Reject a change that awaits approval
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/reject (the `RejectChange` operationId).
+	RejectChangeWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RejectChange Reject a change that awaits approval
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/reject (the `RejectChange` operationId).
+	RejectChange(ctx context.Context, id ChangeID, body RejectChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// RevertChangeWithBody Undo a change with a new one
 	//
@@ -1204,7 +1318,7 @@ type ClientInterface interface {
 
 	// ListEvents Read the log, oldest first
 	//
-	// Positions start at 1 and have no gaps. To follow the log, pass the last position seen as `after`.
+	// Positions start at 1, and have no gaps for a caller who may see everything. To follow the log, pass the last position seen as `after`.
 	//
 	// Corresponds with GET /v1/events (the `ListEvents` operationId).
 	ListEvents(ctx context.Context, params *ListEventsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1296,6 +1410,20 @@ type ClientInterface interface {
 	// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
 	AbandonWrite(ctx context.Context, id TargetID, body AbandonWriteJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ImportEnvWithBody Make a change from a .env file
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
+	ImportEnvWithBody(ctx context.Context, id TargetID, params *ImportEnvParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ImportEnvWithTextBody Make a change from a .env file
+	//
+	// Takes a body of the `text/plain` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
+	ImportEnvWithTextBody(ctx context.Context, id TargetID, params *ImportEnvParams, body ImportEnvTextRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// PauseTargetWithBody Pause writing to one target
 	//
 	// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
@@ -1327,6 +1455,29 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
 	ResumeTarget(ctx context.Context, id TargetID, body ResumeTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RevealValueWithBody Read one masked value
+	//
+	// It needs the right `reveal`, and is an event.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
+	RevealValueWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RevealValue Read one masked value
+	//
+	// It needs the right `reveal`, and is an event.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
+	RevealValue(ctx context.Context, id TargetID, body RevealValueJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// WhoAmI See how the log would name the caller
+	//
+	// Corresponds with GET /v1/whoami (the `WhoAmI` operationId).
+	WhoAmI(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
 
 // ListChanges List changes, newest first
@@ -1397,6 +1548,44 @@ func (c *Client) GetChange(ctx context.Context, id ChangeID, params *GetChangePa
 	return c.Client.Do(req)
 }
 
+// ApproveChangeWithBody Approve someone else's change
+//
+// The last approval queues it. The old values in its `diff` then become what its operations `expect`.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/changes/{id}/approve (the `ApproveChange` operationId).
+func (c *Client) ApproveChangeWithBody(ctx context.Context, id ChangeID, params *ApproveChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewApproveChangeRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ApproveChange Approve someone else's change
+//
+// The last approval queues it. The old values in its `diff` then become what its operations `expect`.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/changes/{id}/approve (the `ApproveChange` operationId).
+func (c *Client) ApproveChange(ctx context.Context, id ChangeID, params *ApproveChangeParams, body ApproveChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewApproveChangeRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // CancelChangeWithBody Cancel a change
 //
 // One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
@@ -1427,6 +1616,40 @@ func (c *Client) CancelChangeWithBody(ctx context.Context, id ChangeID, params *
 // Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
 func (c *Client) CancelChange(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCancelChangeRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RejectChangeWithBody Reject a change that awaits approval
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/changes/{id}/reject (the `RejectChange` operationId).
+func (c *Client) RejectChangeWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRejectChangeRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RejectChange Reject a change that awaits approval
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/changes/{id}/reject (the `RejectChange` operationId).
+func (c *Client) RejectChange(ctx context.Context, id ChangeID, body RejectChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRejectChangeRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
@@ -1511,7 +1734,7 @@ func (c *Client) PlanRevert(ctx context.Context, id ChangeID, body PlanRevertJSO
 
 // ListEvents Read the log, oldest first
 //
-// Positions start at 1 and have no gaps. To follow the log, pass the last position seen as `after`.
+// Positions start at 1, and have no gaps for a caller who may see everything. To follow the log, pass the last position seen as `after`.
 //
 // Corresponds with GET /v1/events (the `ListEvents` operationId).
 func (c *Client) ListEvents(ctx context.Context, params *ListEventsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -1723,6 +1946,40 @@ func (c *Client) AbandonWrite(ctx context.Context, id TargetID, body AbandonWrit
 	return c.Client.Do(req)
 }
 
+// ImportEnvWithBody Make a change from a .env file
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
+func (c *Client) ImportEnvWithBody(ctx context.Context, id TargetID, params *ImportEnvParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewImportEnvRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ImportEnvWithTextBody Make a change from a .env file
+//
+// Takes a body of the `text/plain` content type.
+//
+// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
+func (c *Client) ImportEnvWithTextBody(ctx context.Context, id TargetID, params *ImportEnvParams, body ImportEnvTextRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewImportEnvRequestWithTextBody(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // PauseTargetWithBody Pause writing to one target
 //
 // Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
@@ -1785,6 +2042,59 @@ func (c *Client) ResumeTargetWithBody(ctx context.Context, id TargetID, contentT
 // Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
 func (c *Client) ResumeTarget(ctx context.Context, id TargetID, body ResumeTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewResumeTargetRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RevealValueWithBody Read one masked value
+//
+// It needs the right `reveal`, and is an event.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
+func (c *Client) RevealValueWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRevealValueRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RevealValue Read one masked value
+//
+// It needs the right `reveal`, and is an event.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
+func (c *Client) RevealValue(ctx context.Context, id TargetID, body RevealValueJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRevealValueRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// WhoAmI See how the log would name the caller
+//
+// Corresponds with GET /v1/whoami (the `WhoAmI` operationId).
+func (c *Client) WhoAmI(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewWhoAmIRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -2043,6 +2353,68 @@ func NewGetChangeRequest(server string, id ChangeID, params *GetChangeParams) (*
 	return req, nil
 }
 
+// NewApproveChangeRequest calls the generic ApproveChange builder with application/json body
+func NewApproveChangeRequest(server string, id ChangeID, params *ApproveChangeParams, body ApproveChangeJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewApproveChangeRequestWithBody(server, id, params, "application/json", bodyReader)
+}
+
+// NewApproveChangeRequestWithBody constructs an http.Request for the ApproveChange method, with any body, and a specified content type
+func NewApproveChangeRequestWithBody(server string, id ChangeID, params *ApproveChangeParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/changes/" + pathParam0 + "/approve"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.Prefer != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam0)
+		}
+
+	}
+
+	return req, nil
+}
+
 // NewCancelChangeRequest calls the generic CancelChange builder with application/json body
 func NewCancelChangeRequest(server string, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -2101,6 +2473,53 @@ func NewCancelChangeRequestWithBody(server string, id ChangeID, params *CancelCh
 		}
 
 	}
+
+	return req, nil
+}
+
+// NewRejectChangeRequest calls the generic RejectChange builder with application/json body
+func NewRejectChangeRequest(server string, id ChangeID, body RejectChangeJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRejectChangeRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewRejectChangeRequestWithBody constructs an http.Request for the RejectChange method, with any body, and a specified content type
+func NewRejectChangeRequestWithBody(server string, id ChangeID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/changes/" + pathParam0 + "/reject"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -2608,6 +3027,129 @@ func NewAbandonWriteRequestWithBody(server string, id TargetID, contentType stri
 	return req, nil
 }
 
+// NewImportEnvRequestWithTextBody calls the generic ImportEnv builder with text/plain body
+func NewImportEnvRequestWithTextBody(server string, id TargetID, params *ImportEnvParams, body ImportEnvTextRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	if stringer, ok := any(body).(fmt.Stringer); ok {
+		bodyReader = strings.NewReader(stringer.String())
+	} else {
+		bodyReader = strings.NewReader(fmt.Sprint(body))
+	}
+	return NewImportEnvRequestWithBody(server, id, params, "text/plain", bodyReader)
+}
+
+// NewImportEnvRequestWithBody constructs an http.Request for the ImportEnv method, with any body, and a specified content type
+func NewImportEnvRequestWithBody(server string, id TargetID, params *ImportEnvParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/env"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "container", params.Container, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "reason", params.Reason, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "prune", params.Prune, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+		if params.IfMatch != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "If-Match", *params.IfMatch, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("If-Match", headerParam1)
+		}
+
+		if params.Prefer != nil {
+			var headerParam2 string
+
+			headerParam2, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam2)
+		}
+
+	}
+
+	return req, nil
+}
+
 // NewPauseTargetRequest calls the generic PauseTarget builder with application/json body
 func NewPauseTargetRequest(server string, id TargetID, body PauseTargetJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -2702,6 +3244,80 @@ func NewResumeTargetRequestWithBody(server string, id TargetID, contentType stri
 	return req, nil
 }
 
+// NewRevealValueRequest calls the generic RevealValue builder with application/json body
+func NewRevealValueRequest(server string, id TargetID, body RevealValueJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRevealValueRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewRevealValueRequestWithBody constructs an http.Request for the RevealValue method, with any body, and a specified content type
+func NewRevealValueRequestWithBody(server string, id TargetID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/reveal"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewWhoAmIRequest constructs an http.Request for the WhoAmI method
+func NewWhoAmIRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/whoami"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 func (c *Client) applyEditors(ctx context.Context, req *http.Request, additionalEditors []RequestEditorFn) error {
 	for _, r := range c.RequestEditors {
 		if err := r(ctx, req); err != nil {
@@ -2778,6 +3394,24 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /v1/changes/{id} (the `GetChange` operationId).
 	GetChangeWithResponse(ctx context.Context, id ChangeID, params *GetChangeParams, reqEditors ...RequestEditorFn) (*GetChangeResponse, error)
 
+	// ApproveChangeWithBodyWithResponse Approve someone else's change
+	//
+	// The last approval queues it. The old values in its `diff` then become what its operations `expect`.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/approve (the `ApproveChange` operationId).
+	ApproveChangeWithBodyWithResponse(ctx context.Context, id ChangeID, params *ApproveChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ApproveChangeResponse, error)
+
+	// ApproveChangeWithResponse Approve someone else's change
+	//
+	// The last approval queues it. The old values in its `diff` then become what its operations `expect`.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/approve (the `ApproveChange` operationId).
+	ApproveChangeWithResponse(ctx context.Context, id ChangeID, params *ApproveChangeParams, body ApproveChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*ApproveChangeResponse, error)
+
 	// CancelChangeWithBodyWithResponse Cancel a change
 	//
 	// One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
@@ -2797,6 +3431,20 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
 	CancelChangeWithResponse(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error)
+
+	// RejectChangeWithBodyWithResponse Reject a change that awaits approval
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/reject (the `RejectChange` operationId).
+	RejectChangeWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RejectChangeResponse, error)
+
+	// RejectChangeWithResponse Reject a change that awaits approval
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/reject (the `RejectChange` operationId).
+	RejectChangeWithResponse(ctx context.Context, id ChangeID, body RejectChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*RejectChangeResponse, error)
 
 	// RevertChangeWithBodyWithResponse Undo a change with a new one
 	//
@@ -2832,7 +3480,7 @@ type ClientWithResponsesInterface interface {
 
 	// ListEventsWithResponse Read the log, oldest first
 	//
-	// Positions start at 1 and have no gaps. To follow the log, pass the last position seen as `after`.
+	// Positions start at 1, and have no gaps for a caller who may see everything. To follow the log, pass the last position seen as `after`.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -2932,6 +3580,20 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
 	AbandonWriteWithResponse(ctx context.Context, id TargetID, body AbandonWriteJSONRequestBody, reqEditors ...RequestEditorFn) (*AbandonWriteResponse, error)
 
+	// ImportEnvWithBodyWithResponse Make a change from a .env file
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
+	ImportEnvWithBodyWithResponse(ctx context.Context, id TargetID, params *ImportEnvParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ImportEnvResponse, error)
+
+	// ImportEnvWithTextBodyWithResponse Make a change from a .env file
+	//
+	// Takes a body of the `text/plain` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
+	ImportEnvWithTextBodyWithResponse(ctx context.Context, id TargetID, params *ImportEnvParams, body ImportEnvTextRequestBody, reqEditors ...RequestEditorFn) (*ImportEnvResponse, error)
+
 	// PauseTargetWithBodyWithResponse Pause writing to one target
 	//
 	// Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
@@ -2963,6 +3625,31 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/resume (the `ResumeTarget` operationId).
 	ResumeTargetWithResponse(ctx context.Context, id TargetID, body ResumeTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*ResumeTargetResponse, error)
+
+	// RevealValueWithBodyWithResponse Read one masked value
+	//
+	// It needs the right `reveal`, and is an event.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
+	RevealValueWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RevealValueResponse, error)
+
+	// RevealValueWithResponse Read one masked value
+	//
+	// It needs the right `reveal`, and is an event.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
+	RevealValueWithResponse(ctx context.Context, id TargetID, body RevealValueJSONRequestBody, reqEditors ...RequestEditorFn) (*RevealValueResponse, error)
+
+	// WhoAmIWithResponse See how the log would name the caller
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/whoami (the `WhoAmI` operationId).
+	WhoAmIWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*WhoAmIResponse, error)
 }
 
 type ListChangesResponse struct {
@@ -3130,6 +3817,75 @@ func (r GetChangeResponse) ContentType() string {
 	return ""
 }
 
+// ApproveChangeResponse200Headers the declared response headers of an HTTP 200 response for ApproveChange
+type ApproveChangeResponse200Headers struct {
+	Location string
+}
+
+// ApproveChangeResponse202Headers the declared response headers of an HTTP 202 response for ApproveChange
+type ApproveChangeResponse202Headers struct {
+	Location string
+}
+
+type ApproveChangeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ChangeDone
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *ChangeUnderWay
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *ApproveChangeResponse200Headers
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *ApproveChangeResponse202Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ApproveChangeResponse) GetJSON200() *ChangeDone {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r ApproveChangeResponse) GetJSON202() *ChangeUnderWay {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ApproveChangeResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ApproveChangeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ApproveChangeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ApproveChangeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ApproveChangeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // CancelChangeResponse200Headers the declared response headers of an HTTP 200 response for CancelChange
 type CancelChangeResponse200Headers struct {
 	Location string
@@ -3193,6 +3949,61 @@ func (r CancelChangeResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r CancelChangeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// RejectChangeResponse200Headers the declared response headers of an HTTP 200 response for RejectChange
+type RejectChangeResponse200Headers struct {
+	Location string
+}
+
+type RejectChangeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ChangeDone
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *RejectChangeResponse200Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RejectChangeResponse) GetJSON200() *ChangeDone {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RejectChangeResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RejectChangeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RejectChangeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RejectChangeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RejectChangeResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -3707,6 +4518,75 @@ func (r AbandonWriteResponse) ContentType() string {
 	return ""
 }
 
+// ImportEnvResponse200Headers the declared response headers of an HTTP 200 response for ImportEnv
+type ImportEnvResponse200Headers struct {
+	Location string
+}
+
+// ImportEnvResponse202Headers the declared response headers of an HTTP 202 response for ImportEnv
+type ImportEnvResponse202Headers struct {
+	Location string
+}
+
+type ImportEnvResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ChangeDone
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *ChangeUnderWay
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *ImportEnvResponse200Headers
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *ImportEnvResponse202Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ImportEnvResponse) GetJSON200() *ChangeDone {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r ImportEnvResponse) GetJSON202() *ChangeUnderWay {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ImportEnvResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ImportEnvResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ImportEnvResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ImportEnvResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ImportEnvResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type PauseTargetResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -3803,6 +4683,102 @@ func (r ResumeTargetResponse) ContentType() string {
 	return ""
 }
 
+type RevealValueResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Value
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RevealValueResponse) GetJSON200() *Value {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RevealValueResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RevealValueResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RevealValueResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RevealValueResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RevealValueResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type WhoAmIResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Actor
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r WhoAmIResponse) GetJSON200() *Actor {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r WhoAmIResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r WhoAmIResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r WhoAmIResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r WhoAmIResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r WhoAmIResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // ListChangesWithResponse List changes, newest first
 //
 // Returns a wrapper object for the known response body format(s).
@@ -3859,6 +4835,36 @@ func (c *ClientWithResponses) GetChangeWithResponse(ctx context.Context, id Chan
 	return ParseGetChangeResponse(rsp)
 }
 
+// ApproveChangeWithBodyWithResponse Approve someone else's change
+//
+// The last approval queues it. The old values in its `diff` then become what its operations `expect`.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/approve (the `ApproveChange` operationId).
+func (c *ClientWithResponses) ApproveChangeWithBodyWithResponse(ctx context.Context, id ChangeID, params *ApproveChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ApproveChangeResponse, error) {
+	rsp, err := c.ApproveChangeWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseApproveChangeResponse(rsp)
+}
+
+// ApproveChangeWithResponse Approve someone else's change
+//
+// The last approval queues it. The old values in its `diff` then become what its operations `expect`.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/approve (the `ApproveChange` operationId).
+func (c *ClientWithResponses) ApproveChangeWithResponse(ctx context.Context, id ChangeID, params *ApproveChangeParams, body ApproveChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*ApproveChangeResponse, error) {
+	rsp, err := c.ApproveChange(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseApproveChangeResponse(rsp)
+}
+
 // CancelChangeWithBodyWithResponse Cancel a change
 //
 // One that is queued ends at once. One that has been written is rolled back without waiting for its health gate,
@@ -3889,6 +4895,32 @@ func (c *ClientWithResponses) CancelChangeWithResponse(ctx context.Context, id C
 		return nil, err
 	}
 	return ParseCancelChangeResponse(rsp)
+}
+
+// RejectChangeWithBodyWithResponse Reject a change that awaits approval
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/reject (the `RejectChange` operationId).
+func (c *ClientWithResponses) RejectChangeWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RejectChangeResponse, error) {
+	rsp, err := c.RejectChangeWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRejectChangeResponse(rsp)
+}
+
+// RejectChangeWithResponse Reject a change that awaits approval
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/reject (the `RejectChange` operationId).
+func (c *ClientWithResponses) RejectChangeWithResponse(ctx context.Context, id ChangeID, body RejectChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*RejectChangeResponse, error) {
+	rsp, err := c.RejectChange(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRejectChangeResponse(rsp)
 }
 
 // RevertChangeWithBodyWithResponse Undo a change with a new one
@@ -3949,7 +4981,7 @@ func (c *ClientWithResponses) PlanRevertWithResponse(ctx context.Context, id Cha
 
 // ListEventsWithResponse Read the log, oldest first
 //
-// Positions start at 1 and have no gaps. To follow the log, pass the last position seen as `after`.
+// Positions start at 1, and have no gaps for a caller who may see everything. To follow the log, pass the last position seen as `after`.
 //
 // Returns a wrapper object for the known response body format(s).
 //
@@ -4121,6 +5153,32 @@ func (c *ClientWithResponses) AbandonWriteWithResponse(ctx context.Context, id T
 	return ParseAbandonWriteResponse(rsp)
 }
 
+// ImportEnvWithBodyWithResponse Make a change from a .env file
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
+func (c *ClientWithResponses) ImportEnvWithBodyWithResponse(ctx context.Context, id TargetID, params *ImportEnvParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ImportEnvResponse, error) {
+	rsp, err := c.ImportEnvWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseImportEnvResponse(rsp)
+}
+
+// ImportEnvWithTextBodyWithResponse Make a change from a .env file
+//
+// Takes a body of the `text/plain` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
+func (c *ClientWithResponses) ImportEnvWithTextBodyWithResponse(ctx context.Context, id TargetID, params *ImportEnvParams, body ImportEnvTextRequestBody, reqEditors ...RequestEditorFn) (*ImportEnvResponse, error) {
+	rsp, err := c.ImportEnvWithTextBody(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseImportEnvResponse(rsp)
+}
+
 // PauseTargetWithBodyWithResponse Pause writing to one target
 //
 // Changes are still accepted, and a write that is under way is still followed. No new write begins, not even a rollback.
@@ -4175,6 +5233,49 @@ func (c *ClientWithResponses) ResumeTargetWithResponse(ctx context.Context, id T
 		return nil, err
 	}
 	return ParseResumeTargetResponse(rsp)
+}
+
+// RevealValueWithBodyWithResponse Read one masked value
+//
+// It needs the right `reveal`, and is an event.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
+func (c *ClientWithResponses) RevealValueWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RevealValueResponse, error) {
+	rsp, err := c.RevealValueWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRevealValueResponse(rsp)
+}
+
+// RevealValueWithResponse Read one masked value
+//
+// It needs the right `reveal`, and is an event.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
+func (c *ClientWithResponses) RevealValueWithResponse(ctx context.Context, id TargetID, body RevealValueJSONRequestBody, reqEditors ...RequestEditorFn) (*RevealValueResponse, error) {
+	rsp, err := c.RevealValue(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRevealValueResponse(rsp)
+}
+
+// WhoAmIWithResponse See how the log would name the caller
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/whoami (the `WhoAmI` operationId).
+func (c *ClientWithResponses) WhoAmIWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*WhoAmIResponse, error) {
+	rsp, err := c.WhoAmI(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseWhoAmIResponse(rsp)
 }
 
 // ParseListChangesResponse parses an HTTP response from a ListChangesWithResponse call
@@ -4306,6 +5407,69 @@ func ParseGetChangeResponse(rsp *http.Response) (*GetChangeResponse, error) {
 	return response, nil
 }
 
+// ParseApproveChangeResponse parses an HTTP response from a ApproveChangeWithResponse call
+func ParseApproveChangeResponse(rsp *http.Response) (*ApproveChangeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ApproveChangeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ChangeDone
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest ChangeUnderWay
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 200:
+		var headers ApproveChangeResponse200Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers200 = &headers
+	case rsp.StatusCode == 202:
+		var headers ApproveChangeResponse202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
 // ParseCancelChangeResponse parses an HTTP response from a CancelChangeWithResponse call
 func ParseCancelChangeResponse(rsp *http.Response) (*CancelChangeResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -4364,6 +5528,52 @@ func ParseCancelChangeResponse(rsp *http.Response) (*CancelChangeResponse, error
 			headers.Location = value
 		}
 		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseRejectChangeResponse parses an HTTP response from a RejectChangeWithResponse call
+func ParseRejectChangeResponse(rsp *http.Response) (*RejectChangeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RejectChangeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ChangeDone
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 200:
+		var headers RejectChangeResponse200Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers200 = &headers
 	}
 
 	return response, nil
@@ -4742,6 +5952,69 @@ func ParseAbandonWriteResponse(rsp *http.Response) (*AbandonWriteResponse, error
 	return response, nil
 }
 
+// ParseImportEnvResponse parses an HTTP response from a ImportEnvWithResponse call
+func ParseImportEnvResponse(rsp *http.Response) (*ImportEnvResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ImportEnvResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ChangeDone
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest ChangeUnderWay
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 200:
+		var headers ImportEnvResponse200Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers200 = &headers
+	case rsp.StatusCode == 202:
+		var headers ImportEnvResponse202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
 // ParsePauseTargetResponse parses an HTTP response from a PauseTargetWithResponse call
 func ParsePauseTargetResponse(rsp *http.Response) (*PauseTargetResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -4791,6 +6064,72 @@ func ParseResumeTargetResponse(rsp *http.Response) (*ResumeTargetResponse, error
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Target
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseRevealValueResponse parses an HTTP response from a RevealValueWithResponse call
+func ParseRevealValueResponse(rsp *http.Response) (*RevealValueResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RevealValueResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Value
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseWhoAmIResponse parses an HTTP response from a WhoAmIWithResponse call
+func ParseWhoAmIResponse(rsp *http.Response) (*WhoAmIResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &WhoAmIResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Actor
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -20,8 +21,14 @@ func main() {
 		settings.Settings
 		Version kong.VersionFlag `help:"Print the version."`
 
-		Serve      struct{} `cmd:"" default:"1" help:"Migrate and serve. This is the default."`
-		RotateKeys struct{} `cmd:"" help:"Re-encrypt stored values under AMEND_ENCRYPTION_KEY."`
+		Serve       struct{} `cmd:"" default:"1" help:"Migrate and serve. This is the default."`
+		RotateKeys  struct{} `cmd:"" help:"Re-encrypt stored values under AMEND_ENCRYPTION_KEY."`
+		CheckConfig struct {
+			File string `arg:"" optional:"" help:"The default is AMEND_CONFIG."`
+		} `cmd:"" help:"Check an access file, without its secrets."`
+		NewToken struct {
+			Name string `arg:""`
+		} `cmd:"" help:"Make a token, and the line for the access file."`
 	}
 	settings.DropEmpty()
 	parsed := kong.Parse(&cli, kong.Name("server"), kong.Vars{"version": "Amend " + version.String()},
@@ -31,8 +38,18 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	s := server.Server{Settings: cli.Settings, Log: os.Stderr, Out: os.Stdout}
-	run := map[string]func(context.Context) error{"serve": s.Run, "rotate-keys": s.RotateKeys}[parsed.Command()]
-	if err := run(ctx); err != nil {
+	var err error
+	switch parsed.Selected().Name {
+	case "serve":
+		err = s.Run(ctx)
+	case "rotate-keys":
+		err = s.RotateKeys(ctx)
+	case "check-config":
+		err = s.CheckConfig(cmp.Or(cli.CheckConfig.File, cli.Config))
+	case "new-token":
+		s.NewToken(cli.NewToken.Name)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "server:", err)
 		os.Exit(1)
 	}

@@ -30,6 +30,7 @@ type Kind int
 // The kinds of Error.
 const (
 	Invalid Kind = iota
+	Forbidden
 	NotFound
 	Conflict
 	Stale

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/secret"
@@ -26,20 +27,26 @@ type Plan struct {
 }
 
 // Plan works a change out against a live read, and writes nothing.
-func (s *Service) Plan(ctx context.Context, by store.Actor, req Request) (Plan, error) {
+func (s *Service) Plan(ctx context.Context, by *access.Caller, req Request) (Plan, error) {
 	sub, err := s.check(ctx, by, req)
 	if err != nil {
 		return Plan{}, err
 	}
-	return s.plan(ctx, sub)
+	return s.plan(ctx, by, sub)
 }
 
-func (s *Service) plan(ctx context.Context, sub store.Submission) (plan Plan, err error) {
+func (s *Service) plan(ctx context.Context, by *access.Caller, sub store.Submission) (plan Plan, err error) {
+	if err := s.authorise(ctx, by, &sub); err != nil {
+		return Plan{}, err
+	}
 	for range planAttempts {
 		plan, err = s.planOnce(ctx, sub)
 		if e, ok := errors.AsType[*Error](err); !ok || e.Code != platform.CodeBusy {
 			break
 		}
+	}
+	if n := sub.Approval.Required; n > 0 {
+		plan.Warnings = append(plan.Warnings, workload.Warning{Code: "approval_required", Detail: fmt.Sprintf("the change would wait for approval by %d other than its author", n)})
 	}
 	return plan, err
 }
@@ -53,13 +60,12 @@ func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, err
 	if !s.store.Matches(req.IfMatch, target.ID, w) {
 		return Plan{}, errStale
 	}
-	trial, refusal := platform.Try(live, w, req.Operations, target.Memo)
+	trial, refusal := platform.Try(live, w, req.Operations, s.store.Recall(target.ID, target.Memo))
 	if refusal != nil {
 		return Plan{}, refused(*refusal)
 	}
 	target.Marks = target.Marks.With(req.Operations)
-	// Leaving out a masked value that would stay the same would confirm a guess.
-	edits := slices.DeleteFunc(trial.Steps, func(step workload.Edit) bool { return !step.Changed() && !target.Marks.Hides(step.After) })
+	edits := Foreseen(target, trial.Steps)
 	trial.Keep(edits)
 	plan := Plan{Target: target, Edits: edits, Warnings: slices.Concat(req.Notices, trial.Warnings), Forecast: trial.Forecast}
 
@@ -82,4 +88,10 @@ func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, err
 			Detail: fmt.Sprintf("%d unfinished changes to %s would go first, so the result may differ", target.Unfinished, target.Name)})
 	}
 	return plan, nil
+}
+
+// Foreseen returns the steps to show of a change that has not been made. Leaving
+// out a masked value that would stay the same would confirm a guess.
+func Foreseen(t store.Target, steps []workload.Edit) []workload.Edit {
+	return slices.DeleteFunc(slices.Clone(steps), func(step workload.Edit) bool { return !step.Changed() && !t.Marks.Hides(step.After) })
 }

@@ -1,10 +1,10 @@
 package change
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -17,30 +17,31 @@ type Revert struct {
 	Force          bool
 	Gate           store.Gate
 	MayBlockOwner  bool
+	Override       bool
 	IdempotencyKey string
 }
 
 // Revert commits the change that undoes another.
-func (s *Service) Revert(ctx context.Context, by store.Actor, req Revert) (store.Change, error) {
+func (s *Service) Revert(ctx context.Context, by *access.Caller, req Revert) (store.Change, error) {
 	sub, err := s.inverse(ctx, by, req)
 	if err != nil {
 		return store.Change{}, err
 	}
-	return s.accept(ctx, sub)
+	return s.accept(ctx, by, sub)
 }
 
 // PlanRevert shows what Revert would do.
-func (s *Service) PlanRevert(ctx context.Context, by store.Actor, req Revert) (Plan, error) {
+func (s *Service) PlanRevert(ctx context.Context, by *access.Caller, req Revert) (Plan, error) {
 	sub, err := s.inverse(ctx, by, req)
 	if err != nil {
 		return Plan{}, err
 	}
-	return s.plan(ctx, sub)
+	return s.plan(ctx, by, sub)
 }
 
 // inverse skips the platform's static rules: what it restores was live, whatever rule it breaks.
-func (s *Service) inverse(ctx context.Context, by store.Actor, req Revert) (store.Submission, error) {
-	c, err := s.Get(ctx, req.ChangeID)
+func (s *Service) inverse(ctx context.Context, by *access.Caller, req Revert) (store.Submission, error) {
+	c, err := s.find(ctx, by, req.ChangeID)
 	switch {
 	case err != nil:
 		return store.Submission{}, err
@@ -56,7 +57,7 @@ func (s *Service) inverse(ctx context.Context, by store.Actor, req Revert) (stor
 	if req.Force {
 		ops = workload.Unconditional(ops)
 	}
-	reason, err := s.withoutSecrets(ctx, c.Target, cmp.Or(req.Reason, "Revert "+c.ID), ops)
+	reason, err := s.withoutSecrets(ctx, c.Target, req.Reason, ops)
 	return store.Submission{Target: c.Target, IdempotencyKey: req.IdempotencyKey, Request: store.Request{
-		Actor: by, Reason: reason, Operations: ops, Gate: req.Gate, MayBlockOwner: req.MayBlockOwner, Reverts: c.ID}}, err
+		Actor: by.Actor, Override: req.Override, Reason: reason, Operations: ops, Gate: req.Gate, MayBlockOwner: req.MayBlockOwner, Reverts: c.ID}}, err
 }

@@ -1,5 +1,5 @@
 // Package change holds Amend's use cases. Every way in, whatever its protocol,
-// goes through a Service.
+// goes through a Service, and each method authorises the caller that it is given.
 package change
 
 import (
@@ -7,57 +7,106 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/store"
 )
+
+// maxScans bounds the pages that one call reads to fill a page with what its caller may see.
+const maxScans = 50
 
 // A Service is safe for concurrent use. Errors that are the caller's to mend are of type *Error.
 type Service struct {
 	store     *store.Store
 	platforms platform.Set
+	keeper    *access.Keeper
 	log       *slog.Logger
 	wake      func()
 	waiters   *waiters
 }
 
 // NewService returns a service that calls wake when it has given the engine work.
-func NewService(s *store.Store, platforms platform.Set, log *slog.Logger, wake func()) *Service {
-	return &Service{store: s, platforms: platforms, log: log, wake: wake, waiters: newWaiters()}
+func NewService(s *store.Store, platforms platform.Set, keeper *access.Keeper, log *slog.Logger, wake func()) *Service {
+	return &Service{store: s, platforms: platforms, keeper: keeper, log: log, wake: wake, waiters: newWaiters()}
 }
 
-// Get returns a change.
-func (s *Service) Get(ctx context.Context, id string) (store.Change, error) {
+// Refuse logs that a known caller was refused, and returns the refusal. The target may be nil.
+func (s *Service) Refuse(ctx context.Context, by *access.Caller, t *store.Target, refusal *Error) error {
+	event := store.NewEvent(store.EventRefused)
+	if t != nil {
+		event = store.TargetEvent(store.EventRefused, *t)
+	}
+	event.Actor, event.Error = &by.Actor, &store.Failure{Code: refusal.Code, Detail: refusal.Detail}
+	s.log.InfoContext(ctx, store.EventRefused, "actor", by.Actor.ID, "code", refusal.Code)
+	if err := s.store.Record(ctx, event); err != nil {
+		return err
+	}
+	return refusal
+}
+
+func (s *Service) forbid(ctx context.Context, by *access.Caller, t *store.Target, format string, args ...any) error {
+	return s.Refuse(ctx, by, t, &Error{Kind: Forbidden, Code: "forbidden", Detail: fmt.Sprintf(format, args...)})
+}
+
+// find returns a change. To a caller who may not see it, it does not exist.
+func (s *Service) find(ctx context.Context, by *access.Caller, id string) (store.Change, error) {
 	c, err := s.store.Change(ctx, id)
-	if errors.Is(err, store.ErrNotFound) {
-		return c, &Error{Kind: NotFound, Code: "change_not_found", Detail: "there is no change with this id"}
+	absent := &Error{Kind: NotFound, Code: "change_not_found", Detail: "there is no change with this id"}
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return c, absent
+	case err == nil && !by.Sees(&c):
+		return store.Change{}, s.Refuse(ctx, by, &c.Target, absent)
 	}
 	return c, err
 }
 
-// List returns a page of changes, newest first, and whether there are more. A
-// non-empty target narrows it to that target.
-func (s *Service) List(ctx context.Context, target string, query store.ChangeQuery) ([]*store.Change, bool, error) {
+// Get returns a change.
+func (s *Service) Get(ctx context.Context, by *access.Caller, id string) (store.Change, error) {
+	c, err := s.find(ctx, by, id)
+	return s.WithDiff(ctx, c), err
+}
+
+// List returns a page of changes, newest first, and the id to go on from if
+// there may be more. A non-empty target narrows it to that target.
+func (s *Service) List(ctx context.Context, by *access.Caller, target string, query store.ChangeQuery) (page []*store.Change, next string, _ error) {
 	if target != "" {
-		found, err := s.resolve(ctx, target)
+		found, err := s.visible(ctx, by, target)
 		if err != nil {
-			return nil, false, err
+			return nil, "", err
 		}
 		query.TargetID = found.ID
 	}
-	return s.store.Changes(ctx, query)
+	for range maxScans {
+		changes, more, err := s.store.Changes(ctx, query)
+		if err != nil {
+			return nil, "", err
+		}
+		if query.BeforeID = ""; more {
+			query.BeforeID = changes[len(changes)-1].ID
+		}
+		if page = slices.DeleteFunc(changes, func(c *store.Change) bool { return !by.Sees(c) }); len(page) > 0 || !more {
+			break
+		}
+	}
+	return page, query.BeforeID, nil
 }
 
 // Cancel stops a change. One that is running is rolled back, and is not done until then.
-func (s *Service) Cancel(ctx context.Context, by store.Actor, id, reason string) (store.Change, error) {
-	c, err := s.Get(ctx, id)
-	if err == nil {
-		reason, err = s.withoutSecrets(ctx, c.Target, reason, c.Operations)
-	}
+func (s *Service) Cancel(ctx context.Context, by *access.Caller, id, reason string) (store.Change, error) {
+	c, err := s.find(ctx, by, id)
 	if err != nil {
 		return c, err
 	}
-	c, err = s.store.Cancel(ctx, id, by, reason)
+	if !by.CoversAll(access.Editor, c.Target.Ref, c.Operations) {
+		return c, s.forbid(ctx, by, &c.Target, "%s could not have made this change, and so may not cancel it", by.Actor.Name)
+	}
+	if reason, err = s.withoutSecrets(ctx, c.Target, reason, c.Operations); err != nil {
+		return c, err
+	}
+	c, err = s.store.Cancel(ctx, id, by.Actor, reason)
 	if err == nil && c.State.Done() && c.State != store.Cancelled {
 		return c, &Error{Kind: Conflict, Code: "not_cancellable", Detail: fmt.Sprintf("the change has already ended %s; revert it instead", c.State)}
 	}
@@ -65,7 +114,26 @@ func (s *Service) Cancel(ctx context.Context, by store.Actor, id, reason string)
 	return c, err
 }
 
-// Events returns the log after a position.
-func (s *Service) Events(ctx context.Context, after int64, limit int32) ([]store.Entry, error) {
-	return s.store.Entries(ctx, after, limit)
+// Events returns what the caller may see of the log after a position, and the
+// position to go on from if there is more.
+func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, limit int32) (page []store.Entry, next int64, _ error) {
+	for range maxScans {
+		entries, err := s.store.Entries(ctx, after, max(limit+1, 200))
+		if err != nil || len(entries) == 0 {
+			return page, 0, err
+		}
+		for _, entry := range entries {
+			if by.SeesEvent(entry.Event) {
+				if len(page) == int(limit) {
+					return page, after, nil
+				}
+				if entry.Target != nil && !by.Has(access.Reveal, entry.Target.Ref, wholeTarget) {
+					entry.HideGuesses()
+				}
+				page = append(page, entry)
+			}
+			after = entry.Position
+		}
+	}
+	return page, after, nil
 }

@@ -38,7 +38,7 @@ func (s *Service) Show(t store.Target, setting workload.Setting) Shown {
 }
 
 // Permanent returns what to give a target's owner so that edits last, with secrets masked.
-func Permanent(t store.Target, o *owner.Owner, edits []workload.Edit) []owner.Snippet {
+func Permanent(t store.Target, forecast owner.Forecast, edits []workload.Edit) []owner.Snippet {
 	edits, masked := slices.Clone(edits), false
 	for i, e := range edits {
 		if t.Marks.Hides(e.After) {
@@ -48,7 +48,7 @@ func Permanent(t store.Target, o *owner.Owner, edits []workload.Edit) []owner.Sn
 			}
 		}
 	}
-	snippets := o.Snippets(edits)
+	snippets := forecast.Snippets(edits)
 	for i, s := range snippets {
 		if masked && strings.Contains(s.Content, secret.Redacted) {
 			snippets[i].Note += " Replace each " + secret.Redacted + ", best with a reference to a Secret."

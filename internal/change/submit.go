@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
-// ifMatchTimeout bounds the early check of If-Match. A platform that takes
-// longer does not delay acceptance, since the condition is checked again later.
-const ifMatchTimeout = 3 * time.Second
+// earlyReadTimeout bounds a read that can be done without, such as the first check of If-Match.
+const earlyReadTimeout = 3 * time.Second
 
 // DefaultGate is the health gate of a request that says nothing about it.
 var DefaultGate = store.Gate{Enabled: true, TimeoutSeconds: 600, Rollback: true}
@@ -28,41 +28,53 @@ type Request struct {
 	Gate           store.Gate
 	IfMatch        []string
 	MayBlockOwner  bool
+	Override       bool
 	IdempotencyKey string
+	Callback       *store.Callback
 }
 
 var errStale = &Error{Kind: Stale, Code: store.CodeStaleETag, Detail: "the target's variables or probes have changed since this ETag; read it again"}
 
 // Submit commits a change, or returns the one that its idempotency key already made.
-func (s *Service) Submit(ctx context.Context, by store.Actor, req Request) (store.Change, error) {
+func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (store.Change, error) {
 	sub, err := s.check(ctx, by, req)
 	if err != nil {
 		return store.Change{}, err
 	}
-	return s.accept(ctx, sub)
+	return s.accept(ctx, by, sub)
 }
 
-func (s *Service) accept(ctx context.Context, sub store.Submission) (c store.Change, err error) {
-	if s.stale(ctx, sub) {
-		// A repeat finds its own first try in the way, so it is looked for first.
-		if c, err = s.store.Replay(ctx, sub); errors.Is(err, store.ErrNotFound) {
-			return c, errStale
+func (s *Service) accept(ctx context.Context, by *access.Caller, sub store.Submission) (store.Change, error) {
+	// A repeat may find its own first try in the way, or a freeze that began since.
+	if mayBeRefused := len(sub.Request.IfMatch) > 0 || len(s.keeper.Rules().Policies) > 0; mayBeRefused && sub.IdempotencyKey != "" && by.Is(access.Editor, sub.Target.Ref) {
+		if c, err := s.store.Replay(ctx, sub); !errors.Is(err, store.ErrNotFound) {
+			return c, queueError(err, sub.Target)
 		}
-	} else {
-		c, err = s.store.Accept(ctx, sub)
 	}
-	switch {
-	case errors.Is(err, store.ErrKeyReused):
-		return c, &Error{Kind: Invalid, Code: "idempotency_key_reused", Detail: "this Idempotency-Key was used for a different request; use a new key"}
-	case errors.Is(err, store.ErrQueueFull):
-		return c, &Error{Kind: Overloaded, Code: "queue_full", RetryAfter: 30 * time.Second,
-			Detail: fmt.Sprintf("%s already has %d changes waiting; try again when some have finished", sub.Target.Name, store.QueueCapacity)}
-	case err != nil:
-		return c, err
+	if err := s.authorise(ctx, by, &sub); err != nil {
+		return store.Change{}, err
+	}
+	if s.stale(ctx, sub) {
+		return store.Change{}, s.Refuse(ctx, by, &sub.Target, errStale)
+	}
+	c, err := s.store.Accept(ctx, sub)
+	if err != nil {
+		return c, queueError(err, sub.Target)
 	}
 	s.wake()
 	s.log.InfoContext(ctx, store.EventAccepted, "change", c.ID, "target", c.Target.ID, "actor", c.Actor.ID)
 	return c, nil
+}
+
+func queueError(err error, t store.Target) error {
+	switch {
+	case errors.Is(err, store.ErrKeyReused):
+		return &Error{Kind: Invalid, Code: "idempotency_key_reused", Detail: "this Idempotency-Key was used for a different request; use a new key"}
+	case errors.Is(err, store.ErrQueueFull):
+		return &Error{Kind: Overloaded, Code: "queue_full", RetryAfter: 30 * time.Second,
+			Detail: fmt.Sprintf("%s already has %d changes waiting; try again when some have finished", t.Name, store.QueueCapacity)}
+	}
+	return err
 }
 
 // stale reports whether the submission's If-Match is known not to hold.
@@ -70,18 +82,18 @@ func (s *Service) stale(ctx context.Context, sub store.Submission) bool {
 	if len(sub.Request.IfMatch) == 0 {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, ifMatchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, earlyReadTimeout)
 	defer cancel()
 	live, err := s.platforms.For(sub.Target.Ref).Read(ctx, sub.Target.Ref)
 	return err == nil && !s.store.Matches(sub.Request.IfMatch, sub.Target.ID, live.State().Workload)
 }
 
 // check does all that can be done without calling the platform.
-func (s *Service) check(ctx context.Context, by store.Actor, req Request) (store.Submission, error) {
+func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (store.Submission, error) {
 	if refusals := workload.Validate(req.Operations); len(refusals) > 0 {
 		return store.Submission{}, refused(refusals...)
 	}
-	target, err := s.resolve(ctx, req.Target)
+	target, err := s.resolve(ctx, by, req.Target)
 	if err != nil {
 		return store.Submission{}, atTargetField(err)
 	}
@@ -94,8 +106,8 @@ func (s *Service) check(ctx context.Context, by store.Actor, req Request) (store
 		return store.Submission{}, refused(refusals...)
 	}
 	reason, err := s.withoutSecrets(ctx, target, req.Reason, req.Operations)
-	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Request: store.Request{
-		Actor: by, Reason: reason, Operations: req.Operations,
+	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Callback: req.Callback, Request: store.Request{
+		Actor: by.Actor, Override: req.Override, Reason: reason, Operations: req.Operations,
 		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}, err
 }
 

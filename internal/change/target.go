@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
@@ -21,8 +22,8 @@ var shortName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 
 // resolve finds the target that a caller means, without a call to its platform.
 // For a full reference it does not consult the database either, so the result
-// lacks what is stored about the target.
-func (s *Service) resolve(ctx context.Context, text string) (store.Target, error) {
+// lacks what is stored about the target. Names and ids find only what the caller may see.
+func (s *Service) resolve(ctx context.Context, by *access.Caller, text string) (store.Target, error) {
 	text = strings.TrimSpace(text)
 	if !shortName.MatchString(text) {
 		t, err := s.platforms.For(text).Resolve(text)
@@ -33,19 +34,29 @@ func (s *Service) resolve(ctx context.Context, text string) (store.Target, error
 	}
 	if strings.HasPrefix(text, store.TargetIDPrefix) {
 		t, err := s.store.Target(ctx, text)
-		if errors.Is(err, store.ErrNotFound) {
+		if errors.Is(err, store.ErrNotFound) || err == nil && !by.Is(access.Viewer, t.Ref) {
 			err = &Error{Kind: NotFound, Code: platform.CodeNotFound, Detail: "there is no target with this id"}
 		}
 		return t, err
 	}
-	return s.resolveName(ctx, text)
+	return s.resolveName(ctx, by, text)
 }
 
-func (s *Service) resolveName(ctx context.Context, name string) (store.Target, error) {
+// visible resolves a target that the caller must be allowed to see.
+func (s *Service) visible(ctx context.Context, by *access.Caller, text string) (store.Target, error) {
+	t, err := s.resolve(ctx, by, text)
+	if err == nil && !by.Is(access.Viewer, t.Ref) {
+		return t, s.forbid(ctx, by, &t, "no grant lets %s see this target", by.Actor.Name)
+	}
+	return t, err
+}
+
+func (s *Service) resolveName(ctx context.Context, by *access.Caller, name string) (store.Target, error) {
 	targets, err := s.store.TargetsNamed(ctx, name)
 	if err != nil {
 		return store.Target{}, err
 	}
+	targets = slices.DeleteFunc(targets, func(t store.Target) bool { return !by.Is(access.Viewer, t.Ref) })
 	// One that has gone keeps its name, for its history, until another takes it.
 	if present := slices.DeleteFunc(slices.Clone(targets), s.gone); len(present) > 0 {
 		targets = present
@@ -71,17 +82,23 @@ func (s *Service) gone(t store.Target) bool {
 	return t.Missing || err != nil
 }
 
-// Targets returns a page of the known targets, and the last one looked at if there may be more.
-func (s *Service) Targets(ctx context.Context, query store.TargetQuery) (page []store.Target, last *store.Target, err error) {
+// Targets returns a page of the known targets that the caller may see, and whether there are more.
+func (s *Service) Targets(ctx context.Context, by *access.Caller, query store.TargetQuery) (page []store.Target, more bool, _ error) {
 	limit := int(query.Limit)
-	query.Limit++
-	if page, err = s.store.Targets(ctx, query); err != nil {
-		return nil, nil, err
+	for query.Limit = max(query.Limit+1, 500); ; {
+		targets, err := s.store.Targets(ctx, query)
+		if err != nil || len(targets) == 0 {
+			return page, false, err
+		}
+		for _, t := range targets {
+			if query.AfterName, query.AfterID = t.Name, t.ID; by.Is(access.Viewer, t.Ref) && !s.gone(t) {
+				if len(page) == limit {
+					return page, true, nil
+				}
+				page = append(page, t)
+			}
+		}
 	}
-	if len(page) > limit {
-		page, last = page[:limit], new(page[limit-1])
-	}
-	return slices.DeleteFunc(page, s.gone), last, nil
 }
 
 // A Reading is a target as its platform shows it now.
@@ -92,8 +109,8 @@ type Reading struct {
 }
 
 // Read fetches a target from its platform.
-func (s *Service) Read(ctx context.Context, target string) (Reading, error) {
-	t, err := s.resolve(ctx, target)
+func (s *Service) Read(ctx context.Context, by *access.Caller, target string) (Reading, error) {
+	t, err := s.visible(ctx, by, target)
 	if err != nil {
 		return Reading{}, err
 	}
@@ -101,7 +118,9 @@ func (s *Service) Read(ctx context.Context, target string) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
-	return Reading{Target: t, State: live.State(), ETag: s.store.ETag(t.ID, live.State().Workload)}, nil
+	state := live.State()
+	state.Workload = by.Visible(t.Ref, state.Workload)
+	return Reading{Target: t, State: state, ETag: s.store.ETag(t.ID, live.State().Workload)}, nil
 }
 
 // read fetches a target, and then what is stored about it. In that order, its

@@ -54,13 +54,15 @@ func (w *waiters) finish(ids []string) {
 	}
 }
 
-// Run serves Wait, and gives new events their positions, until ctx ends. Waits
+// Run serves Wait, expires approvals and gives new events their positions, until ctx ends. Waits
 // then end early, so that none holds up a shutdown.
 func (s *Service) Run(ctx context.Context) {
 	defer close(s.waiters.stopped)
 	var loops sync.WaitGroup
 	// Failures are left to the next turn; the engine reports a database that is down.
-	loops.Go(func() { every(ctx, time.Second, func() { _ = s.store.PositionEvents(ctx) }) })
+	loops.Go(func() {
+		every(ctx, time.Second, func() { _, _ = s.store.ExpireApprovals(ctx), s.store.PositionEvents(ctx) })
+	})
 	every(ctx, waitInterval, func() {
 		if ids := s.waiters.ids(); len(ids) > 0 {
 			finished, _ := s.store.FinishedAmong(ctx, ids)

@@ -33,6 +33,8 @@ type Options struct {
 	// Soak is how long a healthy revision is watched by default, and MaxProbeSoak
 	// the most that a probe's timings can raise that to.
 	Soak, MaxProbeSoak time.Duration
+	// Frozen says why a target cannot be changed at a time, if it cannot. A rollback never asks.
+	Frozen func(ref string, now time.Time) *store.Failure
 	// RollbackGrace is the time that a rollback gets beyond the gate's timeout.
 	RollbackGrace time.Duration
 }

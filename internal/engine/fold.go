@@ -135,10 +135,13 @@ func (v *visit) fold() workload.Workload {
 
 // try applies one change to the folded state, under its conditions.
 func (v *visit) try(c *store.Change, w workload.Workload) (platform.Trial, *workload.Refusal) {
+	if frozen := v.opts.Frozen(c.Target.Ref, v.lease.Now()); frozen != nil && !c.Override {
+		return platform.Trial{}, &workload.Refusal{Code: frozen.Code, Detail: frozen.Detail}
+	}
 	if !v.store.Matches(c.IfMatch, c.Target.ID, w) {
 		return platform.Trial{}, &workload.Refusal{Code: store.CodeStaleETag, Detail: "the target's variables or probes changed before this change's turn; read it again"}
 	}
-	trial, refusal := platform.Try(v.live, w, c.Operations, v.memo)
+	trial, refusal := platform.Try(v.live, w, c.Operations, v.store.Recall(c.Target.ID, v.memo))
 	trial.Keep(trial.Edits)
 	if blocking := trial.Blocking(); refusal == nil && blocking != nil && !c.MayBlockOwner {
 		c.Forecast, c.Refused = trial.Forecast, trial.Edits

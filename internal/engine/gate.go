@@ -109,6 +109,9 @@ func (v *visit) gate(ctx context.Context) error {
 	// A look that finds it not ready starts the soak again. After the timeout that
 	// is allowed once, since an outside deploy that has not shown yet can cause it.
 	b.HealthySince, b.Relapsed = time.Time{}, timedOut
+	if b.WasUnhealthy { // a repair can be held up by what it repairs
+		_ = v.unstick(ctx) // the health's detail says what is left to do
+	}
 	return v.release(ctx, v.pollDelay(0), "health: "+v.explain("", health.Detail).Detail)
 }
 

@@ -108,7 +108,7 @@ func (v *visit) verifyRollback(ctx context.Context) error {
 	if b.Phase != verifying {
 		b.enter(verifying, v.lease.Now())
 	}
-	if failure := v.disown(ctx, func(*store.Change) bool { return true }); failure != nil {
+	if failure := v.disown(ctx); failure != nil {
 		return v.rollbackBlocked(ctx, failure)
 	}
 	if b.Gate.Enabled && !b.WasUnhealthy {
@@ -147,7 +147,7 @@ func (v *visit) warnOfRevision(failure *platform.Error) {
 	}
 }
 
-// unstick helps a restored workload that has had a moment to recover by itself.
+// unstick helps a workload that has had a moment to recover by itself.
 func (v *visit) unstick(ctx context.Context) *platform.Error {
 	if v.elapsed(v.Batch.Since) < unstickAfter || v.lease.Target.Held() {
 		return nil

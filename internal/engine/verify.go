@@ -66,7 +66,7 @@ func (v *visit) judge(ctx context.Context) error {
 	if len(v.members) == 0 || b.Wrote && len(v.writers()) == 0 {
 		return v.closeAndRelease(ctx)
 	}
-	if failure := v.disown(ctx, func(c *store.Change) bool { return c.Reverts != "" }); failure != nil {
+	if failure := v.disown(ctx); failure != nil {
 		return v.unseen(ctx, failure)
 	}
 	if !b.Gate.Enabled {
@@ -101,18 +101,21 @@ func (v *visit) identifyRevision() {
 	}
 }
 
-// disown gives up the claims that are left by undoing the chosen members' edits.
-func (v *visit) disown(ctx context.Context, chosen func(*store.Change) bool) *platform.Error {
+// disown gives up the claims that are left by the batch's rollback, or by the reverts in it.
+func (v *visit) disown(ctx context.Context) *platform.Error {
 	var keys []workload.Key
 	for _, c := range v.members {
-		for _, e := range c.Edits {
-			// Not where a later member has edited it again.
-			if chosen(c) && (v.Batch.Undo != nil || v.state.Workload.Holds(e)) {
+		if v.Batch.Undo != nil {
+			for _, e := range c.Edits {
 				keys = append(keys, e.Key)
+			}
+		} else if c.Reverts != "" && c.Error == nil {
+			for _, op := range c.Operations { // even one that was already so
+				keys = append(keys, op.Key)
 			}
 		}
 	}
-	return platform.AsError(v.live.Disown(ctx, keys, v.memo))
+	return platform.AsError(v.live.Disown(ctx, keys, v.store.Recall(v.lease.Target.ID, v.memo)))
 }
 
 // dropCancelled ends the cancelled members that wrote nothing, and reports whether any that did is cancelled.

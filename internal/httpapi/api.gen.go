@@ -166,8 +166,21 @@ type Acknowledge = []string
 
 // Actor defines model for Actor.
 type Actor struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
+	Commit string `json:"commit,omitempty,omitzero"`
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+
+	// OnBehalfOf Whom it says that it acts for.
+	OnBehalfOf string `json:"onBehalfOf,omitempty,omitzero"`
+	Repository string `json:"repository,omitempty,omitzero"`
+	RunURL     string `json:"runUrl,omitempty,omitzero"`
+}
+
+// Approval defines model for Approval.
+type Approval struct {
+	By        []Actor   `json:"by"`
+	ExpiresAt time.Time `json:"expiresAt"`
+	Required  int       `json:"required"`
 }
 
 // Change Example: {"actor":{"id":"token:admin","name":"admin"},"applied":true,"createdAt":"2026-12-25T10:00:00Z","diff":[{"after":{"value":"testvalue"},"container":"examplecontainerapp","kind":"env","name":"testname"}],"done":true,"finishedAt":"2026-12-25T10:00:31Z","healthGate":{"enabled":true,"rollback":true,"timeoutSeconds":600},"id":"chg_01kd9x5v7q8m2c4r6t8w0y2a4c","operations":[{"name":"testname","op":"env.set","value":"testvalue"}],"reason":"Try Amend","revision":"example-app--0000001","state":"succeeded","target":{"id":"tgt_5f0c1d2e3a4b5c6d7e8f9a0b","name":"example-app","ref":"/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/resource_group/providers/Microsoft.App/containerApps/example-app"},"warnings":[]}
@@ -176,6 +189,7 @@ type Change struct {
 
 	// Applied Whether the edit was in place when Amend last looked.
 	Applied    bool        `json:"applied"`
+	Approval   *Approval   `json:"approval,omitempty"`
 	CreatedAt  time.Time   `json:"createdAt"`
 	Diff       []DiffEntry `json:"diff"`
 	Done       bool        `json:"done"`
@@ -186,6 +200,9 @@ type Change struct {
 	HealthGate HealthGate       `json:"healthGate"`
 	ID         string           `json:"id"`
 	Operations []ShownOperation `json:"operations"`
+
+	// Override It used the emergency override.
+	Override bool `json:"override,omitempty,omitzero"`
 
 	// Owner What deploys the target. It is absent when nothing is known to.
 	Owner *Owner `json:"owner,omitempty"`
@@ -233,6 +250,9 @@ type ChangeRequest struct {
 	HealthGate HealthGate  `json:"healthGate,omitempty,omitzero"`
 	Operations []Operation `json:"operations"`
 
+	// Override The emergency override, which passes every policy. It needs its own right and a reason.
+	Override bool `json:"override,omitempty,omitzero"`
+
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
 
@@ -270,6 +290,7 @@ type DiffEntry struct {
 // |---|---|
 // | `change.accepted` | A change was committed |
 // | `change.cancel_requested` | A caller cancelled it |
+// | `change.approved`, `change.rejected` | An approver decided, or the time ran out |
 // | `change.finished` | It reached a final state |
 // | `write.started` | A write is about to be sent, for `changeIds` |
 // | `write.accepted`, `write.failed` | The platform took it, or refused it or did not answer |
@@ -278,15 +299,21 @@ type DiffEntry struct {
 // | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
 // | `rollback.unstuck` | A pod that held a rollback up was deleted |
 // | `revision.deactivated` | A revision that was rolled back was switched off |
+// | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
+// | `config.loaded`, `config.rejected` | A version of the access file took effect, or did not |
 // | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
 type Event struct {
-	Actor      Actor       `json:"actor,omitempty,omitzero"`
-	Applied    *bool       `json:"applied,omitempty"`
-	ChangeID   string      `json:"changeId,omitempty,omitzero"`
-	ChangeIds  []string    `json:"changeIds,omitempty,omitzero"`
-	Diff       []EventEdit `json:"diff,omitempty,omitzero"`
+	Actor     Actor       `json:"actor,omitempty,omitzero"`
+	Applied   *bool       `json:"applied,omitempty"`
+	ChangeID  string      `json:"changeId,omitempty,omitzero"`
+	ChangeIds []string    `json:"changeIds,omitempty,omitzero"`
+	Diff      []EventEdit `json:"diff,omitempty,omitzero"`
+
+	// Digest The SHA-256 of an access file.
+	Digest     string      `json:"digest,omitempty,omitzero"`
 	Error      *Failure    `json:"error,omitempty"`
 	Operations []EventEdit `json:"operations,omitempty,omitzero"`
+	Override   bool        `json:"override,omitempty,omitzero"`
 	Position   int64       `json:"position"`
 	Reason     string      `json:"reason,omitempty,omitzero"`
 	Reverts    string      `json:"reverts,omitempty,omitzero"`
@@ -646,6 +673,18 @@ type ResourceFieldRef struct {
 	Resource string `json:"resource"`
 }
 
+// RevealRequest defines model for RevealRequest.
+type RevealRequest struct {
+	Container string `json:"container,omitempty,omitzero"`
+
+	// Kind The default is `env`.
+	Kind *Kind  `json:"kind,omitempty"`
+	Name string `json:"name"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+}
+
 // RevertRequest defines model for RevertRequest.
 type RevertRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
@@ -656,6 +695,9 @@ type RevertRequest struct {
 
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+
+	// Override The emergency override, which passes every policy. It needs its own right and a reason.
+	Override bool `json:"override,omitempty,omitzero"`
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
@@ -786,7 +828,7 @@ type ValueFrom struct {
 type ValueRef struct {
 	Fingerprint string `json:"fingerprint"`
 
-	// Ref Names the encrypted value.
+	// Ref Names the encrypted value. For one that was only sent, both fields are empty without the right to reveal it.
 	Ref string `json:"ref"`
 }
 
@@ -884,6 +926,12 @@ type GetChangeParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// ApproveChangeParams defines parameters for ApproveChange.
+type ApproveChangeParams struct {
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // CancelChangeParams defines parameters for CancelChange.
 type CancelChangeParams struct {
 	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
@@ -929,11 +977,38 @@ type ListTargetsParams struct {
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 }
 
+// ImportEnvTextBody defines body for ImportEnv for text/plain ContentType.
+type ImportEnvTextBody = string
+
+// ImportEnvParams defines parameters for ImportEnv.
+type ImportEnvParams struct {
+	Container string `form:"container,omitempty" json:"container,omitempty,omitzero"`
+	Reason    Reason `form:"reason,omitempty" json:"reason,omitempty,omitzero"`
+
+	// Prune Also remove the container's variables that the file lacks.
+	Prune bool `form:"prune,omitempty" json:"prune,omitempty,omitzero"`
+
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// IfMatch The target's ETag. If it is stale now the answer is 412; if it is stale when the change's turn comes, the change ends `conflict`.
+	IfMatch *IfMatch `json:"If-Match,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // SubmitChangeJSONRequestBody defines body for SubmitChange for application/json ContentType.
 type SubmitChangeJSONRequestBody = ChangeRequest
 
+// ApproveChangeJSONRequestBody defines body for ApproveChange for application/json ContentType.
+type ApproveChangeJSONRequestBody = Note
+
 // CancelChangeJSONRequestBody defines body for CancelChange for application/json ContentType.
 type CancelChangeJSONRequestBody = Note
+
+// RejectChangeJSONRequestBody defines body for RejectChange for application/json ContentType.
+type RejectChangeJSONRequestBody = Note
 
 // RevertChangeJSONRequestBody defines body for RevertChange for application/json ContentType.
 type RevertChangeJSONRequestBody = RevertRequest
@@ -953,11 +1028,17 @@ type ResumeAllJSONRequestBody = Note
 // AbandonWriteJSONRequestBody defines body for AbandonWrite for application/json ContentType.
 type AbandonWriteJSONRequestBody = Note
 
+// ImportEnvTextRequestBody defines body for ImportEnv for text/plain ContentType.
+type ImportEnvTextRequestBody = ImportEnvTextBody
+
 // PauseTargetJSONRequestBody defines body for PauseTarget for application/json ContentType.
 type PauseTargetJSONRequestBody = Note
 
 // ResumeTargetJSONRequestBody defines body for ResumeTarget for application/json ContentType.
 type ResumeTargetJSONRequestBody = Note
+
+// RevealValueJSONRequestBody defines body for RevealValue for application/json ContentType.
+type RevealValueJSONRequestBody = RevealRequest
 
 // AsPort0 returns the union data inside the Port as a Port0
 func (t Port) AsPort0() (Port0, error) {
@@ -1060,9 +1141,15 @@ type ServerInterface interface {
 	// GetChange Read a change
 	// (GET /v1/changes/{id})
 	GetChange(w http.ResponseWriter, r *http.Request, id ChangeID, params GetChangeParams)
+	// ApproveChange Approve someone else's change
+	// (POST /v1/changes/{id}/approve)
+	ApproveChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ApproveChangeParams)
 	// CancelChange Cancel a change
 	// (POST /v1/changes/{id}/cancel)
 	CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID, params CancelChangeParams)
+	// RejectChange Reject a change that awaits approval
+	// (POST /v1/changes/{id}/reject)
+	RejectChange(w http.ResponseWriter, r *http.Request, id ChangeID)
 	// RevertChange Undo a change with a new one
 	// (POST /v1/changes/{id}/revert)
 	RevertChange(w http.ResponseWriter, r *http.Request, id ChangeID, params RevertChangeParams)
@@ -1093,12 +1180,21 @@ type ServerInterface interface {
 	// AbandonWrite Give up on a target's open write
 	// (POST /v1/targets/{id}/abandon)
 	AbandonWrite(w http.ResponseWriter, r *http.Request, id TargetID)
+	// ImportEnv Make a change from a .env file
+	// (POST /v1/targets/{id}/env)
+	ImportEnv(w http.ResponseWriter, r *http.Request, id TargetID, params ImportEnvParams)
 	// PauseTarget Pause writing to one target
 	// (POST /v1/targets/{id}/pause)
 	PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID)
 	// ResumeTarget Resume writing to one target
 	// (POST /v1/targets/{id}/resume)
 	ResumeTarget(w http.ResponseWriter, r *http.Request, id TargetID)
+	// RevealValue Read one masked value
+	// (POST /v1/targets/{id}/reveal)
+	RevealValue(w http.ResponseWriter, r *http.Request, id TargetID)
+	// WhoAmI See how the log would name the caller
+	// (GET /v1/whoami)
+	WhoAmI(w http.ResponseWriter, r *http.Request)
 }
 
 // Unimplemented server implementation that returns http.StatusNotImplemented for each endpoint.
@@ -1122,9 +1218,21 @@ func (_ Unimplemented) GetChange(w http.ResponseWriter, r *http.Request, id Chan
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// ApproveChange Approve someone else's change
+// (POST /v1/changes/{id}/approve)
+func (_ Unimplemented) ApproveChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ApproveChangeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // CancelChange Cancel a change
 // (POST /v1/changes/{id}/cancel)
 func (_ Unimplemented) CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID, params CancelChangeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RejectChange Reject a change that awaits approval
+// (POST /v1/changes/{id}/reject)
+func (_ Unimplemented) RejectChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1188,6 +1296,12 @@ func (_ Unimplemented) AbandonWrite(w http.ResponseWriter, r *http.Request, id T
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// ImportEnv Make a change from a .env file
+// (POST /v1/targets/{id}/env)
+func (_ Unimplemented) ImportEnv(w http.ResponseWriter, r *http.Request, id TargetID, params ImportEnvParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // PauseTarget Pause writing to one target
 // (POST /v1/targets/{id}/pause)
 func (_ Unimplemented) PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
@@ -1197,6 +1311,18 @@ func (_ Unimplemented) PauseTarget(w http.ResponseWriter, r *http.Request, id Ta
 // ResumeTarget Resume writing to one target
 // (POST /v1/targets/{id}/resume)
 func (_ Unimplemented) ResumeTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RevealValue Read one masked value
+// (POST /v1/targets/{id}/reveal)
+func (_ Unimplemented) RevealValue(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// WhoAmI See how the log would name the caller
+// (GET /v1/whoami)
+func (_ Unimplemented) WhoAmI(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1462,6 +1588,56 @@ func (siw *ServerInterfaceWrapper) GetChange(w http.ResponseWriter, r *http.Requ
 	handler.ServeHTTP(w, r)
 }
 
+// ApproveChange operation middleware
+func (siw *ServerInterfaceWrapper) ApproveChange(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ChangeID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ApproveChangeParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = &Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ApproveChange(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // CancelChange operation middleware
 func (siw *ServerInterfaceWrapper) CancelChange(w http.ResponseWriter, r *http.Request) {
 
@@ -1503,6 +1679,32 @@ func (siw *ServerInterfaceWrapper) CancelChange(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.CancelChange(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RejectChange operation middleware
+func (siw *ServerInterfaceWrapper) RejectChange(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ChangeID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RejectChange(w, r, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1860,6 +2062,133 @@ func (siw *ServerInterfaceWrapper) AbandonWrite(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// ImportEnv operation middleware
+func (siw *ServerInterfaceWrapper) ImportEnv(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ImportEnvParams
+
+	// ------------- Optional query parameter "container" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "container", r.URL.Query(), &params.Container, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "container"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "container", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "reason" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "reason", r.URL.Query(), &params.Reason, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "reason"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "reason", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "prune" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "prune", r.URL.Query(), &params.Prune, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "prune"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "prune", Err: err})
+		}
+		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	// ------------- Optional header parameter "If-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-Match")]; found {
+		var IfMatch IfMatch
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-Match", valueList[0], &IfMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-Match", Err: err})
+			return
+		}
+
+		params.IfMatch = &IfMatch
+
+	}
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = &Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ImportEnv(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // PauseTarget operation middleware
 func (siw *ServerInterfaceWrapper) PauseTarget(w http.ResponseWriter, r *http.Request) {
 
@@ -1903,6 +2232,46 @@ func (siw *ServerInterfaceWrapper) ResumeTarget(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ResumeTarget(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RevealValue operation middleware
+func (siw *ServerInterfaceWrapper) RevealValue(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RevealValue(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// WhoAmI operation middleware
+func (siw *ServerInterfaceWrapper) WhoAmI(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.WhoAmI(w, r)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2045,6 +2414,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/v1/changes/{id}/revert/plan", wrapper.PlanRevert)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/changes/{id}/approve", wrapper.ApproveChange)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/changes/{id}/reject", wrapper.RejectChange)
+	})
+	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/plans", wrapper.PlanChange)
 	})
 	r.Group(func(r chi.Router) {
@@ -2052,6 +2427,15 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/targets/{id}", wrapper.GetTarget)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/env", wrapper.ImportEnv)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/reveal", wrapper.RevealValue)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/whoami", wrapper.WhoAmI)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/targets/{id}/pause", wrapper.PauseTarget)
@@ -2245,6 +2629,75 @@ func (response GetChangedefaultApplicationProblemPlusJSONResponse) VisitGetChang
 	return err
 }
 
+type ApproveChangeRequestObject struct {
+	ID     ChangeID `json:"id"`
+	Params ApproveChangeParams
+	Body   *ApproveChangeJSONRequestBody
+}
+
+type ApproveChangeResponseObject interface {
+	VisitApproveChangeResponse(w http.ResponseWriter) error
+}
+
+type ApproveChange200JSONResponse struct{ ChangeDoneJSONResponse }
+
+func (response ApproveChange200JSONResponse) VisitApproveChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ApproveChange202JSONResponse struct{ ChangeUnderWayJSONResponse }
+
+func (response ApproveChange202JSONResponse) VisitApproveChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ApproveChangedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ApproveChangedefaultApplicationProblemPlusJSONResponse) VisitApproveChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type CancelChangeRequestObject struct {
 	ID     ChangeID `json:"id"`
 	Params CancelChangeParams
@@ -2303,6 +2756,53 @@ type CancelChangedefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response CancelChangedefaultApplicationProblemPlusJSONResponse) VisitCancelChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RejectChangeRequestObject struct {
+	ID   ChangeID `json:"id"`
+	Body *RejectChangeJSONRequestBody
+}
+
+type RejectChangeResponseObject interface {
+	VisitRejectChangeResponse(w http.ResponseWriter) error
+}
+
+type RejectChange200JSONResponse struct{ ChangeDoneJSONResponse }
+
+func (response RejectChange200JSONResponse) VisitRejectChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RejectChangedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response RejectChangedefaultApplicationProblemPlusJSONResponse) VisitRejectChangeResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -2750,6 +3250,75 @@ func (response AbandonWritedefaultApplicationProblemPlusJSONResponse) VisitAband
 	return err
 }
 
+type ImportEnvRequestObject struct {
+	ID     TargetID `json:"id"`
+	Params ImportEnvParams
+	Body   *ImportEnvTextRequestBody
+}
+
+type ImportEnvResponseObject interface {
+	VisitImportEnvResponse(w http.ResponseWriter) error
+}
+
+type ImportEnv200JSONResponse struct{ ChangeDoneJSONResponse }
+
+func (response ImportEnv200JSONResponse) VisitImportEnvResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ImportEnv202JSONResponse struct{ ChangeUnderWayJSONResponse }
+
+func (response ImportEnv202JSONResponse) VisitImportEnvResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ImportEnvdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ImportEnvdefaultApplicationProblemPlusJSONResponse) VisitImportEnvResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type PauseTargetRequestObject struct {
 	ID   TargetID `json:"id"`
 	Body *PauseTargetJSONRequestBody
@@ -2830,6 +3399,84 @@ func (response ResumeTargetdefaultApplicationProblemPlusJSONResponse) VisitResum
 	return err
 }
 
+type RevealValueRequestObject struct {
+	ID   TargetID `json:"id"`
+	Body *RevealValueJSONRequestBody
+}
+
+type RevealValueResponseObject interface {
+	VisitRevealValueResponse(w http.ResponseWriter) error
+}
+
+type RevealValue200JSONResponse Value
+
+func (response RevealValue200JSONResponse) VisitRevealValueResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RevealValuedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response RevealValuedefaultApplicationProblemPlusJSONResponse) VisitRevealValueResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type WhoAmIRequestObject struct {
+}
+
+type WhoAmIResponseObject interface {
+	VisitWhoAmIResponse(w http.ResponseWriter) error
+}
+
+type WhoAmI200JSONResponse Actor
+
+func (response WhoAmI200JSONResponse) VisitWhoAmIResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type WhoAmIdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response WhoAmIdefaultApplicationProblemPlusJSONResponse) VisitWhoAmIResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 // StrictServerInterface represents all server handlers.
 type StrictServerInterface interface {
 	// ListChanges List changes, newest first
@@ -2841,9 +3488,15 @@ type StrictServerInterface interface {
 	// GetChange Read a change
 	// (GET /v1/changes/{id})
 	GetChange(ctx context.Context, request GetChangeRequestObject) (GetChangeResponseObject, error)
+	// ApproveChange Approve someone else's change
+	// (POST /v1/changes/{id}/approve)
+	ApproveChange(ctx context.Context, request ApproveChangeRequestObject) (ApproveChangeResponseObject, error)
 	// CancelChange Cancel a change
 	// (POST /v1/changes/{id}/cancel)
 	CancelChange(ctx context.Context, request CancelChangeRequestObject) (CancelChangeResponseObject, error)
+	// RejectChange Reject a change that awaits approval
+	// (POST /v1/changes/{id}/reject)
+	RejectChange(ctx context.Context, request RejectChangeRequestObject) (RejectChangeResponseObject, error)
 	// RevertChange Undo a change with a new one
 	// (POST /v1/changes/{id}/revert)
 	RevertChange(ctx context.Context, request RevertChangeRequestObject) (RevertChangeResponseObject, error)
@@ -2874,12 +3527,21 @@ type StrictServerInterface interface {
 	// AbandonWrite Give up on a target's open write
 	// (POST /v1/targets/{id}/abandon)
 	AbandonWrite(ctx context.Context, request AbandonWriteRequestObject) (AbandonWriteResponseObject, error)
+	// ImportEnv Make a change from a .env file
+	// (POST /v1/targets/{id}/env)
+	ImportEnv(ctx context.Context, request ImportEnvRequestObject) (ImportEnvResponseObject, error)
 	// PauseTarget Pause writing to one target
 	// (POST /v1/targets/{id}/pause)
 	PauseTarget(ctx context.Context, request PauseTargetRequestObject) (PauseTargetResponseObject, error)
 	// ResumeTarget Resume writing to one target
 	// (POST /v1/targets/{id}/resume)
 	ResumeTarget(ctx context.Context, request ResumeTargetRequestObject) (ResumeTargetResponseObject, error)
+	// RevealValue Read one masked value
+	// (POST /v1/targets/{id}/reveal)
+	RevealValue(ctx context.Context, request RevealValueRequestObject) (RevealValueResponseObject, error)
+	// WhoAmI See how the log would name the caller
+	// (GET /v1/whoami)
+	WhoAmI(ctx context.Context, request WhoAmIRequestObject) (WhoAmIResponseObject, error)
 }
 
 // StrictHandlerFunc and StrictMiddlewareFunc are type aliases rather than
@@ -3010,6 +3672,43 @@ func (sh *strictHandler) GetChange(w http.ResponseWriter, r *http.Request, id Ch
 	}
 }
 
+// ApproveChange operation middleware
+func (sh *strictHandler) ApproveChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ApproveChangeParams) {
+	var request ApproveChangeRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	var body ApproveChangeJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ApproveChange(ctx, request.(ApproveChangeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ApproveChange")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ApproveChangeResponseObject); ok {
+		if err := validResponse.VisitApproveChangeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // CancelChange operation middleware
 func (sh *strictHandler) CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID, params CancelChangeParams) {
 	var request CancelChangeRequestObject
@@ -3040,6 +3739,42 @@ func (sh *strictHandler) CancelChange(w http.ResponseWriter, r *http.Request, id
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(CancelChangeResponseObject); ok {
 		if err := validResponse.VisitCancelChangeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RejectChange operation middleware
+func (sh *strictHandler) RejectChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	var request RejectChangeRequestObject
+
+	request.ID = id
+
+	var body RejectChangeJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RejectChange(ctx, request.(RejectChangeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RejectChange")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RejectChangeResponseObject); ok {
+		if err := validResponse.VisitRejectChangeResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -3359,6 +4094,41 @@ func (sh *strictHandler) AbandonWrite(w http.ResponseWriter, r *http.Request, id
 	}
 }
 
+// ImportEnv operation middleware
+func (sh *strictHandler) ImportEnv(w http.ResponseWriter, r *http.Request, id TargetID, params ImportEnvParams) {
+	var request ImportEnvRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	data, err := io.ReadAll(r.Body)
+	if err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't read body: %w", err))
+		return
+	}
+	body := ImportEnvTextRequestBody(data)
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ImportEnv(ctx, request.(ImportEnvRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ImportEnv")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ImportEnvResponseObject); ok {
+		if err := validResponse.VisitImportEnvResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // PauseTarget operation middleware
 func (sh *strictHandler) PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
 	var request PauseTargetRequestObject
@@ -3424,6 +4194,63 @@ func (sh *strictHandler) ResumeTarget(w http.ResponseWriter, r *http.Request, id
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ResumeTargetResponseObject); ok {
 		if err := validResponse.VisitResumeTargetResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RevealValue operation middleware
+func (sh *strictHandler) RevealValue(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request RevealValueRequestObject
+
+	request.ID = id
+
+	var body RevealValueJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RevealValue(ctx, request.(RevealValueRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RevealValue")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RevealValueResponseObject); ok {
+		if err := validResponse.VisitRevealValueResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// WhoAmI operation middleware
+func (sh *strictHandler) WhoAmI(w http.ResponseWriter, r *http.Request) {
+	var request WhoAmIRequestObject
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.WhoAmI(ctx, request.(WhoAmIRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "WhoAmI")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(WhoAmIResponseObject); ok {
+		if err := validResponse.VisitWhoAmIResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

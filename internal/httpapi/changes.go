@@ -2,51 +2,73 @@ package httpapi
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store"
 )
 
-func (h *handlers) done(c store.Change) ChangeDoneJSONResponse {
-	return ChangeDoneJSONResponse{Body: h.viewChange(&c), Headers: ChangeDoneResponseHeaders{Location: "/v1/changes/" + c.ID}}
+// changeReply answers every route that acts on a change: 200 if it is done, and 202 if not.
+type changeReply Change
+
+func (c changeReply) write(w http.ResponseWriter) error {
+	status := http.StatusAccepted
+	if c.Done {
+		status = http.StatusOK
+	}
+	w.Header().Set("Location", "/v1/changes/"+c.ID)
+	reply(w, status, Change(c))
+	return nil
 }
 
-func (h *handlers) underWay(c store.Change) ChangeUnderWayJSONResponse {
-	return ChangeUnderWayJSONResponse{Body: h.viewChange(&c), Headers: ChangeUnderWayResponseHeaders{Location: "/v1/changes/" + c.ID}}
+func (c changeReply) VisitSubmitChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
+func (c changeReply) VisitCancelChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
+func (c changeReply) VisitRevertChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
+func (c changeReply) VisitApproveChangeResponse(w http.ResponseWriter) error { return c.write(w) }
+func (c changeReply) VisitRejectChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
+func (c changeReply) VisitImportEnvResponse(w http.ResponseWriter) error     { return c.write(w) }
+
+// act runs a use case, and then waits for its change as long as the Prefer header asks.
+func (h *handlers) act(ctx context.Context, prefer *string, do func() (store.Change, error)) (changeReply, error) {
+	wait, err := readWait(prefer)
+	if err != nil {
+		return changeReply{}, err
+	}
+	c, err := do()
+	if err != nil {
+		return changeReply{}, err
+	}
+	c = h.service.Wait(ctx, c, wait)
+	return changeReply(h.viewChange(caller(ctx), &c)), nil
 }
 
 func (h *handlers) SubmitChange(ctx context.Context, r SubmitChangeRequestObject) (SubmitChangeResponseObject, error) {
-	wait, err := readWait(r.Params.Prefer)
-	if err != nil {
-		return nil, err
-	}
 	req, err := readChange(r.Body, r.Params.IfMatch)
 	if err != nil {
 		return nil, err
 	}
-	req.IdempotencyKey = orDefault(r.Params.IdempotencyKey, "")
-	c, err := h.service.Submit(ctx, caller(ctx), req)
+	req.IdempotencyKey = readKey(r.Params.IdempotencyKey)
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) {
+		c, err := h.service.Submit(ctx, caller(ctx), req)
+		return h.service.WithDiff(ctx, c), err
+	})
+}
+
+func (h *handlers) ImportEnv(ctx context.Context, r ImportEnvRequestObject) (ImportEnvResponseObject, error) {
+	p := r.Params
+	ifMatch, err := readIfMatch(p.IfMatch)
 	if err != nil {
 		return nil, err
 	}
-	if c = h.service.Wait(ctx, c, wait); c.State.Done() {
-		return SubmitChange200JSONResponse{h.done(c)}, nil
-	}
-	return SubmitChange202JSONResponse{h.underWay(c)}, nil
+	in := change.Import{File: []byte(orDefault(r.Body, "")), Container: p.Container, Prune: p.Prune,
+		Request: change.Request{Target: r.ID, Reason: p.Reason, Gate: change.DefaultGate, IfMatch: ifMatch, IdempotencyKey: readKey(p.IdempotencyKey)}}
+	return h.act(ctx, p.Prefer, func() (store.Change, error) { return h.service.Import(ctx, caller(ctx), in) })
 }
 
 func (h *handlers) GetChange(ctx context.Context, r GetChangeRequestObject) (GetChangeResponseObject, error) {
-	wait, err := readWait(r.Params.Prefer)
-	if err != nil {
-		return nil, err
-	}
-	c, err := h.service.Get(ctx, r.ID)
-	if err != nil {
-		return nil, err
-	}
-	c = h.service.Wait(ctx, c, wait)
-	return GetChange200JSONResponse(h.viewChange(&c)), nil
+	c, err := h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Get(ctx, caller(ctx), r.ID) })
+	return GetChange200JSONResponse(c), err
 }
 
 func (h *handlers) ListChanges(ctx context.Context, r ListChangesRequestObject) (ListChangesResponseObject, error) {
@@ -56,52 +78,36 @@ func (h *handlers) ListChanges(ctx context.Context, r ListChangesRequestObject) 
 	if err := readCursor(p.Cursor, "changes", &query.BeforeID); err != nil {
 		return nil, err
 	}
-	changes, more, err := h.service.List(ctx, p.Target, query)
-	if err != nil {
-		return nil, err
+	changes, next, err := h.service.List(ctx, caller(ctx), p.Target, query)
+	page := ListChanges200JSONResponse{Items: h.viewChanges(caller(ctx), changes)}
+	if next != "" {
+		page.NextCursor = makeCursor("changes", next)
 	}
-	page := ListChanges200JSONResponse{Items: each(changes, h.viewChange)}
-	if more {
-		page.NextCursor = makeCursor("changes", changes[len(changes)-1].ID)
-	}
-	return page, nil
+	return page, err
 }
 
 func (h *handlers) CancelChange(ctx context.Context, r CancelChangeRequestObject) (CancelChangeResponseObject, error) {
-	wait, err := readWait(r.Params.Prefer)
-	if err != nil {
-		return nil, err
-	}
-	c, err := h.service.Cancel(ctx, caller(ctx), r.ID, reasonOf(r.Body))
-	if err != nil {
-		return nil, err
-	}
-	if c = h.service.Wait(ctx, c, wait); c.State.Done() {
-		return CancelChange200JSONResponse{h.done(c)}, nil
-	}
-	return CancelChange202JSONResponse{h.underWay(c)}, nil
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Cancel(ctx, caller(ctx), r.ID, reasonOf(r.Body)) })
+}
+
+func (h *handlers) ApproveChange(ctx context.Context, r ApproveChangeRequestObject) (ApproveChangeResponseObject, error) {
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Approve(ctx, caller(ctx), r.ID, reasonOf(r.Body)) })
+}
+
+func (h *handlers) RejectChange(ctx context.Context, r RejectChangeRequestObject) (RejectChangeResponseObject, error) {
+	return h.act(ctx, nil, func() (store.Change, error) { return h.service.Reject(ctx, caller(ctx), r.ID, reasonOf(r.Body)) })
 }
 
 func readRevert(id string, body *RevertRequest) change.Revert {
 	in := orDefault(body, RevertRequest{})
-	return change.Revert{ChangeID: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0}
+	return change.Revert{ChangeID: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate),
+		MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}
 }
 
 func (h *handlers) RevertChange(ctx context.Context, r RevertChangeRequestObject) (RevertChangeResponseObject, error) {
-	wait, err := readWait(r.Params.Prefer)
-	if err != nil {
-		return nil, err
-	}
 	req := readRevert(r.ID, r.Body)
-	req.IdempotencyKey = orDefault(r.Params.IdempotencyKey, "")
-	c, err := h.service.Revert(ctx, caller(ctx), req)
-	if err != nil {
-		return nil, err
-	}
-	if c = h.service.Wait(ctx, c, wait); c.State.Done() {
-		return RevertChange200JSONResponse{h.done(c)}, nil
-	}
-	return RevertChange202JSONResponse{h.underWay(c)}, nil
+	req.IdempotencyKey = readKey(r.Params.IdempotencyKey)
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Revert(ctx, caller(ctx), req) })
 }
 
 func (h *handlers) PlanRevert(ctx context.Context, r PlanRevertRequestObject) (PlanRevertResponseObject, error) {

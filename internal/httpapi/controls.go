@@ -29,5 +29,5 @@ func (h *handlers) ResumeTarget(ctx context.Context, r ResumeTargetRequestObject
 
 func (h *handlers) AbandonWrite(ctx context.Context, r AbandonWriteRequestObject) (AbandonWriteResponseObject, error) {
 	changes, err := h.service.Abandon(ctx, caller(ctx), r.ID, reasonOf(r.Body))
-	return AbandonWrite200JSONResponse{Items: each(changes, h.viewChange)}, err
+	return AbandonWrite200JSONResponse{Items: h.viewChanges(caller(ctx), changes)}, err
 }

@@ -2,8 +2,9 @@ package httpapi
 
 import (
 	"context"
-	"encoding/json"
 	"strconv"
+
+	"github.com/amend/amend/internal/store"
 )
 
 func (h *handlers) ListEvents(ctx context.Context, r ListEventsRequestObject) (ListEventsResponseObject, error) {
@@ -15,20 +16,10 @@ func (h *handlers) ListEvents(ctx context.Context, r ListEventsRequestObject) (L
 	if err != nil {
 		return nil, errBadCursor
 	}
-	limit := orDefault(r.Params.Limit, defaultLimit)
-	entries, err := h.service.Events(ctx, after, limit+1)
-	if err != nil {
-		return nil, err
+	entries, next, err := h.service.Events(ctx, caller(ctx), after, orDefault(r.Params.Limit, defaultLimit))
+	page := ListEvents200JSONResponse{Items: each(entries, func(e store.Entry) Event { return *fromCore[Event](&e) })}
+	if next > 0 {
+		page.NextCursor = makeCursor("events", strconv.FormatInt(next, 10))
 	}
-	page := ListEvents200JSONResponse{Items: make([]Event, min(len(entries), int(limit)))}
-	for i := range page.Items {
-		page.Items[i].Position = entries[i].Position
-		if err := json.Unmarshal(entries[i].Body, &page.Items[i]); err != nil {
-			return nil, err
-		}
-	}
-	if len(entries) > len(page.Items) {
-		page.NextCursor = makeCursor("events", strconv.FormatInt(page.Items[limit-1].Position, 10))
-	}
-	return page, nil
+	return page, err
 }

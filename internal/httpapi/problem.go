@@ -33,6 +33,7 @@ func badParameter(name, detail string) *Problem {
 
 var statusOf = map[change.Kind]int{
 	change.Invalid:     http.StatusUnprocessableEntity,
+	change.Forbidden:   http.StatusForbidden,
 	change.NotFound:    http.StatusNotFound,
 	change.Conflict:    http.StatusConflict,
 	change.Stale:       http.StatusPreconditionFailed,
@@ -65,6 +66,9 @@ func (h *handlers) fail(w http.ResponseWriter, r *http.Request, err error) {
 	} else {
 		h.log.ErrorContext(ctx, "a request failed", "error", err)
 		p = *problem(http.StatusInternalServerError, "internal_error", "something went wrong; the server's log has more under this requestId")
+	}
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="amend"`)
 	}
 	p.Type, p.Title, p.RequestID = "about:blank", http.StatusText(p.Status), logging.RequestID(ctx)
 	w.Header().Set("Content-Type", "application/problem+json")

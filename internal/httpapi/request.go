@@ -28,7 +28,7 @@ func orDefault[T any](p *T, fallback T) T {
 }
 
 func readChange(body *ChangeRequest, ifMatch *string) (req change.Request, err error) {
-	req = change.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0}
+	req = change.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override}
 	if req.IfMatch, err = readIfMatch(ifMatch); err != nil {
 		return req, err
 	}
@@ -135,6 +135,9 @@ func fromCore[API, Core any](in *Core) (out *API) {
 	_ = json.Unmarshal(data, &out)
 	return out
 }
+
+// readKey takes an idempotency key bare, or in quotes as its draft standard has it.
+func readKey(header *string) string { return strings.Trim(orDefault(header, ""), `"`) }
 
 // readIfMatch returns the ETags of an If-Match header, without quotes. It takes
 // weak ones too, since proxies weaken ETags when they compress.

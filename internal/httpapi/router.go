@@ -16,13 +16,16 @@ import (
 	"github.com/swaggest/swgui/v5emb"
 
 	"github.com/amend/amend/api"
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 )
 
 // Options are what the API serves.
 type Options struct {
-	Service    *change.Service
-	AdminToken string
+	Service *change.Service
+	Keeper  *access.Keeper
+	// RateLimit is requests a second for each caller, or 0 for no limit.
+	RateLimit int
 	// Ready fails when requests could not be served.
 	Ready   func(context.Context) error
 	Metrics *prometheus.Registry
@@ -32,6 +35,9 @@ type Options struct {
 // handlers implements StrictServerInterface.
 type handlers struct {
 	service *change.Service
+	keeper  *access.Keeper
+	limits  *limits
+	spec    *openapi3.T
 	log     *slog.Logger
 }
 
@@ -41,7 +47,7 @@ func New(opts Options) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the API description: %w", err)
 	}
-	h := &handlers{service: opts.Service, log: opts.Log}
+	h := &handlers{service: opts.Service, keeper: opts.Keeper, limits: &limits{perSecond: opts.RateLimit}, spec: spec, log: opts.Log}
 	r := chi.NewRouter()
 	r.Use(h.observe(opts.Metrics))
 	r.NotFound(func(w http.ResponseWriter, r *http.Request) {
@@ -69,10 +75,11 @@ func New(opts Options) (http.Handler, error) {
 	docs := v5emb.New("Amend API", "/openapi.yaml", "/docs/")
 	r.Get("/docs", docs.ServeHTTP)
 	r.Get("/docs/*", docs.ServeHTTP)
+	r.Post("/v1/hooks/{name}", h.receiveHook)
 
 	// Every generated route is in this group, so none can be added without a token.
 	r.Group(func(r chi.Router) {
-		r.Use(h.authenticate(opts.AdminToken), h.knownParameters(spec), h.screen, h.validate(spec))
+		r.Use(h.authenticate, h.knownParameters(spec), h.screen, h.validate(spec))
 		malformed := func(w http.ResponseWriter, r *http.Request, err error) { h.fail(w, r, undecodable(err)) }
 		strict := NewStrictHandlerWithOptions(h, nil, StrictHTTPServerOptions{RequestErrorHandlerFunc: malformed, ResponseErrorHandlerFunc: h.fail})
 		HandlerWithOptions(strict, ChiServerOptions{BaseRouter: r, ErrorHandlerFunc: malformed})

@@ -64,14 +64,24 @@ func screenText(r *http.Request) error {
 	return nil
 }
 
-func screenBody(w http.ResponseWriter, r *http.Request) error {
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return problem(http.StatusRequestEntityTooLarge, "body_too_large", "the body is over 1 MiB; split it into several changes")
+		return nil, problem(http.StatusRequestEntityTooLarge, "body_too_large", "the body is over 1 MiB; split it into several changes")
 	} else if err != nil {
-		return problem(http.StatusBadRequest, "malformed_body", "the body did not arrive whole")
+		return nil, problem(http.StatusBadRequest, "malformed_body", "the body did not arrive whole")
 	}
-	if len(body) > 0 {
+	return body, nil
+}
+
+func screenBody(w http.ResponseWriter, r *http.Request) error {
+	body, err := readBody(w, r)
+	if err != nil {
+		return err
+	}
+	if strings.HasSuffix(r.URL.Path, "/env") { // a file, whatever its sender calls it
+		r.Header.Set("Content-Type", "text/plain")
+	} else if len(body) > 0 {
 		// curl -d calls JSON a form unless told otherwise.
 		mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 		if mediaType != "" && mediaType != "application/json" && mediaType != "application/x-www-form-urlencoded" {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
 )
 
 func (h *handlers) ListTargets(ctx context.Context, r ListTargetsRequestObject) (ListTargetsResponseObject, error) {
@@ -12,19 +13,20 @@ func (h *handlers) ListTargets(ctx context.Context, r ListTargetsRequestObject) 
 	if err := readCursor(r.Params.Cursor, "targets", &query.AfterName, &query.AfterID); err != nil {
 		return nil, err
 	}
-	targets, last, err := h.service.Targets(ctx, query)
+	targets, more, err := h.service.Targets(ctx, caller(ctx), query)
 	if err != nil {
 		return nil, err
 	}
 	page := ListTargets200JSONResponse{Items: each(targets, viewTarget)}
-	if last != nil {
+	if more {
+		last := targets[len(targets)-1]
 		page.NextCursor = makeCursor("targets", last.Name, last.ID)
 	}
 	return page, nil
 }
 
 func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (GetTargetResponseObject, error) {
-	reading, err := h.service.Read(ctx, r.ID)
+	reading, err := h.service.Read(ctx, caller(ctx), r.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -34,4 +36,17 @@ func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (Get
 		Body: LiveTarget{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Paused: t.Paused, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor,
 			Owner: viewOwner(state.Owner), Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
 	}, nil
+}
+
+func (h *handlers) RevealValue(ctx context.Context, r RevealValueRequestObject) (RevealValueResponseObject, error) {
+	key := workload.Key{Container: r.Body.Container, Kind: workload.Kind(orDefault(r.Body.Kind, KindEnv)), Name: r.Body.Name}
+	s, err := h.service.Reveal(ctx, caller(ctx), r.ID, key, r.Body.Reason)
+	if err != nil {
+		return nil, err
+	}
+	view := RevealValue200JSONResponse{SecretRef: s.SecretRef, ValueFrom: fromCore[ValueFrom](s.ValueFrom), Spec: fromCore[Probe](s.Probe)}
+	if text, ok := s.Literal(); ok {
+		view.Value = &text
+	}
+	return view, nil
 }

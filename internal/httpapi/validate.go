@@ -70,7 +70,7 @@ func invalid(err error) error {
 	case len(fields) > 0:
 		return change.InvalidFields(codeInvalid, fields...)
 	}
-	return problem(http.StatusBadRequest, "malformed_body", "the request needs a JSON body; /docs has examples")
+	return problem(http.StatusBadRequest, "malformed_body", "the request needs a body; /docs has examples")
 }
 
 func fieldErrors(err error) (fields []change.FieldError) {

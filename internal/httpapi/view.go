@@ -3,6 +3,7 @@ package httpapi
 import (
 	"slices"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/store"
@@ -18,16 +19,38 @@ func each[In, Out any](in []In, view func(In) Out) []Out {
 	return out
 }
 
-func (h *handlers) viewChange(c *store.Change) Change {
+func viewActor(a store.Actor) Actor {
+	return Actor{ID: a.ID, Name: a.Name, OnBehalfOf: a.OnBehalfOf, Repository: a.Repository, Commit: a.Commit, RunURL: a.RunURL}
+}
+
+func (h *handlers) viewChanges(by *access.Caller, changes []*store.Change) []Change {
+	return each(changes, func(c *store.Change) Change { return h.viewChange(by, c) })
+}
+
+func (h *handlers) viewChange(by *access.Caller, c *store.Change) Change {
 	view := Change{
 		ID: c.ID, State: State(c.State), Done: c.State.Done(), Applied: c.Applied,
-		Target: viewTargetRef(c.Target), Actor: Actor(c.Actor), Reason: c.Reason, Reverts: c.Reverts,
+		Target: viewTargetRef(c.Target), Actor: viewActor(c.Actor), Override: c.Override, Reason: c.Reason, Reverts: c.Reverts,
 		Operations: each(c.Operations, func(op workload.Operation) ShownOperation { return h.viewOperation(c.Target, op) }),
 		HealthGate: HealthGate{Enabled: &c.Gate.Enabled, TimeoutSeconds: &c.Gate.TimeoutSeconds, Rollback: &c.Gate.Rollback},
 		Diff:       h.viewDiff(c.Target, c.Edits, c.Forecast), Revision: c.Revision,
-		Owner: viewOwner(c.Forecast.Owner), Permanent: viewPermanent(c.Target, c.Forecast.Owner, slices.Concat(c.Edits, c.Refused)),
+		Owner: viewOwner(c.Forecast.Owner), Permanent: viewPermanent(c.Target, c.Forecast, slices.Concat(c.Edits, c.Refused)),
 		Warnings:  viewWarnings(slices.Concat(c.Notices, c.Warnings)),
 		CreatedAt: c.CreatedAt,
+	}
+	if a := c.Approval; a.Required > 0 {
+		view.Approval = &Approval{Required: a.Required, ExpiresAt: a.ExpiresAt, By: each(a.By, viewActor)}
+	}
+	if c.State == store.AwaitingApproval {
+		view.Diff = h.viewDiff(c.Target, change.Foreseen(c.Target, c.Approval.Shown), c.Forecast)
+	}
+	// Comparing the fingerprint of what was only sent with the live one would test a guess.
+	mayGuess := func(op workload.Operation) bool { return by.Has(access.Reveal, c.Target.Ref, op.Key) }
+	if !c.Applied && slices.ContainsFunc(c.Operations, func(op workload.Operation) bool { return !mayGuess(op) }) {
+		withoutNewFingerprints(view.Diff)
+		for i := range view.Operations {
+			view.Operations[i].Fingerprint = ""
+		}
 	}
 	if c.Gate.SoakGiven {
 		view.HealthGate.SoakSeconds = &c.Gate.SoakSeconds
@@ -40,15 +63,19 @@ func (h *handlers) viewChange(c *store.Change) Change {
 	return view
 }
 
-func (h *handlers) viewPlan(plan change.Plan) Plan {
-	diff := h.viewDiff(plan.Target, plan.Edits, plan.Forecast)
+func withoutNewFingerprints(diff []DiffEntry) []DiffEntry {
 	for _, entry := range diff {
 		if entry.After != nil {
-			entry.After.Fingerprint = "" // it could be compared with the live value's
+			entry.After.Fingerprint = ""
 		}
 	}
+	return diff
+}
+
+func (h *handlers) viewPlan(plan change.Plan) Plan {
+	diff := withoutNewFingerprints(h.viewDiff(plan.Target, plan.Edits, plan.Forecast))
 	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Warnings: viewWarnings(plan.Warnings),
-		Owner: viewOwner(plan.Forecast.Owner), Permanent: viewPermanent(plan.Target, plan.Forecast.Owner, plan.Edits)}
+		Owner: viewOwner(plan.Forecast.Owner), Permanent: viewPermanent(plan.Target, plan.Forecast, plan.Edits)}
 }
 
 func (h *handlers) viewOperation(t store.Target, op workload.Operation) ShownOperation {
@@ -89,8 +116,8 @@ func viewOwner(o *owner.Owner) *Owner {
 	return &Owner{Tool: string(o.Tool), Name: o.Name, ServerSide: o.ServerSide, Chart: o.Chart}
 }
 
-func viewPermanent(t store.Target, o *owner.Owner, edits []workload.Edit) []Snippet {
-	return each(change.Permanent(t, o, edits), func(s owner.Snippet) Snippet { return Snippet{Format: s.Format, Content: s.Content, Note: s.Note} })
+func viewPermanent(t store.Target, forecast owner.Forecast, edits []workload.Edit) []Snippet {
+	return each(change.Permanent(t, forecast, edits), func(s owner.Snippet) Snippet { return Snippet{Format: s.Format, Content: s.Content, Note: s.Note} })
 }
 
 func (h *handlers) viewValue(t store.Target, setting *workload.Setting) *Value {

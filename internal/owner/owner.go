@@ -70,6 +70,8 @@ type Outlook struct {
 	Key    workload.Key `json:"key"`
 	Fate   Fate         `json:"fate"`
 	Detail string       `json:"detail"`
+	// OwnerSets is true when the owner deploys this variable or probe itself.
+	OwnerSets bool `json:"ownerSets,omitzero"`
 }
 
 // Outlook words a fate, with why as the sentence's end.

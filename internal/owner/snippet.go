@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 	"sigs.k8s.io/yaml"
 
@@ -23,16 +24,17 @@ type Snippet struct {
 
 // Snippets expresses edits for their owner. It shows whatever values the edits
 // hold, so secrets must have been masked in them.
-func (o *Owner) Snippets(edits []workload.Edit) (snippets []Snippet) {
+func (f Forecast) Snippets(edits []workload.Edit) (snippets []Snippet) {
+	o := f.Owner
 	if o == nil || o.Object.Kind == "" || len(edits) == 0 {
 		return nil
 	}
-	values, rest := o.bitnamiValues(edits)
+	edits = definedBeforeUse(edits)
+	values, rest := f.bitnamiValues(edits)
 	if len(rest) < len(edits) {
 		note := "Merge this into the release's values; in a chart with several components it goes under the component's key, such as primary."
 		if len(values.ExtraEnvVars) > 0 {
-			note += " extraEnvVars replaces the whole list, so keep the entries you have." +
-				" For a variable that the chart sets by itself, use the chart's own value for it instead, or it is listed twice."
+			note += " extraEnvVars replaces the whole list, so keep the entries you have."
 		}
 		// The chart runs these values through its template engine.
 		data := []byte(strings.ReplaceAll(string(toJSON(values)), "{{", "{{`{{`}}"))
@@ -46,6 +48,22 @@ func (o *Owner) Snippets(edits []workload.Edit) (snippets []Snippet) {
 		snippets = append(snippets, o.ignoreRule(edits))
 	}
 	return snippets
+}
+
+// definedBeforeUse orders edits as the core orders new variables.
+func definedBeforeUse(edits []workload.Edit) []workload.Edit {
+	var ops []workload.Operation
+	for _, e := range edits {
+		op := workload.Operation{Key: workload.Key{Kind: workload.KindEnv, Name: e.Key.Name}, Set: e.After}
+		if e.Key.Kind == workload.KindEnv && !slices.ContainsFunc(ops, func(other workload.Operation) bool { return other.Key == op.Key }) {
+			ops = append(ops, op)
+		}
+	}
+	result, _ := workload.Apply(workload.Workload{Containers: []workload.Container{{}}}, ops) // nothing in them can be refused
+	place := func(e workload.Edit) int {
+		return slices.IndexFunc(result.Workload.Containers[0].Env, func(s workload.Setting) bool { return s.Name == e.Key.Name })
+	}
+	return slices.SortedStableFunc(slices.Values(edits), func(a, b workload.Edit) int { return place(a) - place(b) })
 }
 
 type variable struct {
@@ -73,13 +91,15 @@ type bitnami struct {
 }
 
 // bitnamiValues returns the values for the edits that they can express, and the other edits.
-func (o *Owner) bitnamiValues(edits []workload.Edit) (values bitnami, rest []workload.Edit) {
+func (f Forecast) bitnamiValues(edits []workload.Edit) (values bitnami, rest []workload.Edit) {
 	values.Custom = map[string]*workload.Probe{}
 	switches := map[string]**probeSwitch{workload.Liveness: &values.Liveness, workload.Readiness: &values.Readiness, workload.Startup: &values.Startup}
 	for _, e := range edits {
 		isProbe := e.Key.Kind == workload.KindProbe
+		// One that the release already has would be listed twice, which Helm 4 refuses.
+		listed := slices.ContainsFunc(f.Outlooks, func(o Outlook) bool { return o.Key == e.Key && o.OwnerSets })
 		switch {
-		case e.Key.Container != o.BitnamiContainer || !isProbe && e.After == nil:
+		case e.Key.Container != f.Owner.BitnamiContainer || !isProbe && (e.After == nil || listed):
 			rest = append(rest, e)
 		case !isProbe:
 			values.ExtraEnvVars = append(values.ExtraEnvVars, variableOf(e.After))
@@ -167,15 +187,28 @@ func (o *Owner) ignoreRule(edits []workload.Edit) Snippet {
 		Note: "Or have Argo CD leave these fields alone, by adding this to the Application. Without the sync option, a sync still overwrites them."}
 }
 
-// These three convert documents that were built here from decoded JSON, so they cannot fail.
+// These convert documents that were built here from decoded JSON, so they cannot fail.
 
 func toJSON(v any) []byte {
 	data, _ := json.Marshal(v, json.Deterministic(true))
 	return data
 }
 
+// flowYAML escapes what JSON allows in a string but YAML would refuse or fold.
+func flowYAML(data []byte) string {
+	var out strings.Builder
+	for _, r := range string(data) {
+		if r > '~' {
+			fmt.Fprintf(&out, `\U%08x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
 func toYAML(data []byte) string {
-	text, _ := yaml.JSONToYAML(data)
+	text, _ := yaml.JSONToYAML([]byte(flowYAML(data)))
 	return string(text)
 }
 
@@ -184,6 +217,9 @@ func terraformValues(data []byte) string {
 	_ = value.UnmarshalJSON(data)
 	file := hclwrite.NewEmptyFile()
 	entry := hclwrite.TokensForFunctionCall("yamlencode", hclwrite.TokensForValue(value.Value))
+	if cty.NormalizeString(string(data)) != string(data) { // Terraform would rewrite this Unicode
+		entry = hclwrite.TokensForValue(cty.StringVal(flowYAML(data)))
+	}
 	file.Body().SetAttributeRaw("values", hclwrite.TokensForTuple([]hclwrite.Tokens{entry}))
 	return string(file.Bytes())
 }

@@ -48,7 +48,7 @@ type Area struct {
 type Live interface {
 	State() State
 	// Vet judges the result of a change against the rest of the resource.
-	Vet(ops []workload.Operation, result workload.Result, memo Memo) (Review, *workload.Refusal)
+	Vet(ops []workload.Operation, result workload.Result, recall Recall) (Review, *workload.Refusal)
 	// Rehearse asks whether the platform would take desired, if it can be asked
 	// without a write. Its warnings may quote a value.
 	Rehearse(ctx context.Context, desired workload.Workload) ([]workload.Warning, error)
@@ -65,7 +65,7 @@ type Live interface {
 	// and says what it did. It fails as Denied if that is left to a person.
 	Unstick(ctx context.Context) (string, error)
 	// Disown gives up any claim that undoing the edits to keys has left on the resource.
-	Disown(ctx context.Context, keys []workload.Key, memo Memo) error
+	Disown(ctx context.Context, keys []workload.Key, recall Recall) error
 }
 
 // State is what a read found.

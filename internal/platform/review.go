@@ -11,6 +11,13 @@ import (
 // erase it from the platform. It holds no values, and only the adapter reads it.
 type Memo []string
 
+// A Recall is a target's memo, with the means to note a value in it.
+type Recall struct {
+	Memo Memo
+	// Fingerprint is keyed, so it gives no secret away.
+	Fingerprint func(workload.Setting) string
+}
+
 // A Review is a platform's opinion of the result of a change.
 type Review struct {
 	Warnings []workload.Warning
@@ -29,12 +36,12 @@ type Trial struct {
 
 // Try applies ops to w, which is live's workload or comes from it, under both
 // the core's rules and the platform's.
-func Try(live Live, w workload.Workload, ops []workload.Operation, memo Memo) (Trial, *workload.Refusal) {
+func Try(live Live, w workload.Workload, ops []workload.Operation, recall Recall) (Trial, *workload.Refusal) {
 	result, refusal := workload.Apply(w, ops)
 	if refusal != nil {
 		return Trial{}, refusal
 	}
-	review, refusal := live.Vet(ops, result, memo)
+	review, refusal := live.Vet(ops, result, recall)
 	review.Warnings = slices.Concat(result.Warnings, review.Warnings)
 	return Trial{Workload: result.Workload, Steps: result.Steps, Edits: result.Edits(), Review: review}, refusal
 }

@@ -23,7 +23,7 @@ func TestBadInputIsRefusedAtTheFieldAndQueuesNothing(t *testing.T) {
 		status int
 		parts  []string
 	}{
-		{"", 400, []string{"needs a JSON body"}},
+		{"", 400, []string{"needs a body"}},
 		{`{"target":`, 400, []string{"ends too early"}},
 		{"{\n'target':1}", 400, []string{"line 2"}},
 		{Body(app, "A=1") + "{}", 400, []string{"one value"}},
@@ -106,7 +106,7 @@ func TestEveryRouteNeedsATokenUnlessTheSpecSaysOtherwise(t *testing.T) {
 		for method, op := range item.Operations() {
 			for _, authorization := range []string{"", "Bearer", "Bearer wrong", "Basic " + Token} {
 				reply := r.Do(method, strings.ReplaceAll(path, "{id}", "private-app"), "", "Authorization: "+authorization)
-				if op.Security == nil {
+				if op.Security == nil || len(*op.Security) > 0 {
 					reply.WantProblem(401)
 				} else if reply.Status != 200 || strings.Contains(reply.Body, "private-app") {
 					t.Errorf("%s answers %d, or names a target", path, reply.Status)

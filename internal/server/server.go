@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/engine"
 	"github.com/amend/amend/internal/httpapi"
@@ -25,6 +26,7 @@ import (
 	"github.com/amend/amend/internal/sandbox"
 	"github.com/amend/amend/internal/settings"
 	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/webhook"
 )
 
 const (
@@ -83,10 +85,17 @@ func (s Server) Run(ctx context.Context) error {
 		}
 		log.Warn("writing is paused until POST /v1/resume")
 	}
+	keeper, err := access.NewKeeper(ctx, set.Config, storage.adminToken, storage.store, log, registry)
+	if err != nil {
+		return fmt.Errorf("AMEND_CONFIG: %w", err)
+	}
 	workers := engine.New(engine.Options{Workers: set.Workers, Lease: set.Lease, WriteTimeout: set.WriteTimeout,
-		Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace}, storage.store, platforms, log, registry)
-	service := change.NewService(storage.store, platforms, log, workers.Wake)
-	handler, err := httpapi.New(httpapi.Options{Service: service, AdminToken: storage.adminToken, Ready: storage.store.Ping, Metrics: registry, Log: log})
+		Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace,
+		Frozen: func(ref string, now time.Time) *store.Failure { return keeper.Rules().Frozen(ref, now) },
+	}, storage.store, platforms, log, registry)
+	service := change.NewService(storage.store, platforms, keeper, log, workers.Wake)
+	handler, err := httpapi.New(httpapi.Options{Service: service, Keeper: keeper, RateLimit: set.RateLimit,
+		Ready: storage.store.Ping, Metrics: registry, Log: log})
 	if err != nil {
 		return err
 	}
@@ -97,6 +106,9 @@ func (s Server) Run(ctx context.Context) error {
 	defer stop()
 	background.Go(func() { workers.Run(ctx) })
 	background.Go(func() { service.Run(ctx) })
+	background.Go(func() { keeper.Run(ctx) })
+	sender := webhook.NewSender(storage.store, keeper, log, registry)
+	background.Go(func() { sender.Run(ctx) })
 	s.discover(ctx, &background, platforms, storage.store, log)
 
 	url := "http://" + listener.Addr().String()

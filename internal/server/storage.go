@@ -45,7 +45,7 @@ func openStorage(ctx context.Context, set settings.Settings, log *slog.Logger) (
 			return nil, fmt.Errorf("AMEND_DATA_DIR: %w", err)
 		}
 	}
-	if s.adminToken = strings.TrimSpace(set.AdminToken); s.adminToken == "" || strings.ContainsFunc(s.adminToken, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if s.adminToken = strings.TrimSpace(set.AdminToken); strings.ContainsFunc(s.adminToken, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("AMEND_ADMIN_TOKEN: it must be printable ASCII without spaces, since it travels in a header")
 	}
 	key, err := keyring.ParseKey(set.EncryptionKey)

@@ -19,6 +19,8 @@ type Settings struct {
 	Sandbox     bool   `help:"Serve a simulated Azure with sample apps, on loopback, with the token \"sandbox\"."`
 	Listen      string `env:"AMEND_LISTEN" default:"127.0.0.1:8080" help:"Address to serve on."`
 	StartPaused bool   `env:"AMEND_START_PAUSED" help:"Pause all writing before anything is done, as after a database restore."`
+	Config      string `env:"AMEND_CONFIG" placeholder:"FILE" help:"The access file: tokens, issuers, hooks, grants, policies and subscribers."`
+	RateLimit   int    `env:"AMEND_RATE_LIMIT" default:"200" help:"Requests a second for each caller. 0 turns the limit off."`
 
 	DatabaseURL         string   `group:"Storage" env:"DATABASE_URL" placeholder:"URL" help:"Postgres to use. Without it the server runs one of its own."`
 	DataDir             string   `group:"Storage" env:"AMEND_DATA_DIR" placeholder:"DIR" help:"Where that Postgres, its token and its key are kept."`
@@ -72,7 +74,7 @@ func (s *Settings) Check() error {
 	need(err == nil, "AMEND_LISTEN", "it must be HOST:PORT, such as 127.0.0.1:8080")
 	need(err != nil || !s.Sandbox || ip.IsLoopback() || host == "localhost", "AMEND_LISTEN", "the sandbox's token is public, so it listens on loopback only")
 	if s.DatabaseURL != "" && !s.Sandbox {
-		need(s.AdminToken != "", "AMEND_ADMIN_TOKEN", "it is required with DATABASE_URL; make one with: openssl rand -hex 32")
+		need(s.AdminToken != "" || s.Config != "", "AMEND_ADMIN_TOKEN", "it or AMEND_CONFIG is required with DATABASE_URL; make one with: openssl rand -hex 32")
 		need(s.EncryptionKey != "", "AMEND_ENCRYPTION_KEY", "it is required with DATABASE_URL; make one with: openssl rand -base64 32")
 	}
 	need(slices.Contains([]string{"public", "usgovernment", "china"}, s.AzureCloud), "AMEND_AZURE_CLOUD", "it must be public, usgovernment or china")
@@ -80,6 +82,7 @@ func (s *Settings) Check() error {
 	need(s.Workers >= 1 && s.Workers <= 1024, "AMEND_WORKERS", "it must be from 1 to 1024")
 	need(s.Lease >= time.Second, "AMEND_LEASE", "it must be at least 1s")
 	need(s.WriteTimeout > 0, "AMEND_WRITE_TIMEOUT", "it must be more than 0s")
+	need(s.RateLimit >= 0, "AMEND_RATE_LIMIT", "it cannot be negative")
 	need(s.Soak >= 0, "AMEND_SOAK", "it cannot be negative")
 	need(s.MaxProbeSoak >= 0, "AMEND_MAX_PROBE_SOAK", "it cannot be negative")
 	need(s.RollbackGrace >= 0, "AMEND_ROLLBACK_GRACE", "it cannot be negative")

@@ -29,6 +29,9 @@ type Submission struct {
 	Request Request
 	// IdempotencyKey is optional, and belongs to the actor.
 	IdempotencyKey string
+	// Approval, if any is required, keeps the change out of the queue until then.
+	Approval Approval
+	Callback *Callback
 }
 
 // digest identifies what was asked, however the JSON or the target was spelled.
@@ -46,7 +49,7 @@ func (s *Store) Accept(ctx context.Context, sub Submission) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	c := Change{ID: changeID(ulid.Make()), Request: sub.Request, State: Queued}
+	c := Change{ID: changeID(ulid.Make()), Target: sub.Target, Request: sub.Request, Approval: sub.Approval, State: Queued}
 	c.CreatedAt = createdAt(c.ID)
 	values := s.newSealer(sub.Target.ID)
 	request, err := values.seal(sub.Request)
@@ -54,30 +57,41 @@ func (s *Store) Accept(ctx context.Context, sub Submission) (Change, error) {
 		return Change{}, err
 	}
 	insert := db.InsertChangeParams{ID: c.ID, TargetID: sub.Target.ID, ActorID: c.Actor.ID, ActorName: c.Actor.Name,
-		RequestHash: hash, Size: size, Request: request, State: string(c.State)}
+		RequestHash: hash, Size: size, Request: request}
 	for _, op := range c.Operations {
 		insert.Names = append(insert.Names, op.Key.Name)
 	}
 	if sub.IdempotencyKey != "" {
 		insert.IdempotencyKey = &sub.IdempotencyKey
 	}
+	places := int32(1)
+	if c.Approval.Required > 0 {
+		c.State, places, insert.ExpiresAt = AwaitingApproval, 0, &c.Approval.ExpiresAt
+	}
+	insert.State = string(c.State)
+	if insert.Approval, err = values.seal(c.Approval); err != nil {
+		return Change{}, err
+	}
+	if sub.Callback != nil {
+		if values.values[c.ID], err = json.Marshal(sub.Callback); err != nil {
+			return Change{}, err
+		}
+	}
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		t := sub.Target
-		row, err := q.EnqueueOnTarget(ctx, db.EnqueueOnTargetParams{ID: t.ID, Key: t.Key, Ref: t.Ref, Name: t.Name, Platform: t.Platform,
-			Kind: t.Kind, Sensitive: secret.Marks{}.With(c.Operations), Capacity: QueueCapacity})
-		if errors.Is(err, pgx.ErrNoRows) {
-			return ErrQueueFull
-		} else if err != nil {
+		if err := enqueue(ctx, q, &c, places); err != nil {
 			return err
 		}
-		c.Target, c.Seq, insert.Seq = targetFrom(row), row.LastSeq, row.LastSeq
+		insert.Seq = c.Seq
 		if err := q.InsertChange(ctx, insert); err != nil {
 			return err
 		}
 		if err := insertEvents(ctx, q, acceptedEvent(&c, values)); err != nil {
 			return err
 		}
-		return values.save(ctx, q)
+		if err := values.save(ctx, q); err != nil || sub.Callback == nil {
+			return err
+		}
+		return q.InsertCallback(ctx, c.ID)
 	})
 	pgErr, _ := errors.AsType[*pgconn.PgError](err)
 	if taken := pgErr != nil && pgErr.ConstraintName == "changes_idempotency"; taken || errors.Is(err, ErrQueueFull) {
@@ -86,6 +100,18 @@ func (s *Store) Accept(ctx context.Context, sub Submission) (Change, error) {
 		}
 	}
 	return c, err
+}
+
+// enqueue locks c's target, making it if need be, and gives c the next place in its queue or none.
+func enqueue(ctx context.Context, q *db.Queries, c *Change, places int32) error {
+	t := c.Target
+	row, err := q.EnqueueOnTarget(ctx, db.EnqueueOnTargetParams{ID: t.ID, Key: t.Key, Ref: t.Ref, Name: t.Name, Platform: t.Platform,
+		Kind: t.Kind, Sensitive: secret.Marks{}.With(c.Operations), Places: places, Capacity: QueueCapacity})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return ErrQueueFull
+	}
+	c.Target, c.Seq = targetFrom(row), row.LastSeq*int64(places)
+	return err
 }
 
 // Replay returns the change that was accepted under the submission's

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 
@@ -14,20 +15,24 @@ import (
 // A State is where a change is in its life.
 type State string
 
-// The states of a change. The first three are not done.
+// The states of a change. The first four are not done.
 const (
-	Queued     State = "queued"
-	Applying   State = "applying"
-	Verifying  State = "verifying"
-	Succeeded  State = "succeeded"
-	Conflict   State = "conflict"
-	Failed     State = "failed"
-	RolledBack State = "rolled_back"
-	Cancelled  State = "cancelled"
+	AwaitingApproval State = "awaiting_approval"
+	Queued           State = "queued"
+	Applying         State = "applying"
+	Verifying        State = "verifying"
+	Succeeded        State = "succeeded"
+	Conflict         State = "conflict"
+	Failed           State = "failed"
+	RolledBack       State = "rolled_back"
+	Cancelled        State = "cancelled"
+	Rejected         State = "rejected"
 )
 
 // Done reports whether s is final.
-func (s State) Done() bool { return s != Queued && s != Applying && s != Verifying }
+func (s State) Done() bool {
+	return s != AwaitingApproval && s != Queued && s != Applying && s != Verifying
+}
 
 // A Change is one request and what has become of it.
 type Change struct {
@@ -36,7 +41,8 @@ type Change struct {
 	// Seq is its place among its target's changes.
 	Seq int64
 	Request
-	State State
+	Approval Approval
+	State    State
 	Outcome
 	CreatedAt time.Time
 	// ReadyAt is when it joined the queue, on the database's clock.
@@ -59,6 +65,9 @@ const WaitingForResume = "writing to be resumed; it is paused"
 
 // WaitingFor says what holds up a change that is not done, if that is known.
 func (c *Change) WaitingFor() string {
+	if c.State == AwaitingApproval {
+		return fmt.Sprintf("approval: it has %d of %d", len(c.Approval.By), c.Approval.Required)
+	}
 	if c.State == Queued && c.Target.Held() {
 		return WaitingForResume
 	}
@@ -68,7 +77,7 @@ func (c *Change) WaitingFor() string {
 	return c.Target.WaitingFor
 }
 
-// A Request is what a caller asked for. It never changes, and is stored under its JSON names.
+// A Request is what a caller asked for. Only approval adds to it. It is stored under its JSON names.
 type Request struct {
 	Actor      Actor                `json:"actor"`
 	Reason     string               `json:"reason,omitzero"`
@@ -78,6 +87,8 @@ type Request struct {
 	IfMatch []string `json:"ifMatch,omitempty"`
 	// MayBlockOwner lets through an edit that makes its owner's next run fail.
 	MayBlockOwner bool `json:"mayBlockOwner,omitzero"`
+	// Override is the emergency override, which passes every policy.
+	Override bool `json:"override,omitzero"`
 	// Reverts is the id of the change that this one undoes.
 	Reverts string `json:"reverts,omitzero"`
 	// Notices are the warnings that were known without a read.
@@ -88,6 +99,17 @@ type Request struct {
 type Actor struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// OnBehalfOf is whom the actor says that it acts for.
+	OnBehalfOf string `json:"onBehalfOf,omitzero"`
+	Repository string `json:"repository,omitzero"`
+	Commit     string `json:"commit,omitzero"`
+	RunURL     string `json:"runUrl,omitzero"`
+}
+
+// Overlaps reports whether two actors may be one person: the same caller, or one acting for the other.
+func (a Actor) Overlaps(b Actor) bool {
+	same := func(x, y string) bool { return x != "" && strings.EqualFold(x, y) }
+	return a.ID == b.ID || same(a.OnBehalfOf, b.Name) || same(b.OnBehalfOf, a.Name) || same(a.OnBehalfOf, b.OnBehalfOf)
 }
 
 // System is the actor for what the server does by its own settings.

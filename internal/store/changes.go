@@ -80,13 +80,15 @@ func (s *Store) Cancel(ctx context.Context, id string, by Actor, reason string) 
 		if err := q.RequestCancel(ctx, id, by.Name); err != nil {
 			return err
 		}
-		if c.State != Queued {
+		if c.State == Applying || c.State == Verifying {
 			return errors.Join(q.Nudge(ctx, c.Target.ID), insertEvents(ctx, q, event))
 		}
-		c.State, c.Error = Cancelled, c.Cancellation()
-		if err := q.CountFinished(ctx, 1, c.Target.ID); err != nil {
-			return err
+		if c.State == Queued {
+			if err := q.CountFinished(ctx, 1, c.Target.ID); err != nil {
+				return err
+			}
 		}
+		c.State, c.Error = Cancelled, c.Cancellation()
 		return s.update(ctx, q, c.Target.ID, []*Change{c}, []Event{event})
 	})
 	return change, err
@@ -177,7 +179,7 @@ func (s *Store) load(ctx context.Context, q *db.Queries, rows []db.Change) ([]*C
 		c := &Change{ID: row.ID, Seq: row.Seq, State: State(row.State), storedState: State(row.State),
 			CreatedAt: createdAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt, CancelledBy: row.CancelledBy}
 		changes[i], targetIDs = c, append(targetIDs, row.TargetID)
-		docs = append(docs, sealed{row.Request, &c.Request}, sealed{row.Outcome, &c.Outcome})
+		docs = append(docs, sealed{row.Request, &c.Request}, sealed{row.Outcome, &c.Outcome}, sealed{row.Approval, &c.Approval})
 	}
 	targetRows, err := q.TargetsByID(ctx, targetIDs)
 	if err != nil {

@@ -11,6 +11,14 @@ const (
 	EventAccepted        = "change.accepted"
 	EventCancelRequested = "change.cancel_requested"
 	EventFinished        = "change.finished"
+	EventApproved        = "change.approved"
+	EventRejected        = "change.rejected"
+
+	EventRefused        = "request.refused"
+	EventRevealed       = "value.revealed"
+	EventConfigLoaded   = "config.loaded"
+	EventConfigRejected = "config.rejected"
+
 	// EventWriteStarted is committed before a write is sent, so no write goes unlogged.
 	EventWriteStarted   = "write.started"
 	EventWriteAccepted  = "write.accepted"
@@ -41,6 +49,9 @@ type Event struct {
 	Actor     *Actor   `json:"actor,omitzero"`
 	Reason    string   `json:"reason,omitzero"`
 	Reverts   string   `json:"reverts,omitzero"`
+	Override  bool     `json:"override,omitzero"`
+	// Digest is the SHA-256 of an access file.
+	Digest string `json:"digest,omitzero"`
 	// Operations are what was asked, and Diff what it came to.
 	Operations []EventEdit `json:"operations,omitempty"`
 	Diff       []EventEdit `json:"diff,omitempty"`
@@ -64,9 +75,26 @@ type EventEdit struct {
 	After  *ValueRef `json:"after,omitzero"`
 }
 
+// HideGuesses blanks the references to values that were sent and are not in
+// place. Comparing one with the live value's would test a guess without a write.
+func (e *Event) HideGuesses() {
+	for _, edits := range [][]EventEdit{e.Operations, e.Diff} {
+		for i, edit := range edits {
+			if edit.After != nil && (e.Applied == nil || !*e.Applied) {
+				edits[i].After = &ValueRef{}
+			}
+		}
+	}
+}
+
+// NewEvent starts an event.
+func NewEvent(eventType string) Event { return Event{Type: eventType, Time: time.Now().UTC()} }
+
 // TargetEvent starts an event about a target.
 func TargetEvent(eventType string, t Target) Event {
-	return Event{Type: eventType, Time: time.Now().UTC(), Target: &EventTarget{ID: t.ID, Ref: t.Ref, Name: t.Name}}
+	e := NewEvent(eventType)
+	e.Target = &EventTarget{ID: t.ID, Ref: t.Ref, Name: t.Name}
+	return e
 }
 
 // ChangeEvent starts an event about a change.
@@ -79,6 +107,7 @@ func ChangeEvent(eventType string, c *Change) Event {
 func acceptedEvent(c *Change, values *sealer) Event {
 	e := ChangeEvent(EventAccepted, c)
 	e.Time, e.Actor, e.Reason, e.State, e.Reverts = c.CreatedAt, &c.Actor, c.Reason, c.State, c.Reverts
+	e.Override = c.Override
 	for _, op := range c.Operations {
 		e.Operations = append(e.Operations, EventEdit{Key: op.Key, After: values.ref(op.Set)})
 	}

@@ -10,9 +10,8 @@ import (
 
 // An Entry is an event in its place in the log. Positions start at 1 and have no gaps.
 type Entry struct {
-	Position int64
-	// Body is an Event, exactly as it was stored.
-	Body []byte
+	Position int64 `json:"position"`
+	Event
 }
 
 func insertEvents(ctx context.Context, q *db.Queries, events ...Event) error {
@@ -67,7 +66,11 @@ func (s *Store) Entries(ctx context.Context, after int64, limit int32) (entries 
 	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
 		rows, err := q.EventsAfter(ctx, after, limit)
 		for _, row := range rows {
-			entries = append(entries, Entry(row))
+			entry := Entry{Position: row.Position}
+			if err := json.Unmarshal(row.Body, &entry.Event); err != nil {
+				return err
+			}
+			entries = append(entries, entry)
 		}
 		return err
 	})

@@ -88,7 +88,7 @@ func TestAnEventThatCommitsLateIsNotSkipped(t *testing.T) {
 		t.Fatal(err)
 	}
 	late := must(s.Entries(ctx, 1, 10))
-	if len(early) != 1 || len(late) != 1 || late[0].Position != 2 || !strings.Contains(string(late[0].Body), "slow") {
+	if len(early) != 1 || len(late) != 1 || late[0].Position != 2 || late[0].Type != "slow" {
 		t.Errorf("the reader saw %v, then %v", early, late)
 	}
 }

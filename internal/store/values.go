@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/store/db"
 	"github.com/amend/amend/internal/workload"
 )
@@ -24,6 +25,11 @@ type ValueRef struct {
 // variable gives no way to test guesses at another.
 func (s *Store) Fingerprint(targetID string, setting workload.Setting) string {
 	return s.hashKey.Hash("fingerprint", []byte(targetID), setting.Canonical())
+}
+
+// Recall returns what an adapter needs to read and add to a target's memo.
+func (s *Store) Recall(targetID string, memo platform.Memo) platform.Recall {
+	return platform.Recall{Memo: memo, Fingerprint: func(setting workload.Setting) string { return s.Fingerprint(targetID, setting) }}
 }
 
 // ETag is a keyed hash of a target's variables and probes, and of nothing else.

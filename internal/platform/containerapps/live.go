@@ -128,4 +128,4 @@ func (l *live) Rehearse(context.Context, workload.Workload) ([]workload.Warning,
 }
 
 // Disown implements platform.Live. ARM does not record who set a field.
-func (l *live) Disown(context.Context, []workload.Key, platform.Memo) error { return nil }
+func (l *live) Disown(context.Context, []workload.Key, platform.Recall) error { return nil }

@@ -61,7 +61,7 @@ func TestEveryRecordedAppGainsOneVariableAndLosesNothing(t *testing.T) {
 			ops = append(ops, workload.Operation{Key: workload.Key{Container: c.Name, Kind: workload.KindEnv, Name: "ADDED"},
 				Set: &workload.Setting{Name: "ADDED", Value: new("1")}})
 		}
-		result, refusal := platform.Try(live, state.Workload, ops, nil)
+		result, refusal := platform.Try(live, state.Workload, ops, platform.Recall{})
 		if refusal != nil {
 			t.Fatal(refusal)
 		}

@@ -78,7 +78,7 @@ func checkProbe(name string, p *workload.Probe, refuse func(field, detail string
 }
 
 // Vet implements platform.Live.
-func (l *live) Vet(_ []workload.Operation, result workload.Result, _ platform.Memo) (review platform.Review, _ *workload.Refusal) {
+func (l *live) Vet(_ []workload.Operation, result workload.Result, _ platform.Recall) (review platform.Review, _ *workload.Refusal) {
 	config := l.resource.Properties.Configuration
 	var secrets []string
 	for _, s := range config.Secrets {

@@ -157,6 +157,7 @@ func testStuckPod(s *scene) {
 		s.T.Error("a pod is still on the bad revision")
 	}
 	s.want(ref, ".status.readyReplicas", "3")
+	s.Apply("left", "REPAIR=1")
 }
 
 func testAKS(s *scene) {

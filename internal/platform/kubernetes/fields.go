@@ -83,15 +83,21 @@ func (l *live) pathOf(key workload.Key) string {
 // Disown implements platform.Live. Writing a field's old value back leaves the
 // field Amend's, and a server-side apply then fails on the day that it changes it.
 // So Amend gives the fields up, and back to the owner from which it took them.
-func (l *live) Disown(ctx context.Context, keys []workload.Key, memo platform.Memo) error {
+func (l *live) Disown(ctx context.Context, keys []workload.Key, recall platform.Recall) error {
 	entries := slices.Clone(l.object.Metadata.ManagedFields)
 	mine := slices.IndexFunc(entries, func(e managerEntry) bool { return e.Manager == fieldManager && e.Subresource == "" })
 	if mine < 0 || len(entries) == 1 {
 		return nil
 	}
 	owned, givenUp := entries[mine].Fields.addTo(fieldSet{}, ""), fieldSet{}
+	_, mark, _ := l.ownersFields()
+	taken := remembered(recall.Memo, mark)
 	for _, key := range keys {
-		if l.state.Workload.Container(key.Container) != nil {
+		if l.state.Workload.Container(key.Container) == nil {
+			continue
+		}
+		// Where the undoing has only brought back an earlier edit, that edit keeps its claim.
+		if known, theirs := isTheirValue(taken, l.pathOf(key), l.state.Workload.Get(key), recall); !known || theirs {
 			maps.Copy(givenUp, owned.under(l.pathOf(key)))
 		}
 	}
@@ -103,7 +109,7 @@ func (l *live) Disown(ctx context.Context, keys []workload.Key, memo platform.Me
 	for i, e := range entries {
 		if l.isOwners(e) && e.Operation == "Apply" {
 			theirs := e.Fields.addTo(fieldSet{}, "")
-			for leaf := range remembered(memo, stamp(e)) {
+			for leaf := range remembered(recall.Memo, stamp(e)) {
 				if givenUp[leaf] {
 					theirs[leaf] = true
 				}

@@ -49,35 +49,73 @@ type claim struct {
 	guessed fieldSet
 }
 
-// forecast says what the owner's next run will do to each step.
-func (l *live) forecast(ops []workload.Operation, steps []workload.Edit, memo platform.Memo) (owner.Forecast, platform.Memo) {
-	o := l.state.Owner
-	if o == nil {
-		return owner.Forecast{}, nil
+// The memo also notes the owner's own value of each key, as one more leaf.
+const valueLeaf = "="
+
+func valueNote(path string, s *workload.Setting, recall platform.Recall) string {
+	if s == nil {
+		return valueLeaf + path + "absent"
 	}
-	owned, mark, known := fieldSet{}, "always ", false
+	return valueLeaf + path + recall.Fingerprint(*s)
+}
+
+// isTheirValue reports whether the owner's value at a path is known, and whether s is it.
+func isTheirValue(taken fieldSet, path string, s *workload.Setting, recall platform.Recall) (known, theirs bool) {
+	if len(taken.under(valueLeaf+path)) == 0 {
+		return false, false
+	}
+	return true, taken[valueNote(path, s, recall)]
+}
+
+// ownersFields returns what the owner holds, its stamp, and whether it has an entry at all.
+func (l *live) ownersFields() (owned fieldSet, mark string, listed bool) {
+	owned, mark = fieldSet{}, stamp(managerEntry{})
 	for _, e := range l.object.Metadata.ManagedFields {
 		if l.isOwners(e) {
-			if known = true; e.Operation == "Apply" {
+			if listed = true; e.Operation == "Apply" {
 				mark = stamp(e)
 			}
 			e.Fields.addTo(owned, "")
 		}
 	}
-	forecast, taken := owner.Forecast{Owner: o}, remembered(memo, mark)
+	return owned, mark, listed
+}
+
+// forecast says what the owner's next run will do to each step.
+func (l *live) forecast(ops []workload.Operation, steps []workload.Edit, recall platform.Recall) (forecast owner.Forecast, memo platform.Memo) {
+	o := l.state.Owner
+	if o == nil {
+		return forecast, nil
+	}
+	owned, mark, listed := l.ownersFields()
+	taken := remembered(recall.Memo, mark)
+	forecast.Owner = o
 	for i, step := range steps {
 		path := l.pathOf(step.Key)
 		c := l.claim(step.Key, below(owned, path), below(taken, path))
 		for leaf := range c.now {
 			taken[path+leaf] = true
 		}
-		fate, why := owner.Reverted, "it is expected to overwrite what it did not write"
-		if known && o.Tool != owner.Operator {
-			fate, why = c.fate(o, step, ops[i].Undoes)
+		// Only an undo is compared with the owner's value. For any other edit that would test a guess at it.
+		known, theirs := isTheirValue(taken, path, step.After, recall)
+		if !known && !ops[i].Undoes {
+			taken[valueNote(path, l.state.Workload.Get(step.Key), recall)] = true
 		}
-		forecast.Outlooks = append(forecast.Outlooks, o.Outlook(step.Key, fate, why))
+		fate, why := owner.Reverted, "it is expected to overwrite what it did not write"
+		switch {
+		case !listed || o.Tool == owner.Operator:
+		case ops[i].Undoes && theirs:
+			fate, why = owner.Kept, "the edit brings back what it had deployed"
+		default:
+			fate, why = c.fate(o, step, ops[i].Undoes && !known)
+		}
+		if known && !o.ServerSide {
+			why += " (unless its configuration has been changed since Amend first edited this, which a client-side run leaves no sign of)"
+		}
+		outlook := o.Outlook(step.Key, fate, why)
+		outlook.OwnerSets = len(c.ever) > 0
+		forecast.Outlooks = append(forecast.Outlooks, outlook)
 	}
-	memo = nil
 	for _, leaf := range slices.Sorted(maps.Keys(taken)) {
 		memo = append(memo, mark+leaf)
 	}
@@ -104,6 +142,10 @@ func (l *live) claim(key workload.Key, now, taken fieldSet) claim {
 		}
 	}
 	maps.Copy(c.ever, now)
+	// It lists the variable, so it sets a value: an empty one, or one that a third writer has taken from it.
+	if key.Kind == workload.KindEnv && len(c.ever) > 0 && formOf(slices.Collect(maps.Keys(c.ever))) == "" {
+		c.now[fieldPath("value")], c.ever[fieldPath("value")] = true, true
+	}
 	return c
 }
 

@@ -93,7 +93,15 @@ func (l *live) rollout(ctx context.Context) (rollout, error) {
 	case statefulSet:
 		// The counts lag behind the pods, and "rolled back" must not be said while a bad one is left.
 		held := o.Spec.UpdateStrategy.RollingUpdate.Partition
-		r.want, r.available, r.old = *o.Spec.Replicas-held, r.available-held, len(l.outdated(pods))
+		r.want, r.old = *o.Spec.Replicas-held, len(l.outdated(pods))
+		for _, p := range pods {
+			if p.ready() && l.ordinal(p) < held {
+				r.available--
+			}
+		}
+		if stuck := l.stuck(pods); stuck != nil {
+			r.hindrance = l.stuckAdvice(stuck)
+		}
 		isNew = func(p pod) bool {
 			return p.Metadata.controlledBy(o.Metadata.UID) && p.revision() == o.Status.UpdateRevision
 		}
@@ -145,10 +153,28 @@ func (l *live) conditions(newestSet string) (failure, hindrance string) {
 func (l *live) outdated(pods []pod) []pod {
 	o := &l.object
 	return slices.DeleteFunc(slices.Clone(pods), func(p pod) bool {
-		ordinal, _ := strconv.Atoi(strings.TrimPrefix(p.Metadata.Name, l.name+"-"))
-		return !p.Metadata.controlledBy(o.Metadata.UID) || p.revision() == o.Status.UpdateRevision ||
-			ordinal-o.Spec.Ordinals.Start < o.Spec.UpdateStrategy.RollingUpdate.Partition
+		return !p.Metadata.controlledBy(o.Metadata.UID) || p.revision() == o.Status.UpdateRevision || l.ordinal(p) < o.Spec.UpdateStrategy.RollingUpdate.Partition
 	})
+}
+
+func (l *live) ordinal(p pod) int {
+	number, _ := strconv.Atoi(strings.TrimPrefix(p.Metadata.Name, l.name+"-"))
+	return number - l.object.Spec.Ordinals.Start
+}
+
+// stuck returns the pod that a StatefulSet is stuck on, or nil. One that updates
+// in order waits for a broken pod to become ready, even when the template has been mended.
+func (l *live) stuck(pods []pod) *pod {
+	for _, p := range l.outdated(pods) {
+		if !p.ready() && p.Metadata.DeletionTimestamp == nil && l.object.Spec.PodManagementPolicy != "Parallel" {
+			return &p
+		}
+	}
+	return nil
+}
+
+func (l *live) stuckAdvice(p *pod) string {
+	return fmt.Sprintf("pod %s is stuck on an earlier revision. Run: kubectl delete pod %[1]s --namespace %s", p.Metadata.Name, l.namespace)
 }
 
 func (r rollout) judge() platform.Health {
@@ -175,37 +201,28 @@ func (r rollout) judge() platform.Health {
 	return h
 }
 
-// Unstick implements platform.Live. A StatefulSet that updates in order waits
-// for a broken pod to become ready, even when the template has been mended.
+// Unstick implements platform.Live.
 func (l *live) Unstick(ctx context.Context) (string, error) {
-	o := &l.object
-	if l.kind != statefulSet || o.Spec.PodManagementPolicy == "Parallel" || o.Status.ObservedGeneration < o.Metadata.Generation {
+	if l.kind != statefulSet || l.object.Status.ObservedGeneration < l.object.Metadata.Generation {
 		return "", nil
 	}
 	collection := "/api/v1/namespaces/" + l.namespace + "/pods"
 	pods, err := selected[pod](ctx, l, collection)
-	if err != nil {
+	p := l.stuck(pods)
+	if err != nil || p == nil {
 		return "", err
 	}
-	for _, p := range l.outdated(pods) {
-		if p.ready() || p.Metadata.DeletionTimestamp != nil {
-			continue
-		}
+	if l.cluster.opts.DeleteStuckPods {
 		// The precondition spares a pod that has taken its name since.
-		if l.cluster.opts.DeleteStuckPods {
-			_, _, err = l.cluster.api.do(ctx, http.MethodDelete, collection+"/"+p.Metadata.Name, nil, fmt.Appendf(nil, `{"preconditions":{"uid":%q}}`, p.Metadata.UID))
-			switch failure := platform.AsError(err); {
-			case failure == nil:
-				return "deleted pod " + p.Metadata.Name, nil
-			case failure.Code == platform.CodeNotFound:
-				return "", nil
-			case failure.Retryable():
-				return "", err
-			}
+		_, _, err = l.cluster.api.do(ctx, http.MethodDelete, collection+"/"+p.Metadata.Name, nil, fmt.Appendf(nil, `{"preconditions":{"uid":%q}}`, p.Metadata.UID))
+		switch failure := platform.AsError(err); {
+		case failure == nil:
+			return "deleted pod " + p.Metadata.Name, nil
+		case failure.Code == platform.CodeNotFound:
+			return "", nil
+		case failure.Retryable():
+			return "", err
 		}
-		return "", &platform.Error{Class: platform.Denied, Detail: fmt.Sprintf(
-			"the template is restored, but pod %s is stuck on the bad revision and Amend may not delete it. Run: kubectl delete pod %[1]s --namespace %s",
-			p.Metadata.Name, l.namespace)}
 	}
-	return "", nil
+	return "", &platform.Error{Class: platform.Denied, Detail: "the template is restored, but Amend may not delete pods, and " + l.stuckAdvice(p)}
 }

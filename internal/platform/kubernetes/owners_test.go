@@ -52,7 +52,7 @@ func testRabbitMQ(s *scene) {
 		helm, release := s.helm(major), fmt.Sprint("rabbitmq", major)
 		ref := s.install(helm, release, "livenessProbe: "+ping)
 		s.want(ref, firstContainer+".livenessProbe.exec.command[0]", "/bin/bash") // the trap
-		ops := []string{probe("", "liveness", ping), probe("", "readiness", ping), `J=["a b","c=d"]`, "D=${x}", "T={{x}} a{{ b", "N=no", noSoak}
+		ops := []string{probe("", "liveness", ping), probe("", "readiness", ping), `J=["a b","c=d"]`, "D=${x}", "T={{x}} a{{ b", "N=no", "URL=$(HOST)", "HOST=é😀", noSoak}
 		if major == 4 {
 			refused := s.Submit(ref, ops...).Ends(client.StateFailed, "blocks_owner", "acknowledge").WantApplied(false)
 			if !strings.Contains(snippet(refused.Permanent, "helm-values"), "customLivenessProbe") {
@@ -129,6 +129,19 @@ func testOwnership(s *scene) {
 	s.Change(s.Post("/v1/changes/"+c.ID+"/revert", `{`+noSoak+`}`)).Ends(client.StateSucceeded, "")
 	s.install(helm, "reverted", "level: warn\ncustomLivenessProbe: {httpGet: {port: 80}}")
 	s.want(ref, firstContainer+".env[*].value", "warn 1")
+
+	ref = s.install(helm, "twice", "")
+	first := s.Apply(ref, "LEVEL=debug", acknowledged)
+	if snippet(first.Permanent, "helm-values") != "" || snippet(first.Permanent, "container") == "" {
+		s.T.Errorf("the chart's own variable got %+v", first.Permanent)
+	}
+	second := s.Apply(ref, "LEVEL=warn", acknowledged)
+	s.Change(s.Post("/v1/changes/"+second.ID+"/revert", "")).Ends(client.StateFailed, "blocks_owner")
+	s.Apply(ref, "LEVEL=info", acknowledged)
+	s.Change(s.Post("/v1/changes/"+first.ID+"/revert", `{"force":true}`)).Ends(client.StateSucceeded, "")
+	s.install(helm, "twice", "level: warn")
+	s.kubectl("", "set", "env", "statefulset/twice", "LEVEL=kubectl")
+	s.Submit(ref, "LEVEL=debug").Ends(client.StateFailed, "blocks_owner")
 
 	ref = s.install(helm, "undone", "")
 	s.kubectl("", "rollout", "status", "statefulset/undone")

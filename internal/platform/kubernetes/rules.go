@@ -36,7 +36,7 @@ func (c *Cluster) Check(ops []workload.Operation) (warnings []workload.Warning, 
 }
 
 // Vet implements platform.Live.
-func (l *live) Vet(ops []workload.Operation, result workload.Result, memo platform.Memo) (platform.Review, *workload.Refusal) {
+func (l *live) Vet(ops []workload.Operation, result workload.Result, recall platform.Recall) (platform.Review, *workload.Refusal) {
 	var review platform.Review
 	for i, step := range result.Steps {
 		c, list, _ := l.locate(step.Key.Container)
@@ -57,7 +57,7 @@ func (l *live) Vet(ops []workload.Operation, result workload.Result, memo platfo
 				Detail: fmt.Sprintf("container %q has no port named %q; it has %s", c.Name, port.Name, workload.List(c.portNames()))}
 		}
 	}
-	review.Forecast, review.Memo = l.forecast(ops, result.Steps, memo)
+	review.Forecast, review.Memo = l.forecast(ops, result.Steps, recall)
 	return review, nil
 }
 

@@ -61,7 +61,7 @@ func (s subject) write(ops ...workload.Operation) (edits []workload.Edit) {
 	var progress platform.Progress
 	servertest.Until(s, "the write to be taken", func() bool {
 		live := s.read()
-		trial, refusal := platform.Try(live, live.State().Workload, ops, nil)
+		trial, refusal := platform.Try(live, live.State().Workload, ops, platform.Recall{})
 		if refusal != nil {
 			s.Fatal(refusal)
 		}
@@ -132,7 +132,7 @@ func (s subject) writes() {
 
 func (s subject) staleWrites() {
 	stale := s.read()
-	trial, _ := platform.Try(stale, stale.State().Workload, []workload.Operation{set("", "STALE", "1")}, nil)
+	trial, _ := platform.Try(stale, stale.State().Workload, []workload.Operation{set("", "STALE", "1")}, platform.Recall{})
 	refused := func(notAfter time.Time) {
 		if _, err := stale.Write(s.Context(), trial.Workload, notAfter); err == nil || platform.AsError(err).Class != platform.Transient {
 			s.Errorf("got %v", err)

@@ -8,6 +8,30 @@ import (
 	"time"
 )
 
+const expiredChanges = `-- name: ExpiredChanges :many
+SELECT id FROM changes WHERE state = 'awaiting_approval' AND expires_at <= now() LIMIT 100
+`
+
+func (q *Queries) ExpiredChanges(ctx context.Context) ([]string, error) {
+	rows, err := q.db.Query(ctx, expiredChanges)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const finishedAmong = `-- name: FinishedAmong :many
 SELECT id FROM changes WHERE id = ANY ($1::text[]) AND finished_at IS NOT NULL
 `
@@ -33,7 +57,7 @@ func (q *Queries) FinishedAmong(ctx context.Context, ids []string) ([]string, er
 }
 
 const getChange = `-- name: GetChange :one
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by FROM changes WHERE id = $1
+SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at FROM changes WHERE id = $1
 `
 
 func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
@@ -55,12 +79,14 @@ func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
 		&i.Outcome,
 		&i.FinishedAt,
 		&i.CancelledBy,
+		&i.Approval,
+		&i.ExpiresAt,
 	)
 	return i, err
 }
 
 const getChangeByKey = `-- name: GetChangeByKey :one
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by FROM changes WHERE actor_id = $1 AND idempotency_key = $2
+SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at FROM changes WHERE actor_id = $1 AND idempotency_key = $2
 `
 
 func (q *Queries) GetChangeByKey(ctx context.Context, actorID string, idempotencyKey *string) (Change, error) {
@@ -82,13 +108,15 @@ func (q *Queries) GetChangeByKey(ctx context.Context, actorID string, idempotenc
 		&i.Outcome,
 		&i.FinishedAt,
 		&i.CancelledBy,
+		&i.Approval,
+		&i.ExpiresAt,
 	)
 	return i, err
 }
 
 const insertChange = `-- name: InsertChange :exec
-INSERT INTO changes (id, target_id, seq, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+INSERT INTO changes (id, target_id, seq, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, approval, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 `
 
 type InsertChangeParams struct {
@@ -103,6 +131,8 @@ type InsertChangeParams struct {
 	Size           int32
 	Request        []byte
 	State          string
+	Approval       []byte
+	ExpiresAt      *time.Time
 }
 
 func (q *Queries) InsertChange(ctx context.Context, arg InsertChangeParams) error {
@@ -118,12 +148,14 @@ func (q *Queries) InsertChange(ctx context.Context, arg InsertChangeParams) erro
 		arg.Size,
 		arg.Request,
 		arg.State,
+		arg.Approval,
+		arg.ExpiresAt,
 	)
 	return err
 }
 
 const listChanges = `-- name: ListChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by FROM changes
+SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at FROM changes
 WHERE id >= $1 AND id < $2
     AND ($3::text = '' OR target_id = $3)
     AND ($4::text = '' OR names @> ARRAY[$4::text])
@@ -177,6 +209,8 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 			&i.Outcome,
 			&i.FinishedAt,
 			&i.CancelledBy,
+			&i.Approval,
+			&i.ExpiresAt,
 		); err != nil {
 			return nil, err
 		}
@@ -188,12 +222,30 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 	return items, nil
 }
 
+const releaseChange = `-- name: ReleaseChange :exec
+UPDATE changes SET state = 'queued', seq = $2, request = $3, ready_at = now() WHERE id = $1
+`
+
+func (q *Queries) ReleaseChange(ctx context.Context, iD string, seq int64, request []byte) error {
+	_, err := q.db.Exec(ctx, releaseChange, iD, seq, request)
+	return err
+}
+
 const requestCancel = `-- name: RequestCancel :exec
 UPDATE changes SET cancelled_by = $2 WHERE id = $1
 `
 
 func (q *Queries) RequestCancel(ctx context.Context, iD string, cancelledBy string) error {
 	_, err := q.db.Exec(ctx, requestCancel, iD, cancelledBy)
+	return err
+}
+
+const saveApproval = `-- name: SaveApproval :exec
+UPDATE changes SET approval = $2 WHERE id = $1
+`
+
+func (q *Queries) SaveApproval(ctx context.Context, iD string, approval []byte) error {
+	_, err := q.db.Exec(ctx, saveApproval, iD, approval)
 	return err
 }
 
@@ -248,8 +300,8 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 }
 
 const unfinishedChanges = `-- name: UnfinishedChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by FROM changes
-WHERE target_id = $1 AND finished_at IS NULL AND (state = 'queued') = $2::boolean
+SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at FROM changes
+WHERE target_id = $1 AND finished_at IS NULL AND seq > 0 AND (state = 'queued') = $2::boolean
 ORDER BY seq
 LIMIT $3
 `
@@ -279,6 +331,8 @@ func (q *Queries) UnfinishedChanges(ctx context.Context, targetID string, queued
 			&i.Outcome,
 			&i.FinishedAt,
 			&i.CancelledBy,
+			&i.Approval,
+			&i.ExpiresAt,
 		); err != nil {
 			return nil, err
 		}

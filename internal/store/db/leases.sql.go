@@ -82,7 +82,7 @@ func (q *Queries) Fence(ctx context.Context, iD string, epoch int64) (bool, erro
 
 const queueStats = `-- name: QueueStats :one
 SELECT count(*) AS depth, coalesce(extract(epoch FROM now() - min(ready_at)), 0)::float8 AS oldest_seconds
-FROM changes WHERE finished_at IS NULL
+FROM changes WHERE finished_at IS NULL AND seq > 0
 `
 
 type QueueStatsRow struct {

@@ -22,12 +22,22 @@ type Change struct {
 	Outcome        []byte
 	FinishedAt     *time.Time
 	CancelledBy    string
+	Approval       []byte
+	ExpiresAt      *time.Time
 }
 
 type StoredValue struct {
 	ID         string
 	KeyID      string
 	Ciphertext []byte
+}
+
+type Subscriber struct {
+	Name     string
+	Position int64
+	Failures int32
+	DueAt    time.Time
+	Epoch    int64
 }
 
 type Target struct {

@@ -18,14 +18,14 @@ func (q *Queries) CountFinished(ctx context.Context, finished int32, iD string) 
 
 const enqueueOnTarget = `-- name: EnqueueOnTarget :one
 INSERT INTO targets AS t (id, key, ref, name, platform, kind, sensitive, last_seq, unfinished, due_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, 1, 1, now())
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8::integer, $8::integer, CASE WHEN $8::integer > 0 THEN now() END)
 ON CONFLICT (id) DO UPDATE SET
-    last_seq = t.last_seq + 1,
-    unfinished = t.unfinished + 1,
-    due_at = coalesce(t.due_at, now()),
+    last_seq = t.last_seq + excluded.last_seq,
+    unfinished = t.unfinished + excluded.unfinished,
+    due_at = coalesce(t.due_at, excluded.due_at),
     sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive
         ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
-WHERE t.unfinished < $8
+WHERE t.unfinished < $9
 RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo
 `
 
@@ -37,10 +37,12 @@ type EnqueueOnTargetParams struct {
 	Platform  string
 	Kind      string
 	Sensitive []string
+	Places    int32
 	Capacity  int32
 }
 
-// Takes the next place in a target's queue. No row comes back when it is full.
+// Takes places in a target's queue: one, or none for a change that awaits approval.
+// No row comes back when it is full.
 func (q *Queries) EnqueueOnTarget(ctx context.Context, arg EnqueueOnTargetParams) (Target, error) {
 	row := q.db.QueryRow(ctx, enqueueOnTarget,
 		arg.ID,
@@ -50,6 +52,7 @@ func (q *Queries) EnqueueOnTarget(ctx context.Context, arg EnqueueOnTargetParams
 		arg.Platform,
 		arg.Kind,
 		arg.Sensitive,
+		arg.Places,
 		arg.Capacity,
 	)
 	var i Target

@@ -1,6 +1,6 @@
 -- name: InsertChange :exec
-INSERT INTO changes (id, target_id, seq, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+INSERT INTO changes (id, target_id, seq, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, approval, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13);
 
 -- name: GetChange :one
 SELECT * FROM changes WHERE id = $1;
@@ -24,7 +24,7 @@ LIMIT @row_limit;
 
 -- name: UnfinishedChanges :many
 SELECT * FROM changes
-WHERE target_id = @target_id AND finished_at IS NULL AND (state = 'queued') = @queued::boolean
+WHERE target_id = @target_id AND finished_at IS NULL AND seq > 0 AND (state = 'queued') = @queued::boolean
 ORDER BY seq
 LIMIT @row_limit;
 
@@ -42,3 +42,12 @@ WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.c
 
 -- name: RequestCancel :exec
 UPDATE changes SET cancelled_by = $2 WHERE id = $1;
+
+-- name: SaveApproval :exec
+UPDATE changes SET approval = $2 WHERE id = $1;
+
+-- name: ReleaseChange :exec
+UPDATE changes SET state = 'queued', seq = $2, request = $3, ready_at = now() WHERE id = $1;
+
+-- name: ExpiredChanges :many
+SELECT id FROM changes WHERE state = 'awaiting_approval' AND expires_at <= now() LIMIT 100;

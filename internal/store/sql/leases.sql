@@ -33,4 +33,4 @@ RETURNING due_at;
 
 -- name: QueueStats :one
 SELECT count(*) AS depth, coalesce(extract(epoch FROM now() - min(ready_at)), 0)::float8 AS oldest_seconds
-FROM changes WHERE finished_at IS NULL;
+FROM changes WHERE finished_at IS NULL AND seq > 0;

@@ -1,0 +1,151 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/postgres"
+	. "github.com/amend/amend/internal/server/servertest"
+)
+
+type shell struct {
+	t           *testing.T
+	binary, dir string
+	env         []string
+}
+
+// run fails the test unless the command exits with code and prints each of the parts.
+func (s shell) run(stdin string, args []string, code int, parts ...string) (stdout string) {
+	s.t.Helper()
+	var errors strings.Builder
+	cmd := exec.CommandContext(s.t.Context(), s.binary, args...)
+	cmd.Env, cmd.Stdin, cmd.Stderr = s.env, strings.NewReader(stdin), &errors
+	out, _ := cmd.Output()
+	all := string(out) + errors.String()
+	if cmd.ProcessState.ExitCode() != code || strings.Contains(all, "\x1b") {
+		s.t.Errorf("%q exited with %d, want %d:\n%s", args, cmd.ProcessState.ExitCode(), code, all)
+	}
+	for _, part := range parts {
+		if !strings.Contains(all, part) {
+			s.t.Errorf("%q lacks %q:\n%s", args, part, all)
+		}
+	}
+	return string(out)
+}
+
+func (s shell) amend(line string, code int, parts ...string) string {
+	s.t.Helper()
+	return s.run("", strings.Fields(line), code, parts...)
+}
+
+func (s shell) id(line string) string {
+	s.t.Helper()
+	var c client.Change
+	if err := json.Unmarshal([]byte(s.amend(line+" --json", 0)), &c); err != nil {
+		s.t.Fatal(err)
+	}
+	return c.ID
+}
+
+func (s shell) file(name, content string) string {
+	path := filepath.Join(s.dir, name)
+	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
+		s.t.Fatal(err)
+	}
+	return path
+}
+
+func (s shell) with(env ...string) shell {
+	s.env = append(s.env[:len(s.env):len(s.env)], env...)
+	return s
+}
+
+func TestTheBuiltCommandAgainstTheBuiltServer(t *testing.T) {
+	port, _ := postgres.FreePort()
+	s := shell{t: t, binary: Build(t, "amend"), dir: t.TempDir()}
+	s.env = []string{fmt.Sprint("AMEND_URL=http://127.0.0.1:", port), "HOME=" + s.dir}
+	config := s.file("access.yaml", fmt.Sprintf(`{tokens: [{name: lead, sha256: %q}], grants: [{who: {token: lead}, role: approver, targets: ["**"]}],
+		policies: [{targets: ["**/mailer"], approvals: 1}]}`, access.Hash("lead")))
+	serverBinary, env := Build(t, "server"), Environment(t, "http://127.0.0.1:1", fmt.Sprint("AMEND_LISTEN=127.0.0.1:", port), "AMEND_DATA_DIR="+s.dir, "AMEND_CONFIG="+config, "AMEND_SOAK=0s")
+	server := Spawn(t, serverBinary, env, "--sandbox")
+	api := API{T: t, URL: server.URL(t), Token: "sandbox"}
+
+	s.amend("env set example-app testname=testvalue --dry-run", 0, "+ testname=testvalue", "Nothing was written")
+	first := s.id("env set example-app testname=testvalue CS=Endpoint=sb://x/;Mode=ab==,c -m why")
+	s.run("", []string{"env", "set", "example-app", "ESC=a\x1b[2Jb"}, 0, `+ ESC=a\x1b[2Jb`, "succeeded")
+	s.run("hunter2\r\n", strings.Fields("env set example-app --stdin PIN"), 0, "+ PIN=(masked)")
+	if pin := As[client.Value](api.Post("/v1/targets/example-app/reveal", `{"name":"PIN"}`)); *pin.Value != "hunter2" {
+		t.Errorf("the secret is %q", *pin.Value)
+	}
+	s.amend("env list example-app", 0, "keyvalue", "Endpoint=sb://x/;Mode=ab==,c")
+	s.amend("history example-app --name testname --since 1h", 0, first, "why")
+	s.amend("show "+first, 0, "by admin", "reason: why")
+	s.amend("env unset example-app testname", 0, "- testname=testvalue")
+	s.amend("revert "+first, 4, "conflict")
+	s.amend("revert "+first+" --force", 0, "- CS=")
+	s.amend("env set checkout-api CACHE_MODE=broken", 5, "rolled_back", "Container crashing")
+	s.amend("env set storefront A=1", 6, `"web" and "otel"`)
+	s.amend("env set nobody A=1", 3, "no known target")
+	s.amend("env set example-app oops", 2, "NAME=VALUE")
+	s.amend("targets shop-staging", 0, "storefront-staging")
+
+	s.amend("probe set example-app readiness --http /ready --port 80 --period-seconds 5", 0, `"path":"/ready"`)
+	s.amend("probe list example-app", 0, `"periodSeconds":5`)
+	s.amend("probe set example-app liveness -- rabbitmq-diagnostics -q ping", 3, "no exec probes")
+	s.amend("probe remove example-app readiness", 0, "default TCP probes")
+
+	s.amend("env import example-app --prune "+s.file("a.env", "\ufeffkeyname=keyvalue\r\nR=West Europe\r\n"), 0, "+ R=West Europe\n", "- PIN=")
+	s.amend("env import example-app "+s.file("b.env", "A=1\n\nB:C=2"), 3, "b.env, line 3")
+	s.amend("apply -f "+s.file("a.yaml", "target: example-app\noperations:\n- {op: env.set, name: V, value: 1.10}"), 0, "+ V=1.10")
+	s.amend("apply -f "+s.file("b.yaml", "target: example-app\noperations:\n- op: env.set\n  nme: V"), 3, "b.yaml, line 4")
+	s.amend("apply -f "+s.file("c.json", "{\"target\": \"a\",\n\t\"target\": \"b\"}"), 2, "line 2")
+
+	lead := s.with("AMEND_TOKEN=lead")
+	s.amend("cancel "+s.id("env set mailer A=1 --no-wait"), 0, "cancelled")
+	rejected := s.id("env set mailer A=1 --no-wait")
+	s.amend("approve "+rejected, 3, "other than its author")
+	lead.amend("reject "+rejected+" -m no", 0, "rejected by lead: no")
+	s.amend("show --wait "+rejected, 7)
+
+	waiting := Spawn(t, s.binary, s.env, "env", "set", "mailer", "A=2")
+	Until(t, "the command to wait", func() bool { return strings.Contains(waiting.Output.String(), "awaiting_approval") })
+	server.End(syscall.SIGTERM)
+	server = Spawn(t, serverBinary, env, "--sandbox")
+	defer server.End(syscall.SIGTERM)
+	server.URL(t)
+	lead.amend("approve "+strings.Fields(waiting.Output.String())[0], 0, "succeeded")
+	if code := waiting.Wait(); code != 0 {
+		t.Errorf("across a restart it exited with %d:\n%s", code, waiting.Output)
+	}
+	testTokenSources(s)
+}
+
+// Each source gives the token "lead", whose changes the history then shows as its own.
+func testTokenSources(s shell) {
+	actions := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "Bearer job" && r.URL.Query().Get("audience") == "amend" {
+			fmt.Fprint(w, `{"value":"lead"}`)
+		}
+	}))
+	defer actions.Close()
+	s.file("az", `#!/bin/sh`+"\n"+`echo '{"accessToken":"lead","expires_on":4000000000}'`)
+	for _, source := range []shell{
+		s.with("ACTIONS_ID_TOKEN_REQUEST_URL="+actions.URL+"?v=1", "ACTIONS_ID_TOKEN_REQUEST_TOKEN=job"),
+		s.with("AMEND_AUDIENCE=api://amend", "PATH="+s.dir),
+	} {
+		s.amend("show "+source.id("env set example-app keyname=keyvalue --no-wait"), 0, "by lead")
+	}
+	s.with("COMP_LINE=amend env u").amend("", 0, "unset")
+}

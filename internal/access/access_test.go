@@ -1,0 +1,70 @@
+package access
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestAFaultInTheFileIsReportedWithItsLine(t *testing.T) {
+	const gitHub = "issuers: [{name: ci, url: 'https://token.actions.githubusercontent.com', audience: a}]\ngrants:\n"
+	for text, want := range map[string]string{
+		"grants: []\ngrnts: []":                    "line 2: field grnts is not known",
+		"grants: []\ngrants: []":                   "line 2",
+		"\ntokens: [{name: a}]":                    "line 2: sha256",
+		"hooks:\n- name: h\n  kind: svn":           "line 3: kind",
+		"policies:\n- targets: [/subscriptions/s]": "line 2: targets",
+		"policies:\n- targets: ['**']\n  freezes:\n  - {days: [fri], timeZone: Mars}":                 "line 4: freezes/0",
+		"subscribers:\n- {name: s, url: 'http://portal.example', secretEnv: S}":                       "line 2: url",
+		gitHub + "- {who: {issuer: ci, claims: {ref: main}}, role: editor, targets: ['**']}":          "line 3: who: every repository",
+		gitHub + "- {who: {issuer: ci, claims: {sub: 'repo:*'}}, role: editor, targets: ['**']}":      "line 3: who: every repository",
+		gitHub + "- {who: {issuer: ci, claims: {repository: 'o*/r'}}, role: editor, targets: ['**']}": "line 3: who: every repository",
+	} {
+		if _, err := Parse([]byte(text), false); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestTheDocumentedFileIsValidHoweverItIsSaved(t *testing.T) {
+	page, err := os.ReadFile("../../docs/access.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := strings.ReplaceAll(string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1]), "\n", "\r\n")
+	for _, data := range []string{text, "\ufeff" + text, "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"} {
+		if rules, err := Parse([]byte(data), false); err != nil || len(rules.Grants) == 0 {
+			t.Error(err)
+		}
+	}
+}
+
+func TestAFreezeFollowsItsZoneAcrossMidnightAndSummerTime(t *testing.T) {
+	weekend := Freeze{Days: []string{"Fri"}, From: "17:00", To: "08:00", TimeZone: "Europe/Berlin"}
+	holiday := Freeze{From: "2026-12-24 00:00", To: "2026-12-27 00:00", TimeZone: "America/New_York"}
+	for freeze, times := range map[*Freeze]map[string]bool{
+		&weekend: {"2026-07-03T14:59:00Z": false, "2026-07-03T15:00:00Z": true, "2026-07-04T05:59:00Z": true, "2026-07-04T06:00:00Z": false,
+			"2026-01-02T15:30:00Z": false, "2026-07-03T05:00:00Z": false},
+		&holiday: {"2026-12-24T04:59:00Z": false, "2026-12-24T05:00:00Z": true, "2026-12-27T05:00:00Z": false},
+	} {
+		if err := freeze.compile(); err != nil {
+			t.Fatal(err)
+		}
+		for text, want := range times {
+			if now, _ := time.Parse(time.RFC3339, text); freeze.holds(now) != want {
+				t.Errorf("%s at %s is not %v", freeze, text, want)
+			}
+		}
+	}
+}
+
+func FuzzAnyFileIsRulesOrAnError(f *testing.F) {
+	f.Add("issuers: [~]\ngrants: [{who: {issuer: '', claims: {a: ~}}, targets: [~]}]\nhooks: [{change: 1}]")
+	f.Fuzz(func(t *testing.T, text string) {
+		if rules, err := Parse([]byte(text), false); err == nil && rules == nil {
+			t.Error("there is neither")
+		}
+	})
+}

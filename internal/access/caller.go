@@ -1,0 +1,118 @@
+package access
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A Caller is someone who has proved who they are, with the grants that apply to them.
+type Caller struct {
+	Actor  store.Actor
+	grants []Grant
+}
+
+// granted reports whether a grant on the target gives at least the role and passes the test.
+func (c *Caller) granted(role Role, ref string, test func(Grant) bool) bool {
+	return slices.ContainsFunc(c.grants, func(g Grant) bool {
+		return slices.Index(roles, g.Role) >= slices.Index(roles, role) && g.Targets.Match(ref) && test(g)
+	})
+}
+
+// Is reports whether the caller has a role on a target, for some names at least.
+func (c *Caller) Is(role Role, ref string) bool {
+	return c.granted(role, ref, func(Grant) bool { return true })
+}
+
+// IsWhole reports whether the caller has a role on all of a target.
+func (c *Caller) IsWhole(role Role, ref string) bool {
+	return c.granted(role, ref, func(g Grant) bool { return g.Names == nil })
+}
+
+// IsEverywhere reports whether the caller has a role on all of every target.
+func (c *Caller) IsEverywhere(role Role) bool { return c.IsWhole(role, "") } // only "**" matches an empty reference
+
+// HasGrants reports whether the caller may do anything at all.
+func (c *Caller) HasGrants() bool { return len(c.grants) > 0 }
+
+func (g Grant) covers(key workload.Key) bool {
+	return g.Names == nil || key.Kind == workload.KindEnv && g.Names.Match(key.Name)
+}
+
+// Covers reports whether the caller has a role on one variable or probe.
+func (c *Caller) Covers(role Role, ref string, key workload.Key) bool {
+	return c.granted(role, ref, func(g Grant) bool { return g.covers(key) })
+}
+
+// CoversAll reports whether the caller has a role on everything that ops name.
+func (c *Caller) CoversAll(role Role, ref string, ops []workload.Operation) bool {
+	return c.Is(role, ref) && !slices.ContainsFunc(ops, func(op workload.Operation) bool { return !c.Covers(role, ref, op.Key) })
+}
+
+// Has reports whether the caller has a right over one variable or probe.
+func (c *Caller) Has(right Right, ref string, key workload.Key) bool {
+	return c.granted(Viewer, ref, func(g Grant) bool { return g.covers(key) && (g.Role == Admin || slices.Contains(g.Allow, right)) })
+}
+
+// WhyNotEdit returns why the caller may not make an operation, or "".
+func (c *Caller) WhyNotEdit(ref string, op workload.Operation) string {
+	if !c.Is(Editor, ref) {
+		return c.Actor.Name + " is not an editor of this target"
+	}
+	if !c.Covers(Editor, ref, op.Key) {
+		return fmt.Sprintf("%s may edit only certain variables of this target, and no probe; %q is not among them", c.Actor.Name, op.Key.Name)
+	}
+	power, what := powerOf(op.Set)
+	if !c.granted(Editor, ref, func(g Grant) bool { return g.covers(op.Key) && !slices.Contains(g.Withhold, power) }) {
+		return fmt.Sprintf("the grant of %s withholds %s", c.Actor.Name, what)
+	}
+	return ""
+}
+
+// powerOf returns which of the things that a grant can withhold a setting uses, if any.
+func powerOf(s *workload.Setting) (power, what string) {
+	if s == nil {
+		return "", ""
+	}
+	switch text, literal := s.Literal(); {
+	case s.Probe != nil && s.Probe.Exec != nil:
+		return withholdExec, "exec probes"
+	case s.Probe == nil && !literal:
+		return withholdReferences, "references"
+	case strings.Contains(text, "$("):
+		return withholdExpansion, "$(NAME) in a value"
+	}
+	return "", ""
+}
+
+// Sees reports whether the caller may see a change: its own, or one of which it may see every part.
+func (c *Caller) Sees(change *store.Change) bool {
+	ref := change.Target.Ref
+	return c.CoversAll(Viewer, ref, change.Operations) || change.Actor.ID == c.Actor.ID && c.Is(Viewer, ref)
+}
+
+// SeesEvent reports whether the caller may see an event.
+func (c *Caller) SeesEvent(e store.Event) bool {
+	if e.Target == nil {
+		return c.IsEverywhere(Viewer)
+	}
+	edits := slices.Concat(e.Operations, e.Diff)
+	return c.IsWhole(Viewer, e.Target.Ref) || c.Is(Viewer, e.Target.Ref) && (e.Actor != nil && e.Actor.ID == c.Actor.ID ||
+		len(edits) > 0 && !slices.ContainsFunc(edits, func(edit store.EventEdit) bool { return !c.Covers(Viewer, e.Target.Ref, edit.Key) }))
+}
+
+// Visible returns the part of a workload that the caller may see.
+func (c *Caller) Visible(ref string, w workload.Workload) workload.Workload {
+	w.Containers = slices.Clone(w.Containers)
+	hidden := func(s workload.Setting) bool {
+		return !c.Covers(Viewer, ref, workload.Key{Kind: s.Kind(), Name: s.Name})
+	}
+	for i := range w.Containers {
+		container := &w.Containers[i]
+		container.Env, container.Probes = slices.DeleteFunc(slices.Clone(container.Env), hidden), slices.DeleteFunc(slices.Clone(container.Probes), hidden)
+	}
+	return w
+}

@@ -1,0 +1,185 @@
+package access
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/amend/amend/internal/yamlfile"
+)
+
+// Parse reads an access file, and reports every fault with its line. With
+// secrets, it also reads those that the file names from the environment.
+func Parse(data []byte, secrets bool) (*Rules, error) {
+	doc, err := yamlfile.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	c := checker{doc: doc, secrets: secrets, names: map[string]bool{}}
+	if err := doc.Decode(&c.rules); err != nil {
+		return nil, err
+	}
+	each(&c, "tokens", c.rules.Tokens, c.token)
+	each(&c, "issuers", c.rules.Issuers, c.issuer)
+	each(&c, "hooks", c.rules.Hooks, c.hook)
+	each(&c, "grants", c.rules.Grants, c.grant)
+	each(&c, "policies", c.rules.Policies, c.policy)
+	each(&c, "subscribers", c.rules.Subscribers, c.subscriber)
+	return &c.rules, errors.Join(c.faults...)
+}
+
+type checker struct {
+	rules   Rules
+	doc     *yamlfile.Document
+	secrets bool
+	// list and index say which entry is being checked.
+	list   string
+	index  int
+	names  map[string]bool
+	faults []error
+}
+
+func each[T any](c *checker, list string, entries []T, check func(*T)) {
+	for c.list, c.index = list, 0; c.index < len(entries); c.index++ {
+		check(&entries[c.index])
+	}
+}
+
+func (c *checker) need(ok bool, field, format string, args ...any) {
+	if !ok {
+		line := c.doc.Line(fmt.Sprintf("/%s/%d/%s", c.list, c.index, field))
+		c.faults = append(c.faults, fmt.Errorf("line %d: %s: %s", line, field, fmt.Sprintf(format, args...)))
+	}
+}
+
+var (
+	plainName = regexp.MustCompile(`^[\w][\w.@-]{0,63}$`)
+	sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
+)
+
+func (c *checker) name(name string) {
+	c.need(plainName.MatchString(name), "name", "give a name of letters, digits, dots and hyphens")
+	c.need(!c.names[c.list+"/"+name], "name", "%q is used twice", name)
+	c.names[c.list+"/"+name] = true
+}
+
+func (c *checker) address(field, text string) {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" {
+		c.need(false, field, "give an address that starts with https://")
+		return
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	c.need(u.Scheme == "https" || u.Scheme == "http" && (ip.IsLoopback() || u.Hostname() == "localhost"), field, "it must use https; only loopback may use http")
+}
+
+func (c *checker) secret(s *Secret, signing bool) {
+	c.need(s.SecretEnv != "", "secretEnv", "name the environment variable that holds the secret")
+	if !c.secrets || s.SecretEnv == "" {
+		return
+	}
+	s.Value = strings.TrimSpace(os.Getenv(s.SecretEnv))
+	c.need(s.Value != "", "secretEnv", "%s is not set in the server's environment", s.SecretEnv)
+	if key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(s.Value, "whsec_")); signing && s.Value != "" {
+		c.need(err == nil && len(key) >= 16, "secretEnv", "%s must be whsec_ and then base64; make one with: echo whsec_$(openssl rand -base64 32)", s.SecretEnv)
+	}
+}
+
+func (c *checker) targets(patterns TargetPatterns) {
+	c.need(len(patterns) > 0, "targets", `list at least one pattern; "**" is every target`)
+	for _, p := range patterns {
+		text := strings.ToLower(p.Text)
+		rooted := strings.HasPrefix(text, "/subscriptions/") || strings.HasPrefix(text, "k8s://") || strings.HasPrefix(strings.TrimPrefix(text, "/"), "**")
+		whole := strings.Contains(text, "**") || strings.Count(text, "/") == 8 || strings.HasPrefix(text, "k8s://") && strings.Count(text, "/") >= 5
+		c.need(rooted && whole, "targets", "%q can match no target: a pattern is a whole reference, or ends in /**", p.Text)
+	}
+}
+
+func (c *checker) token(t *Token) {
+	c.name(t.Name)
+	t.SHA256 = strings.ToLower(t.SHA256)
+	c.need(t.Name != "admin", "name", `"admin" is the name of AMEND_ADMIN_TOKEN`)
+	c.need(sha256Hex.MatchString(t.SHA256) && t.SHA256 != Hash(""), "sha256", "give the token's SHA-256 in hex; make both with: server new-token NAME")
+	c.need(!c.names[t.SHA256], "sha256", "another token has the same hash")
+	c.names[t.SHA256] = true
+}
+
+func (c *checker) issuer(entry **Issuer) {
+	if *entry == nil {
+		*entry = &Issuer{}
+	}
+	i := *entry
+	c.name(i.Name)
+	c.address("url", i.URL)
+	c.need(i.Audience != "", "audience", "give the audience that tokens must be addressed to")
+	if i.Discovery != "" {
+		c.address("discovery", i.Discovery)
+	}
+}
+
+func (c *checker) hook(h *Hook) {
+	c.name(h.Name)
+	c.need(slices.Contains([]string{GitHub, GitLab, AzureDevOps, Standard}, h.Kind), "kind", "it is github, gitlab, azure-devops or standard")
+	c.secret(&h.Secret, h.Kind == Standard)
+	for _, organisation := range h.Organisations {
+		c.address("organisations", organisation)
+	}
+	if !h.Change.IsZero() {
+		_, err := yamlfile.Change(&h.Change, strings.Clone)
+		c.need(err == nil && len(h.Change.Content) > 0, "change", "give a target and operations, each key once")
+	}
+}
+
+func (c *checker) grant(g *Grant) {
+	who := g.Who
+	named := map[string]string{"tokens": who.Token, "hooks": who.Hook, "issuers": who.Issuer}
+	count := 0
+	for list, name := range named {
+		if name != "" {
+			count++
+			c.need(c.names[list+"/"+name], "who", "%q is not among the %s", name, list)
+		}
+	}
+	c.need(count == 1, "who", "give exactly one of token, hook and issuer")
+	c.need(who.Issuer != "" || len(who.Claims) == 0, "who", "only an issuer has claims")
+	for _, issuer := range c.rules.Issuers {
+		if issuer.Name == who.Issuer {
+			fault := issuer.unpinned(who.Claims)
+			c.need(fault == "", "who", "%s", fault)
+		}
+	}
+	c.need(slices.Contains(roles, g.Role), "role", "it is viewer, editor, approver or admin")
+	c.targets(g.Targets)
+	c.need(g.Names == nil || len(g.Names) > 0 && g.Role != Admin, "names", "leave it out, or list at least one; an admin cannot be narrowed")
+	for _, right := range g.Allow {
+		c.need(right == Reveal || right == Override, "allow", "the rights are reveal and override")
+	}
+	for _, what := range g.Withhold {
+		c.need(slices.Contains([]string{withholdExec, withholdReferences, withholdExpansion}, what), "withhold", "it takes exec, references and expansion")
+	}
+}
+
+func (c *checker) policy(p *Policy) {
+	c.targets(p.Targets)
+	c.need(p.Approvals >= 0 && p.Approvals <= 10, "approvals", "it is from 0 to 10")
+	c.need(p.ApprovalTimeout >= 0, "approvalTimeout", "it cannot be negative")
+	for i := range p.Freezes {
+		err := p.Freezes[i].compile()
+		c.need(err == nil, fmt.Sprint("freezes/", i), "%v", err)
+	}
+}
+
+func (c *checker) subscriber(s *Subscriber) {
+	c.name(s.Name)
+	c.address("url", s.URL)
+	c.secret(&s.Secret, true)
+	if s.Targets != nil {
+		c.targets(s.Targets)
+	}
+}

@@ -1,0 +1,105 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/amend/amend/internal/store"
+)
+
+const reloadInterval = 500 * time.Millisecond
+
+// A Keeper holds the rules in force, and follows their file.
+type Keeper struct {
+	path      string
+	adminHash string
+	store     *store.Store
+	log       *slog.Logger
+	valid     prometheus.Gauge
+	rules     atomic.Pointer[Rules]
+	// judged is the digest of the last version that was taken or refused.
+	judged string
+}
+
+// NewKeeper loads the access file, if there is one. An empty adminToken is none.
+func NewKeeper(ctx context.Context, path, adminToken string, s *store.Store, log *slog.Logger, r prometheus.Registerer) (*Keeper, error) {
+	k := &Keeper{path: path, adminHash: Hash(adminToken), store: s, log: log, valid: promauto.With(r).NewGauge(prometheus.GaugeOpts{
+		Name: "amend_config_valid", Help: "0 while the access file is being refused and the old rules are in force."})}
+	k.rules.Store(&Rules{})
+	if k.valid.Set(1); path == "" {
+		return k, nil
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := Parse(data, true)
+	if err != nil {
+		return nil, fmt.Errorf("%s:\n%w", path, err)
+	}
+	return k, k.adopt(ctx, rules, Hash(string(data)))
+}
+
+// Rules returns the rules in force.
+func (k *Keeper) Rules() *Rules { return k.rules.Load() }
+
+// adopt logs a version before it takes effect, so that none acts unrecorded.
+func (k *Keeper) adopt(ctx context.Context, rules *Rules, digest string) error {
+	var subscribers []string
+	for _, s := range rules.Subscribers {
+		subscribers = append(subscribers, s.Name)
+	}
+	if err := k.store.RecordConfig(ctx, digest, subscribers); err != nil {
+		return err
+	}
+	k.rules.Store(rules)
+	k.valid.Set(1)
+	k.judged = digest
+	k.log.Info("the access file is in force", "sha256", digest)
+	return nil
+}
+
+// Run reloads the file whenever it changes, until ctx ends. It goes by content,
+// which also sees a Kubernetes ConfigMap's swapped link.
+func (k *Keeper) Run(ctx context.Context) {
+	ticker := time.NewTicker(reloadInterval)
+	defer ticker.Stop()
+	for seen := k.judged; k.path != ""; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		data, readErr := os.ReadFile(k.path)
+		digest := Hash(string(data))
+		// A file that is being written can be valid and yet lack its policies, so it must hold still first.
+		if settled := digest == seen; !settled || digest == k.judged {
+			seen = digest
+			continue
+		}
+		rules, err := Parse(data, true)
+		if err = cmp.Or(readErr, err); err == nil && strings.TrimSpace(string(data)) == "" {
+			err = errors.New(`the file is empty; to remove every rule, write "{}"`)
+		}
+		if err == nil {
+			_ = k.adopt(ctx, rules, digest) // with the database down, the next turn tries again
+			continue
+		}
+		k.judged = digest
+		k.valid.Set(0)
+		k.log.Error("the access file is refused, and the old rules stay in force", "error", err)
+		event := store.NewEvent(store.EventConfigRejected)
+		event.Digest = digest
+		_ = k.store.Record(ctx, event) // the log line above has it
+	}
+}

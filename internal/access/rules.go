@@ -1,0 +1,163 @@
+// Package access knows who is calling and what they may do. Everything is denied unless a grant allows it.
+package access
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Rules are one version of the access file.
+type Rules struct {
+	Tokens      []Token      `yaml:"tokens"`
+	Issuers     []*Issuer    `yaml:"issuers"`
+	Hooks       []Hook       `yaml:"hooks"`
+	Grants      []Grant      `yaml:"grants"`
+	Policies    []Policy     `yaml:"policies"`
+	Subscribers []Subscriber `yaml:"subscribers"`
+}
+
+// A Token is a named bearer token, known only by its hash.
+type Token struct {
+	Name   string `yaml:"name"`
+	SHA256 string `yaml:"sha256"`
+}
+
+// The kinds of Hook.
+const (
+	GitHub      = "github"
+	GitLab      = "gitlab"
+	AzureDevOps = "azure-devops"
+	Standard    = "standard"
+)
+
+// A Hook is a sender of inbound webhooks.
+type Hook struct {
+	Name   string `yaml:"name"`
+	Kind   string `yaml:"kind"`
+	Secret `yaml:",inline"`
+	// Match lists fields of the event, by dotted path, and the text that each must have.
+	Match map[string]string `yaml:"match"`
+	// Change is the change to make when the sender's body is fixed.
+	Change yaml.Node `yaml:"change"`
+	// Organisations are the Azure DevOps addresses that may be called back.
+	Organisations []string `yaml:"organisations"`
+}
+
+// A Secret is named in the file and read from the environment.
+type Secret struct {
+	SecretEnv string `yaml:"secretEnv"`
+	Value     string `yaml:"-"`
+}
+
+// A Subscriber receives the log as outbound webhooks.
+type Subscriber struct {
+	Name   string `yaml:"name"`
+	URL    string `yaml:"url"`
+	Secret `yaml:",inline"`
+	// Events and Targets narrow what it is sent. Empty means everything.
+	Events  Patterns       `yaml:"events"`
+	Targets TargetPatterns `yaml:"targets"`
+}
+
+// A Role includes those before it.
+type Role string
+
+// The roles, from least to most.
+const (
+	Viewer   Role = "viewer"
+	Editor   Role = "editor"
+	Approver Role = "approver"
+	Admin    Role = "admin"
+)
+
+var roles = []Role{Viewer, Editor, Approver, Admin}
+
+// A Right is not part of any role but admin.
+type Right string
+
+// The rights that a grant can add.
+const (
+	Reveal   Right = "reveal"
+	Override Right = "override"
+)
+
+// What a grant can withhold from an editor.
+const (
+	withholdExec       = "exec"
+	withholdReferences = "references"
+	withholdExpansion  = "expansion"
+)
+
+// A Grant gives a role over some targets.
+type Grant struct {
+	Who struct {
+		Token  string             `yaml:"token"`
+		Hook   string             `yaml:"hook"`
+		Issuer string             `yaml:"issuer"`
+		Claims map[string]Pattern `yaml:"claims"`
+	} `yaml:"who"`
+	Role    Role           `yaml:"role"`
+	Targets TargetPatterns `yaml:"targets"`
+	// Names, if given, narrows it to those variables, and to no probe.
+	Names    Patterns `yaml:"names"`
+	Allow    []Right  `yaml:"allow"`
+	Withhold []string `yaml:"withhold"`
+}
+
+// A Policy binds every caller on some targets.
+type Policy struct {
+	Targets            TargetPatterns `yaml:"targets"`
+	Approvals          int            `yaml:"approvals"`
+	ApprovalTimeout    time.Duration  `yaml:"approvalTimeout"`
+	Freezes            []Freeze       `yaml:"freezes"`
+	RequireReason      bool           `yaml:"requireReason"`
+	ProtectedNames     Patterns       `yaml:"protectedNames"`
+	SecretsByReference bool           `yaml:"secretsByReference"`
+}
+
+// A Pattern is text in which * stands for anything.
+type Pattern struct {
+	Text string
+	re   *regexp.Regexp
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *Pattern) UnmarshalText(text []byte) (err error) {
+	p.Text = string(text)
+	p.re, err = regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(p.Text), `\*`, ".*") + "$")
+	return err
+}
+
+// Match reports whether text fits. The zero Pattern fits nothing.
+func (p Pattern) Match(text string) bool { return p.re != nil && p.re.MatchString(text) }
+
+// Patterns match what any of them does.
+type Patterns []Pattern
+
+// Match reports whether text fits any pattern.
+func (ps Patterns) Match(text string) bool {
+	return slices.ContainsFunc(ps, func(p Pattern) bool { return p.Match(text) })
+}
+
+// A TargetPattern matches references in any letter case. In it, * stays within
+// one part of the path and ** spans any number.
+type TargetPattern struct{ Pattern }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *TargetPattern) UnmarshalText(text []byte) (err error) {
+	p.Text = string(text)
+	p.re, err = regexp.Compile("(?i)^" + strings.NewReplacer(`\*\*`, ".*", `\*`, "[^/]*").Replace(regexp.QuoteMeta(p.Text)) + "$")
+	return err
+}
+
+// TargetPatterns match what any of them does.
+type TargetPatterns []TargetPattern
+
+// Match reports whether a target's reference fits any pattern.
+func (ps TargetPatterns) Match(ref string) bool {
+	return slices.ContainsFunc(ps, func(p TargetPattern) bool { return p.Match(ref) })
+}

@@ -1,0 +1,124 @@
+// Package cli is the amend command. It reaches the server only through the public client.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/alecthomas/kong"
+	completion "github.com/jotaen/kong-completion"
+
+	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/version"
+)
+
+// The exit codes are part of the interface: pipelines branch on them.
+const (
+	exitError      = 1
+	exitUsage      = 2
+	exitRefused    = 3
+	exitConflict   = 4
+	exitRolledBack = 5
+	exitFailed     = 6
+	exitStopped    = 7
+)
+
+const description = `Change one variable or probe of a live workload, and nothing else.
+
+Exit codes: 0 done, 1 error, 2 usage, 3 refused, 4 conflict, 5 rolled back, 6 failed, 7 cancelled or rejected.`
+
+type globals struct {
+	URL        string `env:"AMEND_URL" default:"http://127.0.0.1:8080" help:"The server."`
+	Token      string `env:"AMEND_TOKEN" help:"A bearer token. Without one: a local server's own, GitHub Actions', or your Azure login's."`
+	Audience   string `env:"AMEND_AUDIENCE" help:"What to address a GitHub or Azure token to. For GitHub the default is amend."`
+	OnBehalfOf string `help:"Whom you are acting for."`
+	JSON       bool   `name:"json" help:"Print the server's reply as JSON."`
+}
+
+type commands struct {
+	globals
+	Version kong.VersionFlag `help:"Print the version."`
+
+	Env struct {
+		List   envList   `cmd:"" help:"Show a target's variables."`
+		Set    envSet    `cmd:"" help:"Set variables."`
+		Unset  envUnset  `cmd:"" help:"Remove variables."`
+		Import envImport `cmd:"" help:"Set the variables of a .env file."`
+	} `cmd:"" help:"Variables."`
+	Probe struct {
+		List   probeList   `cmd:"" help:"Show a target's probes."`
+		Set    probeSet    `cmd:"" help:"Change a probe, keeping what is not named."`
+		Remove probeRemove `cmd:"" help:"Remove a probe."`
+	} `cmd:"" help:"Probes."`
+	Apply      apply                 `cmd:"" help:"Submit a change from a JSON or YAML file."`
+	Targets    targets               `cmd:"" help:"List the targets."`
+	History    history               `cmd:"" help:"List changes, newest first."`
+	Show       show                  `cmd:"" help:"Show a change."`
+	Revert     revert                `cmd:"" help:"Undo a change with a new one."`
+	Cancel     cancel                `cmd:"" help:"Stop a change, rolling it back if it has been written."`
+	Approve    approve               `cmd:"" help:"Approve someone else's change."`
+	Reject     reject                `cmd:"" help:"Reject a change that awaits approval."`
+	Completion completion.Completion `cmd:"" help:"Print the line that turns on shell completion."`
+}
+
+// A session is what each command runs with.
+type session struct {
+	ctx   context.Context
+	amend *client.Client
+	printer
+}
+
+// An exit ends the command with a code, after all has been said.
+type exit int
+
+func (e exit) Error() string { return fmt.Sprint("exit ", int(e)) }
+
+// An inputError is a fault in what the user typed or in their file.
+type inputError struct{ error }
+
+func inputErrorf(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
+
+// Run runs one command and returns its exit code.
+func Run(ctx context.Context, args []string) int {
+	var cli commands
+	parser := kong.Must(&cli, kong.Name("amend"), kong.Description(description),
+		kong.Vars{"version": "Amend " + version.String()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	completion.Register(parser)
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "amend: %v; see amend --help\n", err)
+		return exitUsage
+	}
+	s := &session{ctx: ctx, printer: newPrinter(cli.JSON)}
+	if s.amend, err = connect(cli.globals, &s.printer); err == nil {
+		err = parsed.Run(s)
+	}
+	return s.report(err)
+}
+
+func (s *session) report(err error) int {
+	if code, said := errors.AsType[exit](err); err == nil || said {
+		return int(code)
+	}
+	s.progress("")
+	problem, answered := errors.AsType[*client.Problem](err)
+	if answered && s.json {
+		s.printJSON(problem)
+	}
+	fmt.Fprintln(os.Stderr, "amend:", printable(err.Error()))
+	switch _, typed := errors.AsType[inputError](err); {
+	case typed:
+		return exitUsage
+	case !answered || problem.Status >= http.StatusInternalServerError:
+		return exitError
+	case problem.Status == http.StatusPreconditionFailed || problem.Code == "expect_failed":
+		return exitConflict
+	}
+	for _, field := range problem.Errors[min(1, len(problem.Errors)):] {
+		fmt.Fprintln(os.Stderr, "      ", printable(field.Pointer+": "+field.Detail))
+	}
+	return exitRefused
+}

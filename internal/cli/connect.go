@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/settings"
+)
+
+// tokenLife is how long a fetched token is used. GitHub's last about five minutes.
+const tokenLife = 2 * time.Minute
+
+func connect(g globals, p *printer) (*client.Client, error) {
+	server, err := url.Parse(g.URL)
+	if err != nil || server.Host == "" {
+		return nil, inputErrorf("AMEND_URL must be an address such as https://amend.example")
+	}
+	ip, _ := netip.ParseAddr(server.Hostname())
+	return client.NewClient(g.URL, client.WithHTTPClient(&signer{globals: g, printer: p, local: ip.IsLoopback() || server.Hostname() == "localhost"}))
+}
+
+// A signer sends requests with whatever token can be found.
+type signer struct {
+	globals
+	*printer
+	local     bool
+	fetched   string
+	fetchedAt time.Time
+}
+
+var web = &http.Client{Timeout: time.Minute}
+
+func (s *signer) Do(req *http.Request) (*http.Response, error) {
+	token, err := s.token(req.Context())
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Authorization", "Bearer "+token)
+	if s.OnBehalfOf != "" {
+		req.Header.Set("On-Behalf-Of", s.OnBehalfOf)
+	}
+	resp, err := web.Do(req)
+	if err != nil && req.Context().Err() == nil {
+		s.progress("cannot reach " + s.URL)
+	}
+	return resp, err
+}
+
+func (s *signer) token(ctx context.Context) (_ string, err error) {
+	if s.Token != "" || time.Since(s.fetchedAt) < tokenLife {
+		return strings.TrimSpace(cmp.Or(s.Token, s.fetched)), nil
+	}
+	switch {
+	case os.Getenv("ACTIONS_ID_TOKEN_REQUEST_URL") != "":
+		s.fetched, err = gitHubToken(ctx, cmp.Or(s.Audience, "amend"))
+	case s.Audience != "":
+		s.fetched, err = azureToken(ctx, s.Audience)
+	case s.local:
+		return s.localToken(ctx), nil
+	default:
+		err = fmt.Errorf("set AMEND_TOKEN, or AMEND_AUDIENCE to use your Azure login")
+	}
+	if err != nil {
+		return "", &client.Problem{Status: http.StatusUnauthorized, Code: "no_token", Detail: "there is no token: " + err.Error()}
+	}
+	s.fetchedAt = time.Now()
+	return s.fetched, nil
+}
+
+// localToken returns the token that a server on this machine keeps, unless that server is a sandbox.
+func (s *signer) localToken(ctx context.Context) string {
+	dir, _ := settings.DefaultDataDir()
+	kept, _ := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("AMEND_DATA_DIR"), dir), settings.TokenFile))
+	for _, token := range []string{"sandbox", strings.TrimSpace(string(kept))} {
+		amend, _ := client.New(s.URL, token) // the address has been parsed
+		if _, err := client.Decode[client.Actor](amend.WhoAmI(ctx)); err == nil {
+			s.Token = token
+			break
+		}
+	}
+	return s.Token
+}
+
+func gitHubToken(ctx context.Context, audience string) (string, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, os.Getenv("ACTIONS_ID_TOKEN_REQUEST_URL"), nil)
+	if err != nil {
+		return "", err
+	}
+	query := req.URL.Query()
+	query.Set("audience", audience)
+	req.URL.RawQuery = query.Encode()
+	req.Header.Set("Authorization", "Bearer "+os.Getenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN"))
+	reply, err := client.Retry[struct{ Value string }](ctx, func() (*http.Response, error) { return web.Do(req) })
+	if err != nil {
+		return "", fmt.Errorf("GitHub Actions gave none; the job needs the permission id-token: write: %w", err)
+	}
+	return reply.Value, nil
+}
+
+// azureToken asks the Azure CLI alone, so that it never probes for a managed identity.
+func azureToken(ctx context.Context, audience string) (string, error) {
+	login, err := azidentity.NewAzureCLICredential(nil)
+	if err != nil {
+		return "", err
+	}
+	token, err := login.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{audience + "/.default"}})
+	return token.Token, err
+}

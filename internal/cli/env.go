@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/envfile"
+)
+
+type listFlags struct {
+	Target    string `arg:""`
+	Container string `short:"c" help:"Only this container."`
+}
+
+func (s *session) read(f listFlags) (*client.LiveTarget, error) {
+	live, err := client.Decode[client.LiveTarget](s.amend.GetTarget(s.ctx, f.Target))
+	if err != nil || f.Container == "" {
+		return live, err
+	}
+	var names []string
+	for _, c := range live.Containers {
+		if names = append(names, c.Name); c.Name == f.Container {
+			live.Containers = []client.Container{c}
+			return live, nil
+		}
+	}
+	return nil, inputErrorf("container %q is not in %s; it has %q", f.Container, live.Name, names)
+}
+
+type envList struct{ listFlags }
+
+func (e *envList) Run(s *session) error {
+	live, err := s.read(e.listFlags)
+	if err != nil {
+		return err
+	}
+	var rows [][]string
+	for _, c := range live.Containers {
+		for _, v := range c.Env {
+			rows = append(rows, []string{c.Name, v.Name, describe(&client.Value{Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked})})
+		}
+	}
+	s.table(live, "CONTAINER NAME VALUE", rows)
+	return nil
+}
+
+type envSet struct {
+	Target    string   `arg:""`
+	Pairs     []string `arg:"" optional:"" name:"NAME=VALUE" sep:"none" help:"Each is split at its first =."`
+	SecretRef []string `placeholder:"NAME=SECRET" sep:"none" help:"Refer to a secret. On Kubernetes, NAME=SECRET/KEY."`
+	Stdin     string   `placeholder:"NAME" help:"Read this variable's value from standard input, and mask it."`
+	Sensitive bool     `help:"Mask the values."`
+	editFlags
+}
+
+func (e *envSet) Run(s *session) error {
+	var ops []client.Operation
+	for i, pair := range slices.Concat(e.Pairs, e.SecretRef) {
+		name, value, found := strings.Cut(pair, "=")
+		op := client.Operation{Op: client.OpEnvSet, Name: name, Sensitive: e.Sensitive}
+		switch secret, key, keyed := strings.Cut(value, "/"); {
+		case !found: // it is not quoted, since it may be the second half of a secret
+			return inputErrorf("variable %d is not NAME=VALUE; quote a value that has spaces", i+1)
+		case i < len(e.Pairs):
+			op.Value = &value
+		case keyed:
+			op.ValueFrom = &client.ValueFrom{SecretKeyRef: &client.KeyRef{Name: secret, Key: key}}
+		default:
+			op.SecretRef = value
+		}
+		ops = append(ops, op)
+	}
+	if e.Stdin != "" {
+		text, err := readText("-")
+		value := strings.TrimSuffix(strings.TrimSuffix(string(text), "\n"), "\r")
+		if err != nil || value == "" {
+			return inputErrorf("standard input is empty, or is not text")
+		}
+		ops = append(ops, client.Operation{Op: client.OpEnvSet, Name: e.Stdin, Value: &value, Sensitive: true})
+	}
+	if len(ops) == 0 {
+		return inputErrorf("give at least one NAME=VALUE")
+	}
+	return s.edit(e.editFlags, e.Target, ops...)
+}
+
+type envUnset struct {
+	Target string   `arg:""`
+	Names  []string `arg:"" sep:"none"`
+	editFlags
+}
+
+func (e *envUnset) Run(s *session) error {
+	var ops []client.Operation
+	for _, name := range e.Names {
+		ops = append(ops, client.Operation{Op: client.OpEnvRemove, Name: name})
+	}
+	return s.edit(e.editFlags, e.Target, ops...)
+}
+
+type envImport struct {
+	Target    string `arg:""`
+	File      string `arg:"" help:"The .env file, or - for standard input."`
+	Prune     bool   `help:"Also remove the container's variables that the file lacks."`
+	Sensitive bool   `help:"Mask the values."`
+	editFlags
+}
+
+func (e *envImport) Run(s *session) error {
+	text, err := readText(e.File)
+	var entries []envfile.Entry
+	if err == nil {
+		entries, err = envfile.Parse(text)
+	}
+	if err != nil {
+		return inputErrorf("%s: %w", e.File, err)
+	} else if len(entries) == 0 {
+		return inputErrorf("%s sets no variable", e.File)
+	}
+	var ops []client.Operation
+	for _, entry := range entries {
+		ops = append(ops, client.Operation{Op: client.OpEnvSet, Name: entry.Name, Value: &entry.Value, Sensitive: e.Sensitive})
+	}
+	if e.Prune {
+		if ops, err = e.withRemovals(s, ops); err != nil {
+			return err
+		}
+	}
+	return atLines(s.edit(e.editFlags, e.Target, ops...), e.File, func(pointer string) int {
+		var i int
+		if _, err := fmt.Sscanf(pointer, "/operations/%d/", &i); err != nil || i >= len(entries) {
+			return 0
+		}
+		return entries[i].Line
+	})
+}
+
+func (e *envImport) withRemovals(s *session, ops []client.Operation) ([]client.Operation, error) {
+	live, err := s.read(listFlags{Target: e.Target, Container: e.Container})
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range live.Containers[0].Env { // if there are several and none was named, the server refuses
+		if !slices.ContainsFunc(ops, func(op client.Operation) bool { return op.Name == v.Name }) {
+			ops = append(ops, client.Operation{Op: client.OpEnvRemove, Name: v.Name})
+		}
+	}
+	return ops, nil
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/textfile"
+	"github.com/amend/amend/internal/yamlfile"
+)
+
+// readText reads a file, or standard input for "-".
+func readText(path string) (data []byte, err error) {
+	if path == "-" {
+		data, err = io.ReadAll(os.Stdin)
+	} else {
+		data, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return textfile.Decode(data)
+}
+
+// readChangeFile returns a file's lines, and its change as JSON.
+func readChangeFile(path string) (*yamlfile.Document, []byte, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	// JSON is YAML but for some escapes, such as surrogate pairs. Blanking those leaves its lines and keys.
+	asYAML := text
+	if json.Valid(text) {
+		asYAML = []byte(strings.NewReplacer(`\\`, "__", `\u`, "__", `\/`, "__", "\t", " ").Replace(string(text)))
+	}
+	doc, err := yamlfile.Parse(asYAML)
+	if err != nil {
+		return nil, nil, err
+	}
+	body, err := doc.Change()
+	if json.Valid(text) {
+		body = text
+	}
+	return doc, body, err
+}
+
+// atLines rewrites a refusal's pointers as lines of the file that it came from.
+func atLines(err error, file string, line func(pointer string) int) error {
+	problem, ok := errors.AsType[*client.Problem](err)
+	if !ok || len(problem.Errors) == 0 {
+		return err
+	}
+	for i, field := range problem.Errors {
+		if n := line(field.Pointer); n > 0 {
+			problem.Errors[i].Pointer = fmt.Sprintf("%s, line %d", file, n)
+		}
+	}
+	problem.Detail = problem.Errors[0].Pointer + ": " + problem.Errors[0].Detail
+	return problem
+}

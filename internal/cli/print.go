@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/amend/amend/client"
+)
+
+const (
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+)
+
+// A printer writes results to standard output and progress to standard error.
+type printer struct {
+	json, colour, live bool
+	lastProgress       string
+}
+
+func newPrinter(asJSON bool) printer {
+	fancy := func(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
+	return printer{json: asJSON, colour: fancy(os.Stdout) && os.Getenv("NO_COLOR") == "", live: fancy(os.Stderr)}
+}
+
+// printable escapes control characters, so that others' text can neither drive
+// a terminal nor start a line that a pipeline takes for a command.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func (p *printer) line(colour, format string, args ...any) {
+	text := printable(fmt.Sprintf(format, args...))
+	if p.colour && colour != "" {
+		text = "\x1b[" + colour + "m" + text + "\x1b[0m"
+	}
+	fmt.Println(text)
+}
+
+// progress rewrites one line on a terminal, and elsewhere adds a line for each new text.
+func (p *printer) progress(text string) {
+	if text = printable(text); p.live {
+		width, _, _ := term.GetSize(int(os.Stderr.Fd()))
+		fmt.Fprintf(os.Stderr, "\r\x1b[K%.*s", cmp.Or(width, 80)-1, text)
+	} else if text != p.lastProgress && text != "" {
+		fmt.Fprintln(os.Stderr, text)
+	}
+	p.lastProgress = text
+}
+
+func (p *printer) printJSON(v any) {
+	out := json.NewEncoder(os.Stdout)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	_ = out.Encode(v)
+}
+
+// table prints rows, or with --json the reply that they came from.
+func (p *printer) table(reply any, heading string, rows [][]string) {
+	if p.json {
+		p.printJSON(reply)
+		return
+	}
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, strings.ReplaceAll(heading, " ", "\t"))
+	for _, row := range rows {
+		for i := range row {
+			row[i] = printable(row[i])
+		}
+		fmt.Fprintln(out, strings.Join(row, "\t"))
+	}
+	_ = out.Flush()
+}
+
+func describe(v *client.Value) string {
+	compact := func(v any) string {
+		data, _ := json.Marshal(v)
+		return string(data)
+	}
+	switch {
+	case v.Spec != nil:
+		return compact(v.Spec)
+	case v.Masked:
+		return "(masked)"
+	case v.ValueFrom != nil:
+		return "(from " + compact(v.ValueFrom) + ")"
+	case v.Value == nil:
+		return "(secret " + v.SecretRef + ")"
+	}
+	return *v.Value
+}
+
+func (p *printer) diff(entries []client.DiffEntry) {
+	container := ""
+	for _, e := range entries {
+		if e.Container != container {
+			container = e.Container
+			p.line("", "container %s", container)
+		}
+		label := e.Name + "="
+		if e.Kind == client.KindProbe {
+			label = e.Name + " probe "
+		}
+		if e.Before != nil {
+			p.line(red, "- %s%s", label, describe(e.Before))
+		}
+		if e.After != nil {
+			p.line(green, "+ %s%s", label, describe(e.After))
+		}
+	}
+}
+
+func (p *printer) advice(warnings []client.Notice, permanent []client.Snippet) {
+	for _, w := range warnings {
+		p.line(yellow, "warning: %s", w.Detail)
+	}
+	for _, snippet := range permanent {
+		p.line("", "To make it permanent (%s): %s", snippet.Format, snippet.Note)
+		for text := range strings.Lines(snippet.Content) {
+			p.line("", "    %s", strings.TrimSuffix(text, "\n"))
+		}
+	}
+}
+
+func actorName(a client.Actor) string {
+	if a.OnBehalfOf != "" {
+		return a.Name + " for " + a.OnBehalfOf
+	}
+	return a.Name
+}
+
+func (p *printer) change(c *client.Change) {
+	if p.progress(""); p.json {
+		p.printJSON(c)
+		return
+	}
+	p.diff(c.Diff)
+	p.advice(c.Warnings, c.Permanent)
+	colour, detail := yellow, c.WaitingFor
+	switch {
+	case c.Error != nil:
+		colour, detail = red, c.Error.Detail
+	case c.Done && len(c.Diff) == 0:
+		colour, detail = green, "it was already so"
+	case c.Done:
+		colour, detail = green, c.Revision
+	}
+	p.line(colour, "%s", strings.TrimSuffix(fmt.Sprintf("%s on %s: %s: %s", c.ID, c.Target.Name, c.State, detail), ": "))
+}

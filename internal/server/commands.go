@@ -1,0 +1,35 @@
+package server
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/amend/amend/internal/access"
+)
+
+// CheckConfig reports every fault in an access file. It does not need the secrets that the file names.
+func (s Server) CheckConfig(path string) error {
+	if path == "" {
+		return errors.New("name the access file, or set AMEND_CONFIG")
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	rules, err := access.Parse(data, false)
+	if err != nil {
+		return fmt.Errorf("%s:\n%w", path, err)
+	}
+	fmt.Fprintf(s.Out, "%s is valid, with %d grants and %d policies.\n", path, len(rules.Grants), len(rules.Policies))
+	return nil
+}
+
+// NewToken prints a token, which is kept nowhere, and its entry for the access file.
+func (s Server) NewToken(name string) {
+	token := "amend_" + strings.ToLower(rand.Text())
+	fmt.Fprintf(s.Out, "Give this token to %s. It is not shown again:\n\n  %s\n\nAdd this under tokens in the access file, with a grant:\n\n  - {name: %[1]q, sha256: %[3]q}\n",
+		name, token, access.Hash(token))
+}

@@ -1,0 +1,113 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/amend/amend/internal/store/db"
+)
+
+// Record logs an event that goes with no other work.
+func (s *Store) Record(ctx context.Context, event Event) error {
+	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return insertEvents(ctx, q, event) })
+}
+
+// RecordConfig logs a version of the access file, once for all replicas, and starts its new subscribers.
+func (s *Store) RecordConfig(ctx context.Context, digest string, subscribers []string) error {
+	if err := s.PositionEvents(ctx); err != nil {
+		return err
+	}
+	return s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
+		if err := q.AddSubscribers(ctx, subscribers); err != nil {
+			return err
+		}
+		if changed, err := q.SetConfigDigest(ctx, digest); err != nil || changed == 0 {
+			return err
+		}
+		return insertEvents(ctx, q, Event{Type: EventConfigLoaded, Time: time.Now().UTC(), Digest: digest})
+	})
+}
+
+// A Cursor is one replica's turn at delivering to a subscriber.
+type Cursor struct {
+	// Position is the last event that needs no more delivering, and Failures how often the next has failed.
+	Position int64
+	Failures int32
+
+	name  string
+	epoch int64
+}
+
+// ClaimSubscriber takes a turn of the given length. It returns ErrNotFound if
+// there is nothing to deliver, or it is not the time.
+func (s *Store) ClaimSubscriber(ctx context.Context, name string, length time.Duration) (cursor Cursor, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		row, err := q.ClaimSubscriber(ctx, length.Seconds(), name)
+		cursor = Cursor{Position: row.Position, Failures: row.Failures, name: name, epoch: row.Epoch}
+		return err
+	})
+	return cursor, err
+}
+
+// SaveCursor saves a cursor, and keeps every replica from claiming it for a while.
+func (s *Store) SaveCursor(ctx context.Context, c Cursor, hold time.Duration) error {
+	return s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		saved, err := q.AdvanceSubscriber(ctx, db.AdvanceSubscriberParams{Name: c.name, Epoch: c.epoch, Position: c.Position, Failures: c.Failures, Seconds: hold.Seconds()})
+		if err == nil && saved == 0 {
+			return ErrLeaseLost
+		}
+		return err
+	})
+}
+
+// SubscriberLag returns how many events a subscriber is behind.
+func (s *Store) SubscriberLag(ctx context.Context, name string) (lag int64, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		lag, err = q.SubscriberLag(ctx, name)
+		return err
+	})
+	return lag, err
+}
+
+// A Callback tells an Azure DevOps task how its change ended. It is stored encrypted, under its JSON names.
+type Callback struct {
+	URL    string `json:"url"`
+	Token  string `json:"token"`
+	TaskID string `json:"taskId"`
+	JobID  string `json:"jobId"`
+}
+
+// A DueCallback is one whose change has ended.
+type DueCallback struct {
+	Callback
+	ChangeID string
+	State    State
+	Tries    int32
+}
+
+// ClaimCallbacks returns those to send now. Each comes again, ever later, until it is deleted.
+func (s *Store) ClaimCallbacks(ctx context.Context) (due []DueCallback, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.ClaimCallbacks(ctx)
+		for _, row := range rows {
+			callback := DueCallback{ChangeID: row.ChangeID, State: State(row.State), Tries: row.Failures}
+			plaintext, err := s.ring.Open(row.KeyID, row.ChangeID, row.Ciphertext)
+			if err == nil {
+				err = json.Unmarshal(plaintext, &callback.Callback)
+			}
+			if err != nil {
+				return err
+			}
+			due = append(due, callback)
+		}
+		return err
+	})
+	return due, err
+}
+
+// DeleteCallback erases a callback with its token.
+func (s *Store) DeleteCallback(ctx context.Context, changeID string) error {
+	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return q.DeleteCallback(ctx, changeID) })
+}
