@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -22,11 +23,11 @@ import (
 
 // accessFile starts with a token for each name that the tests use, which is also its own text.
 func accessFile(rest string) []byte {
-	text := "tokens:\n"
+	text := []byte("tokens:\n")
 	for _, name := range []string{"ann", "bob", "cat", "nobody"} {
-		text += fmt.Sprintf("  - {name: %s, sha256: %q}\n", name, access.Hash(name))
+		text = fmt.Appendf(text, "  - {name: %s, sha256: %q}\n", name, access.Hash(name))
 	}
-	return []byte(text + rest)
+	return append(text, rest...)
 }
 
 func startWithAccess(t *testing.T, rest string) *Rig {
@@ -141,9 +142,7 @@ grants:
 	claims := func(edits jwt.MapClaims) jwt.MapClaims {
 		c := jwt.MapClaims{"iss": issuer.Issuer(), "aud": "amend", "exp": time.Now().Add(time.Hour).Unix(), "sub": "repo:o/r", "actor": "builder",
 			"repository": "o/r", "repository_id": "42", "ref": "refs/heads/main", "sha": "abc", "run_id": "7"}
-		for name, value := range edits {
-			c[name] = value
-		}
+		maps.Copy(c, edits)
 		return c
 	}
 	sign := func(keys *mockoidc.Keypair, edits jwt.MapClaims) API {

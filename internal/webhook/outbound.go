@@ -107,7 +107,7 @@ func wanted(to access.Subscriber, e store.Event) bool {
 }
 
 func (s *Sender) deliver(ctx context.Context, to access.Subscriber, entry store.Entry) (retryAfter time.Duration, _ error) {
-	entry.Event.HideGuesses()
+	entry.HideGuesses()
 	body, err := json.Marshal(struct {
 		Type      string      `json:"type"`
 		Timestamp time.Time   `json:"timestamp"`

@@ -200,16 +200,7 @@ func (c claim) fate(o *owner.Owner, step workload.Edit, undoes bool) (owner.Fate
 	}
 	old, after := leavesOf(step.Old()), leavesOf(step.After)
 	theirForm, ourForm := formOf(slices.Collect(maps.Keys(sets))), formOf(slices.Collect(maps.Keys(after)))
-	overwrites, drops, guessed := false, false, false
-	for _, leaf := range slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(after))) {
-		differs := cmp.Or(old[leaf], defaults[leaf]) != cmp.Or(after[leaf], defaults[leaf])
-		if differs || step.Key.Kind == workload.KindEnv {
-			// A reference to a key is owned whole.
-			theirs := sets[leaf] || strings.HasPrefix(leaf, ourForm) && sets[ourForm] && step.Key.Kind == workload.KindEnv
-			gone := after[leaf] == "" && defaults[leaf] == ""
-			overwrites, drops, guessed = overwrites || theirs && !gone, drops || theirs && gone, guessed || c.guessed[leaf]
-		}
-	}
+	overwrites, drops, guessed := c.effects(sets, old, after, step.Key.Kind == workload.KindEnv)
 	switch {
 	case len(sets) > 0 && step.After == nil:
 		return owner.Reverted, "it will put it back"
@@ -227,4 +218,19 @@ func (c claim) fate(o *owner.Owner, step workload.Edit, undoes bool) (owner.Fate
 		return owner.Kept, "the chart does not set this field; if it ever sets another value, that upgrade will fail"
 	}
 	return owner.Kept, "it does not set this field"
+}
+
+// effects reports whether an edit changes or removes a field that the owner sets, or touches one that it may.
+func (c claim) effects(sets fieldSet, old, after map[string]string, isVariable bool) (overwrites, drops, guessed bool) {
+	ourForm := formOf(slices.Collect(maps.Keys(after)))
+	for _, leaf := range slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(after))) {
+		differs := cmp.Or(old[leaf], defaults[leaf]) != cmp.Or(after[leaf], defaults[leaf])
+		if differs || isVariable {
+			// A reference to a key is owned whole.
+			theirs := sets[leaf] || strings.HasPrefix(leaf, ourForm) && sets[ourForm] && isVariable
+			gone := after[leaf] == "" && defaults[leaf] == ""
+			overwrites, drops, guessed = overwrites || theirs && !gone, drops || theirs && gone, guessed || c.guessed[leaf]
+		}
+	}
+	return overwrites, drops, guessed
 }
