@@ -11,11 +11,15 @@ import (
 func TestAFaultInTheFileIsReportedWithItsLine(t *testing.T) {
 	const gitHub = "issuers: [{name: ci, url: 'https://token.actions.githubusercontent.com', audience: a}]\ngrants:\n"
 	for text, want := range map[string]string{
-		"grants: []\ngrnts: []":                    "line 2: field grnts is not known",
-		"grants: []\ngrants: []":                   "line 2",
-		"\ntokens: [{name: a}]":                    "line 2: sha256",
-		"hooks:\n- name: h\n  kind: svn":           "line 3: kind",
-		"policies:\n- targets: [/subscriptions/s]": "line 2: targets",
+		"grants:\n- role: editor\n  names:\n  # - A":                                                  "line 3 has no value",
+		"policies:\n- targets: ['k8s://prod/shop/deployments/**']":                                    "have deployment or",
+		"subscribers:\n- {events: [change.finshed]}":                                                  "line 2: events",
+		"hooks:\n- change: {tarrget: a}":                                                              "line 2: change",
+		"grants: []\ngrnts: []":                                                                       "line 2: field grnts is not known",
+		"grants: []\ngrants: []":                                                                      "line 2",
+		"\ntokens: [{name: a}]":                                                                       "line 2: sha256",
+		"hooks:\n- name: h\n  kind: svn":                                                              "line 3: kind",
+		"policies:\n- targets: [/subscriptions/s]":                                                    "line 2: targets",
 		"policies:\n- targets: ['**']\n  freezes:\n  - {days: [fri], timeZone: Mars}":                 "line 4: freezes/0",
 		"subscribers:\n- {name: s, url: 'http://portal.example', secretEnv: S}":                       "line 2: url",
 		gitHub + "- {who: {issuer: ci, claims: {ref: main}}, role: editor, targets: ['**']}":          "line 3: who: every repository",
@@ -43,11 +47,11 @@ func TestTheDocumentedFileIsValidHoweverItIsSaved(t *testing.T) {
 
 func TestAFreezeFollowsItsZoneAcrossMidnightAndSummerTime(t *testing.T) {
 	weekend := Freeze{Days: []string{"Fri"}, From: "17:00", To: "08:00", TimeZone: "Europe/Berlin"}
-	holiday := Freeze{From: "2026-12-24 00:00", To: "2026-12-27 00:00", TimeZone: "America/New_York"}
+	holiday := Freeze{From: "2026-12-24 00:00", To: "2026-12-26 24:00", TimeZone: "America/New_York"}
 	for freeze, times := range map[*Freeze]map[string]bool{
 		&weekend: {"2026-07-03T14:59:00Z": false, "2026-07-03T15:00:00Z": true, "2026-07-04T05:59:00Z": true, "2026-07-04T06:00:00Z": false,
 			"2026-01-02T15:30:00Z": false, "2026-07-03T05:00:00Z": false},
-		&holiday: {"2026-12-24T04:59:00Z": false, "2026-12-24T05:00:00Z": true, "2026-12-27T05:00:00Z": false},
+		&holiday: {"2026-12-24T04:59:00Z": false, "2026-12-24T05:00:00Z": true, "2026-12-27T04:59:00Z": true, "2026-12-27T05:00:00Z": false},
 	} {
 		if err := freeze.compile(); err != nil {
 			t.Fatal(err)

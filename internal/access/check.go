@@ -1,7 +1,9 @@
 package access
 
 import (
+	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -11,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/yamlfile"
 )
 
@@ -97,8 +101,32 @@ func (c *checker) targets(patterns TargetPatterns) {
 		text := strings.ToLower(p.Text)
 		rooted := strings.HasPrefix(text, "/subscriptions/") || strings.HasPrefix(text, "k8s://") || strings.HasPrefix(strings.TrimPrefix(text, "/"), "**")
 		whole := strings.Contains(text, "**") || strings.Count(text, "/") == 8 || strings.HasPrefix(text, "k8s://") && strings.Count(text, "/") >= 5
-		c.need(rooted && whole, "targets", "%q can match no target: a pattern is a whole reference, or ends in /**", p.Text)
+		c.need(rooted && whole && !strings.HasSuffix(text, "/"), "targets", "%q can match no target: a pattern is a whole reference, or ends in /**", p.Text)
+		want := misspelt(text)
+		c.need(want == nil, "targets", "%q can match no target: references have %s there", p.Text, strings.Join(want, " or "))
 	}
+}
+
+// fixedParts are the words that a reference has at certain places, by how it starts.
+var fixedParts = map[string]map[int][]string{
+	"/subscriptions/": {3: {"resourcegroups"}, 5: {"providers"}, 6: {"microsoft.app"}, 7: {"containerapps", "jobs"}},
+	"k8s://":          {4: {"deployment", "statefulset", "daemonset", "cronjob"}},
+}
+
+// misspelt returns the words that belong where a pattern has another, or nil.
+func misspelt(pattern string) []string {
+	head, _, _ := strings.Cut(pattern, "**")
+	for start, places := range fixedParts {
+		parts := strings.Split(head, "/")
+		for i, part := range parts {
+			// A cluster's name can have a slash, as on EKS, which moves the rest along.
+			if want := places[i]; strings.HasPrefix(pattern, start) && want != nil && part != "" && !strings.Contains(part, "*") &&
+				!slices.Contains(want, part) && !strings.HasPrefix(parts[2], "arn:") {
+				return want
+			}
+		}
+	}
+	return nil
 }
 
 func (c *checker) token(t *Token) {
@@ -131,8 +159,13 @@ func (c *checker) hook(h *Hook) {
 		c.address("organisations", organisation)
 	}
 	if !h.Change.IsZero() {
-		_, err := yamlfile.Change(&h.Change, strings.Clone)
-		c.need(err == nil && len(h.Change.Content) > 0, "change", "give a target and operations, each key once")
+		var change client.ChangeRequest
+		body, err := yamlfile.Change(&h.Change, strings.Clone)
+		dec := json.NewDecoder(bytes.NewReader(body))
+		dec.DisallowUnknownFields()
+		c.need(err == nil && dec.Decode(&change) == nil && change.Target != "" && len(change.Operations) > 0 &&
+			!slices.ContainsFunc(change.Operations, func(op client.Operation) bool { return !op.Op.Valid() }),
+			"change", "give a target and operations, with the fields of POST /v1/changes")
 	}
 }
 
@@ -179,6 +212,9 @@ func (c *checker) subscriber(s *Subscriber) {
 	c.name(s.Name)
 	c.address("url", s.URL)
 	c.secret(&s.Secret, true)
+	for _, pattern := range s.Events {
+		c.need(slices.ContainsFunc(store.EventTypes, pattern.Match), "events", "%q matches no type of event; they are %s", pattern.Text, strings.Join(store.EventTypes, ", "))
+	}
 	if s.Targets != nil {
 		c.targets(s.Targets)
 	}

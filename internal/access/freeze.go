@@ -44,6 +44,9 @@ func (f *Freeze) compile() (err error) {
 	for _, layout := range []string{"15:04", "2006-01-02 15:04", "2006-01-02T15:04", time.DateTime} {
 		start, err1 := time.ParseInLocation(layout, from, f.zone)
 		end, err2 := time.ParseInLocation(layout, strings.Replace(to, "24:00", "00:00", 1), f.zone)
+		if strings.Contains(to, "24:00") {
+			end = end.AddDate(0, 0, 1)
+		}
 		if f.start, f.end, f.daily = start, end, layout == "15:04"; err1 == nil && err2 == nil && (f.daily || end.After(start) && len(f.Days) == 0) {
 			return nil
 		}

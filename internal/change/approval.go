@@ -49,9 +49,13 @@ func (s *Service) Approve(ctx context.Context, by *access.Caller, id, reason str
 	if c.State == store.AwaitingApproval && time.Now().After(c.Approval.ExpiresAt) {
 		return c, &Error{Kind: Conflict, Code: "approval_expired", Detail: "the time to approve this change has passed; its author can send it again"}
 	}
-	if c, err = s.fixDiff(ctx, c); err == nil {
-		c, err = s.store.Approve(ctx, id, by.Actor, reason)
+	if c.State == store.AwaitingApproval && c.Approval.Shown == nil { // as for a hook's, which is accepted without a read
+		if c, err = s.fixDiff(ctx, c); err != nil {
+			return c, decided(c, err)
+		}
+		return c, &Error{Kind: Conflict, Code: "diff_not_seen", Detail: "nobody has seen this change's diff yet; read the change, and then approve it"}
 	}
+	c, err = s.store.Approve(ctx, id, by.Actor, reason)
 	s.wake()
 	return c, decided(c, err)
 }
@@ -79,7 +83,7 @@ func (s *Service) toDecide(ctx context.Context, by *access.Caller, id, reason st
 	if !by.CoversAll(access.Approver, c.Target.Ref, c.Operations) {
 		return c, "", s.forbid(ctx, by, &c.Target, "%s is not an approver of this change", by.Actor.Name)
 	}
-	reason, err = s.withoutSecrets(ctx, c.Target, reason, c.Operations)
+	reason, err = s.withoutSecrets(ctx, c.Target, reason, knownTo(by, c.Target.Ref, c.Operations, false))
 	return c, reason, err
 }
 

@@ -42,6 +42,7 @@ func (s *Service) Import(ctx context.Context, by *access.Caller, in Import) (sto
 			Set: &workload.Setting{Name: e.Name, Value: &e.Value}})
 	}
 	if in.Prune {
+		in.source = append([]byte(in.Container+"\n"), in.File...)
 		if err := s.prune(ctx, by, &in.Request); err != nil {
 			return store.Change{}, err
 		}

@@ -65,8 +65,7 @@ func (s *Service) find(ctx context.Context, by *access.Caller, id string) (store
 
 // Get returns a change.
 func (s *Service) Get(ctx context.Context, by *access.Caller, id string) (store.Change, error) {
-	c, err := s.find(ctx, by, id)
-	return s.WithDiff(ctx, c), err
+	return s.find(ctx, by, id)
 }
 
 // List returns a page of changes, newest first, and the id to go on from if
@@ -103,7 +102,7 @@ func (s *Service) Cancel(ctx context.Context, by *access.Caller, id, reason stri
 	if !by.CoversAll(access.Editor, c.Target.Ref, c.Operations) {
 		return c, s.forbid(ctx, by, &c.Target, "%s could not have made this change, and so may not cancel it", by.Actor.Name)
 	}
-	if reason, err = s.withoutSecrets(ctx, c.Target, reason, c.Operations); err != nil {
+	if reason, err = s.withoutSecrets(ctx, c.Target, reason, knownTo(by, c.Target.Ref, c.Operations, false)); err != nil {
 		return c, err
 	}
 	c, err = s.store.Cancel(ctx, id, by.Actor, reason)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/access"
@@ -30,7 +31,9 @@ type Request struct {
 	MayBlockOwner  bool
 	Override       bool
 	IdempotencyKey string
-	Callback       *store.Callback
+	// source is what was sent, where the operations also depend on a live read.
+	source   []byte
+	Callback *store.Callback
 }
 
 var errStale = &Error{Kind: Stale, Code: store.CodeStaleETag, Detail: "the target's variables or probes have changed since this ETag; read it again"}
@@ -105,8 +108,8 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 	if len(refusals) > 0 {
 		return store.Submission{}, refused(refusals...)
 	}
-	reason, err := s.withoutSecrets(ctx, target, req.Reason, req.Operations)
-	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Callback: req.Callback, Request: store.Request{
+	reason, err := s.withoutSecrets(ctx, target, req.Reason, knownTo(by, target.Ref, req.Operations, true))
+	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Callback: req.Callback, Source: req.source, Request: store.Request{
 		Actor: by.Actor, Override: req.Override, Reason: reason, Operations: req.Operations,
 		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}, err
 }
@@ -117,6 +120,12 @@ func atTargetField(err error) error {
 		return InvalidFields(e.Code, FieldError{Pointer: "/target", Detail: e.Detail})
 	}
 	return err
+}
+
+// knownTo returns the operations whose values the caller sent or may reveal. Only
+// those can be masked in its text: masking any other would confirm a guess at it.
+func knownTo(by *access.Caller, ref string, ops []workload.Operation, sent bool) []workload.Operation {
+	return slices.DeleteFunc(slices.Clone(ops), func(op workload.Operation) bool { return (!sent || op.Undoes) && !by.Has(access.Reveal, ref, op.Key) })
 }
 
 // withoutSecrets masks the change's own secrets in its reason, as when a

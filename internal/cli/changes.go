@@ -158,6 +158,13 @@ func (c *cancel) Run(s *session) error {
 }
 
 func (a *approve) Run(s *session) error {
+	seen, err := client.Decode[client.Change](s.amend.GetChange(s.ctx, a.ID, nil))
+	if err != nil {
+		return err
+	} else if !s.json {
+		s.line("", "Approving, on %s by %s:", seen.Target.Ref, actorName(seen.Actor))
+		s.diff(seen.Diff)
+	}
 	c, err := client.Retry[client.Change](s.ctx, func() (*http.Response, error) {
 		return s.amend.ApproveChange(s.ctx, a.ID, nil, client.Note{Reason: a.Reason})
 	})

@@ -39,7 +39,7 @@ func (h *handlers) act(ctx context.Context, prefer *string, do func() (store.Cha
 	if err != nil {
 		return changeReply{}, err
 	}
-	c = h.service.Wait(ctx, c, wait)
+	c = h.service.Wait(ctx, h.service.WithDiff(ctx, c), wait)
 	return changeReply(h.viewChange(caller(ctx), &c)), nil
 }
 
@@ -49,10 +49,7 @@ func (h *handlers) SubmitChange(ctx context.Context, r SubmitChangeRequestObject
 		return nil, err
 	}
 	req.IdempotencyKey = readKey(r.Params.IdempotencyKey)
-	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) {
-		c, err := h.service.Submit(ctx, caller(ctx), req)
-		return h.service.WithDiff(ctx, c), err
-	})
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Submit(ctx, caller(ctx), req) })
 }
 
 func (h *handlers) ImportEnv(ctx context.Context, r ImportEnvRequestObject) (ImportEnvResponseObject, error) {

@@ -20,9 +20,13 @@ func (h *handlers) receiveHook(w http.ResponseWriter, r *http.Request) {
 	ctx, rules := r.Context(), h.keeper.Rules()
 	forged := problem(http.StatusUnauthorized, "unauthorized", "there is no such hook, or "+webhook.ErrForged.Error())
 	i := slices.IndexFunc(rules.Hooks, func(hook access.Hook) bool { return hook.Name == chi.URLParam(r, "name") })
-	body, err := readBody(w, r)
-	if err != nil || i < 0 {
-		h.fail(w, r, errors.Join(err, forged))
+	if i < 0 {
+		h.fail(w, r, forged)
+		return
+	}
+	body, err := readBody(w, r, maxEventMiB)
+	if err != nil {
+		h.fail(w, r, err)
 		return
 	}
 	delivery, err := webhook.Receive(rules.Hooks[i], r, body)
@@ -94,6 +98,9 @@ func (h *handlers) submitDelivery(r *http.Request, by *access.Caller, delivery w
 
 // parseChange checks a change's body as the middleware does for POST /v1/changes.
 func (h *handlers) parseChange(body []byte) (change.Request, error) {
+	if len(body) > maxBodyMiB<<20 {
+		return change.Request{}, problem(http.StatusRequestEntityTooLarge, "body_too_large", "the change is over 1 MiB; split it")
+	}
 	if err := scanJSON(body); err != nil {
 		return change.Request{}, err
 	}

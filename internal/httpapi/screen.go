@@ -19,8 +19,10 @@ import (
 )
 
 const (
-	maxBodyBytes = 1 << 20
-	maxDepth     = 32
+	maxBodyMiB = 1
+	// A sender's event can be larger than any change, and is usually ignored.
+	maxEventMiB = 25
+	maxDepth    = 32
 	// No valid body comes near this, and it bounds the work of reporting on an invalid one.
 	maxTokens = 100_000
 )
@@ -64,10 +66,10 @@ func screenText(r *http.Request) error {
 	return nil
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+func readBody(w http.ResponseWriter, r *http.Request, mebibytes int64) ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, mebibytes<<20))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, problem(http.StatusRequestEntityTooLarge, "body_too_large", "the body is over 1 MiB; split it into several changes")
+		return nil, problem(http.StatusRequestEntityTooLarge, "body_too_large", fmt.Sprintf("the body is over %d MiB; split it into several changes", mebibytes))
 	} else if err != nil {
 		return nil, problem(http.StatusBadRequest, "malformed_body", "the body did not arrive whole")
 	}
@@ -75,7 +77,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 }
 
 func screenBody(w http.ResponseWriter, r *http.Request) error {
-	body, err := readBody(w, r)
+	body, err := readBody(w, r, maxBodyMiB)
 	if err != nil {
 		return err
 	}

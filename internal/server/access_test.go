@@ -121,6 +121,10 @@ func TestAMaskedValueCannotBeReadOrGuessedWithoutTheRight(t *testing.T) {
 	if strings.Contains(ann.Get("/v1/changes/"+guess.ID).Body+ann.Get(fmt.Sprint("/v1/events?after=", position)).Body, live) {
 		t.Error("a change that wrote nothing confirms a guess")
 	}
+	second := r.Apply(app, "PIN=winter2026")
+	if revert := ann.Change(ann.Post("/v1/changes/"+second.ID+"/revert", `{"reason":"winter2026?"}`)).Ends(client.StateSucceeded, ""); revert.Reason != "winter2026?" {
+		t.Error("masking a reason confirms a guess")
+	}
 	if got := As[client.Value](as(r, "bob").Post("/v1/targets/shop/reveal", `{"name":"PIN"}`)); *got.Value != "4711" || count(r, "value.revealed") != 1 {
 		t.Errorf("got %+v", got)
 	}
@@ -244,6 +248,8 @@ func TestAnEnvFileIsOneWriteAndRemovesNothingUnlessAsked(t *testing.T) {
 	}
 	r.Post(path, "A=1\nA=2").WantProblem(422, "line 2")
 	r.Post(path, "\n\nA:B=2").WantProblem(422, "line 3")
-	r.Change(r.Post(path+"?prune=true", "C=3")).Ends(client.StateSucceeded, "")
+	for range 2 {
+		r.Change(r.Post(path+"?prune=true", "C=3", "Idempotency-Key: k")).Ends(client.StateSucceeded, "")
+	}
 	r.WantEnv(app, "C=3")
 }

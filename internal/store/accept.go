@@ -32,6 +32,8 @@ type Submission struct {
 	// Approval, if any is required, keeps the change out of the queue until then.
 	Approval Approval
 	Callback *Callback
+	// Source, if set, stands for the operations in telling a repeat from another request.
+	Source []byte
 }
 
 // digest identifies what was asked, however the JSON or the target was spelled.
@@ -39,7 +41,11 @@ func (s *Store) digest(sub Submission) (hash string, size int32, err error) {
 	asked := sub.Request
 	asked.Actor, asked.Notices = Actor{}, nil
 	body, err := json.Marshal(asked)
-	return s.hashKey.Hash("request", []byte(sub.Target.ID), body), int32(len(body)), err
+	size = int32(len(body))
+	if sub.Source != nil {
+		body = append([]byte(asked.Reason+"\n"), sub.Source...)
+	}
+	return s.hashKey.Hash("request", []byte(sub.Target.ID), body), size, err
 }
 
 // Accept commits a change with its place in the queue and its event. If the

@@ -37,6 +37,13 @@ const (
 	EventTargetResumed = "target.resumed"
 )
 
+// EventTypes lists them all.
+var EventTypes = []string{
+	EventAccepted, EventCancelRequested, EventFinished, EventApproved, EventRejected, EventRefused, EventRevealed, EventConfigLoaded, EventConfigRejected,
+	EventWriteStarted, EventWriteAccepted, EventWriteFailed, EventWriteVerifying, EventWriteAbandoned, EventRollbackStarted, EventRollbackIncomplete,
+	EventRollbackUnstuck, EventRevisionRetired, EventPaused, EventResumed, EventTargetPaused, EventTargetResumed,
+}
+
 // An Event is one entry of the log, stored as this JSON. No field can hold a
 // variable's value or a probe: they appear only as a ValueRef.
 type Event struct {

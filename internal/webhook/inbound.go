@@ -54,15 +54,14 @@ func Receive(hook access.Hook, r *http.Request, body []byte) (Delivery, error) {
 	switch hook.Kind {
 	case access.GitHub:
 		// Only the body is signed, so the delivery's id could be changed to replay it.
-		d.Key, d.Change = e.text("deployment.id"), []byte(e.text("deployment.payload"))
+		d.Key, d.Change = cmp.Or(e.text("deployment.id"), string(body)), []byte(e.text("deployment.payload"))
 		d.Origin = store.Actor{OnBehalfOf: e.text("sender.login"), Repository: e.text("repository.full_name"),
 			Commit: cmp.Or(e.text("deployment.sha"), e.text("after")), RunURL: e.text("workflow_run.html_url")}
 		fixedBody = r.Header.Get("X-GitHub-Event") != "deployment" || e.text("deployment.task") != "amend" || e.text("deployment_status") != ""
-		if !hook.Change.IsZero() {
-			d.Key = ""
-		}
 	case access.GitLab:
-		d.Key = cmp.Or(d.Key, r.Header.Get("Idempotency-Key"))
+		if uuid := r.Header.Get("X-Gitlab-Event-UUID"); d.Key == "" && uuid != "" { // several events can share it
+			d.Key = uuid + string(body)
+		}
 		d.Origin = store.Actor{OnBehalfOf: cmp.Or(e.text("user.username"), e.text("user_username")),
 			Repository: e.text("project.path_with_namespace"), Commit: cmp.Or(e.text("checkout_sha"), e.text("object_attributes.sha"), e.text("short_sha"))}
 		fixedBody = e.text("object_kind") != ""
@@ -74,7 +73,13 @@ func Receive(hook access.Hook, r *http.Request, body []byte) (Delivery, error) {
 			}
 		}
 	}
-	d.Key = access.Hash(cmp.Or(d.Key, string(body)))
+	// An event is known by its body if need be. A bare change is not, since it can rightly be sent again.
+	if d.Key = cmp.Or(d.Key, r.Header.Get("Idempotency-Key")); hook.Kind == access.GitHub && !hook.Change.IsZero() || d.Key == "" && fixedBody {
+		d.Key = string(body)
+	}
+	if d.Key != "" {
+		d.Key = access.Hash(d.Key)
+	}
 	d.choose(hook, e, fixedBody)
 	return d, nil
 }

@@ -38,7 +38,10 @@ func Parse(data []byte) (*Document, error) {
 	d := &Document{text: text}
 	dec := yaml.NewDecoder(bytes.NewReader(text))
 	if err := dec.Decode(&d.root); err != nil && !errors.Is(err, io.EOF) {
-		return nil, plain(err)
+		if err = plain(err); !strings.HasPrefix(err.Error(), "line ") { // the parser leaves out only the first
+			err = fmt.Errorf("line 1: %w", err)
+		}
+		return nil, err
 	}
 	var next yaml.Node
 	if err := dec.Decode(&next); err == nil && next.Content[0].Tag != "!!null" {
@@ -46,7 +49,23 @@ func Parse(data []byte) (*Document, error) {
 	} else if err != nil && !errors.Is(err, io.EOF) {
 		return nil, plain(err)
 	}
-	return d, nil
+	return d, unclear(&d.root, 0)
+}
+
+// unclear finds what YAML would read as something that nobody typed: a value
+// that is missing, or was taken for a comment or a tag. A top-level key may be blank.
+func unclear(node *yaml.Node, depth int) error {
+	if blank := node.Kind == yaml.ScalarNode && node.Tag == "!!null" && node.Value == ""; blank && depth > 2 {
+		return fmt.Errorf(`line %d has no value; leave the key out, write "" for empty text, and quote text that starts with #`, node.Line)
+	} else if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
+		return fmt.Errorf("line %d: text that starts with ! needs quotes", node.Line)
+	}
+	for _, child := range node.Content {
+		if err := unclear(child, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Decode fills in a struct. An unknown or repeated key is an error.
