@@ -16,6 +16,7 @@ security:
 tags:
   - {name: changes, description: Ask for a change and follow it.}
   - {name: targets, description: The workloads that can be changed.}
+  - {name: history, description: "Blame, the past, and outside edits."}
   - {name: log, description: The append-only record of what happened.}
   - {name: controls, description: For operators. Each is an event.}
   - {name: hooks, description: Inbound webhooks.}
@@ -42,7 +43,10 @@ paths:
       operationId: listChanges
       summary: List changes, newest first
       parameters:
-        - {name: target, in: query, description: "A reference, an id or a short name.", schema: {type: string}}
+        - {name: target, in: query, description: "A reference, an id, a short name, or a pattern with `*` over references or names.", schema: {type: string}}
+        - {name: q, in: query, description: "Words that must all be in the reason.", schema: {type: string, maxLength: 200}}
+        - {name: label, in: query, description: "NAME=VALUE.", schema: {type: array, maxItems: 16, items: {type: string}}}
+        - {name: format, in: query, x-go-type-skip-optional-pointer: false, description: "Stream every result in this format, instead of one page.", schema: {type: string, enum: [csv, jsonl]}}
         - {name: name, in: query, description: A variable or a probe that the change names., schema: {type: string}}
         - {name: actor, in: query, description: An actor's name or id., schema: {type: string}}
         - {name: state, in: query, x-go-type-skip-optional-pointer: false, schema: {$ref: "#/components/schemas/State"}}
@@ -52,8 +56,8 @@ paths:
         - $ref: "#/components/parameters/Limit"
       responses:
         "200":
-          description: A page of changes.
-          content: {application/json: {schema: {$ref: "#/components/schemas/ChangeList"}}}
+          description: A page of changes, or with `format` all of them.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ChangeList"}}, text/csv: {}, application/jsonl: {}}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/changes/{id}:
@@ -181,9 +185,10 @@ paths:
     get:
       tags: [targets]
       operationId: getTarget
-      summary: Read a target's variables and probes, live
+      summary: Read a target's variables and probes, live or in the past
       parameters:
         - $ref: "#/components/parameters/TargetID"
+        - {name: at, in: query, x-go-type-skip-optional-pointer: false, description: "Read it as it was last seen at this time.", schema: {type: string, format: date-time}}
       responses:
         "200":
           description: The target as the platform shows it now.
@@ -347,13 +352,183 @@ paths:
       summary: Read the log, oldest first
       description: Positions start at 1, and have no gaps for a caller who may see everything. To follow the log, pass the last position seen as `after`.
       parameters:
+        - {name: Last-Event-ID, in: header, x-go-type-skip-optional-pointer: false, description: Takes the place of `after`., schema: {type: integer, format: int64, minimum: 0}}
         - {name: after, in: query, description: The last position already seen., schema: {type: integer, format: int64, minimum: 0}}
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/Limit"
       responses:
         "200":
-          description: A page of events.
+          description: "A page of events or, with `Accept: text/event-stream`, a live feed in which each `id` is a position."
+          content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}, text/event-stream: {}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/changes/{id}/timeline:
+    get:
+      tags: [history]
+      operationId: getTimeline
+      summary: List a change's steps
+      description: "Its own events and those of the writes that carried it, with ARM's correlation ids."
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+      responses:
+        "200":
+          description: The steps.
           content: {application/json: {schema: {$ref: "#/components/schemas/EventList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/changes/{id}/reapply:
+    post:
+      tags: [history]
+      operationId: reapplyChange
+      summary: Make a change again
+      description: "For one that an outside edit has undone. Its `expect`s are dropped."
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/ReapplyRequest"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ChangeDone"}
+        "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/blame:
+    get:
+      tags: [history]
+      operationId: getBlame
+      summary: See who last set each variable and probe
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      responses:
+        "200":
+          description: One entry for each.
+          content: {application/json: {schema: {$ref: "#/components/schemas/BlameList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/diff:
+    get:
+      tags: [history]
+      operationId: getDiff
+      summary: Compare two times or two targets
+      description: "Between targets, a masked value is always listed unless the caller may reveal both."
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+        - {name: from, in: query, x-go-type-skip-optional-pointer: false, description: "Take this target as it was then, instead of live.", schema: {type: string, format: date-time}}
+        - {name: other, in: query, description: "The target to compare it with. The default is itself.", schema: {type: string}}
+        - {name: to, in: query, x-go-type-skip-optional-pointer: false, description: "Take the other as it was then.", schema: {type: string, format: date-time}}
+      responses:
+        "200":
+          description: What differs.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/restore:
+    post:
+      tags: [history]
+      operationId: restoreTarget
+      summary: Bring a target back to how it was
+      description: "It makes an ordinary change, under the same grants and policies."
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RestoreRequest"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ChangeDone"}
+        "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/restore/plan:
+    post:
+      tags: [history]
+      operationId: planRestore
+      summary: See what a restore would do
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RestoreRequest"}}}
+      responses:
+        "200":
+          description: What would change.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/erase:
+    post:
+      tags: [controls]
+      operationId: eraseValues
+      summary: Erase stored values
+      description: "The log and its proofs are untouched. A value that is still live is stored again when it is next seen."
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EraseRequest"}}}
+      responses:
+        "200":
+          description: How many were erased.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/drift:
+    get:
+      tags: [history]
+      operationId: listDrift
+      summary: List outside edits, newest first
+      parameters:
+        - {name: target, in: query, description: "A reference, an id or a short name.", schema: {type: string}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of outside edits.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DriftList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/audit/checkpoint:
+    get:
+      tags: [log]
+      operationId: getCheckpoint
+      summary: Get the signed head of the log
+      responses:
+        "200":
+          description: The checkpoint.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Checkpoint"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/audit/proof:
+    get:
+      tags: [log]
+      operationId: getProof
+      summary: Get an inclusion or a consistency proof
+      description: "Proofs are those of RFC 6962. Give one of `position` and `from`."
+      parameters:
+        - {name: size, in: query, required: true, description: "The size of the log to prove against.", schema: {type: integer, format: int64, minimum: 0}}
+        - {name: position, in: query, x-go-type-skip-optional-pointer: false, description: "Prove that it includes this event.", schema: {type: integer, format: int64, minimum: 0}}
+        - {name: from, in: query, x-go-type-skip-optional-pointer: false, description: "Prove that it extends the log at this size.", schema: {type: integer, format: int64, minimum: 0}}
+      responses:
+        "200":
+          description: The proof.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Proof"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/audit/leaves:
+    get:
+      tags: [log]
+      operationId: listLeaves
+      summary: Read the log exactly as it is stored
+      description: "It needs a grant on every target with the right to reveal."
+      parameters:
+        - {name: after, in: query, description: "The last position already seen.", schema: {type: integer, format: int64, minimum: 0}}
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page, which is empty at the end.
+          content: {application/json: {schema: {$ref: "#/components/schemas/LeafList"}}}
         default: {$ref: "#/components/responses/Refused"}
 
   /healthz:
@@ -527,6 +702,7 @@ components:
           minItems: 1
           maxItems: 500
           items: {$ref: "#/components/schemas/Operation"}
+        labels: {$ref: "#/components/schemas/Labels"}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
         override: {type: boolean, description: "The emergency override, which passes every policy. It needs its own right and a reason."}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
@@ -807,6 +983,9 @@ components:
         reason: {type: string}
         override: {type: boolean, description: It used the emergency override.}
         approval: {$ref: "#/components/schemas/Approval"}
+        labels: {$ref: "#/components/schemas/Labels"}
+        reapplies: {type: string, description: The id of the change that this one makes again.}
+        undoneAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false, description: When an outside edit was seen to have replaced something that it set.}
         reverts: {type: string, description: The id of the change that this one undoes.}
         operations: {type: array, items: {$ref: "#/components/schemas/ShownOperation"}}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
@@ -855,6 +1034,7 @@ components:
         spec: {$ref: "#/components/schemas/Probe"}
         masked: {type: boolean}
         fingerprint: {type: string, description: Equal for equal values of the same name on the same target.}
+        erased: {type: boolean, description: It is masked because it is no longer stored.}
         absent: {type: boolean, description: Only in `expect`.}
 
     Probe:
@@ -1063,6 +1243,8 @@ components:
         | `rollback.unstuck` | A pod that held a rollback up was deleted |
         | `revision.deactivated` | A revision that was rolled back was switched off |
         | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
+        | `target.drifted` | An outside edit was seen; `undoes` lists the changes that it undid |
+        | `value.erased` | Stored values were erased |
         | `config.loaded`, `config.rejected` | A version of the access file took effect, or did not |
         | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
       properties:
@@ -1075,6 +1257,10 @@ components:
         actor: {$ref: "#/components/schemas/Actor"}
         reason: {type: string}
         reverts: {type: string}
+        labels: {$ref: "#/components/schemas/Labels"}
+        correlationId: {type: string, description: Names a write in Azure's activity log.}
+        undoes: {type: array, items: {type: string}}
+        erased: {type: array, items: {type: string}}
         override: {type: boolean}
         digest: {type: string, description: The SHA-256 of an access file.}
         operations: {type: array, items: {$ref: "#/components/schemas/EventEdit"}}
@@ -1108,6 +1294,115 @@ components:
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Event"}}
         nextCursor: {type: string, description: Absent when the page reaches the end of the log.}
+
+    Labels:
+      type: object
+      maxProperties: 16
+      description: What the change can be found by, such as a ticket.
+      additionalProperties: {type: string, maxLength: 256}
+
+    ReapplyRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
+        healthGate: {$ref: "#/components/schemas/HealthGate"}
+        acknowledge: {$ref: "#/components/schemas/Acknowledge"}
+        override: {type: boolean}
+
+    RestoreRequest:
+      type: object
+      additionalProperties: false
+      required: [at]
+      properties:
+        at: {type: string, format: date-time}
+        reason: {$ref: "#/components/schemas/Reason"}
+        healthGate: {$ref: "#/components/schemas/HealthGate"}
+        acknowledge: {$ref: "#/components/schemas/Acknowledge"}
+        override: {type: boolean}
+
+    EraseRequest:
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {type: string, minLength: 1, description: A variable or a probe.}
+        changeId: {type: string, description: Erase only the value that this change set.}
+        reason: {$ref: "#/components/schemas/Reason"}
+
+    Erasure:
+      type: object
+      required: [erased]
+      properties:
+        erased: {type: integer}
+
+    Blame:
+      type: object
+      required: [container, kind, name, current, source, time]
+      properties:
+        container: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        name: {type: string}
+        current: {$ref: "#/components/schemas/Value"}
+        source: {type: string, enum: [change, outside, initial], description: "`initial` was there when Amend first saw the target."}
+        time: {type: string, format: date-time}
+        changeId: {type: string}
+        actor: {$ref: "#/components/schemas/Actor"}
+        reason: {type: string}
+
+    BlameList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Blame"}}
+
+    Drift:
+      type: object
+      required: [target, time, diff]
+      properties:
+        target: {$ref: "#/components/schemas/TargetRef"}
+        time: {type: string, format: date-time, description: When it was seen.}
+        actor: {$ref: "#/components/schemas/Actor"}
+        diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
+        undoes: {type: array, items: {type: string}}
+
+    DriftList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Drift"}}
+        nextCursor: {type: string}
+
+    Checkpoint:
+      type: object
+      required: [size, root, note, key]
+      properties:
+        size: {type: integer, format: int64, minimum: 0}
+        root: {type: string}
+        note: {type: string, description: "A signed note of three lines: the log's name, its size and its root."}
+        key: {type: string, description: Verifies the note.}
+
+    Proof:
+      type: object
+      required: [hashes]
+      properties:
+        hashes: {type: array, items: {type: string}}
+
+    Leaf:
+      type: object
+      required: [position, body, hash]
+      properties:
+        position: {type: integer, format: int64, minimum: 0}
+        body: {type: string, format: byte}
+        hash: {type: string, description: The one in the tree.}
+        history: {allOf: [{$ref: "#/components/schemas/Event"}], x-go-type-skip-optional-pointer: false, description: The same event made again from what history queries read.}
+
+    LeafList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Leaf"}}
+        unlogged: {type: array, items: {type: string}, description: "At the end, changes that have no event."}
 
     Problem:
       type: object

@@ -17,6 +17,27 @@ import (
 	"github.com/oapi-codegen/runtime"
 )
 
+// Defines values for BlameSource.
+const (
+	BlameSourceChange  BlameSource = "change"
+	BlameSourceInitial BlameSource = "initial"
+	BlameSourceOutside BlameSource = "outside"
+)
+
+// Valid indicates whether the value is a known member of the BlameSource enum.
+func (e BlameSource) Valid() bool {
+	switch e {
+	case BlameSourceChange:
+		return true
+	case BlameSourceInitial:
+		return true
+	case BlameSourceOutside:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for HTTPGetHandlerScheme.
 const (
 	HTTPGetHandlerSchemeHTTP  HTTPGetHandlerScheme = "HTTP"
@@ -161,6 +182,24 @@ func (e State) Valid() bool {
 	}
 }
 
+// Defines values for ListChangesParamsFormat.
+const (
+	ListChangesParamsFormatCsv   ListChangesParamsFormat = "csv"
+	ListChangesParamsFormatJsonl ListChangesParamsFormat = "jsonl"
+)
+
+// Valid indicates whether the value is a known member of the ListChangesParamsFormat enum.
+func (e ListChangesParamsFormat) Valid() bool {
+	switch e {
+	case ListChangesParamsFormatCsv:
+		return true
+	case ListChangesParamsFormatJsonl:
+		return true
+	default:
+		return false
+	}
+}
+
 // Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 type Acknowledge = []string
 
@@ -183,6 +222,31 @@ type Approval struct {
 	Required  int       `json:"required"`
 }
 
+// Blame defines model for Blame.
+type Blame struct {
+	Actor     Actor  `json:"actor,omitempty,omitzero"`
+	ChangeID  string `json:"changeId,omitempty,omitzero"`
+	Container string `json:"container"`
+
+	// Current A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
+	Current Value  `json:"current"`
+	Kind    Kind   `json:"kind"`
+	Name    string `json:"name"`
+	Reason  string `json:"reason,omitempty,omitzero"`
+
+	// Source `initial` was there when Amend first saw the target.
+	Source BlameSource `json:"source"`
+	Time   time.Time   `json:"time"`
+}
+
+// BlameSource `initial` was there when Amend first saw the target.
+type BlameSource string
+
+// BlameList defines model for BlameList.
+type BlameList struct {
+	Items []Blame `json:"items"`
+}
+
 // Change Example: {"actor":{"id":"token:admin","name":"admin"},"applied":true,"createdAt":"2026-12-25T10:00:00Z","diff":[{"after":{"value":"testvalue"},"container":"examplecontainerapp","kind":"env","name":"testname"}],"done":true,"finishedAt":"2026-12-25T10:00:31Z","healthGate":{"enabled":true,"rollback":true,"timeoutSeconds":600},"id":"chg_01kd9x5v7q8m2c4r6t8w0y2a4c","operations":[{"name":"testname","op":"env.set","value":"testvalue"}],"reason":"Try Amend","revision":"example-app--0000001","state":"succeeded","target":{"id":"tgt_5f0c1d2e3a4b5c6d7e8f9a0b","name":"example-app","ref":"/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/resource_group/providers/Microsoft.App/containerApps/example-app"},"warnings":[]}
 type Change struct {
 	Actor Actor `json:"actor"`
@@ -197,8 +261,11 @@ type Change struct {
 	FinishedAt *time.Time  `json:"finishedAt,omitempty"`
 
 	// HealthGate Only changes with the same settings share a write.
-	HealthGate HealthGate       `json:"healthGate"`
-	ID         string           `json:"id"`
+	HealthGate HealthGate `json:"healthGate"`
+	ID         string     `json:"id"`
+
+	// Labels What the change can be found by, such as a ticket.
+	Labels     Labels           `json:"labels,omitempty,omitzero"`
 	Operations []ShownOperation `json:"operations"`
 
 	// Override It used the emergency override.
@@ -209,7 +276,10 @@ type Change struct {
 
 	// Permanent What to give the owner so that the edits last.
 	Permanent []Snippet `json:"permanent,omitempty,omitzero"`
-	Reason    string    `json:"reason"`
+
+	// Reapplies The id of the change that this one makes again.
+	Reapplies string `json:"reapplies,omitempty,omitzero"`
+	Reason    string `json:"reason"`
 
 	// Reverts The id of the change that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
@@ -227,6 +297,9 @@ type Change struct {
 	// | `cancelled`, `rejected` | Stopped by a caller |
 	State  State     `json:"state"`
 	Target TargetRef `json:"target"`
+
+	// UndoneAt When an outside edit was seen to have replaced something that it set.
+	UndoneAt *time.Time `json:"undoneAt,omitempty"`
 
 	// WaitingFor What holds up a change that is not done.
 	WaitingFor string   `json:"waitingFor,omitempty,omitzero"`
@@ -247,7 +320,10 @@ type ChangeRequest struct {
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
 
 	// HealthGate Only changes with the same settings share a write.
-	HealthGate HealthGate  `json:"healthGate,omitempty,omitzero"`
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+
+	// Labels What the change can be found by, such as a ticket.
+	Labels     Labels      `json:"labels,omitempty,omitzero"`
 	Operations []Operation `json:"operations"`
 
 	// Override The emergency override, which passes every policy. It needs its own right and a reason.
@@ -258,6 +334,17 @@ type ChangeRequest struct {
 
 	// Target An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name that fits exactly one known target.
 	Target string `json:"target"`
+}
+
+// Checkpoint defines model for Checkpoint.
+type Checkpoint struct {
+	// Key Verifies the note.
+	Key string `json:"key"`
+
+	// Note A signed note of three lines: the log's name, its size and its root.
+	Note string `json:"note"`
+	Root string `json:"root"`
+	Size int64  `json:"size"`
 }
 
 // Container defines model for Container.
@@ -284,6 +371,40 @@ type DiffEntry struct {
 	Outlook *Outlook `json:"outlook,omitempty"`
 }
 
+// Drift defines model for Drift.
+type Drift struct {
+	Actor  Actor       `json:"actor,omitempty,omitzero"`
+	Diff   []DiffEntry `json:"diff"`
+	Target TargetRef   `json:"target"`
+
+	// Time When it was seen.
+	Time   time.Time `json:"time"`
+	Undoes []string  `json:"undoes,omitempty,omitzero"`
+}
+
+// DriftList defines model for DriftList.
+type DriftList struct {
+	Items      []Drift `json:"items"`
+	NextCursor string  `json:"nextCursor,omitempty,omitzero"`
+}
+
+// EraseRequest defines model for EraseRequest.
+type EraseRequest struct {
+	// ChangeID Erase only the value that this change set.
+	ChangeID string `json:"changeId,omitempty,omitzero"`
+
+	// Name A variable or a probe.
+	Name string `json:"name"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+}
+
+// Erasure defines model for Erasure.
+type Erasure struct {
+	Erased int `json:"erased"`
+}
+
 // Event An event never holds a value. Read the change for that.
 //
 // | `type` | When |
@@ -300,18 +421,27 @@ type DiffEntry struct {
 // | `rollback.unstuck` | A pod that held a rollback up was deleted |
 // | `revision.deactivated` | A revision that was rolled back was switched off |
 // | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
+// | `target.drifted` | An outside edit was seen; `undoes` lists the changes that it undid |
+// | `value.erased` | Stored values were erased |
 // | `config.loaded`, `config.rejected` | A version of the access file took effect, or did not |
 // | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
 type Event struct {
-	Actor     Actor       `json:"actor,omitempty,omitzero"`
-	Applied   *bool       `json:"applied,omitempty"`
-	ChangeID  string      `json:"changeId,omitempty,omitzero"`
-	ChangeIds []string    `json:"changeIds,omitempty,omitzero"`
-	Diff      []EventEdit `json:"diff,omitempty,omitzero"`
+	Actor     Actor    `json:"actor,omitempty,omitzero"`
+	Applied   *bool    `json:"applied,omitempty"`
+	ChangeID  string   `json:"changeId,omitempty,omitzero"`
+	ChangeIds []string `json:"changeIds,omitempty,omitzero"`
+
+	// CorrelationID Names a write in Azure's activity log.
+	CorrelationID string      `json:"correlationId,omitempty,omitzero"`
+	Diff          []EventEdit `json:"diff,omitempty,omitzero"`
 
 	// Digest The SHA-256 of an access file.
-	Digest     string      `json:"digest,omitempty,omitzero"`
-	Error      *Failure    `json:"error,omitempty"`
+	Digest string   `json:"digest,omitempty,omitzero"`
+	Erased []string `json:"erased,omitempty,omitzero"`
+	Error  *Failure `json:"error,omitempty"`
+
+	// Labels What the change can be found by, such as a ticket.
+	Labels     Labels      `json:"labels,omitempty,omitzero"`
 	Operations []EventEdit `json:"operations,omitempty,omitzero"`
 	Override   bool        `json:"override,omitempty,omitzero"`
 	Position   int64       `json:"position"`
@@ -331,6 +461,7 @@ type Event struct {
 	Target TargetRef `json:"target,omitempty,omitzero"`
 	Time   time.Time `json:"time"`
 	Type   string    `json:"type"`
+	Undoes []string  `json:"undoes,omitempty,omitzero"`
 }
 
 // EventEdit defines model for EventEdit.
@@ -453,6 +584,29 @@ type KeyRef struct {
 
 // Kind defines model for Kind.
 type Kind string
+
+// Labels What the change can be found by, such as a ticket.
+type Labels map[string]string
+
+// Leaf defines model for Leaf.
+type Leaf struct {
+	Body []byte `json:"body"`
+
+	// Hash The one in the tree.
+	Hash string `json:"hash"`
+
+	// History The same event made again from what history queries read.
+	History  *Event `json:"history,omitempty"`
+	Position int64  `json:"position"`
+}
+
+// LeafList defines model for LeafList.
+type LeafList struct {
+	Items []Leaf `json:"items"`
+
+	// Unlogged At the end, changes that have no event.
+	Unlogged []string `json:"unlogged,omitempty,omitzero"`
+}
 
 // LiveTarget defines model for LiveTarget.
 type LiveTarget struct {
@@ -661,6 +815,24 @@ type Problem struct {
 	Type      string `json:"type"`
 }
 
+// Proof defines model for Proof.
+type Proof struct {
+	Hashes []string `json:"hashes"`
+}
+
+// ReapplyRequest defines model for ReapplyRequest.
+type ReapplyRequest struct {
+	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
+	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+
+	// HealthGate Only changes with the same settings share a write.
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+	Override   bool       `json:"override,omitempty,omitzero"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+}
+
 // Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 type Reason = string
 
@@ -671,6 +843,20 @@ type ResourceFieldRef struct {
 
 	// Resource Example: limits.memory
 	Resource string `json:"resource"`
+}
+
+// RestoreRequest defines model for RestoreRequest.
+type RestoreRequest struct {
+	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
+	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+	At          time.Time   `json:"at"`
+
+	// HealthGate Only changes with the same settings share a write.
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+	Override   bool       `json:"override,omitempty,omitzero"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
 }
 
 // RevealRequest defines model for RevealRequest.
@@ -802,6 +988,9 @@ type Value struct {
 	// Absent Only in `expect`.
 	Absent bool `json:"absent,omitempty,omitzero"`
 
+	// Erased It is masked because it is no longer stored.
+	Erased bool `json:"erased,omitempty,omitzero"`
+
 	// Fingerprint Equal for equal values of the same name on the same target.
 	Fingerprint string `json:"fingerprint,omitempty,omitzero"`
 	Masked      bool   `json:"masked,omitempty,omitzero"`
@@ -883,10 +1072,40 @@ type NoteBody = Note
 // RevertBody defines model for RevertBody.
 type RevertBody = RevertRequest
 
+// ListLeavesParams defines parameters for ListLeaves.
+type ListLeavesParams struct {
+	// After The last position already seen.
+	After int64 `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+}
+
+// GetProofParams defines parameters for GetProof.
+type GetProofParams struct {
+	// Size The size of the log to prove against.
+	Size int64 `form:"size" json:"size"`
+
+	// Position Prove that it includes this event.
+	Position *int64 `form:"position,omitempty" json:"position,omitempty"`
+
+	// From Prove that it extends the log at this size.
+	From *int64 `form:"from,omitempty" json:"from,omitempty"`
+}
+
 // ListChangesParams defines parameters for ListChanges.
 type ListChangesParams struct {
-	// Target A reference, an id or a short name.
+	// Target A reference, an id, a short name, or a pattern with `*` over references or names.
 	Target string `form:"target,omitempty" json:"target,omitempty,omitzero"`
+
+	// Q Words that must all be in the reason.
+	Q string `form:"q,omitempty" json:"q,omitempty,omitzero"`
+
+	// Label NAME=VALUE.
+	Label []string `form:"label,omitempty" json:"label,omitempty,omitzero"`
+
+	// Format Stream every result in this format, instead of one page.
+	Format *ListChangesParamsFormat `form:"format,omitempty" json:"format,omitempty"`
 
 	// Name A variable or a probe that the change names.
 	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
@@ -907,6 +1126,9 @@ type ListChangesParams struct {
 	// Limit The most items on a page. The default is 100.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 }
+
+// ListChangesParamsFormat defines parameters for ListChanges.
+type ListChangesParamsFormat string
 
 // SubmitChangeParams defines parameters for SubmitChange.
 type SubmitChangeParams struct {
@@ -938,6 +1160,15 @@ type CancelChangeParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// ReapplyChangeParams defines parameters for ReapplyChange.
+type ReapplyChangeParams struct {
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // RevertChangeParams defines parameters for RevertChange.
 type RevertChangeParams struct {
 	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
@@ -945,6 +1176,18 @@ type RevertChangeParams struct {
 
 	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
 	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// ListDriftParams defines parameters for ListDrift.
+type ListDriftParams struct {
+	// Target A reference, an id or a short name.
+	Target string `form:"target,omitempty" json:"target,omitempty,omitzero"`
+
+	// Cursor The `nextCursor` of the page before.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 }
 
 // ListEventsParams defines parameters for ListEvents.
@@ -957,6 +1200,9 @@ type ListEventsParams struct {
 
 	// Limit The most items on a page. The default is 100.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// LastEventID Takes the place of `after`.
+	LastEventID *int64 `json:"Last-Event-ID,omitempty"`
 }
 
 // PlanChangeParams defines parameters for PlanChange.
@@ -975,6 +1221,24 @@ type ListTargetsParams struct {
 
 	// Limit The most items on a page. The default is 100.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+}
+
+// GetTargetParams defines parameters for GetTarget.
+type GetTargetParams struct {
+	// At Read it as it was last seen at this time.
+	At *time.Time `form:"at,omitempty" json:"at,omitempty"`
+}
+
+// GetDiffParams defines parameters for GetDiff.
+type GetDiffParams struct {
+	// From Take this target as it was then, instead of live.
+	From *time.Time `form:"from,omitempty" json:"from,omitempty"`
+
+	// Other The target to compare it with. The default is itself.
+	Other string `form:"other,omitempty" json:"other,omitempty,omitzero"`
+
+	// To Take the other as it was then.
+	To *time.Time `form:"to,omitempty" json:"to,omitempty"`
 }
 
 // ImportEnvTextBody defines body for ImportEnv for text/plain ContentType.
@@ -998,6 +1262,15 @@ type ImportEnvParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// RestoreTargetParams defines parameters for RestoreTarget.
+type RestoreTargetParams struct {
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // SubmitChangeJSONRequestBody defines body for SubmitChange for application/json ContentType.
 type SubmitChangeJSONRequestBody = ChangeRequest
 
@@ -1006,6 +1279,9 @@ type ApproveChangeJSONRequestBody = Note
 
 // CancelChangeJSONRequestBody defines body for CancelChange for application/json ContentType.
 type CancelChangeJSONRequestBody = Note
+
+// ReapplyChangeJSONRequestBody defines body for ReapplyChange for application/json ContentType.
+type ReapplyChangeJSONRequestBody = ReapplyRequest
 
 // RejectChangeJSONRequestBody defines body for RejectChange for application/json ContentType.
 type RejectChangeJSONRequestBody = Note
@@ -1031,8 +1307,17 @@ type AbandonWriteJSONRequestBody = Note
 // ImportEnvTextRequestBody defines body for ImportEnv for text/plain ContentType.
 type ImportEnvTextRequestBody = ImportEnvTextBody
 
+// EraseValuesJSONRequestBody defines body for EraseValues for application/json ContentType.
+type EraseValuesJSONRequestBody = EraseRequest
+
 // PauseTargetJSONRequestBody defines body for PauseTarget for application/json ContentType.
 type PauseTargetJSONRequestBody = Note
+
+// RestoreTargetJSONRequestBody defines body for RestoreTarget for application/json ContentType.
+type RestoreTargetJSONRequestBody = RestoreRequest
+
+// PlanRestoreJSONRequestBody defines body for PlanRestore for application/json ContentType.
+type PlanRestoreJSONRequestBody = RestoreRequest
 
 // ResumeTargetJSONRequestBody defines body for ResumeTarget for application/json ContentType.
 type ResumeTargetJSONRequestBody = Note
@@ -1204,6 +1489,25 @@ func WithRequestEditorFn(fn RequestEditorFn) ClientOption {
 // The interface specification for the client above.
 type ClientInterface interface {
 
+	// GetCheckpoint Get the signed head of the log
+	//
+	// Corresponds with GET /v1/audit/checkpoint (the `GetCheckpoint` operationId).
+	GetCheckpoint(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListLeaves Read the log exactly as it is stored
+	//
+	// It needs a grant on every target with the right to reveal.
+	//
+	// Corresponds with GET /v1/audit/leaves (the `ListLeaves` operationId).
+	ListLeaves(ctx context.Context, params *ListLeavesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetProof Get an inclusion or a consistency proof
+	//
+	// Proofs are those of RFC 6962. Give one of `position` and `from`.
+	//
+	// Corresponds with GET /v1/audit/proof (the `GetProof` operationId).
+	GetProof(ctx context.Context, params *GetProofParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListChanges List changes, newest first
 	//
 	// Corresponds with GET /v1/changes (the `ListChanges` operationId).
@@ -1270,6 +1574,24 @@ type ClientInterface interface {
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
 	CancelChange(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ReapplyChangeWithBody Make a change again
+	//
+	// For one that an outside edit has undone. Its `expect`s are dropped.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/reapply (the `ReapplyChange` operationId).
+	ReapplyChangeWithBody(ctx context.Context, id ChangeID, params *ReapplyChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ReapplyChange Make a change again
+	//
+	// For one that an outside edit has undone. Its `expect`s are dropped.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/reapply (the `ReapplyChange` operationId).
+	ReapplyChange(ctx context.Context, id ChangeID, params *ReapplyChangeParams, body ReapplyChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// RejectChangeWithBody Reject a change that awaits approval
 	//
 	// Takes any type of body and a specified content type.
@@ -1315,6 +1637,18 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
 	PlanRevert(ctx context.Context, id ChangeID, body PlanRevertJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetTimeline List a change's steps
+	//
+	// Its own events and those of the writes that carried it, with ARM's correlation ids.
+	//
+	// Corresponds with GET /v1/changes/{id}/timeline (the `GetTimeline` operationId).
+	GetTimeline(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListDrift List outside edits, newest first
+	//
+	// Corresponds with GET /v1/drift (the `ListDrift` operationId).
+	ListDrift(ctx context.Context, params *ListDriftParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListEvents Read the log, oldest first
 	//
@@ -1387,10 +1721,10 @@ type ClientInterface interface {
 	// Corresponds with GET /v1/targets (the `ListTargets` operationId).
 	ListTargets(ctx context.Context, params *ListTargetsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// GetTarget Read a target's variables and probes, live
+	// GetTarget Read a target's variables and probes, live or in the past
 	//
 	// Corresponds with GET /v1/targets/{id} (the `GetTarget` operationId).
-	GetTarget(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error)
+	GetTarget(ctx context.Context, id TargetID, params *GetTargetParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// AbandonWriteWithBody Give up on a target's open write
 	//
@@ -1410,6 +1744,18 @@ type ClientInterface interface {
 	// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
 	AbandonWrite(ctx context.Context, id TargetID, body AbandonWriteJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// GetBlame See who last set each variable and probe
+	//
+	// Corresponds with GET /v1/targets/{id}/blame (the `GetBlame` operationId).
+	GetBlame(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetDiff Compare two times or two targets
+	//
+	// Between targets, a masked value is always listed unless the caller may reveal both.
+	//
+	// Corresponds with GET /v1/targets/{id}/diff (the `GetDiff` operationId).
+	GetDiff(ctx context.Context, id TargetID, params *GetDiffParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ImportEnvWithBody Make a change from a .env file
 	//
 	// Takes any type of body and a specified content type.
@@ -1423,6 +1769,24 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
 	ImportEnvWithTextBody(ctx context.Context, id TargetID, params *ImportEnvParams, body ImportEnvTextRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// EraseValuesWithBody Erase stored values
+	//
+	// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
+	EraseValuesWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// EraseValues Erase stored values
+	//
+	// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
+	EraseValues(ctx context.Context, id TargetID, body EraseValuesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// PauseTargetWithBody Pause writing to one target
 	//
@@ -1441,6 +1805,38 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
 	PauseTarget(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RestoreTargetWithBody Bring a target back to how it was
+	//
+	// It makes an ordinary change, under the same grants and policies.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/restore (the `RestoreTarget` operationId).
+	RestoreTargetWithBody(ctx context.Context, id TargetID, params *RestoreTargetParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// RestoreTarget Bring a target back to how it was
+	//
+	// It makes an ordinary change, under the same grants and policies.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/restore (the `RestoreTarget` operationId).
+	RestoreTarget(ctx context.Context, id TargetID, params *RestoreTargetParams, body RestoreTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanRestoreWithBody See what a restore would do
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/restore/plan (the `PlanRestore` operationId).
+	PlanRestoreWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanRestore See what a restore would do
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/restore/plan (the `PlanRestore` operationId).
+	PlanRestore(ctx context.Context, id TargetID, body PlanRestoreJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ResumeTargetWithBody Resume writing to one target
 	//
@@ -1478,6 +1874,55 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/whoami (the `WhoAmI` operationId).
 	WhoAmI(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+}
+
+// GetCheckpoint Get the signed head of the log
+//
+// Corresponds with GET /v1/audit/checkpoint (the `GetCheckpoint` operationId).
+func (c *Client) GetCheckpoint(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetCheckpointRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListLeaves Read the log exactly as it is stored
+//
+// It needs a grant on every target with the right to reveal.
+//
+// Corresponds with GET /v1/audit/leaves (the `ListLeaves` operationId).
+func (c *Client) ListLeaves(ctx context.Context, params *ListLeavesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListLeavesRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetProof Get an inclusion or a consistency proof
+//
+// Proofs are those of RFC 6962. Give one of `position` and `from`.
+//
+// Corresponds with GET /v1/audit/proof (the `GetProof` operationId).
+func (c *Client) GetProof(ctx context.Context, params *GetProofParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetProofRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
 }
 
 // ListChanges List changes, newest first
@@ -1626,6 +2071,44 @@ func (c *Client) CancelChange(ctx context.Context, id ChangeID, params *CancelCh
 	return c.Client.Do(req)
 }
 
+// ReapplyChangeWithBody Make a change again
+//
+// For one that an outside edit has undone. Its `expect`s are dropped.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/changes/{id}/reapply (the `ReapplyChange` operationId).
+func (c *Client) ReapplyChangeWithBody(ctx context.Context, id ChangeID, params *ReapplyChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReapplyChangeRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ReapplyChange Make a change again
+//
+// For one that an outside edit has undone. Its `expect`s are dropped.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/changes/{id}/reapply (the `ReapplyChange` operationId).
+func (c *Client) ReapplyChange(ctx context.Context, id ChangeID, params *ReapplyChangeParams, body ReapplyChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewReapplyChangeRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // RejectChangeWithBody Reject a change that awaits approval
 //
 // Takes any type of body and a specified content type.
@@ -1722,6 +2205,38 @@ func (c *Client) PlanRevertWithBody(ctx context.Context, id ChangeID, contentTyp
 // Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
 func (c *Client) PlanRevert(ctx context.Context, id ChangeID, body PlanRevertJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewPlanRevertRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetTimeline List a change's steps
+//
+// Its own events and those of the writes that carried it, with ARM's correlation ids.
+//
+// Corresponds with GET /v1/changes/{id}/timeline (the `GetTimeline` operationId).
+func (c *Client) GetTimeline(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetTimelineRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListDrift List outside edits, newest first
+//
+// Corresponds with GET /v1/drift (the `ListDrift` operationId).
+func (c *Client) ListDrift(ctx context.Context, params *ListDriftParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListDriftRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
@@ -1893,11 +2408,11 @@ func (c *Client) ListTargets(ctx context.Context, params *ListTargetsParams, req
 	return c.Client.Do(req)
 }
 
-// GetTarget Read a target's variables and probes, live
+// GetTarget Read a target's variables and probes, live or in the past
 //
 // Corresponds with GET /v1/targets/{id} (the `GetTarget` operationId).
-func (c *Client) GetTarget(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error) {
-	req, err := NewGetTargetRequest(c.Server, id)
+func (c *Client) GetTarget(ctx context.Context, id TargetID, params *GetTargetParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetTargetRequest(c.Server, id, params)
 	if err != nil {
 		return nil, err
 	}
@@ -1946,6 +2461,38 @@ func (c *Client) AbandonWrite(ctx context.Context, id TargetID, body AbandonWrit
 	return c.Client.Do(req)
 }
 
+// GetBlame See who last set each variable and probe
+//
+// Corresponds with GET /v1/targets/{id}/blame (the `GetBlame` operationId).
+func (c *Client) GetBlame(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetBlameRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetDiff Compare two times or two targets
+//
+// Between targets, a masked value is always listed unless the caller may reveal both.
+//
+// Corresponds with GET /v1/targets/{id}/diff (the `GetDiff` operationId).
+func (c *Client) GetDiff(ctx context.Context, id TargetID, params *GetDiffParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetDiffRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ImportEnvWithBody Make a change from a .env file
 //
 // Takes any type of body and a specified content type.
@@ -1970,6 +2517,44 @@ func (c *Client) ImportEnvWithBody(ctx context.Context, id TargetID, params *Imp
 // Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
 func (c *Client) ImportEnvWithTextBody(ctx context.Context, id TargetID, params *ImportEnvParams, body ImportEnvTextRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewImportEnvRequestWithTextBody(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EraseValuesWithBody Erase stored values
+//
+// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
+func (c *Client) EraseValuesWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEraseValuesRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EraseValues Erase stored values
+//
+// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
+func (c *Client) EraseValues(ctx context.Context, id TargetID, body EraseValuesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEraseValuesRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2008,6 +2593,78 @@ func (c *Client) PauseTargetWithBody(ctx context.Context, id TargetID, contentTy
 // Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
 func (c *Client) PauseTarget(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewPauseTargetRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RestoreTargetWithBody Bring a target back to how it was
+//
+// It makes an ordinary change, under the same grants and policies.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/restore (the `RestoreTarget` operationId).
+func (c *Client) RestoreTargetWithBody(ctx context.Context, id TargetID, params *RestoreTargetParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRestoreTargetRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// RestoreTarget Bring a target back to how it was
+//
+// It makes an ordinary change, under the same grants and policies.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/restore (the `RestoreTarget` operationId).
+func (c *Client) RestoreTarget(ctx context.Context, id TargetID, params *RestoreTargetParams, body RestoreTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewRestoreTargetRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanRestoreWithBody See what a restore would do
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/restore/plan (the `PlanRestore` operationId).
+func (c *Client) PlanRestoreWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanRestoreRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanRestore See what a restore would do
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/restore/plan (the `PlanRestore` operationId).
+func (c *Client) PlanRestore(ctx context.Context, id TargetID, body PlanRestoreJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanRestoreRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
@@ -2105,6 +2762,169 @@ func (c *Client) WhoAmI(ctx context.Context, reqEditors ...RequestEditorFn) (*ht
 	return c.Client.Do(req)
 }
 
+// NewGetCheckpointRequest constructs an http.Request for the GetCheckpoint method
+func NewGetCheckpointRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/audit/checkpoint"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListLeavesRequest constructs an http.Request for the ListLeaves method
+func NewListLeavesRequest(server string, params *ListLeavesParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/audit/leaves"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "after", params.After, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int32"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetProofRequest constructs an http.Request for the GetProof method
+func NewGetProofRequest(server string, params *GetProofParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/audit/proof"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "size", params.Size, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Position != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "position", *params.Position, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.From != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "from", *params.From, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int64"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListChangesRequest constructs an http.Request for the ListChanges method
 func NewListChangesRequest(server string, params *ListChangesParams) (*http.Request, error) {
 	var err error
@@ -2139,6 +2959,38 @@ func NewListChangesRequest(server string, params *ListChangesParams) (*http.Requ
 			for _, qp := range strings.Split(queryFrag, "&") {
 				rawQueryFragments = append(rawQueryFragments, qp)
 			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "q", params.Q, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Label != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "label", params.Label, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Format != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "format", *params.Format, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
 		}
 
 		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "name", params.Name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
@@ -2477,6 +3329,79 @@ func NewCancelChangeRequestWithBody(server string, id ChangeID, params *CancelCh
 	return req, nil
 }
 
+// NewReapplyChangeRequest calls the generic ReapplyChange builder with application/json body
+func NewReapplyChangeRequest(server string, id ChangeID, params *ReapplyChangeParams, body ReapplyChangeJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewReapplyChangeRequestWithBody(server, id, params, "application/json", bodyReader)
+}
+
+// NewReapplyChangeRequestWithBody constructs an http.Request for the ReapplyChange method, with any body, and a specified content type
+func NewReapplyChangeRequestWithBody(server string, id ChangeID, params *ReapplyChangeParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/changes/" + pathParam0 + "/reapply"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+		if params.Prefer != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam1)
+		}
+
+	}
+
+	return req, nil
+}
+
 // NewRejectChangeRequest calls the generic RejectChange builder with application/json body
 func NewRejectChangeRequest(server string, id ChangeID, body RejectChangeJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -2644,6 +3569,110 @@ func NewPlanRevertRequestWithBody(server string, id ChangeID, contentType string
 	return req, nil
 }
 
+// NewGetTimelineRequest constructs an http.Request for the GetTimeline method
+func NewGetTimelineRequest(server string, id ChangeID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/changes/" + pathParam0 + "/timeline"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewListDriftRequest constructs an http.Request for the ListDrift method
+func NewListDriftRequest(server string, params *ListDriftParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/drift"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "target", params.Target, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int32"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListEventsRequest constructs an http.Request for the ListEvents method
 func NewListEventsRequest(server string, params *ListEventsParams) (*http.Request, error) {
 	var err error
@@ -2709,6 +3738,21 @@ func NewListEventsRequest(server string, params *ListEventsParams) (*http.Reques
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
 	if err != nil {
 		return nil, err
+	}
+
+	if params != nil {
+
+		if params.LastEventID != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Last-Event-ID", *params.LastEventID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "integer", Format: "int64"})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Last-Event-ID", headerParam0)
+		}
+
 	}
 
 	return req, nil
@@ -2947,7 +3991,7 @@ func NewListTargetsRequest(server string, params *ListTargetsParams) (*http.Requ
 }
 
 // NewGetTargetRequest constructs an http.Request for the GetTarget method
-func NewGetTargetRequest(server string, id TargetID) (*http.Request, error) {
+func NewGetTargetRequest(server string, id TargetID, params *GetTargetParams) (*http.Request, error) {
 	var err error
 
 	var pathParam0 string
@@ -2970,6 +4014,33 @@ func NewGetTargetRequest(server string, id TargetID) (*http.Request, error) {
 	queryURL, err := serverURL.Parse(operationPath)
 	if err != nil {
 		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.At != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "at", *params.At, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
@@ -3023,6 +4094,121 @@ func NewAbandonWriteRequestWithBody(server string, id TargetID, contentType stri
 	}
 
 	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewGetBlameRequest constructs an http.Request for the GetBlame method
+func NewGetBlameRequest(server string, id TargetID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/blame"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewGetDiffRequest constructs an http.Request for the GetDiff method
+func NewGetDiffRequest(server string, id TargetID, params *GetDiffParams) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/diff"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.From != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "from", *params.From, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "other", params.Other, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.To != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "to", *params.To, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
 
 	return req, nil
 }
@@ -3150,6 +4336,53 @@ func NewImportEnvRequestWithBody(server string, id TargetID, params *ImportEnvPa
 	return req, nil
 }
 
+// NewEraseValuesRequest calls the generic EraseValues builder with application/json body
+func NewEraseValuesRequest(server string, id TargetID, body EraseValuesJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewEraseValuesRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewEraseValuesRequestWithBody constructs an http.Request for the EraseValues method, with any body, and a specified content type
+func NewEraseValuesRequestWithBody(server string, id TargetID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/erase"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewPauseTargetRequest calls the generic PauseTarget builder with application/json body
 func NewPauseTargetRequest(server string, id TargetID, body PauseTargetJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -3178,6 +4411,126 @@ func NewPauseTargetRequestWithBody(server string, id TargetID, contentType strin
 	}
 
 	operationPath := "/v1/targets/" + pathParam0 + "/pause"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewRestoreTargetRequest calls the generic RestoreTarget builder with application/json body
+func NewRestoreTargetRequest(server string, id TargetID, params *RestoreTargetParams, body RestoreTargetJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewRestoreTargetRequestWithBody(server, id, params, "application/json", bodyReader)
+}
+
+// NewRestoreTargetRequestWithBody constructs an http.Request for the RestoreTarget method, with any body, and a specified content type
+func NewRestoreTargetRequestWithBody(server string, id TargetID, params *RestoreTargetParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/restore"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+		if params.Prefer != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam1)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewPlanRestoreRequest calls the generic PlanRestore builder with application/json body
+func NewPlanRestoreRequest(server string, id TargetID, body PlanRestoreJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPlanRestoreRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewPlanRestoreRequestWithBody constructs an http.Request for the PlanRestore method, with any body, and a specified content type
+func NewPlanRestoreRequestWithBody(server string, id TargetID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/restore/plan"
 	if operationPath[0] == '/' {
 		operationPath = "." + operationPath
 	}
@@ -3362,6 +4715,31 @@ func WithBaseURL(baseURL string) ClientOption {
 // ClientWithResponsesInterface is the interface specification for the client with responses above.
 type ClientWithResponsesInterface interface {
 
+	// GetCheckpointWithResponse Get the signed head of the log
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/audit/checkpoint (the `GetCheckpoint` operationId).
+	GetCheckpointWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetCheckpointResponse, error)
+
+	// ListLeavesWithResponse Read the log exactly as it is stored
+	//
+	// It needs a grant on every target with the right to reveal.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/audit/leaves (the `ListLeaves` operationId).
+	ListLeavesWithResponse(ctx context.Context, params *ListLeavesParams, reqEditors ...RequestEditorFn) (*ListLeavesResponse, error)
+
+	// GetProofWithResponse Get an inclusion or a consistency proof
+	//
+	// Proofs are those of RFC 6962. Give one of `position` and `from`.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/audit/proof (the `GetProof` operationId).
+	GetProofWithResponse(ctx context.Context, params *GetProofParams, reqEditors ...RequestEditorFn) (*GetProofResponse, error)
+
 	// ListChangesWithResponse List changes, newest first
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -3432,6 +4810,24 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
 	CancelChangeWithResponse(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error)
 
+	// ReapplyChangeWithBodyWithResponse Make a change again
+	//
+	// For one that an outside edit has undone. Its `expect`s are dropped.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/reapply (the `ReapplyChange` operationId).
+	ReapplyChangeWithBodyWithResponse(ctx context.Context, id ChangeID, params *ReapplyChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ReapplyChangeResponse, error)
+
+	// ReapplyChangeWithResponse Make a change again
+	//
+	// For one that an outside edit has undone. Its `expect`s are dropped.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/reapply (the `ReapplyChange` operationId).
+	ReapplyChangeWithResponse(ctx context.Context, id ChangeID, params *ReapplyChangeParams, body ReapplyChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*ReapplyChangeResponse, error)
+
 	// RejectChangeWithBodyWithResponse Reject a change that awaits approval
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -3477,6 +4873,22 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/changes/{id}/revert/plan (the `PlanRevert` operationId).
 	PlanRevertWithResponse(ctx context.Context, id ChangeID, body PlanRevertJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanRevertResponse, error)
+
+	// GetTimelineWithResponse List a change's steps
+	//
+	// Its own events and those of the writes that carried it, with ARM's correlation ids.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/changes/{id}/timeline (the `GetTimeline` operationId).
+	GetTimelineWithResponse(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*GetTimelineResponse, error)
+
+	// ListDriftWithResponse List outside edits, newest first
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/drift (the `ListDrift` operationId).
+	ListDriftWithResponse(ctx context.Context, params *ListDriftParams, reqEditors ...RequestEditorFn) (*ListDriftResponse, error)
 
 	// ListEventsWithResponse Read the log, oldest first
 	//
@@ -3555,12 +4967,12 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /v1/targets (the `ListTargets` operationId).
 	ListTargetsWithResponse(ctx context.Context, params *ListTargetsParams, reqEditors ...RequestEditorFn) (*ListTargetsResponse, error)
 
-	// GetTargetWithResponse Read a target's variables and probes, live
+	// GetTargetWithResponse Read a target's variables and probes, live or in the past
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with GET /v1/targets/{id} (the `GetTarget` operationId).
-	GetTargetWithResponse(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*GetTargetResponse, error)
+	GetTargetWithResponse(ctx context.Context, id TargetID, params *GetTargetParams, reqEditors ...RequestEditorFn) (*GetTargetResponse, error)
 
 	// AbandonWriteWithBodyWithResponse Give up on a target's open write
 	//
@@ -3580,6 +4992,22 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /v1/targets/{id}/abandon (the `AbandonWrite` operationId).
 	AbandonWriteWithResponse(ctx context.Context, id TargetID, body AbandonWriteJSONRequestBody, reqEditors ...RequestEditorFn) (*AbandonWriteResponse, error)
 
+	// GetBlameWithResponse See who last set each variable and probe
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/targets/{id}/blame (the `GetBlame` operationId).
+	GetBlameWithResponse(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*GetBlameResponse, error)
+
+	// GetDiffWithResponse Compare two times or two targets
+	//
+	// Between targets, a masked value is always listed unless the caller may reveal both.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/targets/{id}/diff (the `GetDiff` operationId).
+	GetDiffWithResponse(ctx context.Context, id TargetID, params *GetDiffParams, reqEditors ...RequestEditorFn) (*GetDiffResponse, error)
+
 	// ImportEnvWithBodyWithResponse Make a change from a .env file
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -3593,6 +5021,24 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
 	ImportEnvWithTextBodyWithResponse(ctx context.Context, id TargetID, params *ImportEnvParams, body ImportEnvTextRequestBody, reqEditors ...RequestEditorFn) (*ImportEnvResponse, error)
+
+	// EraseValuesWithBodyWithResponse Erase stored values
+	//
+	// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
+	EraseValuesWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*EraseValuesResponse, error)
+
+	// EraseValuesWithResponse Erase stored values
+	//
+	// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
+	EraseValuesWithResponse(ctx context.Context, id TargetID, body EraseValuesJSONRequestBody, reqEditors ...RequestEditorFn) (*EraseValuesResponse, error)
 
 	// PauseTargetWithBodyWithResponse Pause writing to one target
 	//
@@ -3611,6 +5057,38 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
 	PauseTargetWithResponse(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*PauseTargetResponse, error)
+
+	// RestoreTargetWithBodyWithResponse Bring a target back to how it was
+	//
+	// It makes an ordinary change, under the same grants and policies.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/restore (the `RestoreTarget` operationId).
+	RestoreTargetWithBodyWithResponse(ctx context.Context, id TargetID, params *RestoreTargetParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RestoreTargetResponse, error)
+
+	// RestoreTargetWithResponse Bring a target back to how it was
+	//
+	// It makes an ordinary change, under the same grants and policies.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/restore (the `RestoreTarget` operationId).
+	RestoreTargetWithResponse(ctx context.Context, id TargetID, params *RestoreTargetParams, body RestoreTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*RestoreTargetResponse, error)
+
+	// PlanRestoreWithBodyWithResponse See what a restore would do
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/restore/plan (the `PlanRestore` operationId).
+	PlanRestoreWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanRestoreResponse, error)
+
+	// PlanRestoreWithResponse See what a restore would do
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/restore/plan (the `PlanRestore` operationId).
+	PlanRestoreWithResponse(ctx context.Context, id TargetID, body PlanRestoreJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanRestoreResponse, error)
 
 	// ResumeTargetWithBodyWithResponse Resume writing to one target
 	//
@@ -3650,6 +5128,150 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/whoami (the `WhoAmI` operationId).
 	WhoAmIWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*WhoAmIResponse, error)
+}
+
+type GetCheckpointResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Checkpoint
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetCheckpointResponse) GetJSON200() *Checkpoint {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetCheckpointResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetCheckpointResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetCheckpointResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetCheckpointResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetCheckpointResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListLeavesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *LeafList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListLeavesResponse) GetJSON200() *LeafList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListLeavesResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListLeavesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListLeavesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListLeavesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListLeavesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetProofResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Proof
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetProofResponse) GetJSON200() *Proof {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetProofResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetProofResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetProofResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetProofResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetProofResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
 }
 
 type ListChangesResponse struct {
@@ -3955,6 +5577,75 @@ func (r CancelChangeResponse) ContentType() string {
 	return ""
 }
 
+// ReapplyChangeResponse200Headers the declared response headers of an HTTP 200 response for ReapplyChange
+type ReapplyChangeResponse200Headers struct {
+	Location string
+}
+
+// ReapplyChangeResponse202Headers the declared response headers of an HTTP 202 response for ReapplyChange
+type ReapplyChangeResponse202Headers struct {
+	Location string
+}
+
+type ReapplyChangeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ChangeDone
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *ChangeUnderWay
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *ReapplyChangeResponse200Headers
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *ReapplyChangeResponse202Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ReapplyChangeResponse) GetJSON200() *ChangeDone {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r ReapplyChangeResponse) GetJSON202() *ChangeUnderWay {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ReapplyChangeResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ReapplyChangeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ReapplyChangeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ReapplyChangeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ReapplyChangeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // RejectChangeResponse200Headers the declared response headers of an HTTP 200 response for RejectChange
 type RejectChangeResponse200Headers struct {
 	Location string
@@ -4121,6 +5812,102 @@ func (r PlanRevertResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r PlanRevertResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetTimelineResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *EventList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetTimelineResponse) GetJSON200() *EventList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetTimelineResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetTimelineResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetTimelineResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetTimelineResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetTimelineResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListDriftResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *DriftList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListDriftResponse) GetJSON200() *DriftList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListDriftResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListDriftResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListDriftResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListDriftResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListDriftResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -4518,6 +6305,102 @@ func (r AbandonWriteResponse) ContentType() string {
 	return ""
 }
 
+type GetBlameResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *BlameList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetBlameResponse) GetJSON200() *BlameList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetBlameResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetBlameResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetBlameResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetBlameResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetBlameResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type GetDiffResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Plan
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetDiffResponse) GetJSON200() *Plan {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetDiffResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetDiffResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetDiffResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetDiffResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetDiffResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // ImportEnvResponse200Headers the declared response headers of an HTTP 200 response for ImportEnv
 type ImportEnvResponse200Headers struct {
 	Location string
@@ -4587,6 +6470,54 @@ func (r ImportEnvResponse) ContentType() string {
 	return ""
 }
 
+type EraseValuesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Erasure
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r EraseValuesResponse) GetJSON200() *Erasure {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r EraseValuesResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r EraseValuesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r EraseValuesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r EraseValuesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r EraseValuesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type PauseTargetResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -4629,6 +6560,123 @@ func (r PauseTargetResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r PauseTargetResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+// RestoreTargetResponse200Headers the declared response headers of an HTTP 200 response for RestoreTarget
+type RestoreTargetResponse200Headers struct {
+	Location string
+}
+
+// RestoreTargetResponse202Headers the declared response headers of an HTTP 202 response for RestoreTarget
+type RestoreTargetResponse202Headers struct {
+	Location string
+}
+
+type RestoreTargetResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ChangeDone
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *ChangeUnderWay
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *RestoreTargetResponse200Headers
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *RestoreTargetResponse202Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r RestoreTargetResponse) GetJSON200() *ChangeDone {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r RestoreTargetResponse) GetJSON202() *ChangeUnderWay {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r RestoreTargetResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r RestoreTargetResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r RestoreTargetResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r RestoreTargetResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r RestoreTargetResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PlanRestoreResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Plan
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PlanRestoreResponse) GetJSON200() *Plan {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PlanRestoreResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PlanRestoreResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PlanRestoreResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PlanRestoreResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PlanRestoreResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -4779,6 +6827,49 @@ func (r WhoAmIResponse) ContentType() string {
 	return ""
 }
 
+// GetCheckpointWithResponse Get the signed head of the log
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/audit/checkpoint (the `GetCheckpoint` operationId).
+func (c *ClientWithResponses) GetCheckpointWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetCheckpointResponse, error) {
+	rsp, err := c.GetCheckpoint(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetCheckpointResponse(rsp)
+}
+
+// ListLeavesWithResponse Read the log exactly as it is stored
+//
+// It needs a grant on every target with the right to reveal.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/audit/leaves (the `ListLeaves` operationId).
+func (c *ClientWithResponses) ListLeavesWithResponse(ctx context.Context, params *ListLeavesParams, reqEditors ...RequestEditorFn) (*ListLeavesResponse, error) {
+	rsp, err := c.ListLeaves(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListLeavesResponse(rsp)
+}
+
+// GetProofWithResponse Get an inclusion or a consistency proof
+//
+// Proofs are those of RFC 6962. Give one of `position` and `from`.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/audit/proof (the `GetProof` operationId).
+func (c *ClientWithResponses) GetProofWithResponse(ctx context.Context, params *GetProofParams, reqEditors ...RequestEditorFn) (*GetProofResponse, error) {
+	rsp, err := c.GetProof(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetProofResponse(rsp)
+}
+
 // ListChangesWithResponse List changes, newest first
 //
 // Returns a wrapper object for the known response body format(s).
@@ -4897,6 +6988,36 @@ func (c *ClientWithResponses) CancelChangeWithResponse(ctx context.Context, id C
 	return ParseCancelChangeResponse(rsp)
 }
 
+// ReapplyChangeWithBodyWithResponse Make a change again
+//
+// For one that an outside edit has undone. Its `expect`s are dropped.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/reapply (the `ReapplyChange` operationId).
+func (c *ClientWithResponses) ReapplyChangeWithBodyWithResponse(ctx context.Context, id ChangeID, params *ReapplyChangeParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ReapplyChangeResponse, error) {
+	rsp, err := c.ReapplyChangeWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReapplyChangeResponse(rsp)
+}
+
+// ReapplyChangeWithResponse Make a change again
+//
+// For one that an outside edit has undone. Its `expect`s are dropped.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/reapply (the `ReapplyChange` operationId).
+func (c *ClientWithResponses) ReapplyChangeWithResponse(ctx context.Context, id ChangeID, params *ReapplyChangeParams, body ReapplyChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*ReapplyChangeResponse, error) {
+	rsp, err := c.ReapplyChange(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseReapplyChangeResponse(rsp)
+}
+
 // RejectChangeWithBodyWithResponse Reject a change that awaits approval
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -4977,6 +7098,34 @@ func (c *ClientWithResponses) PlanRevertWithResponse(ctx context.Context, id Cha
 		return nil, err
 	}
 	return ParsePlanRevertResponse(rsp)
+}
+
+// GetTimelineWithResponse List a change's steps
+//
+// Its own events and those of the writes that carried it, with ARM's correlation ids.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/changes/{id}/timeline (the `GetTimeline` operationId).
+func (c *ClientWithResponses) GetTimelineWithResponse(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*GetTimelineResponse, error) {
+	rsp, err := c.GetTimeline(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetTimelineResponse(rsp)
+}
+
+// ListDriftWithResponse List outside edits, newest first
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/drift (the `ListDrift` operationId).
+func (c *ClientWithResponses) ListDriftWithResponse(ctx context.Context, params *ListDriftParams, reqEditors ...RequestEditorFn) (*ListDriftResponse, error) {
+	rsp, err := c.ListDrift(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListDriftResponse(rsp)
 }
 
 // ListEventsWithResponse Read the log, oldest first
@@ -5110,13 +7259,13 @@ func (c *ClientWithResponses) ListTargetsWithResponse(ctx context.Context, param
 	return ParseListTargetsResponse(rsp)
 }
 
-// GetTargetWithResponse Read a target's variables and probes, live
+// GetTargetWithResponse Read a target's variables and probes, live or in the past
 //
 // Returns a wrapper object for the known response body format(s).
 //
 // Corresponds with GET /v1/targets/{id} (the `GetTarget` operationId).
-func (c *ClientWithResponses) GetTargetWithResponse(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*GetTargetResponse, error) {
-	rsp, err := c.GetTarget(ctx, id, reqEditors...)
+func (c *ClientWithResponses) GetTargetWithResponse(ctx context.Context, id TargetID, params *GetTargetParams, reqEditors ...RequestEditorFn) (*GetTargetResponse, error) {
+	rsp, err := c.GetTarget(ctx, id, params, reqEditors...)
 	if err != nil {
 		return nil, err
 	}
@@ -5153,6 +7302,34 @@ func (c *ClientWithResponses) AbandonWriteWithResponse(ctx context.Context, id T
 	return ParseAbandonWriteResponse(rsp)
 }
 
+// GetBlameWithResponse See who last set each variable and probe
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/targets/{id}/blame (the `GetBlame` operationId).
+func (c *ClientWithResponses) GetBlameWithResponse(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*GetBlameResponse, error) {
+	rsp, err := c.GetBlame(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetBlameResponse(rsp)
+}
+
+// GetDiffWithResponse Compare two times or two targets
+//
+// Between targets, a masked value is always listed unless the caller may reveal both.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/targets/{id}/diff (the `GetDiff` operationId).
+func (c *ClientWithResponses) GetDiffWithResponse(ctx context.Context, id TargetID, params *GetDiffParams, reqEditors ...RequestEditorFn) (*GetDiffResponse, error) {
+	rsp, err := c.GetDiff(ctx, id, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetDiffResponse(rsp)
+}
+
 // ImportEnvWithBodyWithResponse Make a change from a .env file
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
@@ -5177,6 +7354,36 @@ func (c *ClientWithResponses) ImportEnvWithTextBodyWithResponse(ctx context.Cont
 		return nil, err
 	}
 	return ParseImportEnvResponse(rsp)
+}
+
+// EraseValuesWithBodyWithResponse Erase stored values
+//
+// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
+func (c *ClientWithResponses) EraseValuesWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*EraseValuesResponse, error) {
+	rsp, err := c.EraseValuesWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEraseValuesResponse(rsp)
+}
+
+// EraseValuesWithResponse Erase stored values
+//
+// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
+func (c *ClientWithResponses) EraseValuesWithResponse(ctx context.Context, id TargetID, body EraseValuesJSONRequestBody, reqEditors ...RequestEditorFn) (*EraseValuesResponse, error) {
+	rsp, err := c.EraseValues(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEraseValuesResponse(rsp)
 }
 
 // PauseTargetWithBodyWithResponse Pause writing to one target
@@ -5207,6 +7414,62 @@ func (c *ClientWithResponses) PauseTargetWithResponse(ctx context.Context, id Ta
 		return nil, err
 	}
 	return ParsePauseTargetResponse(rsp)
+}
+
+// RestoreTargetWithBodyWithResponse Bring a target back to how it was
+//
+// It makes an ordinary change, under the same grants and policies.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/restore (the `RestoreTarget` operationId).
+func (c *ClientWithResponses) RestoreTargetWithBodyWithResponse(ctx context.Context, id TargetID, params *RestoreTargetParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*RestoreTargetResponse, error) {
+	rsp, err := c.RestoreTargetWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRestoreTargetResponse(rsp)
+}
+
+// RestoreTargetWithResponse Bring a target back to how it was
+//
+// It makes an ordinary change, under the same grants and policies.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/restore (the `RestoreTarget` operationId).
+func (c *ClientWithResponses) RestoreTargetWithResponse(ctx context.Context, id TargetID, params *RestoreTargetParams, body RestoreTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*RestoreTargetResponse, error) {
+	rsp, err := c.RestoreTarget(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseRestoreTargetResponse(rsp)
+}
+
+// PlanRestoreWithBodyWithResponse See what a restore would do
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/restore/plan (the `PlanRestore` operationId).
+func (c *ClientWithResponses) PlanRestoreWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanRestoreResponse, error) {
+	rsp, err := c.PlanRestoreWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanRestoreResponse(rsp)
+}
+
+// PlanRestoreWithResponse See what a restore would do
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/restore/plan (the `PlanRestore` operationId).
+func (c *ClientWithResponses) PlanRestoreWithResponse(ctx context.Context, id TargetID, body PlanRestoreJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanRestoreResponse, error) {
+	rsp, err := c.PlanRestore(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanRestoreResponse(rsp)
 }
 
 // ResumeTargetWithBodyWithResponse Resume writing to one target
@@ -5278,6 +7541,105 @@ func (c *ClientWithResponses) WhoAmIWithResponse(ctx context.Context, reqEditors
 	return ParseWhoAmIResponse(rsp)
 }
 
+// ParseGetCheckpointResponse parses an HTTP response from a GetCheckpointWithResponse call
+func ParseGetCheckpointResponse(rsp *http.Response) (*GetCheckpointResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetCheckpointResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Checkpoint
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListLeavesResponse parses an HTTP response from a ListLeavesWithResponse call
+func ParseListLeavesResponse(rsp *http.Response) (*ListLeavesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListLeavesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest LeafList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetProofResponse parses an HTTP response from a GetProofWithResponse call
+func ParseGetProofResponse(rsp *http.Response) (*GetProofResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetProofResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Proof
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListChangesResponse parses an HTTP response from a ListChangesWithResponse call
 func ParseListChangesResponse(rsp *http.Response) (*ListChangesResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -5305,6 +7667,9 @@ func ParseListChangesResponse(rsp *http.Response) (*ListChangesResponse, error) 
 			return nil, err
 		}
 		response.ApplicationProblemJSONDefault = &dest
+
+	case rsp.StatusCode == 200:
+		// Content-type (text/csv) unsupported
 
 	}
 
@@ -5533,6 +7898,69 @@ func ParseCancelChangeResponse(rsp *http.Response) (*CancelChangeResponse, error
 	return response, nil
 }
 
+// ParseReapplyChangeResponse parses an HTTP response from a ReapplyChangeWithResponse call
+func ParseReapplyChangeResponse(rsp *http.Response) (*ReapplyChangeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ReapplyChangeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ChangeDone
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest ChangeUnderWay
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 200:
+		var headers ReapplyChangeResponse200Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers200 = &headers
+	case rsp.StatusCode == 202:
+		var headers ReapplyChangeResponse202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
 // ParseRejectChangeResponse parses an HTTP response from a RejectChangeWithResponse call
 func ParseRejectChangeResponse(rsp *http.Response) (*RejectChangeResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -5675,6 +8103,72 @@ func ParsePlanRevertResponse(rsp *http.Response) (*PlanRevertResponse, error) {
 	return response, nil
 }
 
+// ParseGetTimelineResponse parses an HTTP response from a GetTimelineWithResponse call
+func ParseGetTimelineResponse(rsp *http.Response) (*GetTimelineResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetTimelineResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest EventList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListDriftResponse parses an HTTP response from a ListDriftWithResponse call
+func ParseListDriftResponse(rsp *http.Response) (*ListDriftResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListDriftResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest DriftList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListEventsResponse parses an HTTP response from a ListEventsWithResponse call
 func ParseListEventsResponse(rsp *http.Response) (*ListEventsResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -5702,6 +8196,9 @@ func ParseListEventsResponse(rsp *http.Response) (*ListEventsResponse, error) {
 			return nil, err
 		}
 		response.ApplicationProblemJSONDefault = &dest
+
+	case rsp.StatusCode == 200:
+		// Content-type (text/event-stream) unsupported
 
 	}
 
@@ -5952,6 +8449,72 @@ func ParseAbandonWriteResponse(rsp *http.Response) (*AbandonWriteResponse, error
 	return response, nil
 }
 
+// ParseGetBlameResponse parses an HTTP response from a GetBlameWithResponse call
+func ParseGetBlameResponse(rsp *http.Response) (*GetBlameResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetBlameResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest BlameList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetDiffResponse parses an HTTP response from a GetDiffWithResponse call
+func ParseGetDiffResponse(rsp *http.Response) (*GetDiffResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetDiffResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Plan
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseImportEnvResponse parses an HTTP response from a ImportEnvWithResponse call
 func ParseImportEnvResponse(rsp *http.Response) (*ImportEnvResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -6015,6 +8578,39 @@ func ParseImportEnvResponse(rsp *http.Response) (*ImportEnvResponse, error) {
 	return response, nil
 }
 
+// ParseEraseValuesResponse parses an HTTP response from a EraseValuesWithResponse call
+func ParseEraseValuesResponse(rsp *http.Response) (*EraseValuesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &EraseValuesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Erasure
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParsePauseTargetResponse parses an HTTP response from a PauseTargetWithResponse call
 func ParsePauseTargetResponse(rsp *http.Response) (*PauseTargetResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -6031,6 +8627,102 @@ func ParsePauseTargetResponse(rsp *http.Response) (*PauseTargetResponse, error) 
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Target
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseRestoreTargetResponse parses an HTTP response from a RestoreTargetWithResponse call
+func ParseRestoreTargetResponse(rsp *http.Response) (*RestoreTargetResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &RestoreTargetResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ChangeDone
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest ChangeUnderWay
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 200:
+		var headers RestoreTargetResponse200Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers200 = &headers
+	case rsp.StatusCode == 202:
+		var headers RestoreTargetResponse202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
+// ParsePlanRestoreResponse parses an HTTP response from a PlanRestoreWithResponse call
+func ParsePlanRestoreResponse(rsp *http.Response) (*PlanRestoreResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PlanRestoreResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Plan
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

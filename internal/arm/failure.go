@@ -52,6 +52,7 @@ func (f fault) String() string {
 
 var (
 	deniedAction = regexp.MustCompile(`not have (?:authorization|permission) to perform action(?:\(s\))? '([\w./]+)'`)
+	plainID      = regexp.MustCompile(`^[\w-]{1,64}$`)
 	plainCode    = regexp.MustCompile(`^[A-Za-z]{1,80}$`)
 	// A 409 with any other code is taken to be another write in progress.
 	lastingConflict = regexp.MustCompile(`Locked$|DisabledSubscription|MissingSubscriptionRegistration|BeingDeleted`)
@@ -68,7 +69,7 @@ func (r *reply) failure(action string) *platform.Error {
 		explained = fmt.Sprintf("ARM answered %d %s", r.status, text)
 	}
 	e := func(class platform.Class, code, detail string) *platform.Error {
-		return &platform.Error{Class: class, Code: code, Detail: detail, RetryAfter: retryAfter(r.header)}
+		return &platform.Error{Class: class, Code: code, Detail: detail, RetryAfter: retryAfter(r.header), CorrelationID: correlationID(r.header)}
 	}
 	switch status := r.status; {
 	case status == http.StatusUnauthorized:
@@ -109,4 +110,8 @@ func retryAfter(h http.Header) time.Duration {
 		wait = time.Until(at)
 	}
 	return min(max(wait, 0), time.Hour)
+}
+
+func correlationID(h http.Header) string {
+	return plainID.FindString(h.Get("x-ms-correlation-request-id"))
 }

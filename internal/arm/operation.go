@@ -40,7 +40,7 @@ func (c *Client) Patch(ctx context.Context, call Call, body []byte, etag string,
 	if reply.status < 200 || reply.status > 299 {
 		return platform.Progress{}, reply.failure(call.Action)
 	}
-	progress := platform.Progress{RetryAfter: retryAfter(reply.header)}
+	progress := platform.Progress{RetryAfter: retryAfter(reply.header), CorrelationID: correlationID(reply.header)}
 	// The status address comes first because only it gives a failure's message.
 	if address := reply.header.Get("Azure-AsyncOperation"); c.owns(address) {
 		progress.Operation = viaStatus + address

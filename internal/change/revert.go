@@ -57,6 +57,9 @@ func (s *Service) inverse(ctx context.Context, by *access.Caller, req Revert) (s
 	if req.Force {
 		ops = workload.Unconditional(ops)
 	}
+	if err := needsErased(ops); err != nil {
+		return store.Submission{}, err
+	}
 	reason, err := s.withoutSecrets(ctx, c.Target, req.Reason, knownTo(by, c.Target.Ref, ops, false))
 	return store.Submission{Target: c.Target, IdempotencyKey: req.IdempotencyKey, Request: store.Request{
 		Actor: by.Actor, Override: req.Override, Reason: reason, Operations: ops, Gate: req.Gate, MayBlockOwner: req.MayBlockOwner, Reverts: c.ID}}, err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/platform"
@@ -68,15 +69,40 @@ func (s *Service) Get(ctx context.Context, by *access.Caller, id string) (store.
 	return s.find(ctx, by, id)
 }
 
-// List returns a page of changes, newest first, and the id to go on from if
-// there may be more. A non-empty target narrows it to that target.
-func (s *Service) List(ctx context.Context, by *access.Caller, target string, query store.ChangeQuery) (page []*store.Change, next string, _ error) {
-	if target != "" {
-		found, err := s.visible(ctx, by, target)
-		if err != nil {
-			return nil, "", err
+// A Search selects changes.
+type Search struct {
+	store.ChangeQuery
+	// Target is one target, or a pattern as in the access file.
+	Target string
+}
+
+// targetIDs returns the ids of the targets that a search names, or nil if it names none.
+func (s *Service) targetIDs(ctx context.Context, by *access.Caller, target string) ([]string, error) {
+	if target == "" {
+		return nil, nil
+	} else if !strings.Contains(target, "*") {
+		t, err := s.visible(ctx, by, target)
+		return []string{t.ID}, err
+	}
+	var pattern access.TargetPattern
+	if err := pattern.UnmarshalText([]byte(target)); err != nil {
+		return nil, &Error{Kind: Invalid, Code: "invalid_target", Detail: "the pattern is too long"}
+	}
+	all, err := s.store.TargetsUnder(ctx, "")
+	ids := []string{}
+	for _, t := range all {
+		if pattern.Match(t.Ref) || pattern.Match(t.Name) {
+			ids = append(ids, t.ID)
 		}
-		query.TargetID = found.ID
+	}
+	return ids, err
+}
+
+// List returns a page of changes, newest first, and the id to go on from if there may be more.
+func (s *Service) List(ctx context.Context, by *access.Caller, search Search) (page []*store.Change, next string, err error) {
+	query := search.ChangeQuery
+	if query.TargetIDs, err = s.targetIDs(ctx, by, search.Target); err != nil {
+		return nil, "", err
 	}
 	for range maxScans {
 		changes, more, err := s.store.Changes(ctx, query)
@@ -113,18 +139,18 @@ func (s *Service) Cancel(ctx context.Context, by *access.Caller, id, reason stri
 	return c, err
 }
 
-// Events returns what the caller may see of the log after a position, and the
-// position to go on from if there is more.
-func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, limit int32) (page []store.Entry, next int64, _ error) {
+// Events returns what the caller may see of the log after a position, the
+// position that it has looked up to, and whether there is more.
+func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, limit int32) (page []store.Entry, reached int64, more bool, _ error) {
 	for range maxScans {
 		entries, err := s.store.Entries(ctx, after, max(limit+1, 200))
 		if err != nil || len(entries) == 0 {
-			return page, 0, err
+			return page, after, false, err
 		}
 		for _, entry := range entries {
 			if by.SeesEvent(entry.Event) {
 				if len(page) == int(limit) {
-					return page, after, nil
+					return page, after, true, nil
 				}
 				if entry.Target != nil && !by.Has(access.Reveal, entry.Target.Ref, wholeTarget) {
 					entry.HideGuesses()
@@ -134,5 +160,5 @@ func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, li
 			after = entry.Position
 		}
 	}
-	return page, after, nil
+	return page, after, true, nil
 }

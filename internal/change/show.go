@@ -17,13 +17,16 @@ type Shown struct {
 	SecretRef string
 	ValueFrom *workload.Source
 	// Probe has its secret parts redacted when Masked.
-	Probe       *workload.Probe
-	Masked      bool
-	Fingerprint string
+	Probe          *workload.Probe
+	Masked, Erased bool
+	Fingerprint    string
 }
 
 // Show masks a setting of a target if it is a secret.
 func (s *Service) Show(t store.Target, setting workload.Setting) Shown {
+	if setting.Erased != nil {
+		return Shown{Masked: true, Erased: true, Fingerprint: setting.Erased.Fingerprint, Probe: setting.Probe}
+	}
 	if t.Marks.Hides(&setting) {
 		shown := Shown{Masked: true, Fingerprint: s.store.Fingerprint(t.ID, setting)}
 		if setting.Probe != nil {
@@ -39,7 +42,8 @@ func (s *Service) Show(t store.Target, setting workload.Setting) Shown {
 
 // Permanent returns what to give a target's owner so that edits last, with secrets masked.
 func Permanent(t store.Target, forecast owner.Forecast, edits []workload.Edit) []owner.Snippet {
-	edits, masked := slices.Clone(edits), false
+	edits = slices.DeleteFunc(slices.Clone(edits), func(e workload.Edit) bool { return e.After != nil && e.After.Erased != nil })
+	masked := false
 	for i, e := range edits {
 		if t.Marks.Hides(e.After) {
 			edits[i].After, masked = &workload.Setting{Name: e.After.Name, Value: new(secret.Redacted)}, true

@@ -29,6 +29,8 @@ type Request struct {
 	Gate           store.Gate
 	IfMatch        []string
 	MayBlockOwner  bool
+	Labels         map[string]string
+	Reapplies      string
 	Override       bool
 	IdempotencyKey string
 	// source is what was sent, where the operations also depend on a live read.
@@ -93,7 +95,12 @@ func (s *Service) stale(ctx context.Context, sub store.Submission) bool {
 
 // check does all that can be done without calling the platform.
 func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (store.Submission, error) {
-	if refusals := workload.Validate(req.Operations); len(refusals) > 0 {
+	// What undoes an edit brings back what was live, whatever rule that breaks.
+	checked := req.Operations
+	if checked[0].Undoes {
+		checked = nil
+	}
+	if refusals := workload.Validate(checked); len(refusals) > 0 {
 		return store.Submission{}, refused(refusals...)
 	}
 	target, err := s.resolve(ctx, by, req.Target)
@@ -104,13 +111,13 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 	if _, err := p.Resolve(target.Ref); err != nil { // a stored target may have left the scope since
 		return store.Submission{}, atTargetField(fromPlatform(err, nil))
 	}
-	notices, refusals := p.Check(req.Operations)
+	notices, refusals := p.Check(checked)
 	if len(refusals) > 0 {
 		return store.Submission{}, refused(refusals...)
 	}
-	reason, err := s.withoutSecrets(ctx, target, req.Reason, knownTo(by, target.Ref, req.Operations, true))
+	reason, err := s.withoutSecrets(ctx, target, req.Reason, knownTo(by, target.Ref, req.Operations, req.Reapplies == ""))
 	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Callback: req.Callback, Source: req.source, Request: store.Request{
-		Actor: by.Actor, Override: req.Override, Reason: reason, Operations: req.Operations,
+		Actor: by.Actor, Override: req.Override, Labels: req.Labels, Reapplies: req.Reapplies, Reason: reason, Operations: req.Operations,
 		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}, err
 }
 

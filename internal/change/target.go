@@ -124,18 +124,20 @@ func (s *Service) Read(ctx context.Context, by *access.Caller, target string) (R
 }
 
 // read fetches a target, and then what is stored about it. In that order, its
-// marks cover every value that Amend had written.
+// marks cover every value that Amend had written. Any outside edit that the read shows is recorded.
 func (s *Service) read(ctx context.Context, t store.Target) (store.Target, platform.Live, error) {
 	readCtx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
+	began := time.Now()
 	live, err := s.platforms.For(t.Ref).Read(readCtx, t.Ref)
 	if err != nil {
 		return t, nil, fromPlatform(err, nil)
 	}
 	stored, err := s.store.Target(ctx, t.ID)
 	if err == nil {
-		t = stored
-	} else if !errors.Is(err, store.ErrNotFound) {
+		t, err = stored, s.store.Observe(ctx, stored, live.State(), began)
+	}
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return t, nil, err
 	}
 	t.Target = live.State().Target

@@ -56,13 +56,23 @@ func (w *waiters) finish(ids []string) {
 
 // Run serves Wait, expires approvals and gives new events their positions, until ctx ends. Waits
 // then end early, so that none holds up a shutdown.
-func (s *Service) Run(ctx context.Context) {
+// With a retention period it also erases old values.
+func (s *Service) Run(ctx context.Context, retention time.Duration) {
 	defer close(s.waiters.stopped)
 	var loops sync.WaitGroup
 	// Failures are left to the next turn; the engine reports a database that is down.
 	loops.Go(func() {
 		every(ctx, time.Second, func() { _, _ = s.store.ExpireApprovals(ctx), s.store.PositionEvents(ctx) })
 	})
+	if retention > 0 {
+		loops.Go(func() {
+			every(ctx, min(retention, 10*time.Minute), func() {
+				for erased := int64(1); erased > 0; {
+					erased, _ = s.store.EraseOld(ctx, retention)
+				}
+			})
+		})
+	}
 	every(ctx, waitInterval, func() {
 		if ids := s.waiters.ids(); len(ids) > 0 {
 			finished, _ := s.store.FinishedAmong(ctx, ids)
@@ -103,4 +113,15 @@ func (s *Service) Wait(ctx context.Context, c store.Change, limit time.Duration)
 		return now
 	}
 	return c
+}
+
+// Pause waits, and reports false if the caller or the service has stopped meanwhile.
+func (s *Service) Pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-s.waiters.stopped:
+	case <-ctx.Done():
+	}
+	return false
 }

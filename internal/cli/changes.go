@@ -49,17 +49,24 @@ func (m *moment) UnmarshalText(text []byte) error {
 }
 
 type history struct {
-	Target string        `arg:"" optional:""`
-	Name   string        `help:"Only changes to this variable or probe."`
-	Actor  string        `help:"Only this caller's."`
-	State  *client.State `help:"Only those in this state."`
-	Since  moment        `help:"From this time, date, or how long ago."`
-	Until  moment        `help:"Before this."`
-	Limit  int           `short:"n" default:"20" help:"The most to show."`
+	Target string                          `arg:"" optional:"" help:"A target, or a pattern with *."`
+	Search string                          `short:"q" help:"Words that must all be in the reason."`
+	Label  []string                        `placeholder:"NAME=VALUE" sep:"none"`
+	Export *client.ListChangesParamsFormat `enum:"csv,jsonl" help:"Write every result, as csv or jsonl."`
+	Name   string                          `help:"Only changes to this variable or probe."`
+	Actor  string                          `help:"Only this caller's."`
+	State  *client.State                   `help:"Only those in this state."`
+	Since  moment                          `help:"From this time, date, or how long ago."`
+	Until  moment                          `help:"Before this."`
+	Limit  int                             `short:"n" default:"20" help:"The most to show."`
 }
 
 func (h *history) Run(s *session) error {
-	params := client.ListChangesParams{Target: h.Target, Name: h.Name, Actor: h.Actor, State: h.State, Since: h.Since.at, Until: h.Until.at}
+	params := client.ListChangesParams{Target: h.Target, Name: h.Name, Actor: h.Actor, State: h.State, Since: h.Since.at, Until: h.Until.at,
+		Q: h.Search, Label: h.Label, Format: h.Export}
+	if h.Export != nil {
+		return s.export(&params)
+	}
 	all, rows := client.ChangeList{Items: []client.Change{}}, [][]string(nil)
 	for len(all.Items) < h.Limit {
 		params.Limit = new(int32(min(h.Limit-len(all.Items), 1000)))
@@ -79,7 +86,7 @@ func (h *history) Run(s *session) error {
 		if len(names) > 3 {
 			names = append(names[:3], "…")
 		}
-		rows = append(rows, []string{c.ID, c.CreatedAt.Local().Format(time.DateTime), c.Target.Name, string(c.State), actorName(c.Actor), strings.Join(names, ","), c.Reason})
+		rows = append(rows, []string{c.ID, when(c.CreatedAt), c.Target.Name, string(c.State), actorName(c.Actor), strings.Join(names, ","), c.Reason})
 	}
 	s.table(all, "CHANGE TIME TARGET STATE BY NAMES REASON", rows)
 	return nil
@@ -96,11 +103,21 @@ func (c *show) Run(s *session) error {
 		return err
 	}
 	if !s.json {
-		s.line("", "%s by %s at %s", change.Target.Ref, actorName(change.Actor), change.CreatedAt.Local().Format(time.DateTime))
+		s.line("", "%s by %s at %s", change.Target.Ref, actorName(change.Actor), when(change.CreatedAt))
 		for _, field := range [][2]string{{"reason", change.Reason}, {"reverts", change.Reverts}, {"commit", change.Actor.Commit}, {"run", change.Actor.RunURL}} {
 			if field[1] != "" {
 				s.line("", "%s: %s", field[0], field[1])
 			}
+		}
+		if change.UndoneAt != nil {
+			s.line(yellow, "An outside edit undid it at %s. To make it again: amend reapply %s", when(*change.UndoneAt), change.ID)
+		}
+		steps, err := client.Decode[client.EventList](s.amend.GetTimeline(s.ctx, c.ID))
+		if err != nil {
+			return err
+		}
+		for _, step := range steps.Items {
+			s.event(step)
 		}
 		if change.Override {
 			s.line(red, "It used the emergency override.")

@@ -53,14 +53,24 @@ type commands struct {
 		Set    probeSet    `cmd:"" help:"Change a probe, keeping what is not named."`
 		Remove probeRemove `cmd:"" help:"Remove a probe."`
 	} `cmd:"" help:"Probes."`
-	Apply      apply                 `cmd:"" help:"Submit a change from a JSON or YAML file."`
-	Targets    targets               `cmd:"" help:"List the targets."`
-	History    history               `cmd:"" help:"List changes, newest first."`
-	Show       show                  `cmd:"" help:"Show a change."`
-	Revert     revert                `cmd:"" help:"Undo a change with a new one."`
-	Cancel     cancel                `cmd:"" help:"Stop a change, rolling it back if it has been written."`
-	Approve    approve               `cmd:"" help:"Approve someone else's change."`
-	Reject     reject                `cmd:"" help:"Reject a change that awaits approval."`
+	Apply   apply   `cmd:"" help:"Submit a change from a JSON or YAML file."`
+	Targets targets `cmd:"" help:"List the targets."`
+	History history `cmd:"" help:"List changes, newest first."`
+	Show    show    `cmd:"" help:"Show a change."`
+	Revert  revert  `cmd:"" help:"Undo a change with a new one."`
+	Cancel  cancel  `cmd:"" help:"Stop a change, rolling it back if it has been written."`
+	Approve approve `cmd:"" help:"Approve someone else's change."`
+	Reject  reject  `cmd:"" help:"Reject a change that awaits approval."`
+	Blame   blame   `cmd:"" help:"Show who last set each variable and probe."`
+	Diff    diff    `cmd:"" help:"Compare two times or two targets."`
+	Restore restore `cmd:"" help:"Bring a target back to how it was."`
+	Drift   drift   `cmd:"" help:"List edits that were made outside Amend."`
+	Reapply reapply `cmd:"" help:"Make a change again."`
+	Watch   watch   `cmd:"" help:"Follow the log."`
+	Audit   struct {
+		Verify auditVerify `cmd:"" help:"Check the whole log, and that it extends what was checked before."`
+		Erase  erase       `cmd:"" help:"Erase the stored values of a variable or probe."`
+	} `cmd:"" help:"The log."`
 	Completion completion.Completion `cmd:"" help:"Print the line that turns on shell completion."`
 }
 

@@ -40,7 +40,8 @@ type signer struct {
 	fetchedAt time.Time
 }
 
-var web = &http.Client{Timeout: time.Minute}
+// web limits the wait for an answer but not its length, since some are streams.
+var web = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: time.Minute, TLSHandshakeTimeout: 10 * time.Second}}
 
 func (s *signer) Do(req *http.Request) (*http.Response, error) {
 	token, err := s.token(req.Context())

@@ -12,10 +12,11 @@ import (
 type listFlags struct {
 	Target    string `arg:""`
 	Container string `short:"c" help:"Only this container."`
+	At        moment `help:"As it was at this time, date, or how long ago."`
 }
 
 func (s *session) read(f listFlags) (*client.LiveTarget, error) {
-	live, err := client.Decode[client.LiveTarget](s.amend.GetTarget(s.ctx, f.Target))
+	live, err := client.Decode[client.LiveTarget](s.amend.GetTarget(s.ctx, f.Target, &client.GetTargetParams{At: f.At.at}))
 	if err != nil || f.Container == "" {
 		return live, err
 	}

@@ -95,6 +95,8 @@ func describe(v *client.Value) string {
 		return string(data)
 	}
 	switch {
+	case v.Erased:
+		return "(erased)"
 	case v.Spec != nil:
 		return compact(v.Spec)
 	case v.Masked:

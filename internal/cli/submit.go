@@ -55,7 +55,8 @@ func (f changeFlags) key() *string { return new(cmp.Or(f.IdempotencyKey, rand.Te
 
 // editFlags add what the commands that build their own operations need.
 type editFlags struct {
-	Container string `short:"c" help:"Needed when there are several."`
+	Container string            `short:"c" help:"Needed when there are several."`
+	Label     map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"What to find the change by, such as a ticket."`
 	changeFlags
 }
 
@@ -63,7 +64,7 @@ func (s *session) edit(f editFlags, target string, ops ...client.Operation) erro
 	for i := range ops {
 		ops[i].Container = f.Container
 	}
-	return s.submit(f.changeFlags, client.ChangeRequest{Target: target, Operations: ops})
+	return s.submit(f.changeFlags, client.ChangeRequest{Target: target, Operations: ops, Labels: f.Label})
 }
 
 func (s *session) submit(f changeFlags, req client.ChangeRequest) error {

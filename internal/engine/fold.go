@@ -36,6 +36,9 @@ func (v *visit) start(ctx context.Context) (err error) {
 	if failure := v.readSettled(ctx); failure != nil {
 		return v.blocked(ctx, failure)
 	}
+	if err := v.lease.Observe(ctx, v.state, false); err != nil {
+		return err
+	}
 	return v.foldAndSend(ctx)
 }
 

@@ -127,7 +127,10 @@ func (v *visit) closeBatch() {
 func (v *visit) closeAndRelease(ctx context.Context) error {
 	v.closeBatch()
 	v.BlockedSince = time.Time{}
-	return v.release(ctx, 0, "")
+	if err := v.release(ctx, 0, ""); err != nil || v.live == nil {
+		return err
+	}
+	return v.lease.Observe(ctx, v.state, true)
 }
 
 // explain turns a platform's words into a failure that is safe to keep.

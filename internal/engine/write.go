@@ -55,9 +55,11 @@ func (v *visit) send(ctx context.Context, desired workload.Workload) (*platform.
 	}
 	if failure != nil {
 		v.note(store.EventWriteFailed, new(v.explain(failure.Code, failure.Detail)))
+		v.events[len(v.events)-1].CorrelationID = failure.CorrelationID
 		return failure, nil
 	}
 	v.note(store.EventWriteAccepted, nil)
+	v.events[len(v.events)-1].CorrelationID = progress.CorrelationID
 	if b.Undo != nil {
 		b.Undo.Writes++
 	} else {

@@ -17,6 +17,27 @@ import (
 	"github.com/oapi-codegen/runtime"
 )
 
+// Defines values for BlameSource.
+const (
+	BlameSourceChange  BlameSource = "change"
+	BlameSourceInitial BlameSource = "initial"
+	BlameSourceOutside BlameSource = "outside"
+)
+
+// Valid indicates whether the value is a known member of the BlameSource enum.
+func (e BlameSource) Valid() bool {
+	switch e {
+	case BlameSourceChange:
+		return true
+	case BlameSourceInitial:
+		return true
+	case BlameSourceOutside:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for HTTPGetHandlerScheme.
 const (
 	HTTPGetHandlerSchemeHTTP  HTTPGetHandlerScheme = "HTTP"
@@ -161,6 +182,24 @@ func (e State) Valid() bool {
 	}
 }
 
+// Defines values for ListChangesParamsFormat.
+const (
+	ListChangesParamsFormatCsv   ListChangesParamsFormat = "csv"
+	ListChangesParamsFormatJsonl ListChangesParamsFormat = "jsonl"
+)
+
+// Valid indicates whether the value is a known member of the ListChangesParamsFormat enum.
+func (e ListChangesParamsFormat) Valid() bool {
+	switch e {
+	case ListChangesParamsFormatCsv:
+		return true
+	case ListChangesParamsFormatJsonl:
+		return true
+	default:
+		return false
+	}
+}
+
 // Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 type Acknowledge = []string
 
@@ -183,6 +222,31 @@ type Approval struct {
 	Required  int       `json:"required"`
 }
 
+// Blame defines model for Blame.
+type Blame struct {
+	Actor     Actor  `json:"actor,omitempty,omitzero"`
+	ChangeID  string `json:"changeId,omitempty,omitzero"`
+	Container string `json:"container"`
+
+	// Current A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
+	Current Value  `json:"current"`
+	Kind    Kind   `json:"kind"`
+	Name    string `json:"name"`
+	Reason  string `json:"reason,omitempty,omitzero"`
+
+	// Source `initial` was there when Amend first saw the target.
+	Source BlameSource `json:"source"`
+	Time   time.Time   `json:"time"`
+}
+
+// BlameSource `initial` was there when Amend first saw the target.
+type BlameSource string
+
+// BlameList defines model for BlameList.
+type BlameList struct {
+	Items []Blame `json:"items"`
+}
+
 // Change Example: {"actor":{"id":"token:admin","name":"admin"},"applied":true,"createdAt":"2026-12-25T10:00:00Z","diff":[{"after":{"value":"testvalue"},"container":"examplecontainerapp","kind":"env","name":"testname"}],"done":true,"finishedAt":"2026-12-25T10:00:31Z","healthGate":{"enabled":true,"rollback":true,"timeoutSeconds":600},"id":"chg_01kd9x5v7q8m2c4r6t8w0y2a4c","operations":[{"name":"testname","op":"env.set","value":"testvalue"}],"reason":"Try Amend","revision":"example-app--0000001","state":"succeeded","target":{"id":"tgt_5f0c1d2e3a4b5c6d7e8f9a0b","name":"example-app","ref":"/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/resource_group/providers/Microsoft.App/containerApps/example-app"},"warnings":[]}
 type Change struct {
 	Actor Actor `json:"actor"`
@@ -197,8 +261,11 @@ type Change struct {
 	FinishedAt *time.Time  `json:"finishedAt,omitempty"`
 
 	// HealthGate Only changes with the same settings share a write.
-	HealthGate HealthGate       `json:"healthGate"`
-	ID         string           `json:"id"`
+	HealthGate HealthGate `json:"healthGate"`
+	ID         string     `json:"id"`
+
+	// Labels What the change can be found by, such as a ticket.
+	Labels     Labels           `json:"labels,omitempty,omitzero"`
 	Operations []ShownOperation `json:"operations"`
 
 	// Override It used the emergency override.
@@ -209,7 +276,10 @@ type Change struct {
 
 	// Permanent What to give the owner so that the edits last.
 	Permanent []Snippet `json:"permanent,omitempty,omitzero"`
-	Reason    string    `json:"reason"`
+
+	// Reapplies The id of the change that this one makes again.
+	Reapplies string `json:"reapplies,omitempty,omitzero"`
+	Reason    string `json:"reason"`
 
 	// Reverts The id of the change that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
@@ -227,6 +297,9 @@ type Change struct {
 	// | `cancelled`, `rejected` | Stopped by a caller |
 	State  State     `json:"state"`
 	Target TargetRef `json:"target"`
+
+	// UndoneAt When an outside edit was seen to have replaced something that it set.
+	UndoneAt *time.Time `json:"undoneAt,omitempty"`
 
 	// WaitingFor What holds up a change that is not done.
 	WaitingFor string   `json:"waitingFor,omitempty,omitzero"`
@@ -247,7 +320,10 @@ type ChangeRequest struct {
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
 
 	// HealthGate Only changes with the same settings share a write.
-	HealthGate HealthGate  `json:"healthGate,omitempty,omitzero"`
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+
+	// Labels What the change can be found by, such as a ticket.
+	Labels     Labels      `json:"labels,omitempty,omitzero"`
 	Operations []Operation `json:"operations"`
 
 	// Override The emergency override, which passes every policy. It needs its own right and a reason.
@@ -258,6 +334,17 @@ type ChangeRequest struct {
 
 	// Target An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name that fits exactly one known target.
 	Target string `json:"target"`
+}
+
+// Checkpoint defines model for Checkpoint.
+type Checkpoint struct {
+	// Key Verifies the note.
+	Key string `json:"key"`
+
+	// Note A signed note of three lines: the log's name, its size and its root.
+	Note string `json:"note"`
+	Root string `json:"root"`
+	Size int64  `json:"size"`
 }
 
 // Container defines model for Container.
@@ -284,6 +371,40 @@ type DiffEntry struct {
 	Outlook *Outlook `json:"outlook,omitempty"`
 }
 
+// Drift defines model for Drift.
+type Drift struct {
+	Actor  Actor       `json:"actor,omitempty,omitzero"`
+	Diff   []DiffEntry `json:"diff"`
+	Target TargetRef   `json:"target"`
+
+	// Time When it was seen.
+	Time   time.Time `json:"time"`
+	Undoes []string  `json:"undoes,omitempty,omitzero"`
+}
+
+// DriftList defines model for DriftList.
+type DriftList struct {
+	Items      []Drift `json:"items"`
+	NextCursor string  `json:"nextCursor,omitempty,omitzero"`
+}
+
+// EraseRequest defines model for EraseRequest.
+type EraseRequest struct {
+	// ChangeID Erase only the value that this change set.
+	ChangeID string `json:"changeId,omitempty,omitzero"`
+
+	// Name A variable or a probe.
+	Name string `json:"name"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+}
+
+// Erasure defines model for Erasure.
+type Erasure struct {
+	Erased int `json:"erased"`
+}
+
 // Event An event never holds a value. Read the change for that.
 //
 // | `type` | When |
@@ -300,18 +421,27 @@ type DiffEntry struct {
 // | `rollback.unstuck` | A pod that held a rollback up was deleted |
 // | `revision.deactivated` | A revision that was rolled back was switched off |
 // | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
+// | `target.drifted` | An outside edit was seen; `undoes` lists the changes that it undid |
+// | `value.erased` | Stored values were erased |
 // | `config.loaded`, `config.rejected` | A version of the access file took effect, or did not |
 // | `target.paused`, `target.resumed`, `service.paused`, `service.resumed` | Writing was paused or resumed |
 type Event struct {
-	Actor     Actor       `json:"actor,omitempty,omitzero"`
-	Applied   *bool       `json:"applied,omitempty"`
-	ChangeID  string      `json:"changeId,omitempty,omitzero"`
-	ChangeIds []string    `json:"changeIds,omitempty,omitzero"`
-	Diff      []EventEdit `json:"diff,omitempty,omitzero"`
+	Actor     Actor    `json:"actor,omitempty,omitzero"`
+	Applied   *bool    `json:"applied,omitempty"`
+	ChangeID  string   `json:"changeId,omitempty,omitzero"`
+	ChangeIds []string `json:"changeIds,omitempty,omitzero"`
+
+	// CorrelationID Names a write in Azure's activity log.
+	CorrelationID string      `json:"correlationId,omitempty,omitzero"`
+	Diff          []EventEdit `json:"diff,omitempty,omitzero"`
 
 	// Digest The SHA-256 of an access file.
-	Digest     string      `json:"digest,omitempty,omitzero"`
-	Error      *Failure    `json:"error,omitempty"`
+	Digest string   `json:"digest,omitempty,omitzero"`
+	Erased []string `json:"erased,omitempty,omitzero"`
+	Error  *Failure `json:"error,omitempty"`
+
+	// Labels What the change can be found by, such as a ticket.
+	Labels     Labels      `json:"labels,omitempty,omitzero"`
 	Operations []EventEdit `json:"operations,omitempty,omitzero"`
 	Override   bool        `json:"override,omitempty,omitzero"`
 	Position   int64       `json:"position"`
@@ -331,6 +461,7 @@ type Event struct {
 	Target TargetRef `json:"target,omitempty,omitzero"`
 	Time   time.Time `json:"time"`
 	Type   string    `json:"type"`
+	Undoes []string  `json:"undoes,omitempty,omitzero"`
 }
 
 // EventEdit defines model for EventEdit.
@@ -453,6 +584,29 @@ type KeyRef struct {
 
 // Kind defines model for Kind.
 type Kind string
+
+// Labels What the change can be found by, such as a ticket.
+type Labels map[string]string
+
+// Leaf defines model for Leaf.
+type Leaf struct {
+	Body []byte `json:"body"`
+
+	// Hash The one in the tree.
+	Hash string `json:"hash"`
+
+	// History The same event made again from what history queries read.
+	History  *Event `json:"history,omitempty"`
+	Position int64  `json:"position"`
+}
+
+// LeafList defines model for LeafList.
+type LeafList struct {
+	Items []Leaf `json:"items"`
+
+	// Unlogged At the end, changes that have no event.
+	Unlogged []string `json:"unlogged,omitempty,omitzero"`
+}
 
 // LiveTarget defines model for LiveTarget.
 type LiveTarget struct {
@@ -661,6 +815,24 @@ type Problem struct {
 	Type      string `json:"type"`
 }
 
+// Proof defines model for Proof.
+type Proof struct {
+	Hashes []string `json:"hashes"`
+}
+
+// ReapplyRequest defines model for ReapplyRequest.
+type ReapplyRequest struct {
+	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
+	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+
+	// HealthGate Only changes with the same settings share a write.
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+	Override   bool       `json:"override,omitempty,omitzero"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+}
+
 // Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 type Reason = string
 
@@ -671,6 +843,20 @@ type ResourceFieldRef struct {
 
 	// Resource Example: limits.memory
 	Resource string `json:"resource"`
+}
+
+// RestoreRequest defines model for RestoreRequest.
+type RestoreRequest struct {
+	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
+	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+	At          time.Time   `json:"at"`
+
+	// HealthGate Only changes with the same settings share a write.
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+	Override   bool       `json:"override,omitempty,omitzero"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
 }
 
 // RevealRequest defines model for RevealRequest.
@@ -802,6 +988,9 @@ type Value struct {
 	// Absent Only in `expect`.
 	Absent bool `json:"absent,omitempty,omitzero"`
 
+	// Erased It is masked because it is no longer stored.
+	Erased bool `json:"erased,omitempty,omitzero"`
+
 	// Fingerprint Equal for equal values of the same name on the same target.
 	Fingerprint string `json:"fingerprint,omitempty,omitzero"`
 	Masked      bool   `json:"masked,omitempty,omitzero"`
@@ -883,10 +1072,40 @@ type NoteBody = Note
 // RevertBody defines model for RevertBody.
 type RevertBody = RevertRequest
 
+// ListLeavesParams defines parameters for ListLeaves.
+type ListLeavesParams struct {
+	// After The last position already seen.
+	After int64 `form:"after,omitempty" json:"after,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+}
+
+// GetProofParams defines parameters for GetProof.
+type GetProofParams struct {
+	// Size The size of the log to prove against.
+	Size int64 `form:"size" json:"size"`
+
+	// Position Prove that it includes this event.
+	Position *int64 `form:"position,omitempty" json:"position,omitempty"`
+
+	// From Prove that it extends the log at this size.
+	From *int64 `form:"from,omitempty" json:"from,omitempty"`
+}
+
 // ListChangesParams defines parameters for ListChanges.
 type ListChangesParams struct {
-	// Target A reference, an id or a short name.
+	// Target A reference, an id, a short name, or a pattern with `*` over references or names.
 	Target string `form:"target,omitempty" json:"target,omitempty,omitzero"`
+
+	// Q Words that must all be in the reason.
+	Q string `form:"q,omitempty" json:"q,omitempty,omitzero"`
+
+	// Label NAME=VALUE.
+	Label []string `form:"label,omitempty" json:"label,omitempty,omitzero"`
+
+	// Format Stream every result in this format, instead of one page.
+	Format *ListChangesParamsFormat `form:"format,omitempty" json:"format,omitempty"`
 
 	// Name A variable or a probe that the change names.
 	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
@@ -907,6 +1126,9 @@ type ListChangesParams struct {
 	// Limit The most items on a page. The default is 100.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 }
+
+// ListChangesParamsFormat defines parameters for ListChanges.
+type ListChangesParamsFormat string
 
 // SubmitChangeParams defines parameters for SubmitChange.
 type SubmitChangeParams struct {
@@ -938,6 +1160,15 @@ type CancelChangeParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// ReapplyChangeParams defines parameters for ReapplyChange.
+type ReapplyChangeParams struct {
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // RevertChangeParams defines parameters for RevertChange.
 type RevertChangeParams struct {
 	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
@@ -945,6 +1176,18 @@ type RevertChangeParams struct {
 
 	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
 	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// ListDriftParams defines parameters for ListDrift.
+type ListDriftParams struct {
+	// Target A reference, an id or a short name.
+	Target string `form:"target,omitempty" json:"target,omitempty,omitzero"`
+
+	// Cursor The `nextCursor` of the page before.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 }
 
 // ListEventsParams defines parameters for ListEvents.
@@ -957,6 +1200,9 @@ type ListEventsParams struct {
 
 	// Limit The most items on a page. The default is 100.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// LastEventID Takes the place of `after`.
+	LastEventID *int64 `json:"Last-Event-ID,omitempty"`
 }
 
 // PlanChangeParams defines parameters for PlanChange.
@@ -975,6 +1221,24 @@ type ListTargetsParams struct {
 
 	// Limit The most items on a page. The default is 100.
 	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+}
+
+// GetTargetParams defines parameters for GetTarget.
+type GetTargetParams struct {
+	// At Read it as it was last seen at this time.
+	At *time.Time `form:"at,omitempty" json:"at,omitempty"`
+}
+
+// GetDiffParams defines parameters for GetDiff.
+type GetDiffParams struct {
+	// From Take this target as it was then, instead of live.
+	From *time.Time `form:"from,omitempty" json:"from,omitempty"`
+
+	// Other The target to compare it with. The default is itself.
+	Other string `form:"other,omitempty" json:"other,omitempty,omitzero"`
+
+	// To Take the other as it was then.
+	To *time.Time `form:"to,omitempty" json:"to,omitempty"`
 }
 
 // ImportEnvTextBody defines body for ImportEnv for text/plain ContentType.
@@ -998,6 +1262,15 @@ type ImportEnvParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// RestoreTargetParams defines parameters for RestoreTarget.
+type RestoreTargetParams struct {
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // SubmitChangeJSONRequestBody defines body for SubmitChange for application/json ContentType.
 type SubmitChangeJSONRequestBody = ChangeRequest
 
@@ -1006,6 +1279,9 @@ type ApproveChangeJSONRequestBody = Note
 
 // CancelChangeJSONRequestBody defines body for CancelChange for application/json ContentType.
 type CancelChangeJSONRequestBody = Note
+
+// ReapplyChangeJSONRequestBody defines body for ReapplyChange for application/json ContentType.
+type ReapplyChangeJSONRequestBody = ReapplyRequest
 
 // RejectChangeJSONRequestBody defines body for RejectChange for application/json ContentType.
 type RejectChangeJSONRequestBody = Note
@@ -1031,8 +1307,17 @@ type AbandonWriteJSONRequestBody = Note
 // ImportEnvTextRequestBody defines body for ImportEnv for text/plain ContentType.
 type ImportEnvTextRequestBody = ImportEnvTextBody
 
+// EraseValuesJSONRequestBody defines body for EraseValues for application/json ContentType.
+type EraseValuesJSONRequestBody = EraseRequest
+
 // PauseTargetJSONRequestBody defines body for PauseTarget for application/json ContentType.
 type PauseTargetJSONRequestBody = Note
+
+// RestoreTargetJSONRequestBody defines body for RestoreTarget for application/json ContentType.
+type RestoreTargetJSONRequestBody = RestoreRequest
+
+// PlanRestoreJSONRequestBody defines body for PlanRestore for application/json ContentType.
+type PlanRestoreJSONRequestBody = RestoreRequest
 
 // ResumeTargetJSONRequestBody defines body for ResumeTarget for application/json ContentType.
 type ResumeTargetJSONRequestBody = Note
@@ -1132,6 +1417,15 @@ func (t *Port) UnmarshalJSON(b []byte) error {
 
 // ServerInterface represents all server handlers.
 type ServerInterface interface {
+	// GetCheckpoint Get the signed head of the log
+	// (GET /v1/audit/checkpoint)
+	GetCheckpoint(w http.ResponseWriter, r *http.Request)
+	// ListLeaves Read the log exactly as it is stored
+	// (GET /v1/audit/leaves)
+	ListLeaves(w http.ResponseWriter, r *http.Request, params ListLeavesParams)
+	// GetProof Get an inclusion or a consistency proof
+	// (GET /v1/audit/proof)
+	GetProof(w http.ResponseWriter, r *http.Request, params GetProofParams)
 	// ListChanges List changes, newest first
 	// (GET /v1/changes)
 	ListChanges(w http.ResponseWriter, r *http.Request, params ListChangesParams)
@@ -1147,6 +1441,9 @@ type ServerInterface interface {
 	// CancelChange Cancel a change
 	// (POST /v1/changes/{id}/cancel)
 	CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID, params CancelChangeParams)
+	// ReapplyChange Make a change again
+	// (POST /v1/changes/{id}/reapply)
+	ReapplyChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ReapplyChangeParams)
 	// RejectChange Reject a change that awaits approval
 	// (POST /v1/changes/{id}/reject)
 	RejectChange(w http.ResponseWriter, r *http.Request, id ChangeID)
@@ -1156,6 +1453,12 @@ type ServerInterface interface {
 	// PlanRevert See what a revert would do
 	// (POST /v1/changes/{id}/revert/plan)
 	PlanRevert(w http.ResponseWriter, r *http.Request, id ChangeID)
+	// GetTimeline List a change's steps
+	// (GET /v1/changes/{id}/timeline)
+	GetTimeline(w http.ResponseWriter, r *http.Request, id ChangeID)
+	// ListDrift List outside edits, newest first
+	// (GET /v1/drift)
+	ListDrift(w http.ResponseWriter, r *http.Request, params ListDriftParams)
 	// ListEvents Read the log, oldest first
 	// (GET /v1/events)
 	ListEvents(w http.ResponseWriter, r *http.Request, params ListEventsParams)
@@ -1174,18 +1477,33 @@ type ServerInterface interface {
 	// ListTargets List known targets by name
 	// (GET /v1/targets)
 	ListTargets(w http.ResponseWriter, r *http.Request, params ListTargetsParams)
-	// GetTarget Read a target's variables and probes, live
+	// GetTarget Read a target's variables and probes, live or in the past
 	// (GET /v1/targets/{id})
-	GetTarget(w http.ResponseWriter, r *http.Request, id TargetID)
+	GetTarget(w http.ResponseWriter, r *http.Request, id TargetID, params GetTargetParams)
 	// AbandonWrite Give up on a target's open write
 	// (POST /v1/targets/{id}/abandon)
 	AbandonWrite(w http.ResponseWriter, r *http.Request, id TargetID)
+	// GetBlame See who last set each variable and probe
+	// (GET /v1/targets/{id}/blame)
+	GetBlame(w http.ResponseWriter, r *http.Request, id TargetID)
+	// GetDiff Compare two times or two targets
+	// (GET /v1/targets/{id}/diff)
+	GetDiff(w http.ResponseWriter, r *http.Request, id TargetID, params GetDiffParams)
 	// ImportEnv Make a change from a .env file
 	// (POST /v1/targets/{id}/env)
 	ImportEnv(w http.ResponseWriter, r *http.Request, id TargetID, params ImportEnvParams)
+	// EraseValues Erase stored values
+	// (POST /v1/targets/{id}/erase)
+	EraseValues(w http.ResponseWriter, r *http.Request, id TargetID)
 	// PauseTarget Pause writing to one target
 	// (POST /v1/targets/{id}/pause)
 	PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID)
+	// RestoreTarget Bring a target back to how it was
+	// (POST /v1/targets/{id}/restore)
+	RestoreTarget(w http.ResponseWriter, r *http.Request, id TargetID, params RestoreTargetParams)
+	// PlanRestore See what a restore would do
+	// (POST /v1/targets/{id}/restore/plan)
+	PlanRestore(w http.ResponseWriter, r *http.Request, id TargetID)
 	// ResumeTarget Resume writing to one target
 	// (POST /v1/targets/{id}/resume)
 	ResumeTarget(w http.ResponseWriter, r *http.Request, id TargetID)
@@ -1199,6 +1517,24 @@ type ServerInterface interface {
 
 // Unimplemented server implementation that returns http.StatusNotImplemented for each endpoint.
 type Unimplemented struct{}
+
+// GetCheckpoint Get the signed head of the log
+// (GET /v1/audit/checkpoint)
+func (_ Unimplemented) GetCheckpoint(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListLeaves Read the log exactly as it is stored
+// (GET /v1/audit/leaves)
+func (_ Unimplemented) ListLeaves(w http.ResponseWriter, r *http.Request, params ListLeavesParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetProof Get an inclusion or a consistency proof
+// (GET /v1/audit/proof)
+func (_ Unimplemented) GetProof(w http.ResponseWriter, r *http.Request, params GetProofParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
 
 // ListChanges List changes, newest first
 // (GET /v1/changes)
@@ -1230,6 +1566,12 @@ func (_ Unimplemented) CancelChange(w http.ResponseWriter, r *http.Request, id C
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// ReapplyChange Make a change again
+// (POST /v1/changes/{id}/reapply)
+func (_ Unimplemented) ReapplyChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ReapplyChangeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // RejectChange Reject a change that awaits approval
 // (POST /v1/changes/{id}/reject)
 func (_ Unimplemented) RejectChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
@@ -1245,6 +1587,18 @@ func (_ Unimplemented) RevertChange(w http.ResponseWriter, r *http.Request, id C
 // PlanRevert See what a revert would do
 // (POST /v1/changes/{id}/revert/plan)
 func (_ Unimplemented) PlanRevert(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetTimeline List a change's steps
+// (GET /v1/changes/{id}/timeline)
+func (_ Unimplemented) GetTimeline(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListDrift List outside edits, newest first
+// (GET /v1/drift)
+func (_ Unimplemented) ListDrift(w http.ResponseWriter, r *http.Request, params ListDriftParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1284,9 +1638,9 @@ func (_ Unimplemented) ListTargets(w http.ResponseWriter, r *http.Request, param
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
-// GetTarget Read a target's variables and probes, live
+// GetTarget Read a target's variables and probes, live or in the past
 // (GET /v1/targets/{id})
-func (_ Unimplemented) GetTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+func (_ Unimplemented) GetTarget(w http.ResponseWriter, r *http.Request, id TargetID, params GetTargetParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1296,15 +1650,45 @@ func (_ Unimplemented) AbandonWrite(w http.ResponseWriter, r *http.Request, id T
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// GetBlame See who last set each variable and probe
+// (GET /v1/targets/{id}/blame)
+func (_ Unimplemented) GetBlame(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetDiff Compare two times or two targets
+// (GET /v1/targets/{id}/diff)
+func (_ Unimplemented) GetDiff(w http.ResponseWriter, r *http.Request, id TargetID, params GetDiffParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ImportEnv Make a change from a .env file
 // (POST /v1/targets/{id}/env)
 func (_ Unimplemented) ImportEnv(w http.ResponseWriter, r *http.Request, id TargetID, params ImportEnvParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// EraseValues Erase stored values
+// (POST /v1/targets/{id}/erase)
+func (_ Unimplemented) EraseValues(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // PauseTarget Pause writing to one target
 // (POST /v1/targets/{id}/pause)
 func (_ Unimplemented) PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// RestoreTarget Bring a target back to how it was
+// (POST /v1/targets/{id}/restore)
+func (_ Unimplemented) RestoreTarget(w http.ResponseWriter, r *http.Request, id TargetID, params RestoreTargetParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PlanRestore See what a restore would do
+// (POST /v1/targets/{id}/restore/plan)
+func (_ Unimplemented) PlanRestore(w http.ResponseWriter, r *http.Request, id TargetID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -1335,6 +1719,125 @@ type ServerInterfaceWrapper struct {
 
 type MiddlewareFunc func(http.Handler) http.Handler
 
+// GetCheckpoint operation middleware
+func (siw *ServerInterfaceWrapper) GetCheckpoint(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetCheckpoint(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListLeaves operation middleware
+func (siw *ServerInterfaceWrapper) ListLeaves(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListLeavesParams
+
+	// ------------- Optional query parameter "after" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "after", r.URL.Query(), &params.After, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "after"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "after", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: "int32"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListLeaves(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetProof operation middleware
+func (siw *ServerInterfaceWrapper) GetProof(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetProofParams
+
+	// ------------- Required query parameter "size" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "size", r.URL.Query(), &params.Size, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "size"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "size", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "position" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "position", r.URL.Query(), &params.Position, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "position"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "position", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "from" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "from", r.URL.Query(), &params.From, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "from"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "from", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetProof(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListChanges operation middleware
 func (siw *ServerInterfaceWrapper) ListChanges(w http.ResponseWriter, r *http.Request) {
 
@@ -1353,6 +1856,45 @@ func (siw *ServerInterfaceWrapper) ListChanges(w http.ResponseWriter, r *http.Re
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "target"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "target", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "q" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "q", r.URL.Query(), &params.Q, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "q"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "q", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "label" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "label", r.URL.Query(), &params.Label, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "label"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "label", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "format" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "format", r.URL.Query(), &params.Format, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "format"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "format", Err: err})
 		}
 		return
 	}
@@ -1688,6 +2230,75 @@ func (siw *ServerInterfaceWrapper) CancelChange(w http.ResponseWriter, r *http.R
 	handler.ServeHTTP(w, r)
 }
 
+// ReapplyChange operation middleware
+func (siw *ServerInterfaceWrapper) ReapplyChange(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ChangeID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ReapplyChangeParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = &Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ReapplyChange(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // RejectChange operation middleware
 func (siw *ServerInterfaceWrapper) RejectChange(w http.ResponseWriter, r *http.Request) {
 
@@ -1809,6 +2420,91 @@ func (siw *ServerInterfaceWrapper) PlanRevert(w http.ResponseWriter, r *http.Req
 	handler.ServeHTTP(w, r)
 }
 
+// GetTimeline operation middleware
+func (siw *ServerInterfaceWrapper) GetTimeline(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ChangeID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetTimeline(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListDrift operation middleware
+func (siw *ServerInterfaceWrapper) ListDrift(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListDriftParams
+
+	// ------------- Optional query parameter "target" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "target", r.URL.Query(), &params.Target, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "target"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "target", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: "int32"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListDrift(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListEvents operation middleware
 func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Request) {
 
@@ -1855,6 +2551,27 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
 		}
 		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Last-Event-ID" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Last-Event-ID")]; found {
+		var LastEventID int64
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Last-Event-ID", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Last-Event-ID", valueList[0], &LastEventID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "integer", Format: "int64"})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Last-Event-ID", Err: err})
+			return
+		}
+
+		params.LastEventID = &LastEventID
+
 	}
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -2025,8 +2742,24 @@ func (siw *ServerInterfaceWrapper) GetTarget(w http.ResponseWriter, r *http.Requ
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetTargetParams
+
+	// ------------- Optional query parameter "at" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "at", r.URL.Query(), &params.At, runtime.BindQueryParameterOptions{Type: "string", Format: "date-time"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "at"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "at", Err: err})
+		}
+		return
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.GetTarget(w, r, id)
+		siw.Handler.GetTarget(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2053,6 +2786,100 @@ func (siw *ServerInterfaceWrapper) AbandonWrite(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.AbandonWrite(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetBlame operation middleware
+func (siw *ServerInterfaceWrapper) GetBlame(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetBlame(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetDiff operation middleware
+func (siw *ServerInterfaceWrapper) GetDiff(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetDiffParams
+
+	// ------------- Optional query parameter "from" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "from", r.URL.Query(), &params.From, runtime.BindQueryParameterOptions{Type: "string", Format: "date-time"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "from"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "from", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "other" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "other", r.URL.Query(), &params.Other, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "other"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "other", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "to" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "to", r.URL.Query(), &params.To, runtime.BindQueryParameterOptions{Type: "string", Format: "date-time"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "to"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "to", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetDiff(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2189,6 +3016,32 @@ func (siw *ServerInterfaceWrapper) ImportEnv(w http.ResponseWriter, r *http.Requ
 	handler.ServeHTTP(w, r)
 }
 
+// EraseValues operation middleware
+func (siw *ServerInterfaceWrapper) EraseValues(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.EraseValues(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // PauseTarget operation middleware
 func (siw *ServerInterfaceWrapper) PauseTarget(w http.ResponseWriter, r *http.Request) {
 
@@ -2206,6 +3059,101 @@ func (siw *ServerInterfaceWrapper) PauseTarget(w http.ResponseWriter, r *http.Re
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.PauseTarget(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RestoreTarget operation middleware
+func (siw *ServerInterfaceWrapper) RestoreTarget(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params RestoreTargetParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = &Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RestoreTarget(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PlanRestore operation middleware
+func (siw *ServerInterfaceWrapper) PlanRestore(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PlanRestore(w, r, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2458,6 +3406,39 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/events", wrapper.ListEvents)
 	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/changes/{id}/timeline", wrapper.GetTimeline)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/changes/{id}/reapply", wrapper.ReapplyChange)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/targets/{id}/blame", wrapper.GetBlame)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/targets/{id}/diff", wrapper.GetDiff)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/restore", wrapper.RestoreTarget)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/restore/plan", wrapper.PlanRestore)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/erase", wrapper.EraseValues)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/drift", wrapper.ListDrift)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/audit/checkpoint", wrapper.GetCheckpoint)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/audit/proof", wrapper.GetProof)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/audit/leaves", wrapper.ListLeaves)
+	})
 
 	return r
 }
@@ -2482,6 +3463,122 @@ type ChangeUnderWayJSONResponse struct {
 
 type RefusedApplicationProblemPlusJSONResponse Problem
 
+type GetCheckpointRequestObject struct {
+}
+
+type GetCheckpointResponseObject interface {
+	VisitGetCheckpointResponse(w http.ResponseWriter) error
+}
+
+type GetCheckpoint200JSONResponse Checkpoint
+
+func (response GetCheckpoint200JSONResponse) VisitGetCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetCheckpointdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetCheckpointdefaultApplicationProblemPlusJSONResponse) VisitGetCheckpointResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListLeavesRequestObject struct {
+	Params ListLeavesParams
+}
+
+type ListLeavesResponseObject interface {
+	VisitListLeavesResponse(w http.ResponseWriter) error
+}
+
+type ListLeaves200JSONResponse LeafList
+
+func (response ListLeaves200JSONResponse) VisitListLeavesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListLeavesdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListLeavesdefaultApplicationProblemPlusJSONResponse) VisitListLeavesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetProofRequestObject struct {
+	Params GetProofParams
+}
+
+type GetProofResponseObject interface {
+	VisitGetProofResponse(w http.ResponseWriter) error
+}
+
+type GetProof200JSONResponse Proof
+
+func (response GetProof200JSONResponse) VisitGetProofResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetProofdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetProofdefaultApplicationProblemPlusJSONResponse) VisitGetProofResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListChangesRequestObject struct {
 	Params ListChangesParams
 }
@@ -2501,6 +3598,69 @@ func (response ListChanges200JSONResponse) VisitListChangesResponse(w http.Respo
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(200)
 	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListChanges200ApplicationJsonlResponse struct {
+	Body          io.Reader
+	ContentLength int64
+}
+
+func (response ListChanges200ApplicationJsonlResponse) VisitListChangesResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "application/jsonl")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	flusher, ok := w.(http.Flusher)
+	if !ok {
+		// If w doesn't support flushing, fall back to io.Copy.
+		_, err := io.Copy(w, response.Body)
+		return err
+	}
+	// text/event-stream messages are typically small; use a
+	// modest buffer and flush after each chunk so clients see
+	// events immediately instead of waiting on OS buffering.
+	buf := make([]byte, 4096)
+	for {
+		n, err := response.Body.Read(buf)
+		if n > 0 {
+			if _, writeErr := w.Write(buf[:n]); writeErr != nil {
+				return writeErr
+			}
+			flusher.Flush()
+		}
+		if err != nil {
+			if err == io.EOF {
+				return nil
+			}
+			return err
+		}
+	}
+}
+
+type ListChanges200TextCsvResponse struct {
+	Body          io.Reader
+	ContentLength int64
+}
+
+func (response ListChanges200TextCsvResponse) VisitListChangesResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "text/csv")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	_, err := io.Copy(w, response.Body)
 	return err
 }
 
@@ -2767,6 +3927,75 @@ func (response CancelChangedefaultApplicationProblemPlusJSONResponse) VisitCance
 	return err
 }
 
+type ReapplyChangeRequestObject struct {
+	ID     ChangeID `json:"id"`
+	Params ReapplyChangeParams
+	Body   *ReapplyChangeJSONRequestBody
+}
+
+type ReapplyChangeResponseObject interface {
+	VisitReapplyChangeResponse(w http.ResponseWriter) error
+}
+
+type ReapplyChange200JSONResponse struct{ ChangeDoneJSONResponse }
+
+func (response ReapplyChange200JSONResponse) VisitReapplyChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ReapplyChange202JSONResponse struct{ ChangeUnderWayJSONResponse }
+
+func (response ReapplyChange202JSONResponse) VisitReapplyChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ReapplyChangedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ReapplyChangedefaultApplicationProblemPlusJSONResponse) VisitReapplyChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type RejectChangeRequestObject struct {
 	ID   ChangeID `json:"id"`
 	Body *RejectChangeJSONRequestBody
@@ -2923,6 +4152,84 @@ func (response PlanRevertdefaultApplicationProblemPlusJSONResponse) VisitPlanRev
 	return err
 }
 
+type GetTimelineRequestObject struct {
+	ID ChangeID `json:"id"`
+}
+
+type GetTimelineResponseObject interface {
+	VisitGetTimelineResponse(w http.ResponseWriter) error
+}
+
+type GetTimeline200JSONResponse EventList
+
+func (response GetTimeline200JSONResponse) VisitGetTimelineResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetTimelinedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetTimelinedefaultApplicationProblemPlusJSONResponse) VisitGetTimelineResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListDriftRequestObject struct {
+	Params ListDriftParams
+}
+
+type ListDriftResponseObject interface {
+	VisitListDriftResponse(w http.ResponseWriter) error
+}
+
+type ListDrift200JSONResponse DriftList
+
+func (response ListDrift200JSONResponse) VisitListDriftResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListDriftdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListDriftdefaultApplicationProblemPlusJSONResponse) VisitListDriftResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListEventsRequestObject struct {
 	Params ListEventsParams
 }
@@ -2943,6 +4250,49 @@ func (response ListEvents200JSONResponse) VisitListEventsResponse(w http.Respons
 	w.WriteHeader(200)
 	_, err := buf.WriteTo(w)
 	return err
+}
+
+type ListEvents200TextEventStreamResponse struct {
+	Body          io.Reader
+	ContentLength int64
+}
+
+func (response ListEvents200TextEventStreamResponse) VisitListEventsResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "text/event-stream")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	flusher, ok := w.(http.Flusher)
+	if !ok {
+		// If w doesn't support flushing, fall back to io.Copy.
+		_, err := io.Copy(w, response.Body)
+		return err
+	}
+	// text/event-stream messages are typically small; use a
+	// modest buffer and flush after each chunk so clients see
+	// events immediately instead of waiting on OS buffering.
+	buf := make([]byte, 4096)
+	for {
+		n, err := response.Body.Read(buf)
+		if n > 0 {
+			if _, writeErr := w.Write(buf[:n]); writeErr != nil {
+				return writeErr
+			}
+			flusher.Flush()
+		}
+		if err != nil {
+			if err == io.EOF {
+				return nil
+			}
+			return err
+		}
+	}
 }
 
 type ListEventsdefaultApplicationProblemPlusJSONResponse struct {
@@ -3158,7 +4508,8 @@ func (response ListTargetsdefaultApplicationProblemPlusJSONResponse) VisitListTa
 }
 
 type GetTargetRequestObject struct {
-	ID TargetID `json:"id"`
+	ID     TargetID `json:"id"`
+	Params GetTargetParams
 }
 
 type GetTargetResponseObject interface {
@@ -3250,6 +4601,85 @@ func (response AbandonWritedefaultApplicationProblemPlusJSONResponse) VisitAband
 	return err
 }
 
+type GetBlameRequestObject struct {
+	ID TargetID `json:"id"`
+}
+
+type GetBlameResponseObject interface {
+	VisitGetBlameResponse(w http.ResponseWriter) error
+}
+
+type GetBlame200JSONResponse BlameList
+
+func (response GetBlame200JSONResponse) VisitGetBlameResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetBlamedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetBlamedefaultApplicationProblemPlusJSONResponse) VisitGetBlameResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetDiffRequestObject struct {
+	ID     TargetID `json:"id"`
+	Params GetDiffParams
+}
+
+type GetDiffResponseObject interface {
+	VisitGetDiffResponse(w http.ResponseWriter) error
+}
+
+type GetDiff200JSONResponse Plan
+
+func (response GetDiff200JSONResponse) VisitGetDiffResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetDiffdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetDiffdefaultApplicationProblemPlusJSONResponse) VisitGetDiffResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ImportEnvRequestObject struct {
 	ID     TargetID `json:"id"`
 	Params ImportEnvParams
@@ -3319,6 +4749,46 @@ func (response ImportEnvdefaultApplicationProblemPlusJSONResponse) VisitImportEn
 	return err
 }
 
+type EraseValuesRequestObject struct {
+	ID   TargetID `json:"id"`
+	Body *EraseValuesJSONRequestBody
+}
+
+type EraseValuesResponseObject interface {
+	VisitEraseValuesResponse(w http.ResponseWriter) error
+}
+
+type EraseValues200JSONResponse Erasure
+
+func (response EraseValues200JSONResponse) VisitEraseValuesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type EraseValuesdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response EraseValuesdefaultApplicationProblemPlusJSONResponse) VisitEraseValuesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type PauseTargetRequestObject struct {
 	ID   TargetID `json:"id"`
 	Body *PauseTargetJSONRequestBody
@@ -3348,6 +4818,115 @@ type PauseTargetdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response PauseTargetdefaultApplicationProblemPlusJSONResponse) VisitPauseTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RestoreTargetRequestObject struct {
+	ID     TargetID `json:"id"`
+	Params RestoreTargetParams
+	Body   *RestoreTargetJSONRequestBody
+}
+
+type RestoreTargetResponseObject interface {
+	VisitRestoreTargetResponse(w http.ResponseWriter) error
+}
+
+type RestoreTarget200JSONResponse struct{ ChangeDoneJSONResponse }
+
+func (response RestoreTarget200JSONResponse) VisitRestoreTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RestoreTarget202JSONResponse struct{ ChangeUnderWayJSONResponse }
+
+func (response RestoreTarget202JSONResponse) VisitRestoreTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type RestoreTargetdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response RestoreTargetdefaultApplicationProblemPlusJSONResponse) VisitRestoreTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanRestoreRequestObject struct {
+	ID   TargetID `json:"id"`
+	Body *PlanRestoreJSONRequestBody
+}
+
+type PlanRestoreResponseObject interface {
+	VisitPlanRestoreResponse(w http.ResponseWriter) error
+}
+
+type PlanRestore200JSONResponse Plan
+
+func (response PlanRestore200JSONResponse) VisitPlanRestoreResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanRestoredefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PlanRestoredefaultApplicationProblemPlusJSONResponse) VisitPlanRestoreResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -3479,6 +5058,15 @@ func (response WhoAmIdefaultApplicationProblemPlusJSONResponse) VisitWhoAmIRespo
 
 // StrictServerInterface represents all server handlers.
 type StrictServerInterface interface {
+	// GetCheckpoint Get the signed head of the log
+	// (GET /v1/audit/checkpoint)
+	GetCheckpoint(ctx context.Context, request GetCheckpointRequestObject) (GetCheckpointResponseObject, error)
+	// ListLeaves Read the log exactly as it is stored
+	// (GET /v1/audit/leaves)
+	ListLeaves(ctx context.Context, request ListLeavesRequestObject) (ListLeavesResponseObject, error)
+	// GetProof Get an inclusion or a consistency proof
+	// (GET /v1/audit/proof)
+	GetProof(ctx context.Context, request GetProofRequestObject) (GetProofResponseObject, error)
 	// ListChanges List changes, newest first
 	// (GET /v1/changes)
 	ListChanges(ctx context.Context, request ListChangesRequestObject) (ListChangesResponseObject, error)
@@ -3494,6 +5082,9 @@ type StrictServerInterface interface {
 	// CancelChange Cancel a change
 	// (POST /v1/changes/{id}/cancel)
 	CancelChange(ctx context.Context, request CancelChangeRequestObject) (CancelChangeResponseObject, error)
+	// ReapplyChange Make a change again
+	// (POST /v1/changes/{id}/reapply)
+	ReapplyChange(ctx context.Context, request ReapplyChangeRequestObject) (ReapplyChangeResponseObject, error)
 	// RejectChange Reject a change that awaits approval
 	// (POST /v1/changes/{id}/reject)
 	RejectChange(ctx context.Context, request RejectChangeRequestObject) (RejectChangeResponseObject, error)
@@ -3503,6 +5094,12 @@ type StrictServerInterface interface {
 	// PlanRevert See what a revert would do
 	// (POST /v1/changes/{id}/revert/plan)
 	PlanRevert(ctx context.Context, request PlanRevertRequestObject) (PlanRevertResponseObject, error)
+	// GetTimeline List a change's steps
+	// (GET /v1/changes/{id}/timeline)
+	GetTimeline(ctx context.Context, request GetTimelineRequestObject) (GetTimelineResponseObject, error)
+	// ListDrift List outside edits, newest first
+	// (GET /v1/drift)
+	ListDrift(ctx context.Context, request ListDriftRequestObject) (ListDriftResponseObject, error)
 	// ListEvents Read the log, oldest first
 	// (GET /v1/events)
 	ListEvents(ctx context.Context, request ListEventsRequestObject) (ListEventsResponseObject, error)
@@ -3521,18 +5118,33 @@ type StrictServerInterface interface {
 	// ListTargets List known targets by name
 	// (GET /v1/targets)
 	ListTargets(ctx context.Context, request ListTargetsRequestObject) (ListTargetsResponseObject, error)
-	// GetTarget Read a target's variables and probes, live
+	// GetTarget Read a target's variables and probes, live or in the past
 	// (GET /v1/targets/{id})
 	GetTarget(ctx context.Context, request GetTargetRequestObject) (GetTargetResponseObject, error)
 	// AbandonWrite Give up on a target's open write
 	// (POST /v1/targets/{id}/abandon)
 	AbandonWrite(ctx context.Context, request AbandonWriteRequestObject) (AbandonWriteResponseObject, error)
+	// GetBlame See who last set each variable and probe
+	// (GET /v1/targets/{id}/blame)
+	GetBlame(ctx context.Context, request GetBlameRequestObject) (GetBlameResponseObject, error)
+	// GetDiff Compare two times or two targets
+	// (GET /v1/targets/{id}/diff)
+	GetDiff(ctx context.Context, request GetDiffRequestObject) (GetDiffResponseObject, error)
 	// ImportEnv Make a change from a .env file
 	// (POST /v1/targets/{id}/env)
 	ImportEnv(ctx context.Context, request ImportEnvRequestObject) (ImportEnvResponseObject, error)
+	// EraseValues Erase stored values
+	// (POST /v1/targets/{id}/erase)
+	EraseValues(ctx context.Context, request EraseValuesRequestObject) (EraseValuesResponseObject, error)
 	// PauseTarget Pause writing to one target
 	// (POST /v1/targets/{id}/pause)
 	PauseTarget(ctx context.Context, request PauseTargetRequestObject) (PauseTargetResponseObject, error)
+	// RestoreTarget Bring a target back to how it was
+	// (POST /v1/targets/{id}/restore)
+	RestoreTarget(ctx context.Context, request RestoreTargetRequestObject) (RestoreTargetResponseObject, error)
+	// PlanRestore See what a restore would do
+	// (POST /v1/targets/{id}/restore/plan)
+	PlanRestore(ctx context.Context, request PlanRestoreRequestObject) (PlanRestoreResponseObject, error)
 	// ResumeTarget Resume writing to one target
 	// (POST /v1/targets/{id}/resume)
 	ResumeTarget(ctx context.Context, request ResumeTargetRequestObject) (ResumeTargetResponseObject, error)
@@ -3584,6 +5196,82 @@ type strictHandler struct {
 	ssi         StrictServerInterface
 	middlewares []StrictMiddlewareFunc
 	options     StrictHTTPServerOptions
+}
+
+// GetCheckpoint operation middleware
+func (sh *strictHandler) GetCheckpoint(w http.ResponseWriter, r *http.Request) {
+	var request GetCheckpointRequestObject
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetCheckpoint(ctx, request.(GetCheckpointRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetCheckpoint")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetCheckpointResponseObject); ok {
+		if err := validResponse.VisitGetCheckpointResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListLeaves operation middleware
+func (sh *strictHandler) ListLeaves(w http.ResponseWriter, r *http.Request, params ListLeavesParams) {
+	var request ListLeavesRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListLeaves(ctx, request.(ListLeavesRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListLeaves")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListLeavesResponseObject); ok {
+		if err := validResponse.VisitListLeavesResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetProof operation middleware
+func (sh *strictHandler) GetProof(w http.ResponseWriter, r *http.Request, params GetProofParams) {
+	var request GetProofRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetProof(ctx, request.(GetProofRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetProof")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetProofResponseObject); ok {
+		if err := validResponse.VisitGetProofResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
 }
 
 // ListChanges operation middleware
@@ -3746,6 +5434,43 @@ func (sh *strictHandler) CancelChange(w http.ResponseWriter, r *http.Request, id
 	}
 }
 
+// ReapplyChange operation middleware
+func (sh *strictHandler) ReapplyChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ReapplyChangeParams) {
+	var request ReapplyChangeRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	var body ReapplyChangeJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ReapplyChange(ctx, request.(ReapplyChangeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ReapplyChange")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ReapplyChangeResponseObject); ok {
+		if err := validResponse.VisitReapplyChangeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // RejectChange operation middleware
 func (sh *strictHandler) RejectChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
 	var request RejectChangeRequestObject
@@ -3848,6 +5573,58 @@ func (sh *strictHandler) PlanRevert(w http.ResponseWriter, r *http.Request, id C
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(PlanRevertResponseObject); ok {
 		if err := validResponse.VisitPlanRevertResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetTimeline operation middleware
+func (sh *strictHandler) GetTimeline(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	var request GetTimelineRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetTimeline(ctx, request.(GetTimelineRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetTimeline")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetTimelineResponseObject); ok {
+		if err := validResponse.VisitGetTimelineResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListDrift operation middleware
+func (sh *strictHandler) ListDrift(w http.ResponseWriter, r *http.Request, params ListDriftParams) {
+	var request ListDriftRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListDrift(ctx, request.(ListDriftRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListDrift")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListDriftResponseObject); ok {
+		if err := validResponse.VisitListDriftResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -4033,10 +5810,11 @@ func (sh *strictHandler) ListTargets(w http.ResponseWriter, r *http.Request, par
 }
 
 // GetTarget operation middleware
-func (sh *strictHandler) GetTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+func (sh *strictHandler) GetTarget(w http.ResponseWriter, r *http.Request, id TargetID, params GetTargetParams) {
 	var request GetTargetRequestObject
 
 	request.ID = id
+	request.Params = params
 
 	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
 		return sh.ssi.GetTarget(ctx, request.(GetTargetRequestObject))
@@ -4094,6 +5872,59 @@ func (sh *strictHandler) AbandonWrite(w http.ResponseWriter, r *http.Request, id
 	}
 }
 
+// GetBlame operation middleware
+func (sh *strictHandler) GetBlame(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request GetBlameRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetBlame(ctx, request.(GetBlameRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetBlame")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetBlameResponseObject); ok {
+		if err := validResponse.VisitGetBlameResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetDiff operation middleware
+func (sh *strictHandler) GetDiff(w http.ResponseWriter, r *http.Request, id TargetID, params GetDiffParams) {
+	var request GetDiffRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetDiff(ctx, request.(GetDiffRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetDiff")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetDiffResponseObject); ok {
+		if err := validResponse.VisitGetDiffResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // ImportEnv operation middleware
 func (sh *strictHandler) ImportEnv(w http.ResponseWriter, r *http.Request, id TargetID, params ImportEnvParams) {
 	var request ImportEnvRequestObject
@@ -4122,6 +5953,39 @@ func (sh *strictHandler) ImportEnv(w http.ResponseWriter, r *http.Request, id Ta
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ImportEnvResponseObject); ok {
 		if err := validResponse.VisitImportEnvResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// EraseValues operation middleware
+func (sh *strictHandler) EraseValues(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request EraseValuesRequestObject
+
+	request.ID = id
+
+	var body EraseValuesJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.EraseValues(ctx, request.(EraseValuesRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "EraseValues")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(EraseValuesResponseObject); ok {
+		if err := validResponse.VisitEraseValuesResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -4158,6 +6022,73 @@ func (sh *strictHandler) PauseTarget(w http.ResponseWriter, r *http.Request, id 
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(PauseTargetResponseObject); ok {
 		if err := validResponse.VisitPauseTargetResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// RestoreTarget operation middleware
+func (sh *strictHandler) RestoreTarget(w http.ResponseWriter, r *http.Request, id TargetID, params RestoreTargetParams) {
+	var request RestoreTargetRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	var body RestoreTargetJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.RestoreTarget(ctx, request.(RestoreTargetRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "RestoreTarget")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(RestoreTargetResponseObject); ok {
+		if err := validResponse.VisitRestoreTargetResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PlanRestore operation middleware
+func (sh *strictHandler) PlanRestore(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request PlanRestoreRequestObject
+
+	request.ID = id
+
+	var body PlanRestoreJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PlanRestore(ctx, request.(PlanRestoreRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PlanRestore")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PlanRestoreResponseObject); ok {
+		if err := validResponse.VisitPlanRestoreResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

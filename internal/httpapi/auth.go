@@ -15,7 +15,13 @@ import (
 	"github.com/amend/amend/internal/change"
 )
 
-type callerKey struct{}
+type (
+	callerKey struct{}
+	streamKey struct{}
+)
+
+// wantsStream stands in for the Accept header, which OpenAPI cannot declare.
+func wantsStream(ctx context.Context) bool { return ctx.Value(streamKey{}) == true }
 
 func caller(ctx context.Context) *access.Caller { return ctx.Value(callerKey{}).(*access.Caller) }
 
@@ -27,7 +33,8 @@ func (h *handlers) authenticate(next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("Cache-Control", "no-store")
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, by)))
+		ctx := context.WithValue(r.Context(), streamKey{}, strings.Contains(r.Header.Get("Accept"), "text/event-stream"))
+		next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, callerKey{}, by)))
 	})
 }
 

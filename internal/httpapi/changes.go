@@ -27,6 +27,8 @@ func (c changeReply) VisitCancelChangeResponse(w http.ResponseWriter) error  { r
 func (c changeReply) VisitRevertChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
 func (c changeReply) VisitApproveChangeResponse(w http.ResponseWriter) error { return c.write(w) }
 func (c changeReply) VisitRejectChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
+func (c changeReply) VisitReapplyChangeResponse(w http.ResponseWriter) error { return c.write(w) }
+func (c changeReply) VisitRestoreTargetResponse(w http.ResponseWriter) error { return c.write(w) }
 func (c changeReply) VisitImportEnvResponse(w http.ResponseWriter) error     { return c.write(w) }
 
 // act runs a use case, and then waits for its change as long as the Prefer header asks.
@@ -70,12 +72,16 @@ func (h *handlers) GetChange(ctx context.Context, r GetChangeRequestObject) (Get
 
 func (h *handlers) ListChanges(ctx context.Context, r ListChangesRequestObject) (ListChangesResponseObject, error) {
 	p := r.Params
-	query := store.ChangeQuery{Name: p.Name, Actor: p.Actor, State: store.State(orDefault(p.State, "")),
+	query := store.ChangeQuery{Text: p.Q, Labels: p.Label, Name: p.Name, Actor: p.Actor, State: store.State(orDefault(p.State, "")),
 		Since: orDefault(p.Since, time.Time{}), Until: orDefault(p.Until, time.Time{}), Limit: orDefault(p.Limit, defaultLimit)}
 	if err := readCursor(p.Cursor, "changes", &query.BeforeID); err != nil {
 		return nil, err
 	}
-	changes, next, err := h.service.List(ctx, caller(ctx), p.Target, query)
+	search := change.Search{ChangeQuery: query, Target: p.Target}
+	if p.Format != nil {
+		return streamed(func(w *stream) error { return h.export(ctx, w, search, *p.Format == "csv") }), nil
+	}
+	changes, next, err := h.service.List(ctx, caller(ctx), search)
 	page := ListChanges200JSONResponse{Items: h.viewChanges(caller(ctx), changes)}
 	if next != "" {
 		page.NextCursor = makeCursor("changes", next)

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"encoding/base64"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -27,4 +28,15 @@ func readCursor(cursor, list string, key ...*string) error {
 		*key[i] = part
 	}
 	return nil
+}
+
+// readNumberCursor reads a cursor that holds one number, or returns start if there is none.
+func readNumberCursor(cursor, list string, start int64) (int64, error) {
+	text := strconv.FormatInt(start, 10)
+	err := readCursor(cursor, list, &text)
+	number, parseErr := strconv.ParseInt(text, 10, 64)
+	if err != nil || parseErr != nil {
+		return 0, errBadCursor
+	}
+	return number, nil
 }

@@ -40,7 +40,9 @@ func (h *handlers) observe(registry prometheus.Registerer) func(http.Handler) ht
 			w.Header().Set("X-Request-Id", id)
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			defer func() {
-				if cause := recover(); cause != nil {
+				if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
+					panic(cause)
+				} else if cause != nil {
 					h.fail(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 				}
 				route, level := "unmatched", slog.LevelDebug

@@ -28,7 +28,12 @@ func orDefault[T any](p *T, fallback T) T {
 }
 
 func readChange(body *ChangeRequest, ifMatch *string) (req change.Request, err error) {
-	req = change.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override}
+	req = change.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override, Labels: body.Labels}
+	for name := range body.Labels {
+		if name == "" || len(name) > 63 || strings.Contains(name, "=") {
+			return req, change.InvalidFields(codeInvalid, change.FieldError{Pointer: "/labels", Detail: `a label's name has 1 to 63 bytes, and no "="`})
+		}
+	}
 	if req.IfMatch, err = readIfMatch(ifMatch); err != nil {
 		return req, err
 	}

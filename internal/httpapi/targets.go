@@ -26,7 +26,7 @@ func (h *handlers) ListTargets(ctx context.Context, r ListTargetsRequestObject) 
 }
 
 func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (GetTargetResponseObject, error) {
-	reading, err := h.service.Read(ctx, caller(ctx), r.ID)
+	reading, err := h.service.ReadAt(ctx, caller(ctx), r.ID, r.Params.At)
 	if err != nil {
 		return nil, err
 	}

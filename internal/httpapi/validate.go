@@ -107,6 +107,9 @@ func schemaAdvice(err *openapi3.SchemaError) string {
 	case "maxLength":
 		return fmt.Sprintf("it can have at most %d characters", *schema.MaxLength)
 	case "maxProperties":
+		if len(schema.Properties) == 0 {
+			return fmt.Sprintf("it can have at most %d fields", *schema.MaxProps)
+		}
 		return "give exactly one of " + workload.List(slices.Sorted(maps.Keys(schema.Properties)))
 	case "pattern":
 		return "it must match " + schema.Pattern

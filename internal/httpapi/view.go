@@ -30,7 +30,7 @@ func (h *handlers) viewChanges(by *access.Caller, changes []*store.Change) []Cha
 func (h *handlers) viewChange(by *access.Caller, c *store.Change) Change {
 	view := Change{
 		ID: c.ID, State: State(c.State), Done: c.State.Done(), Applied: c.Applied,
-		Target: viewTargetRef(c.Target), Actor: viewActor(c.Actor), Override: c.Override, Reason: c.Reason, Reverts: c.Reverts,
+		Target: viewTargetRef(c.Target), Actor: viewActor(c.Actor), Override: c.Override, Reason: c.Reason, Reverts: c.Reverts, Reapplies: c.Reapplies, Labels: c.Labels, UndoneAt: c.UndoneAt,
 		Operations: each(c.Operations, func(op workload.Operation) ShownOperation { return h.viewOperation(c.Target, op) }),
 		HealthGate: HealthGate{Enabled: &c.Gate.Enabled, TimeoutSeconds: &c.Gate.TimeoutSeconds, Rollback: &c.Gate.Rollback},
 		Diff:       h.viewDiff(c.Target, c.Edits, c.Forecast), Revision: c.Revision,
@@ -126,7 +126,7 @@ func (h *handlers) viewValue(t store.Target, setting *workload.Setting) *Value {
 	}
 	shown := h.service.Show(t, *setting)
 	view := &Value{Value: shown.Value, SecretRef: shown.SecretRef, ValueFrom: fromCore[ValueFrom](shown.ValueFrom),
-		Spec: fromCore[Probe](shown.Probe), Masked: shown.Masked, Fingerprint: shown.Fingerprint}
+		Spec: fromCore[Probe](shown.Probe), Masked: shown.Masked, Erased: shown.Erased, Fingerprint: shown.Fingerprint}
 	if view.Spec != nil {
 		view.Spec.Masked = shown.Masked
 	}

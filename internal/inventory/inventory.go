@@ -1,4 +1,4 @@
-// Package inventory keeps the list of known targets up to date.
+// Package inventory keeps the list of known targets up to date, and looks for outside edits to them.
 package inventory
 
 import (
@@ -12,12 +12,12 @@ import (
 	"github.com/amend/amend/internal/store"
 )
 
-// Watch discovers a platform's workloads at once and then at each interval,
-// sooner after a failure, until ctx ends. It calls first after the first pass.
+// Watch scans a platform at once and then at each interval, sooner after a
+// failure, until ctx ends. It calls first after the first pass.
 func Watch(ctx context.Context, p platform.Platform, s *store.Store, interval time.Duration, log *slog.Logger, first func()) {
 	retry := time.Second
 	for {
-		err := scan(ctx, p, s)
+		err := scan(platform.InBackground(ctx), p, s)
 		if first != nil {
 			first()
 			first = nil
@@ -27,7 +27,7 @@ func Watch(ctx context.Context, p platform.Platform, s *store.Store, interval ti
 			retry = time.Second
 		} else if ctx.Err() == nil {
 			wait, retry = min(retry, interval), min(retry*2, interval)
-			log.Warn("discovery is incomplete; full references still work", "error", secret.Scrub(err.Error(), nil), "retry_in", wait.String())
+			log.Warn("a scan is incomplete; full references still work", "error", secret.Scrub(err.Error(), nil), "retry_in", wait.String())
 		}
 		select {
 		case <-ctx.Done():
@@ -38,8 +38,35 @@ func Watch(ctx context.Context, p platform.Platform, s *store.Store, interval ti
 }
 
 func scan(ctx context.Context, p platform.Platform, s *store.Store) (err error) {
+	began := time.Now()
 	for _, area := range p.Discover(ctx) {
-		err = errors.Join(err, area.Err, s.SeeArea(ctx, area))
+		known, seeErr := s.SeeArea(ctx, area)
+		err = errors.Join(err, area.Err, seeErr)
+		for _, state := range area.States {
+			if seeErr = observe(ctx, p, s, known[state.Target.Key], state, began); seeErr != nil {
+				err = errors.Join(err, seeErr)
+				break // what stopped this one would stop the rest
+			}
+		}
 	}
 	return err
+}
+
+// observe records a target from its entry in a list. Lists can lag, so a difference is first confirmed by a read.
+func observe(ctx context.Context, p platform.Platform, s *store.Store, t store.Target, state platform.State, began time.Time) error {
+	if t.ID == "" || t.Writing || state.Busy || s.Knows(t, state.Workload) {
+		return nil
+	}
+	if t.Seen() {
+		began = time.Now()
+		live, err := p.Read(ctx, t.Ref)
+		if err != nil {
+			if !platform.AsError(err).Retryable() {
+				err = nil // it has gone since the list
+			}
+			return err
+		}
+		state = live.State()
+	}
+	return s.Observe(ctx, t, state, began)
 }

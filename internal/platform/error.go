@@ -12,8 +12,9 @@ type Error struct {
 	// Code is stable, and becomes the code of a problem or of a failed change.
 	Code string
 	// Detail may quote the platform, and so a value: scrub it before it is kept.
-	Detail     string
-	RetryAfter time.Duration
+	Detail        string
+	RetryAfter    time.Duration
+	CorrelationID string
 }
 
 func (e *Error) Error() string { return e.Detail }

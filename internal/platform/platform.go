@@ -40,6 +40,8 @@ type Area struct {
 	// KeyPrefix starts the Key of every target in the area.
 	KeyPrefix string
 	Targets   []Target
+	// States are those that the list gave in full.
+	States []State
 	// Err is set when the list is incomplete.
 	Err error
 }
@@ -78,6 +80,8 @@ type State struct {
 	Version string
 	// Revision names the newest rollout, and is empty where there are none.
 	Revision string
+	// ModifiedBy is who last wrote it, if the platform says.
+	ModifiedBy string
 	// Images are the containers', in order.
 	Images []string
 	// Busy is true while a write is in progress. Workload then shows what was submitted.
@@ -94,6 +98,18 @@ type Progress struct {
 	Done      bool
 	// Failure is the platform's reason, when the write is done and failed.
 	Failure string
+	// CorrelationID names the write in the platform's own logs.
+	CorrelationID string
 	// RetryAfter is how long the platform asks to be left alone.
 	RetryAfter time.Duration
 }
+
+type backgroundKey struct{}
+
+// InBackground marks calls that must give way to others when a platform's request limit is near.
+func InBackground(ctx context.Context) context.Context {
+	return context.WithValue(ctx, backgroundKey{}, true)
+}
+
+// IsBackground reports whether ctx comes from InBackground.
+func IsBackground(ctx context.Context) bool { return ctx.Value(backgroundKey{}) != nil }

@@ -105,7 +105,7 @@ func (s Server) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	background.Go(func() { workers.Run(ctx) })
-	background.Go(func() { service.Run(ctx) })
+	background.Go(func() { service.Run(ctx, set.ValueRetention) })
 	background.Go(func() { keeper.Run(ctx) })
 	sender := webhook.NewSender(storage.store, keeper, log, registry)
 	background.Go(func() { sender.Run(ctx) })

@@ -22,11 +22,12 @@ type Settings struct {
 	Config      string `env:"AMEND_CONFIG" placeholder:"FILE" help:"The access file: tokens, issuers, hooks, grants, policies and subscribers."`
 	RateLimit   int    `env:"AMEND_RATE_LIMIT" default:"200" help:"Requests a second for each caller. 0 turns the limit off."`
 
-	DatabaseURL         string   `group:"Storage" env:"DATABASE_URL" placeholder:"URL" help:"Postgres to use. Without it the server runs one of its own."`
-	DataDir             string   `group:"Storage" env:"AMEND_DATA_DIR" placeholder:"DIR" help:"Where that Postgres, its token and its key are kept."`
-	AdminToken          string   `group:"Storage" env:"AMEND_ADMIN_TOKEN" placeholder:"TOKEN" help:"A bearer token with every right."`
-	EncryptionKey       string   `group:"Storage" env:"AMEND_ENCRYPTION_KEY" placeholder:"KEY" help:"32 bytes in base64, which encrypt stored values."`
-	ExtraEncryptionKeys []string `group:"Storage" env:"AMEND_EXTRA_ENCRYPTION_KEYS" placeholder:"KEY" help:"Further keys that only decrypt, during a rotation."`
+	DatabaseURL         string        `group:"Storage" env:"DATABASE_URL" placeholder:"URL" help:"Postgres to use. Without it the server runs one of its own."`
+	DataDir             string        `group:"Storage" env:"AMEND_DATA_DIR" placeholder:"DIR" help:"Where that Postgres, its token and its key are kept."`
+	AdminToken          string        `group:"Storage" env:"AMEND_ADMIN_TOKEN" placeholder:"TOKEN" help:"A bearer token with every right."`
+	EncryptionKey       string        `group:"Storage" env:"AMEND_ENCRYPTION_KEY" placeholder:"KEY" help:"32 bytes in base64, which encrypt stored values."`
+	ExtraEncryptionKeys []string      `group:"Storage" env:"AMEND_EXTRA_ENCRYPTION_KEYS" placeholder:"KEY" help:"Further keys that only decrypt, during a rotation."`
+	ValueRetention      time.Duration `group:"Storage" env:"AMEND_VALUE_RETENTION" help:"Erase stored values that are older than this, such as 2160h. 0 keeps them."`
 
 	AzureScopes   []string `group:"Azure" env:"AMEND_AZURE_SCOPES" placeholder:"ID" help:"Subscription or resource group ids: what is discovered, and all that may be touched."`
 	AzureCloud    string   `group:"Azure" env:"AMEND_AZURE_CLOUD" default:"public" help:"One of: public, usgovernment, china."`
@@ -83,6 +84,7 @@ func (s *Settings) Check() error {
 	need(s.Lease >= time.Second, "AMEND_LEASE", "it must be at least 1s")
 	need(s.WriteTimeout > 0, "AMEND_WRITE_TIMEOUT", "it must be more than 0s")
 	need(s.RateLimit >= 0, "AMEND_RATE_LIMIT", "it cannot be negative")
+	need(s.ValueRetention >= 0, "AMEND_VALUE_RETENTION", "it cannot be negative")
 	need(s.Soak >= 0, "AMEND_SOAK", "it cannot be negative")
 	need(s.MaxProbeSoak >= 0, "AMEND_MAX_PROBE_SOAK", "it cannot be negative")
 	need(s.RollbackGrace >= 0, "AMEND_ROLLBACK_GRACE", "it cannot be negative")

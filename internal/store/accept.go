@@ -40,7 +40,7 @@ type Submission struct {
 func (s *Store) digest(sub Submission) (hash string, size int32, err error) {
 	asked := sub.Request
 	asked.Actor, asked.Notices = Actor{}, nil
-	body, err := json.Marshal(asked)
+	body, err := json.Marshal(asked, json.Deterministic(true))
 	size = int32(len(body))
 	if sub.Source != nil {
 		body = append([]byte(asked.Reason+"\n"), sub.Source...)
@@ -62,11 +62,8 @@ func (s *Store) Accept(ctx context.Context, sub Submission) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	insert := db.InsertChangeParams{ID: c.ID, TargetID: sub.Target.ID, ActorID: c.Actor.ID, ActorName: c.Actor.Name,
+	insert := db.InsertChangeParams{ID: c.ID, TargetID: sub.Target.ID, ActorID: c.Actor.ID, Terms: c.terms(),
 		RequestHash: hash, Size: size, Request: request}
-	for _, op := range c.Operations {
-		insert.Names = append(insert.Names, op.Key.Name)
-	}
 	if sub.IdempotencyKey != "" {
 		insert.IdempotencyKey = &sub.IdempotencyKey
 	}

@@ -48,6 +48,8 @@ type Change struct {
 	// ReadyAt is when it joined the queue, on the database's clock.
 	ReadyAt    time.Time
 	FinishedAt *time.Time
+	// UndoneAt is when an outside edit was seen to have replaced something that it set.
+	UndoneAt *time.Time
 	// CancelledBy names who has asked for it to be cancelled.
 	CancelledBy string
 
@@ -88,7 +90,10 @@ type Request struct {
 	// MayBlockOwner lets through an edit that makes its owner's next run fail.
 	MayBlockOwner bool `json:"mayBlockOwner,omitzero"`
 	// Override is the emergency override, which passes every policy.
-	Override bool `json:"override,omitzero"`
+	Override bool              `json:"override,omitzero"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	// Reapplies is the id of the change that this one makes again.
+	Reapplies string `json:"reapplies,omitzero"`
 	// Reverts is the id of the change that this one undoes.
 	Reverts string `json:"reverts,omitzero"`
 	// Notices are the warnings that were known without a read.

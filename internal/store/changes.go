@@ -21,7 +21,11 @@ func (s *Store) Change(ctx context.Context, id string) (Change, error) {
 
 // A ChangeQuery selects a page of changes. Zero fields select everything.
 type ChangeQuery struct {
-	TargetID string
+	// TargetIDs, unless nil, are all the targets to look at.
+	TargetIDs []string
+	// Text has words that must all be in the reason, and Labels are each NAME=VALUE.
+	Text   string
+	Labels []string
 	// Name is a variable's or a probe's, and Actor an actor's id or name.
 	Name, Actor string
 	State       State
@@ -34,8 +38,10 @@ type ChangeQuery struct {
 // Changes lists changes, newest first, and reports whether there are more. A
 // page of very large changes is cut short.
 func (s *Store) Changes(ctx context.Context, query ChangeQuery) (changes []*Change, more bool, err error) {
-	params := db.ListChangesParams{FromID: firstIDAt(query.Since), BeforeID: changeIDPrefix + "~", TargetID: query.TargetID,
-		Name: query.Name, Actor: query.Actor, State: string(query.State), RowLimit: query.Limit + 1}
+	params := db.ListChangesParams{FromID: firstIDAt(query.Since), BeforeID: changeIDPrefix + "~", TargetIds: query.TargetIDs, State: string(query.State), RowLimit: query.Limit + 1}
+	if len(query.TargetIDs) == 1 { // an index has one target's changes in order
+		params.TargetID, params.TargetIds = query.TargetIDs[0], nil
+	}
 	if !query.Until.IsZero() {
 		params.BeforeID = firstIDAt(query.Until)
 	}
@@ -43,7 +49,13 @@ func (s *Store) Changes(ctx context.Context, query ChangeQuery) (changes []*Chan
 		params.BeforeID = min(params.BeforeID, query.BeforeID)
 	}
 	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.ListChanges(ctx, params)
+		var rows []db.Change
+		if terms := query.terms(); len(terms) > 0 {
+			rows, err = q.SearchChanges(ctx, db.SearchChangesParams{Term: terms[0], MoreTerms: terms[1:], FromID: params.FromID, BeforeID: params.BeforeID,
+				TargetID: params.TargetID, TargetIds: params.TargetIds, State: params.State, RowLimit: params.RowLimit})
+		} else {
+			rows, err = q.ListChanges(ctx, params)
+		}
 		if err != nil {
 			return err
 		}
@@ -177,7 +189,7 @@ func (s *Store) load(ctx context.Context, q *db.Queries, rows []db.Change) ([]*C
 	var docs []sealed
 	for i, row := range rows {
 		c := &Change{ID: row.ID, Seq: row.Seq, State: State(row.State), storedState: State(row.State),
-			CreatedAt: createdAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt, CancelledBy: row.CancelledBy}
+			CreatedAt: createdAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt, CancelledBy: row.CancelledBy, UndoneAt: row.UndoneAt}
 		changes[i], targetIDs = c, append(targetIDs, row.TargetID)
 		docs = append(docs, sealed{row.Request, &c.Request}, sealed{row.Outcome, &c.Outcome}, sealed{row.Approval, &c.Approval})
 	}

@@ -14,6 +14,8 @@ const (
 	EventApproved        = "change.approved"
 	EventRejected        = "change.rejected"
 
+	EventDrifted        = "target.drifted"
+	EventErased         = "value.erased"
 	EventRefused        = "request.refused"
 	EventRevealed       = "value.revealed"
 	EventConfigLoaded   = "config.loaded"
@@ -41,7 +43,7 @@ const (
 var EventTypes = []string{
 	EventAccepted, EventCancelRequested, EventFinished, EventApproved, EventRejected, EventRefused, EventRevealed, EventConfigLoaded, EventConfigRejected,
 	EventWriteStarted, EventWriteAccepted, EventWriteFailed, EventWriteVerifying, EventWriteAbandoned, EventRollbackStarted, EventRollbackIncomplete,
-	EventRollbackUnstuck, EventRevisionRetired, EventPaused, EventResumed, EventTargetPaused, EventTargetResumed,
+	EventDrifted, EventErased, EventRollbackUnstuck, EventRevisionRetired, EventPaused, EventResumed, EventTargetPaused, EventTargetResumed,
 }
 
 // An Event is one entry of the log, stored as this JSON. No field can hold a
@@ -51,12 +53,17 @@ type Event struct {
 	Time   time.Time    `json:"time"`
 	Target *EventTarget `json:"target,omitzero"`
 	// ChangeID is set for an event of one change, and ChangeIDs for one of a write.
-	ChangeID  string   `json:"changeId,omitzero"`
-	ChangeIDs []string `json:"changeIds,omitempty"`
-	Actor     *Actor   `json:"actor,omitzero"`
-	Reason    string   `json:"reason,omitzero"`
-	Reverts   string   `json:"reverts,omitzero"`
-	Override  bool     `json:"override,omitzero"`
+	ChangeID      string            `json:"changeId,omitzero"`
+	ChangeIDs     []string          `json:"changeIds,omitempty"`
+	Actor         *Actor            `json:"actor,omitzero"`
+	Reason        string            `json:"reason,omitzero"`
+	Reverts       string            `json:"reverts,omitzero"`
+	Override      bool              `json:"override,omitzero"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	CorrelationID string            `json:"correlationId,omitzero"`
+	// Undoes lists the changes that an outside edit undid, and Erased the references of erased values.
+	Undoes []string `json:"undoes,omitempty"`
+	Erased []string `json:"erased,omitempty"`
 	// Digest is the SHA-256 of an access file.
 	Digest string `json:"digest,omitzero"`
 	// Operations are what was asked, and Diff what it came to.
@@ -114,7 +121,7 @@ func ChangeEvent(eventType string, c *Change) Event {
 func acceptedEvent(c *Change, values *sealer) Event {
 	e := ChangeEvent(EventAccepted, c)
 	e.Time, e.Actor, e.Reason, e.State, e.Reverts = c.CreatedAt, &c.Actor, c.Reason, c.State, c.Reverts
-	e.Override = c.Override
+	e.Override, e.Labels = c.Override, c.Labels
 	for _, op := range c.Operations {
 		e.Operations = append(e.Operations, EventEdit{Key: op.Key, After: values.ref(op.Set)})
 	}

@@ -32,7 +32,7 @@ func insertEvents(ctx context.Context, q *db.Queries, events ...Event) error {
 	return q.InsertEvents(ctx, targetIDs, changeIDs, bodies)
 }
 
-// PositionEvents gives every committed event its position. Any replica may call it at any time.
+// PositionEvents gives every committed event its position and its place in the tree. Any replica may call it at any time.
 func (s *Store) PositionEvents(ctx context.Context) error {
 	const chunk = 5000
 	var more bool
@@ -42,16 +42,20 @@ func (s *Store) PositionEvents(ctx context.Context) error {
 	})
 	for more && err == nil {
 		err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-			size, err := q.LockLogHead(ctx)
+			head, err := q.LockLogHead(ctx)
 			if err != nil {
 				return err
 			}
-			added, err := q.PositionEvents(ctx, size, chunk)
+			added, err := q.PositionEvents(ctx, head.Size, chunk)
 			if err != nil {
 				return err
 			}
-			more = added == chunk
-			return q.SetLogHead(ctx, size+added)
+			hashed, err := growTree(ctx, q, head.TreeSize, chunk)
+			if err != nil {
+				return err
+			}
+			more = added == chunk || hashed-head.TreeSize == chunk
+			return q.SetLogHead(ctx, head.Size+added, hashed)
 		})
 	}
 	return err

@@ -37,9 +37,9 @@ const callTimeout = 8 * time.Second
 
 // A Store is safe for concurrent use, and any number may share a database.
 type Store struct {
-	pool    *pgxpool.Pool
-	ring    *keyring.Ring
-	hashKey keyring.Key
+	pool                *pgxpool.Pool
+	ring                *keyring.Ring
+	hashKey, signingKey keyring.Key
 }
 
 // Open connects, migrates the schema, and checks that ring opens what is stored.
@@ -69,6 +69,9 @@ func Open(ctx context.Context, url string, ring *keyring.Ring) (*Store, error) {
 	}
 	if err == nil {
 		s.hashKey, err = s.wrappedKey(ctx, "fingerprint")
+	}
+	if err == nil {
+		s.signingKey, err = s.wrappedKey(ctx, "signing")
 	}
 	if err != nil {
 		pool.Close()

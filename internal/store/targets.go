@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"maps"
 	"strings"
 
 	"github.com/amend/amend/internal/platform"
@@ -31,10 +30,19 @@ type Target struct {
 	Writing bool
 	// WaitingFor says what holds them up, if anything.
 	WaitingFor string
+
+	knownETag  string
+	unobserved bool
 }
 
 // Held reports whether writing to the target of a change or a lease is paused, either way.
 func (t Target) Held() bool { return t.Paused || t.allPaused }
+
+// Seen reports whether any state of the target has been recorded.
+func (t Target) Seen() bool { return t.knownETag != "" }
+
+// Unobserved reports whether a change has ended since its last recorded state.
+func (t Target) Unobserved() bool { return t.unobserved }
 
 // NewTarget returns t as it is before anything is stored about it. The id comes
 // from the key, so a target has the same one before and after.
@@ -47,6 +55,7 @@ func targetFrom(row db.Target) Target {
 	return Target{
 		Target: platform.Target{Ref: row.Ref, Key: row.Key, Name: row.Name, Platform: row.Platform, Kind: row.Kind},
 		ID:     row.ID, Missing: row.Missing, Marks: row.Sensitive, Memo: row.Memo, Unfinished: int(row.Unfinished), Paused: row.Paused, Writing: row.Writing, WaitingFor: row.WaitingFor,
+		knownETag: row.KnownEtag, unobserved: row.Unobserved,
 	}
 }
 
@@ -115,34 +124,42 @@ func (s *Store) MissTarget(ctx context.Context, id string) error {
 	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return q.MissTarget(ctx, id) })
 }
 
-// SeeArea records what discovery found, writing only what is news. Targets that
-// it did not find are missing only if its list is complete.
-func (s *Store) SeeArea(ctx context.Context, area platform.Area) error {
-	known := map[string]db.TargetsUnderRow{}
-	err := s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.TargetsUnder(ctx, area.KeyPrefix)
+// TargetsUnder returns the targets whose keys have a prefix, missing ones included, by key.
+func (s *Store) TargetsUnder(ctx context.Context, keyPrefix string) (map[string]Target, error) {
+	known := map[string]Target{}
+	return known, s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.TargetsUnder(ctx, keyPrefix)
 		for _, row := range rows {
-			known[row.ID] = row
+			known[row.Key] = targetFrom(row)
 		}
 		return err
 	})
+}
+
+// SeeArea records what discovery found, writing only what is news, and returns
+// those targets by key. Others are missing only if its list is complete.
+func (s *Store) SeeArea(ctx context.Context, area platform.Area) (map[string]Target, error) {
+	known, err := s.TargetsUnder(ctx, area.KeyPrefix)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	found := map[string]Target{}
 	for _, t := range area.Targets {
-		id := NewTarget(t).ID
-		if row, ok := known[id]; !ok || row.Missing || row.Ref != t.Ref {
+		stored, ok := known[t.Key]
+		if !ok || stored.Missing || stored.Ref != t.Ref {
 			if err := s.SeeTarget(ctx, t); err != nil {
-				return err
+				return found, err
 			}
 		}
-		delete(known, id)
+		stored.Target, stored.ID = t, NewTarget(t).ID
+		found[t.Key] = stored
 	}
-	maps.DeleteFunc(known, func(_ string, row db.TargetsUnderRow) bool { return row.Missing || area.Err != nil })
-	for id := range known {
-		if err := s.MissTarget(ctx, id); err != nil {
-			return err
+	for key, t := range known {
+		if _, listed := found[key]; !listed && !t.Missing && area.Err == nil {
+			if err := s.MissTarget(ctx, t.ID); err != nil {
+				return found, err
+			}
 		}
 	}
-	return nil
+	return found, nil
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -20,10 +19,20 @@ type ValueRef struct {
 	Fingerprint string `json:"fingerprint"`
 }
 
+// A storedSetting keeps enough beside the reference to show a setting whose value has been erased.
+type storedSetting struct {
+	ValueRef
+	Name  string `json:"name"`
+	Probe bool   `json:"probe,omitzero"`
+}
+
 // Fingerprint tells two values of one setting apart without revealing either.
 // It differs between targets and between names, so that the right to set one
 // variable gives no way to test guesses at another.
 func (s *Store) Fingerprint(targetID string, setting workload.Setting) string {
+	if setting.Erased != nil {
+		return setting.Erased.Fingerprint
+	}
 	return s.hashKey.Hash("fingerprint", []byte(targetID), setting.Canonical())
 }
 
@@ -60,26 +69,30 @@ type sealer struct {
 	store    *Store
 	targetID string
 	values   map[string][]byte
+	names    map[string]string
 }
 
 func (s *Store) newSealer(targetID string) *sealer {
-	return &sealer{store: s, targetID: targetID, values: map[string][]byte{}}
+	return &sealer{store: s, targetID: targetID, values: map[string][]byte{}, names: map[string]string{}}
 }
 
 func (s *sealer) ref(setting *workload.Setting) *ValueRef {
 	if setting == nil {
 		return nil
 	}
+	if setting.Erased != nil {
+		return (*ValueRef)(setting.Erased)
+	}
 	plaintext := setting.JSON()
 	id := s.store.hashKey.Hash("value", []byte(s.targetID), plaintext)
-	s.values[id] = plaintext
+	s.values[id], s.names[id] = plaintext, setting.Name
 	return &ValueRef{Ref: id, Fingerprint: s.store.Fingerprint(s.targetID, *setting)}
 }
 
 // seal marshals doc with every workload.Setting in it, however deep, replaced by a ValueRef.
 func (s *sealer) seal(doc any) ([]byte, error) {
 	return json.Marshal(doc, json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, setting *workload.Setting) error {
-		return json.MarshalEncode(enc, s.ref(setting))
+		return json.MarshalEncode(enc, storedSetting{*s.ref(setting), setting.Name, setting.Probe != nil})
 	})))
 }
 
@@ -88,11 +101,11 @@ func (s *sealer) save(ctx context.Context, q *db.Queries) error {
 		return nil
 	}
 	ids := slices.Collect(maps.Keys(s.values))
-	ciphertexts := make([][]byte, len(ids))
-	for i, id := range ids {
-		ciphertexts[i] = s.store.ring.Seal(id, s.values[id])
+	params := db.InsertValuesParams{Ids: ids, KeyID: s.store.ring.Current(), TargetID: s.targetID}
+	for _, id := range ids {
+		params.Ciphertexts, params.Names = append(params.Ciphertexts, s.store.ring.Seal(id, s.values[id])), append(params.Names, s.names[id])
 	}
-	return q.InsertValues(ctx, ids, s.store.ring.Current(), ciphertexts)
+	return q.InsertValues(ctx, params)
 }
 
 // A sealed document and where to put it once opened.
@@ -104,13 +117,13 @@ type sealed struct {
 // unseal opens documents with one query: a first pass gathers the references,
 // and a second fills them in.
 func (s *Store) unseal(ctx context.Context, q *db.Queries, docs []sealed) error {
-	pass := func(fill func(ref string, into *workload.Setting) error) error {
+	pass := func(fill func(stored storedSetting, into *workload.Setting) error) error {
 		hook := json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, into *workload.Setting) error {
-			var value ValueRef
+			var value storedSetting
 			if err := json.UnmarshalDecode(dec, &value); err != nil {
 				return err
 			}
-			return fill(value.Ref, into)
+			return fill(value, into)
 		}))
 		for _, doc := range docs {
 			if err := json.Unmarshal(doc.json, doc.into, hook); err != nil {
@@ -120,7 +133,7 @@ func (s *Store) unseal(ctx context.Context, q *db.Queries, docs []sealed) error 
 		return nil
 	}
 	plaintexts := map[string][]byte{}
-	if err := pass(func(ref string, _ *workload.Setting) error { plaintexts[ref] = nil; return nil }); err != nil || len(plaintexts) == 0 {
+	if err := pass(func(stored storedSetting, _ *workload.Setting) error { plaintexts[stored.Ref] = nil; return nil }); err != nil || len(plaintexts) == 0 {
 		return err
 	}
 	rows, err := q.GetValues(ctx, slices.Collect(maps.Keys(plaintexts)))
@@ -132,10 +145,13 @@ func (s *Store) unseal(ctx context.Context, q *db.Queries, docs []sealed) error 
 			return err
 		}
 	}
-	return pass(func(ref string, into *workload.Setting) error {
-		if plaintexts[ref] == nil {
-			return fmt.Errorf("stored value %s is missing", ref)
+	return pass(func(stored storedSetting, into *workload.Setting) error {
+		if plaintext := plaintexts[stored.Ref]; plaintext != nil {
+			return json.Unmarshal(plaintext, into)
 		}
-		return json.Unmarshal(plaintexts[ref], into)
+		if *into = (workload.Setting{Name: stored.Name, Erased: (*workload.Erased)(&stored.ValueRef)}); stored.Probe {
+			into.Probe = &workload.Probe{}
+		}
+		return nil
 	})
 }

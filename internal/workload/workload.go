@@ -8,6 +8,7 @@ package workload
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -49,6 +50,11 @@ type Key struct {
 	Name      string `json:"name"`
 }
 
+// Compare orders keys by container, kind and name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Container, other.Container), cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Name, other.Name))
+}
+
 func (k Key) String() string {
 	if k.Kind == KindProbe {
 		return fmt.Sprintf("the %s probe of container %q", k.Name, k.Container)
@@ -67,6 +73,14 @@ type Setting struct {
 	Probe     *Probe  `json:"probe,omitzero"`
 	// Unknown holds the fields of a variable that Amend does not know.
 	Unknown jsontext.Value `json:"unknown,omitzero"`
+	// Erased is set for a setting in the history whose content is no longer stored.
+	Erased *Erased `json:"erased,omitzero"`
+}
+
+// Erased is what remains of a setting's content.
+type Erased struct {
+	Ref         string `json:"ref"`
+	Fingerprint string `json:"fingerprint"`
 }
 
 // Kind reports whether s is a variable or a probe.
@@ -89,7 +103,7 @@ func (s Setting) Literal() (string, bool) {
 // alike. It sees through what a platform may rewrite: omitted defaults, an
 // empty value beside a reference, and unknown fields.
 func (s Setting) Canonical() []byte {
-	plain := Setting{Name: s.Name, SecretRef: s.SecretRef}
+	plain := Setting{Name: s.Name, SecretRef: s.SecretRef, Erased: s.Erased}
 	if text, ok := s.Literal(); ok {
 		plain.Value = &text
 	}

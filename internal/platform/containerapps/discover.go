@@ -38,12 +38,15 @@ func (a *Adapter) list(ctx context.Context, scope Scope) platform.Area {
 	area := platform.Area{KeyPrefix: scope.keyPrefix()}
 	for _, kind := range []string{kindApp, kindJob} {
 		collection := "Microsoft.App/" + resourceType(kind)
-		items, err := arm.List[listed](ctx, a.client,
+		items, err := arm.List[resource](ctx, a.client,
 			arm.Call{Path: string(scope) + "/providers/" + collection, APIVersion: a.apiVersion, Action: collection + "/read"})
 		area.Err = errors.Join(area.Err, err)
 		for _, item := range items {
 			if target, err := a.Resolve(item.ID); err == nil {
 				area.Targets = append(area.Targets, target)
+				if l := (live{resource: item}); l.parse(target) == nil {
+					area.States = append(area.States, l.state)
+				}
 			}
 		}
 	}

@@ -20,6 +20,7 @@ type resource struct {
 	SystemData struct {
 		// LastModifiedAt has no time zone and is not parsed.
 		LastModifiedAt string `json:"lastModifiedAt"`
+		LastModifiedBy string `json:"lastModifiedBy"`
 	} `json:"systemData"`
 	Properties struct {
 		ProvisioningState  string `json:"provisioningState"`
@@ -56,10 +57,11 @@ func (l *live) parse(target platform.Target) error {
 	p := &l.resource.Properties
 	l.etag = cmp.Or(l.etag, l.resource.ETag)
 	l.state = platform.State{
-		Target:   target,
-		Workload: workload.Workload{Name: target.Name},
-		Version:  l.resource.SystemData.LastModifiedAt + l.etag,
-		Revision: p.LatestRevisionName,
+		Target:     target,
+		Workload:   workload.Workload{Name: target.Name},
+		Version:    l.resource.SystemData.LastModifiedAt + l.etag,
+		Revision:   p.LatestRevisionName,
+		ModifiedBy: l.resource.SystemData.LastModifiedBy,
 	}
 	switch strings.ToLower(p.ProvisioningState) {
 	case "succeeded", "":

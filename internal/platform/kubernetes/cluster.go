@@ -158,7 +158,10 @@ func (c *Cluster) list(ctx context.Context, namespace, keyPrefix string) platfor
 			area.Err = fmt.Errorf("cluster %s: %w", c.opts.Name, err)
 		}
 		for _, o := range objects {
-			area.Targets = append(area.Targets, c.target(address{namespace: o.Metadata.Namespace, kind: k, name: o.Metadata.Name}))
+			l := live{cluster: c, address: address{namespace: o.Metadata.Namespace, kind: k, name: o.Metadata.Name}, object: o}
+			if area.Targets = append(area.Targets, c.target(l.address)); l.parse() == nil {
+				area.States = append(area.States, l.state)
+			}
 		}
 	}
 	return area

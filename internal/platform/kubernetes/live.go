@@ -61,6 +61,12 @@ func (l *live) parse() error {
 		l.state.Workload.Containers = append(l.state.Workload.Containers, c)
 	}
 	l.state.Owner = l.recognise()
+	latest := ""
+	for _, e := range meta.ManagedFields { // removing a field leaves no entry, so then this can be an earlier writer
+		if e.Manager != fieldManager && e.Subresource == "" && e.Time >= latest {
+			latest, l.state.ModifiedBy = e.Time, e.Manager
+		}
+	}
 	return nil
 }
 

@@ -57,7 +57,7 @@ func (q *Queries) FinishedAmong(ctx context.Context, ids []string) ([]string, er
 }
 
 const getChange = `-- name: GetChange :one
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at FROM changes WHERE id = $1
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes WHERE id = $1
 `
 
 func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
@@ -69,8 +69,6 @@ func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
 		&i.Seq,
 		&i.ReadyAt,
 		&i.ActorID,
-		&i.ActorName,
-		&i.Names,
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.Size,
@@ -81,12 +79,13 @@ func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
 		&i.CancelledBy,
 		&i.Approval,
 		&i.ExpiresAt,
+		&i.UndoneAt,
 	)
 	return i, err
 }
 
 const getChangeByKey = `-- name: GetChangeByKey :one
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at FROM changes WHERE actor_id = $1 AND idempotency_key = $2
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes WHERE actor_id = $1 AND idempotency_key = $2
 `
 
 func (q *Queries) GetChangeByKey(ctx context.Context, actorID string, idempotencyKey *string) (Change, error) {
@@ -98,8 +97,6 @@ func (q *Queries) GetChangeByKey(ctx context.Context, actorID string, idempotenc
 		&i.Seq,
 		&i.ReadyAt,
 		&i.ActorID,
-		&i.ActorName,
-		&i.Names,
 		&i.IdempotencyKey,
 		&i.RequestHash,
 		&i.Size,
@@ -110,13 +107,15 @@ func (q *Queries) GetChangeByKey(ctx context.Context, actorID string, idempotenc
 		&i.CancelledBy,
 		&i.Approval,
 		&i.ExpiresAt,
+		&i.UndoneAt,
 	)
 	return i, err
 }
 
 const insertChange = `-- name: InsertChange :exec
-INSERT INTO changes (id, target_id, seq, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, approval, expires_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+WITH found_by AS (INSERT INTO change_terms (term, change_id) SELECT unnest($12::text[]), $1)
+INSERT INTO changes (id, target_id, seq, actor_id, idempotency_key, request_hash, size, request, state, approval, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 `
 
 type InsertChangeParams struct {
@@ -124,8 +123,6 @@ type InsertChangeParams struct {
 	TargetID       string
 	Seq            int64
 	ActorID        string
-	ActorName      string
-	Names          []string
 	IdempotencyKey *string
 	RequestHash    string
 	Size           int32
@@ -133,6 +130,7 @@ type InsertChangeParams struct {
 	State          string
 	Approval       []byte
 	ExpiresAt      *time.Time
+	Terms          []string
 }
 
 func (q *Queries) InsertChange(ctx context.Context, arg InsertChangeParams) error {
@@ -141,8 +139,6 @@ func (q *Queries) InsertChange(ctx context.Context, arg InsertChangeParams) erro
 		arg.TargetID,
 		arg.Seq,
 		arg.ActorID,
-		arg.ActorName,
-		arg.Names,
 		arg.IdempotencyKey,
 		arg.RequestHash,
 		arg.Size,
@@ -150,29 +146,28 @@ func (q *Queries) InsertChange(ctx context.Context, arg InsertChangeParams) erro
 		arg.State,
 		arg.Approval,
 		arg.ExpiresAt,
+		arg.Terms,
 	)
 	return err
 }
 
 const listChanges = `-- name: ListChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at FROM changes
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes
 WHERE id >= $1 AND id < $2
     AND ($3::text = '' OR target_id = $3)
-    AND ($4::text = '' OR names @> ARRAY[$4::text])
-    AND ($5::text = '' OR actor_name = $5 OR actor_id = $5)
-    AND ($6::text = '' OR state = $6)
+    AND ($4::text[] IS NULL OR target_id = ANY ($4::text[]))
+    AND ($5::text = '' OR state = $5)
 ORDER BY id DESC
-LIMIT $7
+LIMIT $6
 `
 
 type ListChangesParams struct {
-	FromID   string
-	BeforeID string
-	TargetID string
-	Name     string
-	Actor    string
-	State    string
-	RowLimit int32
+	FromID    string
+	BeforeID  string
+	TargetID  string
+	TargetIds []string
+	State     string
+	RowLimit  int32
 }
 
 // Statements are planned with their arguments, so the unused filters fold away.
@@ -181,8 +176,7 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 		arg.FromID,
 		arg.BeforeID,
 		arg.TargetID,
-		arg.Name,
-		arg.Actor,
+		arg.TargetIds,
 		arg.State,
 		arg.RowLimit,
 	)
@@ -199,8 +193,6 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 			&i.Seq,
 			&i.ReadyAt,
 			&i.ActorID,
-			&i.ActorName,
-			&i.Names,
 			&i.IdempotencyKey,
 			&i.RequestHash,
 			&i.Size,
@@ -211,6 +203,7 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 			&i.CancelledBy,
 			&i.Approval,
 			&i.ExpiresAt,
+			&i.UndoneAt,
 		); err != nil {
 			return nil, err
 		}
@@ -249,8 +242,78 @@ func (q *Queries) SaveApproval(ctx context.Context, iD string, approval []byte) 
 	return err
 }
 
+const searchChanges = `-- name: SearchChanges :many
+SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at FROM change_terms t JOIN changes c ON c.id = t.change_id
+WHERE t.term = $1 AND t.change_id >= $2 AND t.change_id < $3
+    AND ($4::text = '' OR c.target_id = $4)
+    AND ($5::text[] IS NULL OR c.target_id = ANY ($5::text[]))
+    AND ($6::text = '' OR c.state = $6)
+    AND NOT EXISTS (SELECT FROM unnest($7::text[]) AS wanted (term)
+        WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = t.change_id))
+ORDER BY t.change_id DESC
+LIMIT $8
+`
+
+type SearchChangesParams struct {
+	Term      string
+	FromID    string
+	BeforeID  string
+	TargetID  string
+	TargetIds []string
+	State     string
+	MoreTerms []string
+	RowLimit  int32
+}
+
+// It walks one term's changes, newest first, and looks the other terms up.
+func (q *Queries) SearchChanges(ctx context.Context, arg SearchChangesParams) ([]Change, error) {
+	rows, err := q.db.Query(ctx, searchChanges,
+		arg.Term,
+		arg.FromID,
+		arg.BeforeID,
+		arg.TargetID,
+		arg.TargetIds,
+		arg.State,
+		arg.MoreTerms,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Change
+	for rows.Next() {
+		var i Change
+		if err := rows.Scan(
+			&i.ID,
+			&i.TargetID,
+			&i.Seq,
+			&i.ReadyAt,
+			&i.ActorID,
+			&i.IdempotencyKey,
+			&i.RequestHash,
+			&i.Size,
+			&i.Request,
+			&i.State,
+			&i.Outcome,
+			&i.FinishedAt,
+			&i.CancelledBy,
+			&i.Approval,
+			&i.ExpiresAt,
+			&i.UndoneAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const targetsByID = `-- name: TargetsByID :many
-SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
 `
 
 type TargetsByIDRow struct {
@@ -287,6 +350,10 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 			&i.Target.Paused,
 			&i.Target.Nudged,
 			&i.Target.Memo,
+			&i.Target.KnownEtag,
+			&i.Target.KnownSeq,
+			&i.Target.Unobserved,
+			&i.Target.SettledAt,
 			&i.AllPaused,
 		); err != nil {
 			return nil, err
@@ -300,7 +367,7 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 }
 
 const unfinishedChanges = `-- name: UnfinishedChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at FROM changes
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes
 WHERE target_id = $1 AND finished_at IS NULL AND seq > 0 AND (state = 'queued') = $2::boolean
 ORDER BY seq
 LIMIT $3
@@ -321,8 +388,6 @@ func (q *Queries) UnfinishedChanges(ctx context.Context, targetID string, queued
 			&i.Seq,
 			&i.ReadyAt,
 			&i.ActorID,
-			&i.ActorName,
-			&i.Names,
 			&i.IdempotencyKey,
 			&i.RequestHash,
 			&i.Size,
@@ -333,6 +398,7 @@ func (q *Queries) UnfinishedChanges(ctx context.Context, targetID string, queued
 			&i.CancelledBy,
 			&i.Approval,
 			&i.ExpiresAt,
+			&i.UndoneAt,
 		); err != nil {
 			return nil, err
 		}

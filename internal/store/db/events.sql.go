@@ -8,14 +8,14 @@ import (
 )
 
 const anyUnpositioned = `-- name: AnyUnpositioned :one
-SELECT EXISTS (SELECT FROM unpositioned_events)
+SELECT (EXISTS (SELECT FROM unpositioned_events) OR tree_size < size)::boolean FROM log_head
 `
 
 func (q *Queries) AnyUnpositioned(ctx context.Context) (bool, error) {
 	row := q.db.QueryRow(ctx, anyUnpositioned)
-	var exists bool
-	err := row.Scan(&exists)
-	return exists, err
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const eventsAfter = `-- name: EventsAfter :many
@@ -63,14 +63,19 @@ func (q *Queries) InsertEvents(ctx context.Context, targetIds []string, changeId
 }
 
 const lockLogHead = `-- name: LockLogHead :one
-SELECT size FROM log_head FOR UPDATE
+SELECT size, tree_size FROM log_head FOR UPDATE
 `
 
-func (q *Queries) LockLogHead(ctx context.Context) (int64, error) {
+type LockLogHeadRow struct {
+	Size     int64
+	TreeSize int64
+}
+
+func (q *Queries) LockLogHead(ctx context.Context) (LockLogHeadRow, error) {
 	row := q.db.QueryRow(ctx, lockLogHead)
-	var size int64
-	err := row.Scan(&size)
-	return size, err
+	var i LockLogHeadRow
+	err := row.Scan(&i.Size, &i.TreeSize)
+	return i, err
 }
 
 const positionEvents = `-- name: PositionEvents :execrows
@@ -92,10 +97,10 @@ func (q *Queries) PositionEvents(ctx context.Context, size int64, rowLimit int32
 }
 
 const setLogHead = `-- name: SetLogHead :exec
-UPDATE log_head SET size = $1
+UPDATE log_head SET size = $1, tree_size = $2
 `
 
-func (q *Queries) SetLogHead(ctx context.Context, size int64) error {
-	_, err := q.db.Exec(ctx, setLogHead, size)
+func (q *Queries) SetLogHead(ctx context.Context, size int64, treeSize int64) error {
+	_, err := q.db.Exec(ctx, setLogHead, size, treeSize)
 	return err
 }

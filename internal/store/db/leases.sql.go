@@ -16,7 +16,7 @@ WITH due AS MATERIALIZED (
 )
 UPDATE targets SET epoch = epoch + 1, leased = true, nudged = false, due_at = now() + make_interval(secs => $1::float8)
 WHERE id = ANY (ARRAY(SELECT id FROM due))
-RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
+RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
 `
 
 type ClaimRow struct {
@@ -55,6 +55,10 @@ func (q *Queries) Claim(ctx context.Context, seconds float64, rowLimit int32) ([
 			&i.Target.Paused,
 			&i.Target.Nudged,
 			&i.Target.Memo,
+			&i.Target.KnownEtag,
+			&i.Target.KnownSeq,
+			&i.Target.Unobserved,
+			&i.Target.SettledAt,
 			&i.Now,
 			&i.AllPaused,
 		); err != nil {
@@ -115,6 +119,8 @@ UPDATE targets SET
     progress = $1,
     unfinished = unfinished - $2,
     memo = coalesce($3::text[], '{}'),
+    unobserved = unobserved OR writing OR $2 > 0,
+    settled_at = CASE WHEN writing THEN now() ELSE settled_at END,
     writing = $4,
     waiting_for = $5,
     leased = $6,

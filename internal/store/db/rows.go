@@ -6,14 +6,20 @@ import (
 	"time"
 )
 
+type Blame struct {
+	TargetID string
+	Key      string
+	Since    time.Time
+	ChangeID string
+	Outsider string
+}
+
 type Change struct {
 	ID             string
 	TargetID       string
 	Seq            int64
 	ReadyAt        time.Time
 	ActorID        string
-	ActorName      string
-	Names          []string
 	IdempotencyKey *string
 	RequestHash    string
 	Size           int32
@@ -24,12 +30,21 @@ type Change struct {
 	CancelledBy    string
 	Approval       []byte
 	ExpiresAt      *time.Time
+	UndoneAt       *time.Time
+}
+
+type LogHash struct {
+	Index int64
+	Hash  []byte
 }
 
 type StoredValue struct {
 	ID         string
 	KeyID      string
 	Ciphertext []byte
+	TargetID   string
+	Name       string
+	UsedAt     time.Time
 }
 
 type Subscriber struct {
@@ -60,6 +75,18 @@ type Target struct {
 	Paused     bool
 	Nudged     bool
 	Memo       []string
+	KnownEtag  string
+	KnownSeq   int64
+	Unobserved bool
+	SettledAt  time.Time
+}
+
+type TargetState struct {
+	ID       int64
+	TargetID string
+	Since    time.Time
+	Workload []byte
+	Drift    []byte
 }
 
 type WrappedKey struct {

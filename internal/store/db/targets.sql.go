@@ -26,7 +26,7 @@ ON CONFLICT (id) DO UPDATE SET
     sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive
         ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
 WHERE t.unfinished < $9
-RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo
+RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at
 `
 
 type EnqueueOnTargetParams struct {
@@ -76,12 +76,16 @@ func (q *Queries) EnqueueOnTarget(ctx context.Context, arg EnqueueOnTargetParams
 		&i.Paused,
 		&i.Nudged,
 		&i.Memo,
+		&i.KnownEtag,
+		&i.KnownSeq,
+		&i.Unobserved,
+		&i.SettledAt,
 	)
 	return i, err
 }
 
 const getTarget = `-- name: GetTarget :one
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo FROM targets WHERE id = $1
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at FROM targets WHERE id = $1
 `
 
 func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
@@ -107,6 +111,10 @@ func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
 		&i.Paused,
 		&i.Nudged,
 		&i.Memo,
+		&i.KnownEtag,
+		&i.KnownSeq,
+		&i.Unobserved,
+		&i.SettledAt,
 	)
 	return i, err
 }
@@ -137,7 +145,7 @@ func (q *Queries) KnowTarget(ctx context.Context, arg KnowTargetParams) error {
 }
 
 const listTargets = `-- name: ListTargets :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo FROM targets
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at FROM targets
 WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(lower(key), $3::text) > 0
 ORDER BY name, id
 LIMIT $4
@@ -184,6 +192,10 @@ func (q *Queries) ListTargets(ctx context.Context, arg ListTargetsParams) ([]Tar
 			&i.Paused,
 			&i.Nudged,
 			&i.Memo,
+			&i.KnownEtag,
+			&i.KnownSeq,
+			&i.Unobserved,
+			&i.SettledAt,
 		); err != nil {
 			return nil, err
 		}
@@ -242,7 +254,7 @@ func (q *Queries) SeeTarget(ctx context.Context, arg SeeTargetParams) error {
 }
 
 const targetsNamed = `-- name: TargetsNamed :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo FROM targets WHERE name = $1 ORDER BY key
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at FROM targets WHERE name = $1 ORDER BY key
 `
 
 func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, error) {
@@ -274,6 +286,10 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 			&i.Paused,
 			&i.Nudged,
 			&i.Memo,
+			&i.KnownEtag,
+			&i.KnownSeq,
+			&i.Unobserved,
+			&i.SettledAt,
 		); err != nil {
 			return nil, err
 		}
@@ -286,25 +302,43 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 }
 
 const targetsUnder = `-- name: TargetsUnder :many
-SELECT id, ref, missing FROM targets WHERE starts_with(key, $1::text)
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at FROM targets WHERE starts_with(key, $1::text)
 `
 
-type TargetsUnderRow struct {
-	ID      string
-	Ref     string
-	Missing bool
-}
-
-func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]TargetsUnderRow, error) {
+func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]Target, error) {
 	rows, err := q.db.Query(ctx, targetsUnder, keyPrefix)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []TargetsUnderRow
+	var items []Target
 	for rows.Next() {
-		var i TargetsUnderRow
-		if err := rows.Scan(&i.ID, &i.Ref, &i.Missing); err != nil {
+		var i Target
+		if err := rows.Scan(
+			&i.ID,
+			&i.Key,
+			&i.Ref,
+			&i.Name,
+			&i.Platform,
+			&i.Kind,
+			&i.Missing,
+			&i.Sensitive,
+			&i.LastSeq,
+			&i.Unfinished,
+			&i.DueAt,
+			&i.Leased,
+			&i.Epoch,
+			&i.Progress,
+			&i.Writing,
+			&i.WaitingFor,
+			&i.Paused,
+			&i.Nudged,
+			&i.Memo,
+			&i.KnownEtag,
+			&i.KnownSeq,
+			&i.Unobserved,
+			&i.SettledAt,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -8,7 +8,7 @@ import (
 )
 
 const getValues = `-- name: GetValues :many
-SELECT id, key_id, ciphertext FROM stored_values WHERE id = ANY ($1::text[])
+SELECT id, key_id, ciphertext, target_id, name, used_at FROM stored_values WHERE id = ANY ($1::text[])
 `
 
 func (q *Queries) GetValues(ctx context.Context, ids []string) ([]StoredValue, error) {
@@ -20,7 +20,14 @@ func (q *Queries) GetValues(ctx context.Context, ids []string) ([]StoredValue, e
 	var items []StoredValue
 	for rows.Next() {
 		var i StoredValue
-		if err := rows.Scan(&i.ID, &i.KeyID, &i.Ciphertext); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.KeyID,
+			&i.Ciphertext,
+			&i.TargetID,
+			&i.Name,
+			&i.UsedAt,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -43,13 +50,27 @@ func (q *Queries) GetWrappedKey(ctx context.Context, name string) (WrappedKey, e
 }
 
 const insertValues = `-- name: InsertValues :exec
-INSERT INTO stored_values (id, key_id, ciphertext)
-SELECT unnest($1::text[]), $2, unnest($3::bytea[])
-ON CONFLICT (id) DO NOTHING
+INSERT INTO stored_values (id, key_id, ciphertext, target_id, name)
+SELECT unnest($1::text[]), $2, unnest($3::bytea[]), $4, unnest($5::text[])
+ON CONFLICT (id) DO UPDATE SET used_at = now()
 `
 
-func (q *Queries) InsertValues(ctx context.Context, ids []string, keyID string, ciphertexts [][]byte) error {
-	_, err := q.db.Exec(ctx, insertValues, ids, keyID, ciphertexts)
+type InsertValuesParams struct {
+	Ids         []string
+	KeyID       string
+	Ciphertexts [][]byte
+	TargetID    string
+	Names       []string
+}
+
+func (q *Queries) InsertValues(ctx context.Context, arg InsertValuesParams) error {
+	_, err := q.db.Exec(ctx, insertValues,
+		arg.Ids,
+		arg.KeyID,
+		arg.Ciphertexts,
+		arg.TargetID,
+		arg.Names,
+	)
 	return err
 }
 
@@ -94,7 +115,7 @@ func (q *Queries) KeysInUse(ctx context.Context) ([]string, error) {
 }
 
 const lockValuesUnder = `-- name: LockValuesUnder :many
-SELECT id, key_id, ciphertext FROM stored_values WHERE key_id = $1 LIMIT 200 FOR NO KEY UPDATE
+SELECT id, key_id, ciphertext, target_id, name, used_at FROM stored_values WHERE key_id = $1 LIMIT 200 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockValuesUnder(ctx context.Context, keyID string) ([]StoredValue, error) {
@@ -106,7 +127,14 @@ func (q *Queries) LockValuesUnder(ctx context.Context, keyID string) ([]StoredVa
 	var items []StoredValue
 	for rows.Next() {
 		var i StoredValue
-		if err := rows.Scan(&i.ID, &i.KeyID, &i.Ciphertext); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.KeyID,
+			&i.Ciphertext,
+			&i.TargetID,
+			&i.Name,
+			&i.UsedAt,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

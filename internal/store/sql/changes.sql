@@ -1,6 +1,7 @@
 -- name: InsertChange :exec
-INSERT INTO changes (id, target_id, seq, actor_id, actor_name, names, idempotency_key, request_hash, size, request, state, approval, expires_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13);
+WITH found_by AS (INSERT INTO change_terms (term, change_id) SELECT unnest(@terms::text[]), @id)
+INSERT INTO changes (id, target_id, seq, actor_id, idempotency_key, request_hash, size, request, state, approval, expires_at)
+VALUES (@id, @target_id, @seq, @actor_id, @idempotency_key, @request_hash, @size, @request, @state, @approval, @expires_at);
 
 -- name: GetChange :one
 SELECT * FROM changes WHERE id = $1;
@@ -16,10 +17,21 @@ SELECT sqlc.embed(targets), (SELECT c.paused FROM controls c)::boolean AS all_pa
 SELECT * FROM changes
 WHERE id >= @from_id AND id < @before_id
     AND (@target_id::text = '' OR target_id = @target_id)
-    AND (@name::text = '' OR names @> ARRAY[@name::text])
-    AND (@actor::text = '' OR actor_name = @actor OR actor_id = @actor)
+    AND (@target_ids::text[] IS NULL OR target_id = ANY (@target_ids::text[]))
     AND (@state::text = '' OR state = @state)
 ORDER BY id DESC
+LIMIT @row_limit;
+
+-- It walks one term's changes, newest first, and looks the other terms up.
+-- name: SearchChanges :many
+SELECT c.* FROM change_terms t JOIN changes c ON c.id = t.change_id
+WHERE t.term = @term AND t.change_id >= @from_id AND t.change_id < @before_id
+    AND (@target_id::text = '' OR c.target_id = @target_id)
+    AND (@target_ids::text[] IS NULL OR c.target_id = ANY (@target_ids::text[]))
+    AND (@state::text = '' OR c.state = @state)
+    AND NOT EXISTS (SELECT FROM unnest(@more_terms::text[]) AS wanted (term)
+        WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = t.change_id))
+ORDER BY t.change_id DESC
 LIMIT @row_limit;
 
 -- name: UnfinishedChanges :many

@@ -7,10 +7,10 @@ WITH inserted AS (
 INSERT INTO unpositioned_events SELECT id FROM inserted;
 
 -- name: AnyUnpositioned :one
-SELECT EXISTS (SELECT FROM unpositioned_events);
+SELECT (EXISTS (SELECT FROM unpositioned_events) OR tree_size < size)::boolean FROM log_head;
 
 -- name: LockLogHead :one
-SELECT size FROM log_head FOR UPDATE;
+SELECT size, tree_size FROM log_head FOR UPDATE;
 
 -- name: PositionEvents :execrows
 WITH taken AS (
@@ -22,7 +22,7 @@ INSERT INTO event_positions (position, event_id)
 SELECT sqlc.arg(size)::bigint + row_number() OVER (ORDER BY event_id), event_id FROM taken;
 
 -- name: SetLogHead :exec
-UPDATE log_head SET size = $1;
+UPDATE log_head SET size = $1, tree_size = $2;
 
 -- name: EventsAfter :many
 SELECT p.position, e.body FROM event_positions p JOIN events e ON e.id = p.event_id

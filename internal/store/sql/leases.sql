@@ -22,6 +22,8 @@ UPDATE targets SET
     progress = @progress,
     unfinished = unfinished - @finished,
     memo = coalesce(@memo::text[], '{}'),
+    unobserved = unobserved OR writing OR @finished > 0,
+    settled_at = CASE WHEN writing THEN now() ELSE settled_at END,
     writing = @writing,
     waiting_for = @waiting_for,
     leased = @leased,

@@ -14,7 +14,7 @@ ORDER BY name, id
 LIMIT @row_limit;
 
 -- name: TargetsUnder :many
-SELECT id, ref, missing FROM targets WHERE starts_with(key, @key_prefix::text);
+SELECT * FROM targets WHERE starts_with(key, @key_prefix::text);
 
 -- name: SeeTarget :exec
 INSERT INTO targets (id, key, ref, name, platform, kind) VALUES ($1, $2, $3, $4, $5, $6)

@@ -1,7 +1,7 @@
 -- name: InsertValues :exec
-INSERT INTO stored_values (id, key_id, ciphertext)
-SELECT unnest(@ids::text[]), @key_id, unnest(@ciphertexts::bytea[])
-ON CONFLICT (id) DO NOTHING;
+INSERT INTO stored_values (id, key_id, ciphertext, target_id, name)
+SELECT unnest(@ids::text[]), @key_id, unnest(@ciphertexts::bytea[]), @target_id, unnest(@names::text[])
+ON CONFLICT (id) DO UPDATE SET used_at = now();
 
 -- name: GetValues :many
 SELECT * FROM stored_values WHERE id = ANY (@ids::text[]);

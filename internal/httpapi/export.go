@@ -1,0 +1,82 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/amend/amend/internal/change"
+)
+
+var csvHeading = []string{"id", "createdAt", "target", "state", "applied", "actor", "onBehalfOf", "reason", "labels", "container", "kind", "name", "before", "after", "error"}
+
+// export streams every change that a search finds, holding one page at a time.
+func (h *handlers) export(ctx context.Context, w *stream, search change.Search, asCSV bool) error {
+	table, lines := csv.NewWriter(w), json.NewEncoder(w)
+	w.Header().Set("Content-Type", "application/jsonl")
+	if asCSV {
+		w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+		w.Header().Set("Content-Disposition", `attachment; filename="changes.csv"`)
+		_ = table.Write(csvHeading) // Error reports it
+	}
+	for search.Limit = 500; ; {
+		changes, next, err := h.service.List(ctx, caller(ctx), search)
+		for _, c := range h.viewChanges(caller(ctx), changes) {
+			if asCSV {
+				err = table.WriteAll(csvRows(c))
+			} else {
+				err = lines.Encode(c)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if search.BeforeID = next; next == "" {
+			table.Flush()
+			return table.Error()
+		}
+	}
+}
+
+// csvRows returns a row for each edit of a change, or one if it made none.
+func csvRows(c Change) (rows [][]string) {
+	if len(c.Diff) == 0 {
+		c.Diff = []DiffEntry{{}}
+	}
+	labels := ""
+	if len(c.Labels) > 0 {
+		labels = jsonText(c.Labels)
+	}
+	for _, e := range c.Diff {
+		rows = append(rows, each([]string{c.ID, c.CreatedAt.Format(time.RFC3339), c.Target.Ref, string(c.State), strconv.FormatBool(c.Applied), c.Actor.Name,
+			c.Actor.OnBehalfOf, c.Reason, labels, e.Container, string(e.Kind), e.Name, csvValue(e.Before), csvValue(e.After), cmp.Or(c.Error, &Failure{}).Detail}, inert))
+	}
+	return rows
+}
+
+func jsonText(v any) string {
+	data, _ := json.Marshal(v) // the API's own types
+	return string(data)
+}
+
+func csvValue(v *Value) string {
+	switch {
+	case v == nil:
+		return ""
+	case v.Value != nil:
+		return *v.Value
+	}
+	return jsonText(v)
+}
+
+// inert keeps a spreadsheet from taking a cell for a formula.
+func inert(cell string) string {
+	if trimmed := strings.TrimLeft(cell, " \t\r\n"); trimmed != "" && strings.ContainsRune("=+-@＝＋－＠", []rune(trimmed)[0]) || strings.HasPrefix(cell, "\t") || strings.HasPrefix(cell, "\r") {
+		return "'" + cell
+	}
+	return cell
+}

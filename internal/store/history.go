@@ -1,0 +1,141 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/amend/amend/internal/store/db"
+	"github.com/amend/amend/internal/workload"
+)
+
+func (s *Store) stateAt(ctx context.Context, q *db.Queries, targetID string, at time.Time) (w workload.Workload, since time.Time, err error) {
+	row, err := q.StateAt(ctx, targetID, at)
+	if err == nil {
+		err = s.unseal(ctx, q, []sealed{{row.Workload, &w}})
+	}
+	return w, row.Since, err
+}
+
+// StateAt returns a target as it was last seen at a time, or ErrNotFound if it had not been seen by then.
+func (s *Store) StateAt(ctx context.Context, targetID string, at time.Time) (w workload.Workload, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		w, _, err = s.stateAt(ctx, q, targetID, at)
+		return err
+	})
+	return w, err
+}
+
+// An Origin says where a setting came from. With neither Change nor Outside, it was there when its target was first seen.
+type Origin struct {
+	Since   time.Time
+	Change  *Change
+	Outside bool
+	// By is who the platform says made an outside edit.
+	By string
+}
+
+func blameKey(k workload.Key) string { return k.Container + "/" + string(k.Kind) + "/" + k.Name }
+
+func blameOf(ctx context.Context, q *db.Queries, targetID string) (map[string]db.Blame, error) {
+	rows, err := q.GetBlame(ctx, targetID)
+	byKey := map[string]db.Blame{}
+	for _, row := range rows {
+		byKey[row.Key] = row
+	}
+	return byKey, err
+}
+
+func (s *Store) byID(ctx context.Context, q *db.Queries, ids []string) (map[string]*Change, error) {
+	rows, err := q.ChangesByID(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := s.load(ctx, q, rows)
+	found := map[string]*Change{}
+	for _, c := range changes {
+		found[c.ID] = c
+	}
+	return found, err
+}
+
+// Origins returns the origin of each key.
+func (s *Store) Origins(ctx context.Context, targetID string, keys []workload.Key) (origins []Origin, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		firstSeen, err := q.FirstSeen(ctx, targetID)
+		if err != nil {
+			return err
+		}
+		blame, err := blameOf(ctx, q, targetID)
+		if err != nil {
+			return err
+		}
+		var ids []string
+		for _, key := range keys {
+			ids = append(ids, blame[blameKey(key)].ChangeID)
+		}
+		changes, err := s.byID(ctx, q, ids)
+		for _, key := range keys {
+			origin := Origin{Since: firstSeen}
+			if b, ok := blame[blameKey(key)]; ok {
+				origin = Origin{Since: b.Since, Change: changes[b.ChangeID], Outside: b.ChangeID == "", By: b.Outsider}
+			}
+			origins = append(origins, origin)
+		}
+		return err
+	})
+	return origins, err
+}
+
+// A Drift is one outside edit. The fields with JSON names are stored under them.
+type Drift struct {
+	ID     int64           `json:"-"`
+	Target Target          `json:"-"`
+	SeenAt time.Time       `json:"-"`
+	Edits  []workload.Edit `json:"edits"`
+	By     string          `json:"by,omitzero"`
+	// Undoes lists the changes whose edits it replaced.
+	Undoes []string `json:"undoes,omitempty"`
+}
+
+// Drifts lists outside edits, newest first. An empty targetID and a zero beforeID select all.
+func (s *Store) Drifts(ctx context.Context, targetID string, beforeID int64, limit int32) (drifts []Drift, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.ListDrift(ctx, cmp.Or(beforeID, math.MaxInt64), targetID, limit)
+		if err != nil {
+			return err
+		}
+		drifts = make([]Drift, len(rows))
+		docs := make([]sealed, len(rows))
+		for i, row := range rows {
+			drifts[i], docs[i] = Drift{ID: row.ID, Target: targetFrom(row.Target), SeenAt: row.Since}, sealed{row.Drift, &drifts[i]}
+		}
+		return s.unseal(ctx, q, docs)
+	})
+	return drifts, err
+}
+
+// Timeline returns the events of a change and of the writes that carried it.
+func (s *Store) Timeline(ctx context.Context, c Change) (entries []Entry, err error) {
+	if err := s.PositionEvents(ctx); err != nil {
+		return nil, err
+	}
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.EventsDuring(ctx, c.Target.ID, c.ID, c.State.Done())
+		for _, row := range rows {
+			entry := Entry{Position: row.Position}
+			if err := json.Unmarshal(row.Body, &entry.Event); err != nil {
+				return err
+			}
+			if entry.ChangeID == c.ID || slices.Contains(entry.ChangeIDs, c.ID) {
+				entries = append(entries, entry)
+			}
+		}
+		return err
+	})
+	return entries, err
+}

@@ -1,0 +1,172 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/store/db"
+	"github.com/amend/amend/internal/workload"
+)
+
+// endOfTime selects a target's newest state.
+var endOfTime = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Knows reports whether w is what t was last seen as, so that observing it would record nothing.
+func (s *Store) Knows(t Target, w workload.Workload) bool {
+	return !t.unobserved && t.knownETag == s.ETag(t.ID, w)
+}
+
+// Observe compares a read, begun at the given time, with the target's last known
+// state. What Amend's own changes do not explain is recorded as an outside edit.
+// A read that crossed a write, or is older than what is known, is passed over.
+func (s *Store) Observe(ctx context.Context, t Target, state platform.State, began time.Time) error {
+	if s.Knows(t, state.Workload) {
+		return nil
+	}
+	return s.observe(ctx, t.ID, state, func(row db.LockTargetRow) (time.Time, bool) {
+		at := row.Now.Add(-time.Since(began))
+		return at, at.After(row.Target.SettledAt)
+	})
+}
+
+// Observe is the store's, for a read that is current as long as nobody else has claimed the target.
+func (l *Lease) Observe(ctx context.Context, state platform.State, afterWrite bool) error {
+	if !afterWrite && l.store.Knows(l.Target, state.Workload) {
+		return nil
+	}
+	return l.store.observe(ctx, l.Target.ID, state, func(row db.LockTargetRow) (time.Time, bool) { return row.Now, row.Target.Epoch == l.epoch })
+}
+
+func (s *Store) observe(ctx context.Context, targetID string, state platform.State, current func(db.LockTargetRow) (time.Time, bool)) error {
+	if state.Busy { // it shows what was submitted, which may not stay
+		return nil
+	}
+	return s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
+		row, err := q.LockTarget(ctx, targetID)
+		if err != nil {
+			return err
+		}
+		readAt, ok := current(row)
+		if !ok || row.Target.Writing || s.Knows(targetFrom(row.Target), state.Workload) {
+			return nil
+		}
+		o := observation{Store: s, q: q, target: targetFrom(row.Target), values: s.newSealer(targetID), state: state, now: row.Now,
+			seq: row.Target.KnownSeq, blame: map[workload.Key]db.Blame{}}
+		if err := o.record(ctx); err != nil {
+			return err
+		}
+		known := db.SetKnownParams{ID: targetID, KnownEtag: s.ETag(targetID, state.Workload), KnownSeq: o.seq, SettledAt: readAt}
+		return errors.Join(q.SetKnown(ctx, known), o.values.save(ctx, q))
+	})
+}
+
+// An observation is one read being recorded, under its target's lock.
+type observation struct {
+	*Store
+	q      *db.Queries
+	target Target
+	values *sealer
+	state  platform.State
+	now    time.Time
+	seq    int64
+	blame  map[workload.Key]db.Blame // the rows to write
+}
+
+func (o *observation) record(ctx context.Context) error {
+	live := o.state.Workload
+	known, since, err := o.stateAt(ctx, o.q, o.target.ID, endOfTime)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return o.saveState(ctx, o.now, live, nil)
+	} else if err != nil {
+		return err
+	}
+	expected, ourTime, err := o.withOurChanges(ctx, known)
+	if err != nil {
+		return err
+	}
+	outside := slices.DeleteFunc(workload.Diff(expected, live), func(e workload.Edit) bool { return o.sameAsErased(e.Old(), e.After) })
+	if len(outside) == 0 {
+		expected = live // in the platform's own order and spelling
+	}
+	if !ourTime.IsZero() {
+		if err := o.saveState(ctx, slices.MaxFunc([]time.Time{since, ourTime}, time.Time.Compare), expected, nil); err != nil {
+			return err
+		}
+	}
+	if len(outside) > 0 {
+		if err := o.recordDrift(ctx, outside); err != nil {
+			return err
+		}
+	}
+	params := db.SetBlameParams{TargetID: o.target.ID}
+	for key, b := range o.blame {
+		params.Keys, params.Since = append(params.Keys, blameKey(key)), append(params.Since, b.Since)
+		params.ChangeIds, params.Outsiders = append(params.ChangeIds, b.ChangeID), append(params.Outsiders, b.Outsider)
+	}
+	return o.q.SetBlame(ctx, params)
+}
+
+// sameAsErased reports whether a live setting is the one whose stored copy was erased.
+func (o *observation) sameAsErased(stored, live *workload.Setting) bool {
+	return stored != nil && live != nil && stored.Erased != nil && stored.Erased.Fingerprint == o.Fingerprint(o.target.ID, *live)
+}
+
+// withOurChanges applies the changes that have ended since the known state, and returns when the last did.
+func (o *observation) withOurChanges(ctx context.Context, w workload.Workload) (_ workload.Workload, last time.Time, _ error) {
+	rows, err := o.q.ChangesInEffectAfter(ctx, o.target.ID, o.seq)
+	if err != nil {
+		return w, last, err
+	}
+	changes, err := o.load(ctx, o.q, rows)
+	for _, c := range changes {
+		o.seq = c.Seq
+		for _, e := range c.Edits {
+			if c.State != Succeeded && !o.state.Workload.Holds(e) { // only a success is known to have been whole
+				continue
+			}
+			if result, refusal := workload.Apply(w, []workload.Operation{{Key: e.Key, Set: e.After, Replace: true}}); refusal == nil {
+				w, last, o.blame[e.Key] = result.Workload, *c.FinishedAt, db.Blame{Since: *c.FinishedAt, ChangeID: c.ID}
+			}
+		}
+	}
+	return w, last, err
+}
+
+func (o *observation) recordDrift(ctx context.Context, edits []workload.Edit) error {
+	earlier, err := blameOf(ctx, o.q, o.target.ID)
+	if err != nil {
+		return err
+	}
+	drift, event := Drift{Edits: edits, By: o.state.ModifiedBy}, TargetEvent(EventDrifted, o.target)
+	for _, e := range edits {
+		was, ok := o.blame[e.Key]
+		if !ok {
+			was = earlier[blameKey(e.Key)]
+		}
+		if was.ChangeID != "" && !slices.Contains(drift.Undoes, was.ChangeID) {
+			drift.Undoes = append(drift.Undoes, was.ChangeID)
+		}
+		o.blame[e.Key] = db.Blame{Since: o.now, Outsider: drift.By}
+		event.Diff = append(event.Diff, EventEdit{Key: e.Key, Before: o.values.ref(e.Old()), After: o.values.ref(e.After)})
+	}
+	if event.Applied, event.Undoes = new(true), drift.Undoes; drift.By != "" {
+		event.Actor = &Actor{ID: "outside:" + drift.By, Name: drift.By}
+	}
+	return errors.Join(o.saveState(ctx, o.now, o.state.Workload, &drift), o.q.MarkUndone(ctx, drift.Undoes), insertEvents(ctx, o.q, event))
+}
+
+func (o *observation) saveState(ctx context.Context, since time.Time, w workload.Workload, drift *Drift) (err error) {
+	params := db.InsertStateParams{TargetID: o.target.ID, Since: since}
+	if params.Workload, err = o.values.seal(w); err == nil && drift != nil {
+		params.Drift, err = o.values.seal(drift)
+	}
+	if err != nil {
+		return err
+	}
+	return o.q.InsertState(ctx, params)
+}

@@ -1,0 +1,58 @@
+-- name: LockTarget :one
+SELECT sqlc.embed(targets), now()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE;
+
+-- name: ChangesInEffectAfter :many
+SELECT * FROM changes
+WHERE target_id = $1 AND seq > $2 AND finished_at IS NOT NULL AND (outcome ? 'applied' OR outcome ? 'unverified')
+ORDER BY seq;
+
+-- name: StateAt :one
+SELECT * FROM target_states WHERE target_id = $1 AND since <= $2 ORDER BY since DESC, id DESC LIMIT 1;
+
+-- name: FirstSeen :one
+SELECT since FROM target_states WHERE target_id = $1 ORDER BY since LIMIT 1;
+
+-- name: InsertState :exec
+INSERT INTO target_states (target_id, since, workload, drift) VALUES ($1, $2, $3, $4);
+
+-- name: SetKnown :exec
+UPDATE targets SET known_etag = $2, known_seq = $3, unobserved = false, settled_at = greatest(settled_at, $4) WHERE id = $1;
+
+-- name: GetBlame :many
+SELECT * FROM blame WHERE target_id = $1;
+
+-- name: SetBlame :exec
+INSERT INTO blame (target_id, key, since, change_id, outsider)
+SELECT @target_id, unnest(@keys::text[]), unnest(@since::timestamptz[]), unnest(@change_ids::text[]), unnest(@outsiders::text[])
+ON CONFLICT (target_id, key) DO UPDATE SET since = excluded.since, change_id = excluded.change_id, outsider = excluded.outsider;
+
+-- name: MarkUndone :exec
+UPDATE changes SET undone_at = now() WHERE id = ANY (@ids::text[]) AND undone_at IS NULL;
+
+-- name: ChangesByID :many
+SELECT * FROM changes WHERE id = ANY (@ids::text[]);
+
+-- name: ListDrift :many
+SELECT s.id, s.since, s.drift, sqlc.embed(t) FROM target_states s JOIN targets t ON t.id = s.target_id
+WHERE s.drift IS NOT NULL AND s.id < @before_id AND (@target_id::text = '' OR s.target_id = @target_id)
+ORDER BY s.id DESC LIMIT @row_limit;
+
+-- The events of a change's target from its acceptance to its end.
+-- name: EventsDuring :many
+SELECT p.position, e.body FROM events e JOIN event_positions p ON p.event_id = e.id
+WHERE e.target_id = @target_id::text AND (e.change_id IS NULL OR e.change_id = @change_id::text)
+    AND e.id >= (SELECT min(f.id) FROM events f WHERE f.change_id = @change_id::text)
+    AND (NOT @done::boolean OR e.id <= (SELECT max(f.id) FROM events f WHERE f.change_id = @change_id::text))
+ORDER BY e.id LIMIT 5000;
+
+-- name: HasUnfinished :one
+SELECT EXISTS (SELECT FROM changes WHERE target_id = $1 AND finished_at IS NULL);
+
+-- name: EraseValues :many
+DELETE FROM stored_values WHERE target_id = @target_id AND name = @name AND (@ids::text[] IS NULL OR id = ANY (@ids::text[])) RETURNING id;
+
+-- name: EraseOldValues :execrows
+DELETE FROM stored_values d WHERE d.used_at < @before AND d.id = ANY (ARRAY(
+    SELECT v.id FROM stored_values v WHERE v.name <> '' AND v.used_at < @before
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL)
+    LIMIT 5000));

@@ -1,0 +1,47 @@
+package store
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// maxWordBytes keeps a pasted blob out of the index.
+const maxWordBytes = 100
+
+func wordTerms(text string) (terms []string) {
+	for word := range strings.FieldsFuncSeq(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) }) {
+		terms = append(terms, "word:"+strings.ToValidUTF8(word[:min(len(word), maxWordBytes)], ""))
+	}
+	return terms
+}
+
+// terms returns what a change can be found by.
+func (r Request) terms() []string {
+	terms := append(wordTerms(r.Reason), "actor:"+r.Actor.ID, "actor:"+r.Actor.Name)
+	if r.Actor.OnBehalfOf != "" {
+		terms = append(terms, "actor:"+r.Actor.OnBehalfOf)
+	}
+	for _, op := range r.Operations {
+		terms = append(terms, "name:"+op.Key.Name)
+	}
+	for name, value := range r.Labels {
+		terms = append(terms, "label:"+name+"="+value)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(terms)))
+}
+
+// terms returns what a change must all have, with the likely rarest first.
+func (q ChangeQuery) terms() (terms []string) {
+	for _, label := range q.Labels {
+		terms = append(terms, "label:"+label)
+	}
+	if q.Name != "" {
+		terms = append(terms, "name:"+q.Name)
+	}
+	terms = append(terms, slices.SortedStableFunc(slices.Values(wordTerms(q.Text)), func(a, b string) int { return len(b) - len(a) })...)
+	if q.Actor != "" {
+		terms = append(terms, "actor:"+q.Actor)
+	}
+	return slices.Compact(terms)
+}
