@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/access"
@@ -112,6 +113,18 @@ func TestTheBuiltCommandAgainstTheBuiltServer(t *testing.T) {
 	s.amend("apply -f "+s.file("b.yaml", "target: example-app\noperations:\n- op: env.set\n  nme: V"), 3, "b.yaml, line 4")
 	s.amend("apply -f "+s.file("c.json", "{\"target\": \"a\",\n\t\"target\": \"b\"}"), 2, "line 2")
 
+	watching := Spawn(t, s.binary, s.env, "watch", "--after=0")
+	s.amend("blame example-app", 0, "initial", "admin")
+	s.amend("diff storefront-staging storefront", 0, "+ LOG_LEVEL=info")
+	at := time.Now().Format(time.RFC3339Nano)
+	s.amend("env set example-app V=2 --label ticket=7", 0)
+	s.amend("history --label ticket=7 --export csv", 0, "V,1.10,2")
+	s.amend("restore example-app --at "+at, 0, "+ V=1.10")
+	verify := "audit verify --checkpoint " + filepath.Join(s.dir, "checkpoint.json")
+	s.amend(verify, 0, "no earlier one")
+	s.amend("audit erase example-app PIN", 0, "Erased 1")
+	Until(t, "the feed", func() bool { return strings.Contains(watching.Output.String(), "value.erased") })
+
 	lead := s.with("AMEND_TOKEN=lead")
 	s.amend("cancel "+s.id("env set mailer A=1 --no-wait"), 0, "cancelled")
 	rejected := s.id("env set mailer A=1 --no-wait")
@@ -129,6 +142,8 @@ func TestTheBuiltCommandAgainstTheBuiltServer(t *testing.T) {
 	if code := waiting.Wait(); code != 0 {
 		t.Errorf("across a restart it exited with %d:\n%s", code, waiting.Output)
 	}
+	s.amend(verify, 0, "extend the")
+	s.amend("drift example-app", 0, "edited outside Amend", "- V=1.10") // the sandbox's apps start afresh
 	testTokenSources(s)
 }
 

@@ -49,7 +49,8 @@ func (s *Service) Blame(ctx context.Context, by *access.Caller, target string) (
 	if err != nil {
 		return store.Target{}, nil, err
 	}
-	if reading.Target.Writing || reading.State.Busy { // a write that is under way has no author yet
+	// A read that crossed a write was not recorded, and what it shows has no author yet.
+	if t, err := s.store.Target(ctx, reading.Target.ID); err != nil || t.KnownETag != reading.ETag {
 		if reading, err = s.ReadAt(ctx, by, target, new(time.Now().Add(time.Minute))); err != nil {
 			return store.Target{}, nil, err
 		}
@@ -60,9 +61,6 @@ func (s *Service) Blame(ctx context.Context, by *access.Caller, target string) (
 		keys[i] = e.Key
 	}
 	origins, err := s.store.Origins(ctx, reading.Target.ID, keys)
-	if errors.Is(err, store.ErrNotFound) {
-		err = &Error{Kind: NotFound, Code: "not_seen_yet", Detail: "Amend has not discovered this target yet"}
-	}
 	blamed := make([]Blamed, len(origins))
 	for i, origin := range origins {
 		blamed[i] = Blamed{Key: keys[i], Setting: *edits[i].After, Origin: origin}

@@ -134,10 +134,13 @@ func (s *Service) read(ctx context.Context, t store.Target) (store.Target, platf
 		return t, nil, fromPlatform(err, nil)
 	}
 	stored, err := s.store.Target(ctx, t.ID)
+	if errors.Is(err, store.ErrNotFound) { // no scan has found it yet
+		stored, err = t, s.store.SeeTarget(ctx, live.State().Target)
+	}
 	if err == nil {
 		t, err = stored, s.store.Observe(ctx, stored, live.State(), began)
 	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	if err != nil {
 		return t, nil, err
 	}
 	t.Target = live.State().Target

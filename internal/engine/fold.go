@@ -36,7 +36,7 @@ func (v *visit) start(ctx context.Context) (err error) {
 	if failure := v.readSettled(ctx); failure != nil {
 		return v.blocked(ctx, failure)
 	}
-	if err := v.lease.Observe(ctx, v.state, false); err != nil {
+	if err := v.store.Observe(ctx, v.lease.Target, v.state, v.readBegan); err != nil {
 		return err
 	}
 	return v.foldAndSend(ctx)

@@ -130,7 +130,7 @@ func (v *visit) closeAndRelease(ctx context.Context) error {
 	if err := v.release(ctx, 0, ""); err != nil || v.live == nil {
 		return err
 	}
-	return v.lease.Observe(ctx, v.state, true)
+	return v.lease.Observe(ctx, v.state)
 }
 
 // explain turns a platform's words into a failure that is safe to keep.

@@ -57,7 +57,7 @@ func observe(ctx context.Context, p platform.Platform, s *store.Store, t store.T
 	if t.ID == "" || t.Writing || state.Busy || s.Knows(t, state.Workload) {
 		return nil
 	}
-	if t.Seen() {
+	if t.KnownETag != "" {
 		began = time.Now()
 		live, err := p.Read(ctx, t.Ref)
 		if err != nil {

@@ -58,7 +58,10 @@ func TestNoRouteServesACallerWhoseGrantIsElsewhere(t *testing.T) {
 	r := startWithAccess(t, `grants: [{who: {token: ann}, role: admin, targets: ["k8s://dev/**"]}, {who: {token: bob}, role: viewer, targets: ["**"]}]`)
 	app := r.App("private-app", "A=0")
 	c := r.Apply(app, "A=1")
-	bodies := map[string]string{"submitChange": Body(app, "A=2"), "planChange": Body(app, "A=2"), "importEnv": "A=2", "revealValue": `{"name":"A"}`}
+	past := `{"at":"` + now() + `"}`
+	r.Apply(app, "B=1")
+	bodies := map[string]string{"submitChange": Body(app, "A=2"), "planChange": Body(app, "A=2"), "importEnv": "A=2", "revealValue": `{"name":"A"}`,
+		"eraseValues": `{"name":"A"}`, "restoreTarget": past, "planRestore": past}
 	for path, item := range Spec().Paths.Map() {
 		for method, op := range item.Operations() {
 			if op.Security != nil {
@@ -66,7 +69,7 @@ func TestNoRouteServesACallerWhoseGrantIsElsewhere(t *testing.T) {
 			}
 			id := map[bool]string{true: c.ID, false: c.Target.ID}[strings.HasPrefix(path, "/v1/changes")]
 			call := func(token string) Reply {
-				return as(r, token).Do(method, strings.ReplaceAll(path, "{id}", id), bodies[op.OperationID])
+				return as(r, token).Do(method, strings.NewReplacer("{id}", id, "/proof", "/proof?size=1&from=1").Replace(path), bodies[op.OperationID])
 			}
 			if path != "/v1/whoami" {
 				call("nobody").WantProblem(403)
@@ -76,13 +79,13 @@ func TestNoRouteServesACallerWhoseGrantIsElsewhere(t *testing.T) {
 			if strings.Contains(reply.Body, "private-app") || !listsNothing && reply.Status != 403 && reply.Status != 404 {
 				t.Errorf("%s %s gave a stranger %d %s", method, path, reply.Status, reply.Body)
 			}
-			if reply := call("bob"); (reply.Status == 403) != (method == http.MethodPost) {
+			if reply := call("bob"); (reply.Status == 403) != (method == http.MethodPost || op.OperationID == "listLeaves") {
 				t.Errorf("%s %s gave a viewer %d %s", method, path, reply.Status, reply.Body)
 			}
 		}
 	}
 	as(r, "ann").Post("/v1/changes", Body("private-app", "A=2")).WantProblem(422, "no known target")
-	if r.WantEnv(app, "A=1"); count(r, "request.refused") < 30 {
+	if r.WantEnv(app, "A=1 B=1"); count(r, "request.refused") < 30 {
 		t.Error("refusals are not logged")
 	}
 }

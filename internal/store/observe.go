@@ -18,7 +18,7 @@ var endOfTime = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Knows reports whether w is what t was last seen as, so that observing it would record nothing.
 func (s *Store) Knows(t Target, w workload.Workload) bool {
-	return !t.unobserved && t.knownETag == s.ETag(t.ID, w)
+	return !t.unobserved && t.KnownETag == s.ETag(t.ID, w)
 }
 
 // Observe compares a read, begun at the given time, with the target's last known
@@ -34,12 +34,12 @@ func (s *Store) Observe(ctx context.Context, t Target, state platform.State, beg
 	})
 }
 
-// Observe is the store's, for a read that is current as long as nobody else has claimed the target.
-func (l *Lease) Observe(ctx context.Context, state platform.State, afterWrite bool) error {
-	if !afterWrite && l.store.Knows(l.Target, state.Workload) {
-		return nil
-	}
-	return l.store.observe(ctx, l.Target.ID, state, func(row db.LockTargetRow) (time.Time, bool) { return row.Now, row.Target.Epoch == l.epoch })
+// Observe is the store's, for the read with which a batch was just closed. That
+// is current only if nobody has claimed or observed the target since.
+func (l *Lease) Observe(ctx context.Context, state platform.State) error {
+	return l.store.observe(ctx, l.Target.ID, state, func(row db.LockTargetRow) (time.Time, bool) {
+		return row.Target.SettledAt, row.Target.Epoch == l.epoch && row.Target.Unobserved
+	})
 }
 
 func (s *Store) observe(ctx context.Context, targetID string, state platform.State, current func(db.LockTargetRow) (time.Time, bool)) error {

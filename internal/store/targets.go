@@ -30,16 +30,13 @@ type Target struct {
 	Writing bool
 	// WaitingFor says what holds them up, if anything.
 	WaitingFor string
-
-	knownETag  string
+	// KnownETag is that of its newest recorded state, and is empty until it has been seen.
+	KnownETag  string
 	unobserved bool
 }
 
 // Held reports whether writing to the target of a change or a lease is paused, either way.
 func (t Target) Held() bool { return t.Paused || t.allPaused }
-
-// Seen reports whether any state of the target has been recorded.
-func (t Target) Seen() bool { return t.knownETag != "" }
 
 // Unobserved reports whether a change has ended since its last recorded state.
 func (t Target) Unobserved() bool { return t.unobserved }
@@ -55,7 +52,7 @@ func targetFrom(row db.Target) Target {
 	return Target{
 		Target: platform.Target{Ref: row.Ref, Key: row.Key, Name: row.Name, Platform: row.Platform, Kind: row.Kind},
 		ID:     row.ID, Missing: row.Missing, Marks: row.Sensitive, Memo: row.Memo, Unfinished: int(row.Unfinished), Paused: row.Paused, Writing: row.Writing, WaitingFor: row.WaitingFor,
-		knownETag: row.KnownEtag, unobserved: row.Unobserved,
+		KnownETag: row.KnownEtag, unobserved: row.Unobserved,
 	}
 }
 

@@ -104,7 +104,7 @@ func testContract(s *scene) {
 		s.T.Fatal(err)
 	}
 	adapter := kubernetes.New(kubernetes.Options{Name: kubetest.Name, Config: sources[kubetest.Name]})
-	platformtest.Run(s.T, platformtest.Harness{Platform: adapter, Create: func(_ *testing.T, name string) string {
+	platformtest.Run(s.T.(*testing.T), platformtest.Harness{Platform: adapter, Create: func(_ *testing.T, name string) string {
 		return s.create(name, manifest{pod: "initContainers: [{name: init, image: i}]",
 			container: `env: [{name: D, value: "1"}, {name: A, value: "1"}, {name: D, value: "2"}], livenessProbe: {tcpSocket: {port: 80}, periodSeconds: 30}`})
 	}})

@@ -42,14 +42,14 @@ var routes = sync.OnceValue(func() routers.Router {
 
 // An API calls a server as one caller, and holds every reply to the spec.
 type API struct {
-	T     *testing.T
+	T     testing.TB
 	URL   string
 	Token string
 }
 
 // A Reply is an answer of any status.
 type Reply struct {
-	t      *testing.T
+	t      testing.TB
 	Status int
 	Header http.Header
 	Body   string
@@ -183,9 +183,10 @@ func (a API) Events() (events []client.Event) {
 // Until reads the change again until it meets a condition.
 func (c Change) Until(what string, met func(Change) bool) Change {
 	c.api.T.Helper()
+	wasDone := c.Done
 	Until(c.api.T, what, func() bool {
 		c = c.api.Change(c.api.Get("/v1/changes/" + c.ID))
-		if c.Done && !met(c) {
+		if c.Done && !wasDone && !met(c) {
 			c.api.T.Fatalf("waiting for %s, the change ended %s: %+v", what, c.State, c.Error)
 		}
 		return met(c)

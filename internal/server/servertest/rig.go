@@ -50,7 +50,7 @@ type Rig struct {
 }
 
 // New returns a rig whose server has not started.
-func New(t *testing.T, opts Options) *Rig {
+func New(t testing.TB, opts Options) *Rig {
 	t.Helper()
 	r := &Rig{API: API{T: t, Token: Token}, Azure: armsim.New(opts.Azure), Credential: Principal, Log: new(Buffer)}
 	azure := httptest.NewServer(r.Azure)

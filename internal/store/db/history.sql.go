@@ -299,7 +299,7 @@ func (q *Queries) ListDrift(ctx context.Context, beforeID int64, targetID string
 }
 
 const lockTarget = `-- name: LockTarget :one
-SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, now()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE
 `
 
 type LockTargetRow struct {

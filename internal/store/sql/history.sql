@@ -1,5 +1,5 @@
 -- name: LockTarget :one
-SELECT sqlc.embed(targets), now()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE;
+SELECT sqlc.embed(targets), clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE;
 
 -- name: ChangesInEffectAfter :many
 SELECT * FROM changes
