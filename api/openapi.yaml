@@ -462,7 +462,7 @@ paths:
       tags: [controls]
       operationId: eraseValues
       summary: Erase stored values
-      description: "The log and its proofs are untouched. A value that is still live is stored again when it is next seen."
+      description: "The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later."
       parameters:
         - $ref: "#/components/parameters/TargetID"
       requestBody:
@@ -1221,6 +1221,7 @@ components:
         secretRef: {type: string}
         valueFrom: {$ref: "#/components/schemas/ValueFrom"}
         masked: {type: boolean}
+        erased: {type: boolean}
         fingerprint: {type: string}
 
     Event:
@@ -1395,6 +1396,7 @@ components:
         position: {type: integer, format: int64, minimum: 0}
         body: {type: string, format: byte}
         hash: {type: string, description: The one in the tree.}
+        done: {type: boolean, description: The history says that the event's change has ended.}
         history: {allOf: [{$ref: "#/components/schemas/Event"}], x-go-type-skip-optional-pointer: false, description: The same event made again from what history queries read.}
 
     LeafList:

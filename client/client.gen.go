@@ -592,6 +592,9 @@ type Labels map[string]string
 type Leaf struct {
 	Body []byte `json:"body"`
 
+	// Done The history says that the event's change has ended.
+	Done bool `json:"done,omitempty,omitzero"`
+
 	// Hash The one in the tree.
 	Hash string `json:"hash"`
 
@@ -1023,6 +1026,7 @@ type ValueRef struct {
 
 // Variable defines model for Variable.
 type Variable struct {
+	Erased      bool    `json:"erased,omitempty,omitzero"`
 	Fingerprint string  `json:"fingerprint,omitempty,omitzero"`
 	Masked      bool    `json:"masked,omitempty,omitzero"`
 	Name        string  `json:"name"`
@@ -1772,7 +1776,7 @@ type ClientInterface interface {
 
 	// EraseValuesWithBody Erase stored values
 	//
-	// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+	// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -1781,7 +1785,7 @@ type ClientInterface interface {
 
 	// EraseValues Erase stored values
 	//
-	// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+	// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -2529,7 +2533,7 @@ func (c *Client) ImportEnvWithTextBody(ctx context.Context, id TargetID, params 
 
 // EraseValuesWithBody Erase stored values
 //
-// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 //
 // Takes any type of body and a specified content type.
 //
@@ -2548,7 +2552,7 @@ func (c *Client) EraseValuesWithBody(ctx context.Context, id TargetID, contentTy
 
 // EraseValues Erase stored values
 //
-// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -5024,7 +5028,7 @@ type ClientWithResponsesInterface interface {
 
 	// EraseValuesWithBodyWithResponse Erase stored values
 	//
-	// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+	// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -5033,7 +5037,7 @@ type ClientWithResponsesInterface interface {
 
 	// EraseValuesWithResponse Erase stored values
 	//
-	// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+	// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -7358,7 +7362,7 @@ func (c *ClientWithResponses) ImportEnvWithTextBodyWithResponse(ctx context.Cont
 
 // EraseValuesWithBodyWithResponse Erase stored values
 //
-// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -7373,7 +7377,7 @@ func (c *ClientWithResponses) EraseValuesWithBodyWithResponse(ctx context.Contex
 
 // EraseValuesWithResponse Erase stored values
 //
-// The log and its proofs are untouched. A value that is still live is stored again when it is next seen.
+// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //

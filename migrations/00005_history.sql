@@ -56,6 +56,12 @@ ALTER TABLE stored_values
     ADD used_at   timestamptz NOT NULL DEFAULT now();
 CREATE INDEX stored_values_target ON stored_values (target_id);
 
+-- If the same value is stored again later, it stays erased in all that is older than this.
+CREATE TABLE erased_values (
+    id        text COLLATE "C" PRIMARY KEY,
+    erased_at timestamptz NOT NULL
+);
+
 -- The Merkle tree over the first tree_size events, stored as golang.org/x/mod/sumdb/tlog lays it out.
 CREATE TABLE log_hashes (
     index bigint PRIMARY KEY,

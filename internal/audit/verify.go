@@ -3,11 +3,14 @@
 package audit
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math/bits"
 	"reflect"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
@@ -58,7 +61,7 @@ func Verify(head client.Checkpoint, saved *client.Checkpoint, page func(after in
 	} else if now.N < earlier.N {
 		return finding("it had %d events and now has %d: it was truncated, or restored from a backup", earlier.N, now.N)
 	}
-	var tree frontier
+	tree := frontier{unended: map[string]bool{}}
 	for {
 		list, err := page(tree.size)
 		if err != nil {
@@ -73,6 +76,8 @@ func Verify(head client.Checkpoint, saved *client.Checkpoint, page func(after in
 		case len(list.Items) > 0:
 		case tree.size < now.N:
 			return finding("events %d to %d are missing: it was truncated", tree.size+1, now.N)
+		case len(tree.unended) > 0:
+			return finding("the history says that %s has ended, and no event does", slices.Min(slices.Collect(maps.Keys(tree.unended))))
 		case len(list.Unlogged) > 0:
 			return finding("the history has changes that no event records: %s", strings.Join(list.Unlogged, ", "))
 		default:
@@ -85,6 +90,8 @@ func Verify(head client.Checkpoint, saved *client.Checkpoint, page func(after in
 type frontier struct {
 	size  int64
 	roots []tlog.Hash
+	// unended are the changes that the history says are done, and whose last event has not come yet.
+	unended map[string]bool
 }
 
 func (f *frontier) add(leaf tlog.Hash) {
@@ -108,6 +115,13 @@ func (f *frontier) check(leaf client.Leaf, now, earlier tlog.Tree) error {
 	if leaf.Position != f.size+1 {
 		return finding("event %d is missing: it was deleted", f.size+1)
 	}
+	var logged client.Event
+	_ = json.Unmarshal(leaf.Body, &logged) // one that is not JSON fails by its hash
+	if logged.Type == "change.accepted" && leaf.Done {
+		f.unended[logged.ChangeID] = true
+	} else if logged.Type == "change.finished" {
+		delete(f.unended, logged.ChangeID)
+	}
 	hash := tlog.RecordHash(leaf.Body)
 	switch f.add(hash); {
 	case f.size > now.N: // newer than the head
@@ -119,16 +133,12 @@ func (f *frontier) check(leaf client.Leaf, now, earlier tlog.Tree) error {
 	case f.size == now.N && f.root() != now.Hash:
 		return finding("the events do not give the root that the server signed")
 	}
-	return agrees(leaf)
+	return agrees(leaf, logged)
 }
 
-// agrees holds what the history says of a change to what was logged.
-func agrees(leaf client.Leaf) error {
-	var logged client.Event
-	if err := json.Unmarshal(leaf.Body, &logged); err != nil {
-		return finding("event %d is not an event", leaf.Position)
-	}
-	if logged.Type != "change.accepted" && logged.Type != "change.finished" {
+// agrees holds what the history says of a change or an outside edit to what was logged.
+func agrees(leaf client.Leaf, logged client.Event) error {
+	if !slices.Contains([]string{"change.accepted", "change.finished", "target.drifted"}, logged.Type) {
 		return nil
 	}
 	if told := leaf.History; told != nil && told.Time.Equal(logged.Time) {
@@ -140,5 +150,5 @@ func agrees(leaf client.Leaf) error {
 			return nil
 		}
 	}
-	return finding("the history of %s does not agree with event %d", logged.ChangeID, leaf.Position)
+	return finding("the history of %s does not agree with event %d", cmp.Or(logged.ChangeID, logged.Target.Name), leaf.Position)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -114,6 +115,24 @@ func (s *Service) differences(t store.Target, before, after workload.Workload) [
 	})
 }
 
+// Restore commits the change that Restoring describes. A repeat is looked for
+// first, since its own first try leaves nothing to restore.
+func (s *Service) Restore(ctx context.Context, by *access.Caller, req Request, at time.Time) (store.Change, error) {
+	t, err := s.visible(ctx, by, req.Target)
+	if err != nil {
+		return store.Change{}, err
+	}
+	req.source = []byte(at.UTC().String())
+	earlier := store.Submission{Target: t, IdempotencyKey: req.IdempotencyKey, Source: req.source, Request: store.Request{Actor: by.Actor, Reason: secret.ScrubNote(req.Reason, nil)}}
+	if c, err := s.store.Replay(ctx, earlier); err == nil {
+		return c, nil
+	}
+	if req, err = s.Restoring(ctx, by, req, at); err != nil {
+		return store.Change{}, err
+	}
+	return s.Submit(ctx, by, req)
+}
+
 // Restoring returns the ordinary request that brings a target back to how it was at a time.
 func (s *Service) Restoring(ctx context.Context, by *access.Caller, req Request, at time.Time) (Request, error) {
 	past, err := s.ReadAt(ctx, by, req.Target, &at)
@@ -132,7 +151,7 @@ func (s *Service) Restoring(ctx context.Context, by *access.Caller, req Request,
 		return req, &Error{Kind: Conflict, Code: "nothing_to_restore", Detail: "the target's variables and probes are as they were then"}
 	}
 	slices.Reverse(edits) // so that Invert puts them back front to back
-	req.Operations, req.source = workload.Invert(edits), []byte(at.UTC().String())
+	req.Operations = workload.Invert(edits)
 	return req, needsErased(req.Operations)
 }
 

@@ -67,7 +67,7 @@ func (s *Service) Run(ctx context.Context, retention time.Duration) {
 	if retention > 0 {
 		loops.Go(func() {
 			every(ctx, min(retention, 10*time.Minute), func() {
-				for erased := int64(1); erased > 0; {
+				for erased := 1; erased > 0; {
 					erased, _ = s.store.EraseOld(ctx, retention)
 				}
 			})

@@ -40,7 +40,7 @@ func (e *envList) Run(s *session) error {
 	var rows [][]string
 	for _, c := range live.Containers {
 		for _, v := range c.Env {
-			rows = append(rows, []string{c.Name, v.Name, describe(&client.Value{Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked})})
+			rows = append(rows, []string{c.Name, v.Name, describe(&client.Value{Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Erased: v.Erased})})
 		}
 	}
 	s.table(live, "CONTAINER NAME VALUE", rows)

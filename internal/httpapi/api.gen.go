@@ -592,6 +592,9 @@ type Labels map[string]string
 type Leaf struct {
 	Body []byte `json:"body"`
 
+	// Done The history says that the event's change has ended.
+	Done bool `json:"done,omitempty,omitzero"`
+
 	// Hash The one in the tree.
 	Hash string `json:"hash"`
 
@@ -1023,6 +1026,7 @@ type ValueRef struct {
 
 // Variable defines model for Variable.
 type Variable struct {
+	Erased      bool    `json:"erased,omitempty,omitzero"`
 	Fingerprint string  `json:"fingerprint,omitempty,omitzero"`
 	Masked      bool    `json:"masked,omitempty,omitzero"`
 	Name        string  `json:"name"`

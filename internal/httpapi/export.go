@@ -42,10 +42,17 @@ func (h *handlers) export(ctx context.Context, w *stream, search change.Search, 
 	}
 }
 
-// csvRows returns a row for each edit of a change, or one if it made none.
+// csvRows returns a row for each edit of a change, or if it made none for each that it asked for.
 func csvRows(c Change) (rows [][]string) {
 	if len(c.Diff) == 0 {
-		c.Diff = []DiffEntry{{}}
+		for _, op := range c.Operations {
+			kind, verb, _ := strings.Cut(string(op.Op), ".")
+			entry := DiffEntry{Container: op.Container, Kind: Kind(kind), Name: cmp.Or(op.Name, string(op.Probe))}
+			if verb == "set" {
+				entry.After = &Value{Value: op.Value, SecretRef: op.SecretRef, ValueFrom: op.ValueFrom, Spec: op.Spec, Masked: op.Masked}
+			}
+			c.Diff = append(c.Diff, entry)
+		}
 	}
 	labels := ""
 	if len(c.Labels) > 0 {

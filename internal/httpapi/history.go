@@ -49,22 +49,18 @@ func (h *handlers) GetDiff(ctx context.Context, r GetDiffRequestObject) (GetDiff
 	return GetDiff200JSONResponse(view), err
 }
 
-func (h *handlers) restoring(ctx context.Context, target string, in *RestoreRequest) (change.Request, error) {
-	return h.service.Restoring(ctx, caller(ctx), change.Request{Target: target, Reason: in.Reason, Gate: readGate(in.HealthGate),
-		MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}, in.At)
+func readRestore(target string, in *RestoreRequest) change.Request {
+	return change.Request{Target: target, Reason: in.Reason, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}
 }
 
 func (h *handlers) RestoreTarget(ctx context.Context, r RestoreTargetRequestObject) (RestoreTargetResponseObject, error) {
-	req, err := h.restoring(ctx, r.ID, r.Body)
-	if err != nil {
-		return nil, err
-	}
+	req := readRestore(r.ID, r.Body)
 	req.IdempotencyKey = readKey(r.Params.IdempotencyKey)
-	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Submit(ctx, caller(ctx), req) })
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Restore(ctx, caller(ctx), req, r.Body.At) })
 }
 
 func (h *handlers) PlanRestore(ctx context.Context, r PlanRestoreRequestObject) (PlanRestoreResponseObject, error) {
-	req, err := h.restoring(ctx, r.ID, r.Body)
+	req, err := h.service.Restoring(ctx, caller(ctx), readRestore(r.ID, r.Body), r.Body.At)
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +116,6 @@ func (h *handlers) GetProof(ctx context.Context, r GetProofRequestObject) (GetPr
 func (h *handlers) ListLeaves(ctx context.Context, r ListLeavesRequestObject) (ListLeavesResponseObject, error) {
 	leaves, unlogged, err := h.service.Leaves(ctx, caller(ctx), r.Params.After, orDefault(r.Params.Limit, defaultLimit))
 	return ListLeaves200JSONResponse{Unlogged: unlogged, Items: each(leaves, func(l store.Leaf) Leaf {
-		return Leaf{Position: l.Position, Body: l.Body, Hash: l.Hash.String(), History: fromCore[Event](l.History)}
+		return Leaf{Position: l.Position, Body: l.Body, Hash: l.Hash.String(), Done: l.Done, History: fromCore[Event](l.History)}
 	})}, err
 }

@@ -147,7 +147,7 @@ func (h *handlers) viewContainers(t store.Target, w workload.Workload) []Contain
 			Probes: Probes{Liveness: probe(workload.Liveness), Readiness: probe(workload.Readiness), Startup: probe(workload.Startup)},
 			Env: each(c.Env, func(s workload.Setting) Variable {
 				v := h.viewValue(t, &s)
-				return Variable{Name: s.Name, Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Fingerprint: v.Fingerprint}
+				return Variable{Name: s.Name, Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Erased: v.Erased, Fingerprint: v.Fingerprint}
 			})}
 	})
 }

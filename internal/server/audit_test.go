@@ -10,6 +10,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/armsim"
 	"github.com/amend/amend/internal/audit"
 	"github.com/amend/amend/internal/postgres/pgtest"
 	. "github.com/amend/amend/internal/server/servertest"
@@ -96,18 +97,47 @@ func TestAnErasedValueIsGoneAndTheLogStillVerifies(t *testing.T) {
 	if strings.Contains(all, "9e1b7c44") || !strings.Contains(all, `"erased":true`) || !strings.Contains(all, "fine") {
 		t.Errorf("the history is %s", all)
 	}
+	r.Submit(app, "NOTE=pasted-9e1b7c44", `{"op":"env.remove","name":"X","expect":{"value":"1"}}`).Ends(client.StateConflict, "expect_failed")
+	if strings.Contains(r.Get("/v1/changes/"+slip.ID).Body, "9e1b7c44") {
+		t.Error("sending the value again brought it back")
+	}
 	r.Post("/v1/changes/"+mended.ID+"/revert", "").WantProblem(409, "value_erased", "NOTE")
 	if err := verify(r, saved); err != nil {
 		t.Error(err)
 	}
 }
 
-func TestValuesPastTheirRetentionAreErasedWithoutCausingDrift(t *testing.T) {
+func TestRetentionErasesOldValuesAndSparesLiveOnes(t *testing.T) {
 	r := startWith(t, Options{Settings: func(s *settings.Settings) { s.ValueRetention = time.Second }})
 	app := r.App("shop", "KEPT=k")
-	r.Apply(app, "A=1").Until("its value to be erased", func(c Change) bool { return c.Diff[0].After.Erased })
-	r.Apply(app, "B=1")
+	old := r.Apply(app, "A=1")
+	r.Apply(app, "A=2")
+	old.Until("its value to be erased", func(c Change) bool { return c.Diff[0].After.Erased })
+	wantJSON(t, []byte(r.Get("/v1/targets/shop?at="+now()).Body), "containers/0/env", `[{"name":"KEPT","value":"k"},{"name":"A","value":"2"}]`)
 	if r.Get("/v1/targets/shop"); count(r, "target.drifted") > 0 || count(r, "value.erased") == 0 {
 		t.Errorf("the events are %v", eventTypes(r))
+	}
+}
+
+func TestDriftAndUnfinishedChangesAreHeldToTheLogToo(t *testing.T) {
+	r := start(t)
+	app, conn := r.App("shop"), pgtest.Connect(t, r.Settings.DatabaseURL)
+	r.Apply(app, "A=1")
+	r.Azure.Edit(app, armsim.Edit{Set: set("A", "theirs")})
+	Until(t, "the drift", func() bool { return r.Get("/v1/targets/shop").Status == 200 && count(r, "target.drifted") == 1 })
+	r.Post("/v1/pause", "")
+	r.Submit(app, "A=2")
+	saved := checkpoint(r)
+	for _, step := range [][2]string{
+		{"SELECT 1", "<nil>"},
+		{"UPDATE changes SET state = 'succeeded', finished_at = now() WHERE seq = 2", "has ended, and no event does"},
+		{"UPDATE target_states SET drift = NULL", "the history of shop does not agree"},
+	} {
+		if _, err := conn.Exec(t.Context(), step[0]); err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(verify(r, saved)); !strings.Contains(got, step[1]) {
+			t.Errorf("after %s: %s", step[0], got)
+		}
 	}
 }

@@ -40,7 +40,7 @@ func TestChangesAreFoundByPatternWordsAndLabelsAndExported(t *testing.T) {
 	b := r.Apply(r.App("web-b"), "X=1", "DB_PASSWORD=hidden-2a6c", `"reason":"new cache"`)
 	r.Apply(r.App("worker"), "Y=1")
 	for query, want := range map[string][]string{
-		"target=web-*": {b.ID, a.ID}, "target=" + url.QueryEscape("/SUBSCRIPTIONS/**/web-a"): {a.ID}, "target=none-*": nil, "q=new": {b.ID, a.ID},
+		"target=web-*": {b.ID, a.ID}, "target=" + url.QueryEscape("/SUBSCRIPTIONS/**/web-a"): {a.ID}, "target=none-*": nil, "q=%21": nil, "q=new": {b.ID, a.ID},
 		"q=checkout+NEW": {a.ID}, "label=ticket%3DINC-7": {a.ID}, "label=ticket%3DINC-7&name=Y": nil, "name=X&actor=admin&state=succeeded&target=web-b": {b.ID},
 	} {
 		var got []string
@@ -90,7 +90,9 @@ func TestBlameAndThePastCoverOutsideEditsAndCanBeRestored(t *testing.T) {
 	if got := summary(As[client.Plan](r.Post("/v1/targets/shop/restore/plan", body)).Diff); got != "A:1>0 GONE:>g Z:theirs>z" {
 		t.Errorf("the plan is %s", got)
 	}
-	r.Change(r.Post("/v1/targets/shop/restore", body)).Ends(client.StateSucceeded, "")
+	for range 2 {
+		r.Change(r.Post("/v1/targets/shop/restore", body, "Idempotency-Key: k")).Ends(client.StateSucceeded, "")
+	}
 	r.WantEnv(app, "OLD=o A=0 GONE=g Z=z")
 }
 

@@ -27,7 +27,7 @@ type Settings struct {
 	AdminToken          string        `group:"Storage" env:"AMEND_ADMIN_TOKEN" placeholder:"TOKEN" help:"A bearer token with every right."`
 	EncryptionKey       string        `group:"Storage" env:"AMEND_ENCRYPTION_KEY" placeholder:"KEY" help:"32 bytes in base64, which encrypt stored values."`
 	ExtraEncryptionKeys []string      `group:"Storage" env:"AMEND_EXTRA_ENCRYPTION_KEYS" placeholder:"KEY" help:"Further keys that only decrypt, during a rotation."`
-	ValueRetention      time.Duration `group:"Storage" env:"AMEND_VALUE_RETENTION" help:"Erase stored values that are older than this, such as 2160h. 0 keeps them."`
+	ValueRetention      time.Duration `group:"Storage" env:"AMEND_VALUE_RETENTION" help:"Erase stored values that have not been live for this long, such as 2160h. 0 keeps them."`
 
 	AzureScopes   []string `group:"Azure" env:"AMEND_AZURE_SCOPES" placeholder:"ID" help:"Subscription or resource group ids: what is discovered, and all that may be touched."`
 	AzureCloud    string   `group:"Azure" env:"AMEND_AZURE_CLOUD" default:"public" help:"One of: public, usgovernment, china."`

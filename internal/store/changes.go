@@ -38,7 +38,7 @@ type ChangeQuery struct {
 // Changes lists changes, newest first, and reports whether there are more. A
 // page of very large changes is cut short.
 func (s *Store) Changes(ctx context.Context, query ChangeQuery) (changes []*Change, more bool, err error) {
-	params := db.ListChangesParams{FromID: firstIDAt(query.Since), BeforeID: changeIDPrefix + "~", TargetIds: query.TargetIDs, State: string(query.State), RowLimit: query.Limit + 1}
+	params := db.ListChangesParams{FromID: firstIDAt(query.Since), BeforeID: changeIDPrefix + "~", TargetIds: query.TargetIDs, Terms: query.terms(), State: string(query.State), RowLimit: query.Limit + 1}
 	if len(query.TargetIDs) == 1 { // an index has one target's changes in order
 		params.TargetID, params.TargetIds = query.TargetIDs[0], nil
 	}
@@ -50,7 +50,8 @@ func (s *Store) Changes(ctx context.Context, query ChangeQuery) (changes []*Chan
 	}
 	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
 		var rows []db.Change
-		if terms := query.terms(); len(terms) > 0 {
+		// One target has fewer changes than a name, an actor or a word does, though more than a label.
+		if terms := query.terms(); len(terms) > 0 && (params.TargetID == "" || len(query.Labels) > 0) {
 			rows, err = q.SearchChanges(ctx, db.SearchChangesParams{Term: terms[0], MoreTerms: terms[1:], FromID: params.FromID, BeforeID: params.BeforeID,
 				TargetID: params.TargetID, TargetIds: params.TargetIds, State: params.State, RowLimit: params.RowLimit})
 		} else {
@@ -191,7 +192,11 @@ func (s *Store) load(ctx context.Context, q *db.Queries, rows []db.Change) ([]*C
 		c := &Change{ID: row.ID, Seq: row.Seq, State: State(row.State), storedState: State(row.State),
 			CreatedAt: createdAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt, CancelledBy: row.CancelledBy, UndoneAt: row.UndoneAt}
 		changes[i], targetIDs = c, append(targetIDs, row.TargetID)
-		docs = append(docs, sealed{row.Request, &c.Request}, sealed{row.Outcome, &c.Outcome}, sealed{row.Approval, &c.Approval})
+		var madeAt time.Time // a change that has yet to run needs its values, and has stored them itself
+		if row.FinishedAt != nil {
+			madeAt = row.ReadyAt
+		}
+		docs = append(docs, sealed{row.Request, &c.Request, madeAt}, sealed{row.Outcome, &c.Outcome, madeAt}, sealed{row.Approval, &c.Approval, madeAt})
 	}
 	targetRows, err := q.TargetsByID(ctx, targetIDs)
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/store/db"
@@ -33,20 +35,29 @@ func (s *Store) Erase(ctx context.Context, t Target, name string, only []*worklo
 		}
 		event := TargetEvent(EventErased, t)
 		event.Actor, event.Reason, event.Erased = &by, reason, gone
-		return insertEvents(ctx, q, event)
+		return errors.Join(q.MarkErased(ctx, gone), insertEvents(ctx, q, event))
 	})
 	return erased, err
 }
 
-// EraseOld deletes some of the values that nothing has stored again within the retention period.
-func (s *Store) EraseOld(ctx context.Context, retention time.Duration) (erased int64, err error) {
+// EraseOld deletes some of the values that have not been live or used within the retention period.
+func (s *Store) EraseOld(ctx context.Context, retention time.Duration) (erased int, err error) {
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		if erased, err = q.EraseOldValues(ctx, time.Now().Add(-retention)); err != nil || erased == 0 {
+		rows, err := q.EraseOldValues(ctx, time.Now().Add(-retention))
+		if erased = len(rows); err != nil || erased == 0 {
 			return err
 		}
-		event := NewEvent(EventErased)
-		event.Actor, event.Reason = &System, fmt.Sprintf("%d values passed the retention period of %s", erased, retention)
-		return insertEvents(ctx, q, event)
+		byTarget := map[string][]string{}
+		for _, row := range rows {
+			byTarget[row.TargetID] = append(byTarget[row.TargetID], row.ID)
+		}
+		targets, err := q.TargetsByID(ctx, slices.Collect(maps.Keys(byTarget)))
+		for _, row := range targets {
+			event := TargetEvent(EventErased, targetFrom(row.Target))
+			event.Actor, event.Reason, event.Erased = &System, fmt.Sprint("the retention period is ", retention), byTarget[row.Target.ID]
+			err = errors.Join(err, q.MarkErased(ctx, event.Erased), insertEvents(ctx, q, event))
+		}
+		return err
 	})
 	return erased, err
 }

@@ -16,7 +16,7 @@ import (
 func (s *Store) stateAt(ctx context.Context, q *db.Queries, targetID string, at time.Time) (w workload.Workload, since time.Time, err error) {
 	row, err := q.StateAt(ctx, targetID, at)
 	if err == nil {
-		err = s.unseal(ctx, q, []sealed{{row.Workload, &w}})
+		err = s.unseal(ctx, q, []sealed{{row.Workload, &w, row.Since}})
 	}
 	return w, row.Since, err
 }
@@ -112,7 +112,7 @@ func (s *Store) Drifts(ctx context.Context, targetID string, beforeID int64, lim
 		drifts = make([]Drift, len(rows))
 		docs := make([]sealed, len(rows))
 		for i, row := range rows {
-			drifts[i], docs[i] = Drift{ID: row.ID, Target: targetFrom(row.Target), SeenAt: row.Since}, sealed{row.Drift, &drifts[i]}
+			drifts[i], docs[i] = Drift{ID: row.ID, Target: targetFrom(row.Target), SeenAt: row.Since}, sealed{row.Drift, &drifts[i], row.Since}
 		}
 		return s.unseal(ctx, q, docs)
 	})

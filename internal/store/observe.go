@@ -142,7 +142,7 @@ func (o *observation) recordDrift(ctx context.Context, edits []workload.Edit) er
 	if err != nil {
 		return err
 	}
-	drift, event := Drift{Edits: edits, By: o.state.ModifiedBy}, TargetEvent(EventDrifted, o.target)
+	drift := Drift{Target: o.target, SeenAt: o.now, Edits: edits, By: o.state.ModifiedBy}
 	for _, e := range edits {
 		was, ok := o.blame[e.Key]
 		if !ok {
@@ -152,11 +152,8 @@ func (o *observation) recordDrift(ctx context.Context, edits []workload.Edit) er
 			drift.Undoes = append(drift.Undoes, was.ChangeID)
 		}
 		o.blame[e.Key] = db.Blame{Since: o.now, Outsider: drift.By}
-		event.Diff = append(event.Diff, EventEdit{Key: e.Key, Before: o.values.ref(e.Old()), After: o.values.ref(e.After)})
 	}
-	if event.Applied, event.Undoes = new(true), drift.Undoes; drift.By != "" {
-		event.Actor = &Actor{ID: "outside:" + drift.By, Name: drift.By}
-	}
+	event := driftedEvent(drift, o.values)
 	return errors.Join(o.saveState(ctx, o.now, o.state.Workload, &drift), o.q.MarkUndone(ctx, drift.Undoes), insertEvents(ctx, o.q, event))
 }
 

@@ -40,6 +40,9 @@ func (q ChangeQuery) terms() (terms []string) {
 		terms = append(terms, "name:"+q.Name)
 	}
 	terms = append(terms, slices.SortedStableFunc(slices.Values(wordTerms(q.Text)), func(a, b string) int { return len(b) - len(a) })...)
+	if strings.TrimSpace(q.Text) != "" && len(wordTerms(q.Text)) == 0 {
+		terms = append(terms, "word:") // text without a word is in no reason
+	}
 	if q.Actor != "" {
 		terms = append(terms, "actor:"+q.Actor)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -134,12 +135,17 @@ type Leaf struct {
 	Body     []byte
 	// Hash is the one in the tree, and is zero if that is missing.
 	Hash tlog.Hash
-	// History is, for a change's first or last event, that event made again from what history queries read.
+	// History is, for a change's first or last event and for an outside edit, that event made again from what history queries read.
 	History *Event
+	// Done is true when the history says that the event's change has ended.
+	Done bool
 }
 
 // Leaves returns the log after a position. At its end, it also returns some of the changes that have no event.
 func (s *Store) Leaves(ctx context.Context, after int64, limit int32) (leaves []Leaf, unlogged []string, err error) {
+	if err := s.PositionEvents(ctx); err != nil {
+		return nil, nil, err
+	}
 	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
 		rows, err := q.EventsAfter(ctx, after, limit)
 		if err != nil {
@@ -159,7 +165,12 @@ func (s *Store) Leaves(ctx context.Context, after int64, limit int32) (leaves []
 		}
 		changes, err := s.byID(ctx, q, ids)
 		for i, row := range rows {
-			leaves = append(leaves, Leaf{Position: row.Position, Body: row.Body, Hash: h.known[indexes[i]], History: s.retell(events[i], changes[ids[i]])})
+			c := changes[ids[i]]
+			leaf := Leaf{Position: row.Position, Body: row.Body, Hash: h.known[indexes[i]], History: s.retell(events[i], c), Done: c != nil && c.State.Done()}
+			if e := events[i]; e.Type == EventDrifted && e.Target != nil && err == nil {
+				leaf.History, err = s.retellDrift(ctx, q, e)
+			}
+			leaves = append(leaves, leaf)
 		}
 		return err
 	})
@@ -176,4 +187,16 @@ func (s *Store) retell(logged Event, c *Change) *Event {
 		return new(finishedEvent(c, s.newSealer(c.Target.ID)))
 	}
 	return nil
+}
+
+func (s *Store) retellDrift(ctx context.Context, q *db.Queries, logged Event) (*Event, error) {
+	row, err := q.DriftAt(ctx, logged.Target.ID, logged.Time)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	d := Drift{Target: targetFrom(row.Target), SeenAt: logged.Time}
+	if err == nil {
+		err = s.unseal(ctx, q, []sealed{{row.Drift, &d, logged.Time}})
+	}
+	return new(driftedEvent(d, s.newSealer(d.Target.ID))), err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -112,11 +113,15 @@ func (s *sealer) save(ctx context.Context, q *db.Queries) error {
 type sealed struct {
 	json []byte
 	into any
+	// madeAt, unless zero, keeps values that were erased after it erased.
+	madeAt time.Time
 }
 
 // unseal opens documents with one query: a first pass gathers the references,
 // and a second fills them in.
 func (s *Store) unseal(ctx context.Context, q *db.Queries, docs []sealed) error {
+	var madeAt time.Time
+	erasedAt := map[string]time.Time{}
 	pass := func(fill func(stored storedSetting, into *workload.Setting) error) error {
 		hook := json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, into *workload.Setting) error {
 			var value storedSetting
@@ -126,6 +131,7 @@ func (s *Store) unseal(ctx context.Context, q *db.Queries, docs []sealed) error 
 			return fill(value, into)
 		}))
 		for _, doc := range docs {
+			madeAt = doc.madeAt
 			if err := json.Unmarshal(doc.json, doc.into, hook); err != nil {
 				return err
 			}
@@ -141,12 +147,15 @@ func (s *Store) unseal(ctx context.Context, q *db.Queries, docs []sealed) error 
 		return err
 	}
 	for _, row := range rows {
+		if row.ErasedAt != nil {
+			erasedAt[row.ID] = *row.ErasedAt
+		}
 		if plaintexts[row.ID], err = s.ring.Open(row.KeyID, row.ID, row.Ciphertext); err != nil {
 			return err
 		}
 	}
 	return pass(func(stored storedSetting, into *workload.Setting) error {
-		if plaintext := plaintexts[stored.Ref]; plaintext != nil {
+		if plaintext := plaintexts[stored.Ref]; plaintext != nil && (madeAt.IsZero() || madeAt.After(erasedAt[stored.Ref])) {
 			return json.Unmarshal(plaintext, into)
 		}
 		if *into = (workload.Setting{Name: stored.Name, Erased: (*workload.Erased)(&stored.ValueRef)}); stored.Probe {

@@ -157,8 +157,10 @@ WHERE id >= $1 AND id < $2
     AND ($3::text = '' OR target_id = $3)
     AND ($4::text[] IS NULL OR target_id = ANY ($4::text[]))
     AND ($5::text = '' OR state = $5)
+    AND ($6::text[] IS NULL OR NOT EXISTS (SELECT FROM unnest($6::text[]) AS wanted (term)
+        WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = changes.id)))
 ORDER BY id DESC
-LIMIT $6
+LIMIT $7
 `
 
 type ListChangesParams struct {
@@ -167,6 +169,7 @@ type ListChangesParams struct {
 	TargetID  string
 	TargetIds []string
 	State     string
+	Terms     []string
 	RowLimit  int32
 }
 
@@ -178,6 +181,7 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 		arg.TargetID,
 		arg.TargetIds,
 		arg.State,
+		arg.Terms,
 		arg.RowLimit,
 	)
 	if err != nil {

@@ -92,19 +92,83 @@ func (q *Queries) ChangesInEffectAfter(ctx context.Context, targetID string, seq
 	return items, nil
 }
 
-const eraseOldValues = `-- name: EraseOldValues :execrows
-DELETE FROM stored_values d WHERE d.used_at < $1 AND d.id = ANY (ARRAY(
-    SELECT v.id FROM stored_values v WHERE v.name <> '' AND v.used_at < $1
-        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL)
-    LIMIT 5000))
+const driftAt = `-- name: DriftAt :one
+SELECT s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at FROM target_states s JOIN targets t ON t.id = s.target_id
+WHERE s.target_id = $1 AND s.since = $2 AND s.drift IS NOT NULL LIMIT 1
 `
 
-func (q *Queries) EraseOldValues(ctx context.Context, before time.Time) (int64, error) {
-	result, err := q.db.Exec(ctx, eraseOldValues, before)
+type DriftAtRow struct {
+	Drift  []byte
+	Target Target
+}
+
+func (q *Queries) DriftAt(ctx context.Context, targetID string, since time.Time) (DriftAtRow, error) {
+	row := q.db.QueryRow(ctx, driftAt, targetID, since)
+	var i DriftAtRow
+	err := row.Scan(
+		&i.Drift,
+		&i.Target.ID,
+		&i.Target.Key,
+		&i.Target.Ref,
+		&i.Target.Name,
+		&i.Target.Platform,
+		&i.Target.Kind,
+		&i.Target.Missing,
+		&i.Target.Sensitive,
+		&i.Target.LastSeq,
+		&i.Target.Unfinished,
+		&i.Target.DueAt,
+		&i.Target.Leased,
+		&i.Target.Epoch,
+		&i.Target.Progress,
+		&i.Target.Writing,
+		&i.Target.WaitingFor,
+		&i.Target.Paused,
+		&i.Target.Nudged,
+		&i.Target.Memo,
+		&i.Target.KnownEtag,
+		&i.Target.KnownSeq,
+		&i.Target.Unobserved,
+		&i.Target.SettledAt,
+	)
+	return i, err
+}
+
+const eraseOldValues = `-- name: EraseOldValues :many
+DELETE FROM stored_values d WHERE d.used_at < $1 AND d.id = ANY (ARRAY(
+    SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
+    WHERE v.name <> '' AND v.used_at < $1 AND (t.missing OR NOT t.unobserved)
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL)
+        AND (t.missing OR 0 = coalesce((SELECT strpos(s.workload::text, v.id) FROM target_states s
+            WHERE s.target_id = v.target_id ORDER BY s.since DESC, s.id DESC LIMIT 1), 0))
+    LIMIT 5000))
+RETURNING d.id, d.target_id
+`
+
+type EraseOldValuesRow struct {
+	ID       string
+	TargetID string
+}
+
+// It spares what is in a present target's newest state.
+func (q *Queries) EraseOldValues(ctx context.Context, before time.Time) ([]EraseOldValuesRow, error) {
+	rows, err := q.db.Query(ctx, eraseOldValues, before)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected(), nil
+	defer rows.Close()
+	var items []EraseOldValuesRow
+	for rows.Next() {
+		var i EraseOldValuesRow
+		if err := rows.Scan(&i.ID, &i.TargetID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const eraseValues = `-- name: EraseValues :many
@@ -337,6 +401,16 @@ func (q *Queries) LockTarget(ctx context.Context, id string) (LockTargetRow, err
 		&i.Now,
 	)
 	return i, err
+}
+
+const markErased = `-- name: MarkErased :exec
+INSERT INTO erased_values (id, erased_at) SELECT unnest($1::text[]), clock_timestamp()
+ON CONFLICT (id) DO UPDATE SET erased_at = excluded.erased_at
+`
+
+func (q *Queries) MarkErased(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, markErased, ids)
+	return err
 }
 
 const markUndone = `-- name: MarkUndone :exec

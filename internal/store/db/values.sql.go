@@ -5,28 +5,34 @@ package db
 
 import (
 	"context"
+	"time"
 )
 
 const getValues = `-- name: GetValues :many
-SELECT id, key_id, ciphertext, target_id, name, used_at FROM stored_values WHERE id = ANY ($1::text[])
+SELECT v.id, v.key_id, v.ciphertext, e.erased_at FROM stored_values v LEFT JOIN erased_values e ON e.id = v.id WHERE v.id = ANY ($1::text[])
 `
 
-func (q *Queries) GetValues(ctx context.Context, ids []string) ([]StoredValue, error) {
+type GetValuesRow struct {
+	ID         string
+	KeyID      string
+	Ciphertext []byte
+	ErasedAt   *time.Time
+}
+
+func (q *Queries) GetValues(ctx context.Context, ids []string) ([]GetValuesRow, error) {
 	rows, err := q.db.Query(ctx, getValues, ids)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []StoredValue
+	var items []GetValuesRow
 	for rows.Next() {
-		var i StoredValue
+		var i GetValuesRow
 		if err := rows.Scan(
 			&i.ID,
 			&i.KeyID,
 			&i.Ciphertext,
-			&i.TargetID,
-			&i.Name,
-			&i.UsedAt,
+			&i.ErasedAt,
 		); err != nil {
 			return nil, err
 		}

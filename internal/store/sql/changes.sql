@@ -19,6 +19,8 @@ WHERE id >= @from_id AND id < @before_id
     AND (@target_id::text = '' OR target_id = @target_id)
     AND (@target_ids::text[] IS NULL OR target_id = ANY (@target_ids::text[]))
     AND (@state::text = '' OR state = @state)
+    AND (@terms::text[] IS NULL OR NOT EXISTS (SELECT FROM unnest(@terms::text[]) AS wanted (term)
+        WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = changes.id)))
 ORDER BY id DESC
 LIMIT @row_limit;
 

@@ -51,8 +51,21 @@ SELECT EXISTS (SELECT FROM changes WHERE target_id = $1 AND finished_at IS NULL)
 -- name: EraseValues :many
 DELETE FROM stored_values WHERE target_id = @target_id AND name = @name AND (@ids::text[] IS NULL OR id = ANY (@ids::text[])) RETURNING id;
 
--- name: EraseOldValues :execrows
+-- It spares what is in a present target's newest state.
+-- name: EraseOldValues :many
 DELETE FROM stored_values d WHERE d.used_at < @before AND d.id = ANY (ARRAY(
-    SELECT v.id FROM stored_values v WHERE v.name <> '' AND v.used_at < @before
+    SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
+    WHERE v.name <> '' AND v.used_at < @before AND (t.missing OR NOT t.unobserved)
         AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL)
-    LIMIT 5000));
+        AND (t.missing OR 0 = coalesce((SELECT strpos(s.workload::text, v.id) FROM target_states s
+            WHERE s.target_id = v.target_id ORDER BY s.since DESC, s.id DESC LIMIT 1), 0))
+    LIMIT 5000))
+RETURNING d.id, d.target_id;
+
+-- name: MarkErased :exec
+INSERT INTO erased_values (id, erased_at) SELECT unnest(@ids::text[]), clock_timestamp()
+ON CONFLICT (id) DO UPDATE SET erased_at = excluded.erased_at;
+
+-- name: DriftAt :one
+SELECT s.drift, sqlc.embed(t) FROM target_states s JOIN targets t ON t.id = s.target_id
+WHERE s.target_id = $1 AND s.since = $2 AND s.drift IS NOT NULL LIMIT 1;

@@ -4,7 +4,7 @@ SELECT unnest(@ids::text[]), @key_id, unnest(@ciphertexts::bytea[]), @target_id,
 ON CONFLICT (id) DO UPDATE SET used_at = now();
 
 -- name: GetValues :many
-SELECT * FROM stored_values WHERE id = ANY (@ids::text[]);
+SELECT v.id, v.key_id, v.ciphertext, e.erased_at FROM stored_values v LEFT JOIN erased_values e ON e.id = v.id WHERE v.id = ANY (@ids::text[]);
 
 -- name: InsertWrappedKey :exec
 INSERT INTO wrapped_keys (name, key_id, ciphertext) VALUES ($1, $2, $3) ON CONFLICT (name) DO NOTHING;
