@@ -64,6 +64,7 @@ func sampleChange(n int, t Target) *Change {
 	key, setting := workload.Key{Container: "app", Kind: workload.KindEnv, Name: name}, &workload.Setting{Name: name, Value: new(fmt.Sprint("value-", n))}
 	c := &Change{ID: changeID(ulid.MustNewDefault(at)), Target: t, State: Succeeded, CreatedAt: at, FinishedAt: &at,
 		Request: Request{Actor: Actor{ID: fmt.Sprint("token:user", n%20), Name: fmt.Sprint("user", n%20)}, Reason: fmt.Sprint("Release for team", n%500),
+			Gate:   Gate{Enabled: true, TimeoutSeconds: 600, Rollback: true},
 			Labels: map[string]string{"ticket": fmt.Sprint("T-", n)}, Operations: []workload.Operation{{Key: key, Set: setting}}},
 		Outcome: Outcome{Edits: []workload.Edit{{Key: key, After: setting}}, Applied: true, Revision: t.Name + "--0000001"}}
 	if n%97 == 0 {
