@@ -24,17 +24,10 @@ func (h *handlers) GetBlame(ctx context.Context, r GetBlameRequestObject) (GetBl
 		if c := b.Change; c != nil {
 			view.Source, view.ChangeID, view.Actor, view.Reason = BlameSourceChange, c.ID, viewActor(c.Actor), c.Reason
 		} else if b.Outside {
-			view.Source, view.Actor = BlameSourceOutside, outsider(b.By)
+			view.Source, view.Actor = BlameSourceOutside, viewActor(store.Outsider(b.By))
 		}
 		return view
 	})}, err
-}
-
-func outsider(name string) Actor {
-	if name == "" {
-		return Actor{}
-	}
-	return Actor{ID: "outside:" + name, Name: name}
 }
 
 func (h *handlers) GetDiff(ctx context.Context, r GetDiffRequestObject) (GetDiffResponseObject, error) {
@@ -85,7 +78,7 @@ func (h *handlers) ListDrift(ctx context.Context, r ListDriftRequestObject) (Lis
 	}
 	drifts, next, err := h.service.Drifts(ctx, caller(ctx), r.Params.Target, before, orDefault(r.Params.Limit, defaultLimit))
 	page := ListDrift200JSONResponse{Items: each(drifts, func(d store.Drift) Drift {
-		return Drift{Target: viewTargetRef(d.Target), Time: d.SeenAt.UTC(), Actor: outsider(d.By), Undoes: d.Undoes, Diff: h.viewDiff(d.Target, d.Edits, owner.Forecast{})}
+		return Drift{Target: viewTargetRef(d.Target), Time: d.SeenAt.UTC(), Actor: viewActor(store.Outsider(d.By)), Undoes: d.Undoes, Diff: h.viewDiff(d.Target, d.Edits, owner.Forecast{})}
 	})}
 	if next > 0 {
 		page.NextCursor = makeCursor("drift", strconv.FormatInt(next, 10))

@@ -120,6 +120,14 @@ func (a Actor) Overlaps(b Actor) bool {
 // System is the actor for what the server does by its own settings.
 var System = Actor{ID: "system", Name: "Amend"}
 
+// Outsider returns the actor for a writer that a platform names, or the zero Actor if it names none.
+func Outsider(name string) Actor {
+	if name == "" {
+		return Actor{}
+	}
+	return Actor{ID: "outside:" + name, Name: name}
+}
+
 // A Gate says how a change's health is proved. Only changes with equal gates share a write.
 type Gate struct {
 	Enabled        bool `json:"enabled"`

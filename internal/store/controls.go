@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/amend/amend/internal/store/db"
 )
@@ -22,8 +21,8 @@ func (s *Store) Paused(ctx context.Context) (paused bool, err error) {
 
 // SetPaused pauses or resumes writing for all targets. Only a difference is an event.
 func (s *Store) SetPaused(ctx context.Context, paused bool, by Actor, reason string) error {
-	event := Event{Type: EventResumed, Time: time.Now().UTC(), Actor: &by, Reason: reason}
-	if paused {
+	event := NewEvent(EventResumed)
+	if event.Actor, event.Reason = &by, reason; paused {
 		event.Type = EventPaused
 	}
 	return s.transact(ctx, func(ctx context.Context, q *db.Queries) error {

@@ -26,7 +26,9 @@ func (s *Store) RecordConfig(ctx context.Context, digest string, subscribers []s
 		if changed, err := q.SetConfigDigest(ctx, digest); err != nil || changed == 0 {
 			return err
 		}
-		return insertEvents(ctx, q, Event{Type: EventConfigLoaded, Time: time.Now().UTC(), Digest: digest})
+		event := NewEvent(EventConfigLoaded)
+		event.Digest = digest
+		return insertEvents(ctx, q, event)
 	})
 }
 

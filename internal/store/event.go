@@ -140,7 +140,7 @@ func finishedEvent(c *Change, values *sealer) Event {
 func driftedEvent(d Drift, values *sealer) Event {
 	e := TargetEvent(EventDrifted, d.Target)
 	if e.Time, e.Applied, e.Undoes = d.SeenAt.UTC(), new(true), d.Undoes; d.By != "" {
-		e.Actor = &Actor{ID: "outside:" + d.By, Name: d.By}
+		e.Actor = new(Outsider(d.By))
 	}
 	for _, edit := range d.Edits {
 		e.Diff = append(e.Diff, EventEdit{Key: edit.Key, Before: values.ref(edit.Old()), After: values.ref(edit.After)})

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/amend/amend/internal/store/db"
 	"github.com/amend/amend/internal/workload"
 )
@@ -127,8 +125,8 @@ func (s *Store) Timeline(ctx context.Context, c Change) (entries []Entry, err er
 	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
 		rows, err := q.EventsDuring(ctx, c.Target.ID, c.ID, c.State.Done())
 		for _, row := range rows {
-			entry := Entry{Position: row.Position}
-			if err := json.Unmarshal(row.Body, &entry.Event); err != nil {
+			entry, err := decodeEntry(row.Position, row.Body)
+			if err != nil {
 				return err
 			}
 			if entry.ChangeID == c.ID || slices.Contains(entry.ChangeIDs, c.ID) {

@@ -14,6 +14,12 @@ type Entry struct {
 	Event
 }
 
+func decodeEntry(position int64, body []byte) (Entry, error) {
+	entry := Entry{Position: position}
+	err := json.Unmarshal(body, &entry.Event)
+	return entry, err
+}
+
 func insertEvents(ctx context.Context, q *db.Queries, events ...Event) error {
 	if len(events) == 0 {
 		return nil
@@ -70,8 +76,8 @@ func (s *Store) Entries(ctx context.Context, after int64, limit int32) (entries 
 	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
 		rows, err := q.EventsAfter(ctx, after, limit)
 		for _, row := range rows {
-			entry := Entry{Position: row.Position}
-			if err := json.Unmarshal(row.Body, &entry.Event); err != nil {
+			entry, err := decodeEntry(row.Position, row.Body)
+			if err != nil {
 				return err
 			}
 			entries = append(entries, entry)
