@@ -30,7 +30,7 @@ linters:
       # Tests read as sentences with the rig's names unqualified.
       - {path: _test\.go, text: dot-imports}
       # These hand each response to client.Decode, which closes it.
-      - {path: internal/(benchmark|cli|console|signin|terraform)/, linters: [bodyclose]}
+      - {path: internal/(cli|server/benchmark|server/console|terraform)/, linters: [bodyclose]}
       # The linter predates this option of the json v2 package.
       - {text: "unknown `embed` tag option", linters: [staticcheck]}
 issues:

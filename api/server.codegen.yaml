@@ -1,5 +1,5 @@
 package: httpapi
-output: ../internal/httpapi/api.gen.go
+output: ../internal/server/httpapi/api.gen.go
 generate: {models: true, chi-server: true, strict-server: true}
 compatibility: {always-prefix-enum-values: true}
 output-options:

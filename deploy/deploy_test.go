@@ -16,9 +16,9 @@ import (
 	"testing"
 
 	"github.com/amend/amend/internal/platform/kubernetes/kubetest"
-	"github.com/amend/amend/internal/postgres/pgtest"
 	. "github.com/amend/amend/internal/server/servertest"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -69,7 +69,7 @@ func TestTheBicepBuildsWithoutAWarning(t *testing.T) {
 }
 
 func TestEverySettingThatIsNamedExists(t *testing.T) {
-	known := read(t, "../internal/settings/settings.go")
+	known := read(t, "../internal/server/settings/settings.go")
 	for _, name := range regexp.MustCompile(`AMEND_[A-Z_]+`).FindAllString(read(t, "azure/*", "helm/amend/values.yaml", "helm/amend/templates/*", "../docker-compose.yml"), -1) {
 		if !strings.Contains(known, `env:"`+name+`"`) {
 			t.Errorf("there is no setting %s", name)

@@ -17,8 +17,8 @@ import (
 
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/access"
-	"github.com/amend/amend/internal/postgres"
 	. "github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/postgres"
 )
 
 type shell struct {

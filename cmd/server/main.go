@@ -13,7 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/amend/amend/internal/server"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
 	"github.com/amend/amend/internal/version"
 )
 

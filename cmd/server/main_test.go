@@ -16,10 +16,10 @@ import (
 	"testing"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
-	"github.com/amend/amend/internal/keyring"
-	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/keyring"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

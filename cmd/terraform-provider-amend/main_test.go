@@ -12,11 +12,11 @@ import (
 	"unicode/utf16"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	"github.com/amend/amend/internal/platform/kubernetes/kubetest"
-	"github.com/amend/amend/internal/postgres/pgtest"
 	. "github.com/amend/amend/internal/server/servertest"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 	"github.com/amend/amend/internal/terraform/tftest"
 )
 

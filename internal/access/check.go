@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/loopback"
+	"github.com/amend/amend/internal/files/yamlfile"
+	"github.com/amend/amend/internal/local"
 	"github.com/amend/amend/internal/store"
-	"github.com/amend/amend/internal/yamlfile"
 )
 
 // Parse reads an access file, and reports every fault with its line. With
@@ -79,7 +79,7 @@ func (c *checker) address(field, text string) {
 		c.need(false, field, "give an address that starts with https://")
 		return
 	}
-	c.need(u.Scheme == "https" || u.Scheme == "http" && loopback.Is(u.Hostname()), field, "it must use https; only loopback may use http")
+	c.need(local.IsSafeForSecrets(u), field, "it must use https; only loopback may use http")
 }
 
 func (c *checker) secret(s *Secret, signing bool) {

@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/audit"
+	"github.com/amend/amend/internal/cli/audit"
 )
 
 type auditVerify struct {

@@ -12,7 +12,7 @@ import (
 	completion "github.com/jotaen/kong-completion"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/signin"
+	"github.com/amend/amend/internal/cli/signin"
 	"github.com/amend/amend/internal/version"
 )
 

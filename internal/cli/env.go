@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/envfile"
+	"github.com/amend/amend/internal/files/envfile"
 )
 
 type listFlags struct {

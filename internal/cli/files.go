@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/textfile"
-	"github.com/amend/amend/internal/yamlfile"
+	"github.com/amend/amend/internal/files/textfile"
+	"github.com/amend/amend/internal/files/yamlfile"
 )
 
 // readBytes reads a file, or standard input for "-".

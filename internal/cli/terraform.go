@@ -16,8 +16,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/files/textfile"
 	"github.com/amend/amend/internal/terraform"
-	"github.com/amend/amend/internal/textfile"
 )
 
 // readTerraform parses a file, or standard input for "-".

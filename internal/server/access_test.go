@@ -16,9 +16,9 @@ import (
 
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/access"
-	"github.com/amend/amend/internal/armsim"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
 )
 
 // accessFile starts with a token for each name that the tests use, which is also its own text.

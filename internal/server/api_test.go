@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/postgres"
 	. "github.com/amend/amend/internal/server/servertest"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/store/postgres"
 )
 
 func TestBadInputIsRefusedAtTheFieldAndQueuesNothing(t *testing.T) {

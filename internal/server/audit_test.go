@@ -10,11 +10,11 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
-	"github.com/amend/amend/internal/audit"
-	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/cli/audit"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 func checkpoint(r *Rig) client.Checkpoint {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
-	"github.com/amend/amend/internal/arm"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/platform/azure/arm"
 	"github.com/amend/amend/internal/platform/kubernetes"
 	"github.com/amend/amend/internal/workload"
 )

@@ -13,9 +13,9 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
-	"github.com/amend/amend/internal/postgres/pgtest"
 	"github.com/amend/amend/internal/server"
 	. "github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 // rotating gives the database's scope a token that can be changed.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
 )
 
 func now() string { return time.Now().UTC().Format(time.RFC3339Nano) }

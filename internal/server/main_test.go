@@ -11,9 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
-	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
-	"github.com/amend/amend/internal/keyring"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	"github.com/amend/amend/internal/server"
 	. "github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/keyring"
 )
 
 func TestARevertUndoesOnlyItsChangeMaskedValuesIncluded(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/amend/amend/internal/arm"
 	"github.com/amend/amend/internal/platform"
-	"github.com/amend/amend/internal/platform/containerapps"
+	"github.com/amend/amend/internal/platform/azure/arm"
+	"github.com/amend/amend/internal/platform/azure/containerapps"
 )
 
 // platforms builds the adapters. It calls none of them.

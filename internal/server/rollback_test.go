@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
 )
 

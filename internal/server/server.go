@@ -17,17 +17,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/amend/amend/internal/access"
-	"github.com/amend/amend/internal/change"
-	"github.com/amend/amend/internal/console"
 	"github.com/amend/amend/internal/engine"
-	"github.com/amend/amend/internal/httpapi"
-	"github.com/amend/amend/internal/inventory"
-	"github.com/amend/amend/internal/logging"
 	"github.com/amend/amend/internal/platform"
-	"github.com/amend/amend/internal/sandbox"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/console"
+	"github.com/amend/amend/internal/server/httpapi"
+	"github.com/amend/amend/internal/server/logging"
+	"github.com/amend/amend/internal/server/sandbox"
+	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/server/webhook"
+	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
-	"github.com/amend/amend/internal/webhook"
 )
 
 const (
@@ -99,9 +98,9 @@ func (s Server) Run(ctx context.Context) error {
 		Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace,
 		Frozen: func(ref string, now time.Time) *store.Failure { return keeper.Rules().Frozen(ref, now) },
 	}, storage.store, platforms, log, registry)
-	service := change.NewService(storage.store, platforms, keeper, log, workers.Wake)
-	pages := console.Options{Service: service, Keeper: keeper, Store: storage.store, Log: log, LinkSignsIn: set.Sandbox}
-	handler, err := httpapi.New(httpapi.Options{Console: pages.Mount, Service: service, Keeper: keeper, RateLimit: set.RateLimit,
+	useCases := service.New(storage.store, platforms, keeper, log, workers.Wake)
+	pages := console.Options{Service: useCases, Keeper: keeper, Store: storage.store, Log: log, LinkSignsIn: set.Sandbox}
+	handler, err := httpapi.New(httpapi.Options{Console: pages.Mount, Service: useCases, Keeper: keeper, RateLimit: set.RateLimit,
 		Ready: storage.store.Ping, Metrics: registry, Log: log})
 	if err != nil {
 		return err
@@ -112,7 +111,7 @@ func (s Server) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	background.Go(func() { workers.Run(ctx) })
-	background.Go(func() { service.Run(ctx, set.ValueRetention) })
+	background.Go(func() { useCases.Run(ctx, set.ValueRetention) })
 	background.Go(func() { keeper.Run(ctx) })
 	sender := webhook.NewSender(storage.store, keeper, log, registry)
 	background.Go(func() { sender.Run(ctx) })
@@ -133,7 +132,7 @@ func (s Server) Run(ctx context.Context) error {
 func (s Server) discover(ctx context.Context, background *sync.WaitGroup, platforms platform.Set, db *store.Store, log *slog.Logger) {
 	scanned := make(chan struct{}, len(platforms))
 	for _, p := range platforms {
-		background.Go(func() { inventory.Watch(ctx, p, db, s.Settings.DriftInterval, log, func() { scanned <- struct{}{} }) })
+		background.Go(func() { engine.Scan(ctx, p, db, s.Settings.DriftInterval, log, func() { scanned <- struct{}{} }) })
 	}
 	var patience <-chan time.Time // the sandbox promises its names, so there it never runs out
 	if !s.Settings.Sandbox {

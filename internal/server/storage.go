@@ -13,11 +13,12 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/amend/amend/internal/keyring"
-	"github.com/amend/amend/internal/logging"
-	"github.com/amend/amend/internal/postgres"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/local"
+	"github.com/amend/amend/internal/server/logging"
+	"github.com/amend/amend/internal/server/settings"
 	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/store/keyring"
+	"github.com/amend/amend/internal/store/postgres"
 )
 
 // databaseWait is how long the start waits for a database that is starting too.
@@ -76,7 +77,7 @@ func openStorage(ctx context.Context, set settings.Settings, azure *azure, log *
 func (s *storage) startOwn(ctx context.Context, set *settings.Settings, log *slog.Logger) (err error) {
 	dir := set.DataDir
 	if dir == "" {
-		if dir, err = settings.DefaultDataDir(); err != nil {
+		if dir, err = local.DefaultDataDir(); err != nil {
 			return err
 		}
 	}
@@ -90,13 +91,13 @@ func (s *storage) startOwn(ctx context.Context, set *settings.Settings, log *slo
 	}
 	set.DatabaseURL, s.lost = s.own.URL, s.own.Exited()
 	if set.AdminToken == "" {
-		s.tokenFile = filepath.Join(dir, settings.TokenFile)
-		if set.AdminToken, err = settings.Kept(s.tokenFile, rand.Text); err != nil {
+		s.tokenFile = filepath.Join(dir, local.TokenFile)
+		if set.AdminToken, err = local.Kept(s.tokenFile, rand.Text); err != nil {
 			return err
 		}
 	}
 	if set.EncryptionKey == "" {
-		set.EncryptionKey, err = settings.Kept(filepath.Join(dir, settings.KeyFile), func() string { return keyring.NewKey().Base64() })
+		set.EncryptionKey, err = local.Kept(filepath.Join(dir, local.KeyFile), func() string { return keyring.NewKey().Base64() })
 	}
 	return err
 }

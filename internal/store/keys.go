@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/amend/amend/internal/keyring"
 	"github.com/amend/amend/internal/store/db"
+	"github.com/amend/amend/internal/store/keyring"
 )
 
 // A WrongKeyError means that the database was encrypted under a key that is not loaded.

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/audit"
-	"github.com/amend/amend/internal/keyring"
-	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/cli/audit"
 	"github.com/amend/amend/internal/server/servertest"
 	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/store/keyring"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 // BenchmarkHistory measures the server over HTTP with 100,000 changes and then 1,000,000. Run it with -benchtime 1x.

@@ -19,9 +19,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/amend/amend/internal/keyring"
-	"github.com/amend/amend/internal/loopback"
+	"github.com/amend/amend/internal/local"
 	"github.com/amend/amend/internal/store/db"
+	"github.com/amend/amend/internal/store/keyring"
 )
 
 var (
@@ -61,7 +61,7 @@ func Open(ctx context.Context, url string, ring *keyring.Ring, password func(con
 	}
 	if c := config.ConnConfig; password != nil {
 		inClear := c.TLSConfig == nil || slices.ContainsFunc(c.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.TLSConfig == nil })
-		if inClear && !loopback.Is(c.Host) {
+		if inClear && !local.IsLoopback(c.Host) {
 			return nil, errors.New("it is sent a token, so it needs sslmode=verify-full")
 		}
 		config.BeforeConnect = func(ctx context.Context, c *pgx.ConnConfig) (err error) {

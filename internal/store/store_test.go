@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/amend/amend/internal/keyring"
 	"github.com/amend/amend/internal/platform"
-	"github.com/amend/amend/internal/postgres/pgtest"
 	"github.com/amend/amend/internal/store/db"
+	"github.com/amend/amend/internal/store/keyring"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 	"github.com/amend/amend/internal/workload"
 )
 

@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/postgres/pgtest"
 	. "github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 	"github.com/amend/amend/internal/terraform"
 )
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	"github.com/amend/amend/internal/platform/kubernetes/kubetest"
 	. "github.com/amend/amend/internal/server/servertest"
 )

@@ -10,9 +10,9 @@ import (
 	"github.com/amend/amend/internal/platform/kubernetes"
 	"github.com/amend/amend/internal/platform/kubernetes/kubetest"
 	"github.com/amend/amend/internal/platform/platformtest"
-	"github.com/amend/amend/internal/postgres/pgtest"
 	. "github.com/amend/amend/internal/server/servertest"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/amend/amend/internal/arm"
-	"github.com/amend/amend/internal/textfile"
+	"github.com/amend/amend/internal/files/textfile"
+	"github.com/amend/amend/internal/platform/azure/arm"
 )
 
 // A Source tells how to reach a cluster.

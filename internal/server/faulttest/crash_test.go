@@ -17,10 +17,10 @@ import (
 	"time"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
-	"github.com/amend/amend/internal/postgres"
-	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/postgres"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 // A change that is rolled back goes through every step. Each run kills the

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 var recordTo = flag.String("record", "", "first record this commit as a release, in this folder")

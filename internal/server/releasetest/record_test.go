@@ -19,9 +19,9 @@ import (
 
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/access"
-	"github.com/amend/amend/internal/armsim"
-	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 // encryptionKey protects nothing but the made-up values of the recordings.
@@ -170,7 +170,9 @@ func (r *recorder) unfinishedWork() {
 			return conn.QueryRow(r.T.Context(), "SELECT progress @> $2 FROM targets WHERE name = $1", name, progress).Scan(&reached) == nil && reached
 		})
 	}
-	submit := func(app, ends string, parts ...string) { r.Unfinished["/v1/changes/"+r.Submit(app, parts...).ID] = ends }
+	submit := func(app, ends string, parts ...string) {
+		r.Unfinished["/v1/changes/"+r.Submit(app, parts...).ID] = ends
+	}
 	// Each stalls a kind of call once the app has had that many writes.
 	after := func(writes int, method, part string) func(*http.Request) bool {
 		return func(req *http.Request) bool {

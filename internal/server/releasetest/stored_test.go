@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/armsim"
-	"github.com/amend/amend/internal/audit"
-	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/cli/audit"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 func TestWhatAReleaseStoredOpensWholeAndItsWorkEndsRightly(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/amend/amend/internal/armsim"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 )
 
 // Build compiles one of the programs under cmd, and returns its path.

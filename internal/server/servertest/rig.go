@@ -16,11 +16,11 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/alecthomas/kong"
 
-	"github.com/amend/amend/internal/armsim"
-	"github.com/amend/amend/internal/keyring"
-	"github.com/amend/amend/internal/postgres/pgtest"
+	"github.com/amend/amend/internal/platform/azure/armsim"
 	"github.com/amend/amend/internal/server"
-	"github.com/amend/amend/internal/settings"
+	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/store/keyring"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 const (

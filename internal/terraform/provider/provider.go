@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/amend/amend/internal/signin"
+	"github.com/amend/amend/internal/cli/signin"
 	"github.com/amend/amend/internal/version"
 	"github.com/amend/amend/internal/workload"
 )

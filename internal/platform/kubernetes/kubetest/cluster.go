@@ -15,8 +15,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/amend/amend/internal/postgres"
 	"github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/postgres"
 )
 
 const (

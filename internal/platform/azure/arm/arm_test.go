@@ -1,0 +1,91 @@
+package arm
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/platform/azure/armsim/recorded"
+)
+
+// wire stands in for both the network and the credential, and notes what they are asked.
+type wire struct{ host, scope string }
+
+func (w *wire) GetToken(_ context.Context, opts policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	w.scope = opts.Scopes[0]
+	return azcore.AccessToken{Token: "t", ExpiresOn: time.Now().Add(time.Hour)}, nil
+}
+
+func (w *wire) RoundTrip(req *http.Request) (*http.Response, error) {
+	w.host = req.URL.Host
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}")), Request: req}, nil
+}
+
+func TestEachCloudHasItsOwnEndpointAndAudience(t *testing.T) {
+	for name, want := range map[string][2]string{
+		"public":       {"management.azure.com", "management.core.windows.net"},
+		"usgovernment": {"management.usgovcloudapi.net", "management.core.usgovcloudapi.net"},
+		"china":        {"management.chinacloudapi.cn", "management.core.chinacloudapi.cn"},
+	} {
+		var w wire
+		cloud, err := Cloud(name, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		client, err := New(Options{Cloud: cloud, Credential: &w, Transport: &w, Metrics: prometheus.NewRegistry()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := client.Get(t.Context(), Call{Path: "/x"}, &struct{}{}); err != nil || w.host != want[0] || !strings.Contains(w.scope, want[1]) {
+			t.Errorf("%s: %+v, %v", name, w, err)
+		}
+	}
+	if _, err := Cloud("public", "http://arm.example"); err == nil {
+		t.Error("a token may travel in clear")
+	}
+}
+
+func TestEveryReportedErrorIsReadAndClassed(t *testing.T) {
+	recorded.Each(t, "reported/errors.json", func(t *testing.T, data []byte) {
+		var reported struct {
+			Errors []struct {
+				Status int
+				Body   json.RawMessage
+			}
+		}
+		if err := json.Unmarshal(data, &reported); err != nil {
+			t.Fatal(err)
+		}
+		for _, e := range reported.Errors {
+			if e.Status == http.StatusOK {
+				if done, reason := outcome("Failed", e.Body); !done || !strings.Contains(reason, "Failed to provision") {
+					t.Errorf("%s gave %q", e.Body, reason)
+				}
+				continue
+			}
+			failure := (&reply{method: http.MethodPatch, status: e.Status, body: e.Body}).failure("fallback")
+			passing := e.Status == http.StatusTooManyRequests || e.Status == http.StatusConflict && !strings.Contains(string(e.Body), "ScopeLocked")
+			if parseFault(e.Body).String() == "" || (failure.Class == platform.Transient) != passing || strings.Contains(failure.Detail, "fallback") {
+				t.Errorf("%s gave %+v", e.Body, failure)
+			}
+		}
+	})
+}
+
+func FuzzAnyErrorBodyGivesADetail(f *testing.F) {
+	f.Add(400, []byte(`{"error":{"code":5,"details":[{"errors":{"$":["x"]}}]}}`))
+	f.Fuzz(func(t *testing.T, status int, body []byte) {
+		if failure := (&reply{method: http.MethodPatch, status: status, body: body}).failure("a"); failure.Code == "" || failure.Detail == "" {
+			t.Errorf("got %+v", failure)
+		}
+	})
+}

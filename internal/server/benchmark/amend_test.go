@@ -1,0 +1,170 @@
+//go:build linux
+
+package benchmark
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/platform/azure/armsim"
+	"github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
+)
+
+// The benchmarks that are bound by the processor come first.
+
+func BenchmarkAccept(b *testing.B) {
+	const clients, changes = 32, 30_000
+	a := newAzure(b, recorded, 1000)
+	inserts := pgbench(b, clients)
+	in := install(b, a, 1)
+	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
+	took := together(b, changes, clients, func(i int) error {
+		req, _ := http.NewRequestWithContext(b.Context(), http.MethodPost, in.url+"/v1/changes", strings.NewReader(servertest.Body(a.ids[i%len(a.ids)], fmt.Sprint("LOG_LEVEL=", i))))
+		req.Header.Set("Authorization", "Bearer "+servertest.Token)
+		req.Header.Set("Idempotency-Key", strconv.Itoa(i))
+		resp, err := web.Do(req)
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		if _, err = io.Copy(io.Discard, resp.Body); resp.StatusCode != http.StatusAccepted {
+			err = fmt.Errorf("the answer is %s", resp.Status)
+		}
+		return err
+	})
+	if stored := in.one("SELECT count(*) FROM changes"); stored != changes {
+		b.Fatalf("%d changes are stored", stored)
+	}
+	rate := changes / took.Seconds()
+	report(b, map[string]float64{"changes/s": rate, "pgbench-inserts/s": inserts, "%-of-pgbench": 100 * rate / inserts})
+}
+
+var transactionRate = regexp.MustCompile(`tps = ([\d.]+)`)
+
+func pgbench(b *testing.B, clients int) float64 {
+	database, script := pgtest.Database(b), filepath.Join(b.TempDir(), "insert.sql")
+	_, err := pgtest.Connect(b, database).Exec(b.Context(), "CREATE TABLE inserted (id bigserial PRIMARY KEY, body text)")
+	check(b, err)
+	check(b, os.WriteFile(script, []byte("INSERT INTO inserted (body) VALUES ('one row');"), 0o600))
+	out, err := exec.CommandContext(b.Context(), "pgbench", "--no-vacuum", "--time=15", "--jobs=2", "--client="+strconv.Itoa(clients), "--file="+script, database).CombinedOutput()
+	match := transactionRate.FindSubmatch(out)
+	if match == nil {
+		b.Fatalf("pgbench: %v: %s", err, out)
+	}
+	rate, _ := strconv.ParseFloat(string(match[1]), 64)
+	return rate
+}
+
+// In these Azure answers at once and has no limit, so that what is measured is Amend's own work.
+func BenchmarkScale(b *testing.B) {
+	perChange := func(b *testing.B, in *installation, changes int, took time.Duration) {
+		pages, rows := in.databaseWork()
+		n := float64(changes)
+		report(b, map[string]float64{"ms/change": took.Seconds() * 1000 / n, "pages/change": float64(pages) / n, "rows/change": float64(rows) / n})
+	}
+	for _, targets := range []int{500, 5000} {
+		b.Run(fmt.Sprint("targets=", targets), func(b *testing.B) {
+			a := newAzure(b, armsim.Options{Unthrottled: true}, targets)
+			in := install(b, a, 1)
+			perChange(b, in, targets, in.rollOut(a))
+		})
+	}
+	for _, backlog := range []int{5000, 50_000} {
+		b.Run(fmt.Sprint("backlog=", backlog), func(b *testing.B) {
+			a := newAzure(b, armsim.Options{Unthrottled: true}, 100)
+			in := install(b, a, 1)
+			began := time.Now()
+			_, err := client.Decode[client.Status](in.PauseAll(b.Context(), client.Note{}))
+			check(b, err)
+			together(b, backlog, 32, func(i int) error {
+				ops := []client.Operation{{Op: client.OpEnvSet, Name: "LOG_LEVEL", Value: new(strconv.Itoa(i))}}
+				_, err := in.Submit(b.Context(), client.ChangeRequest{Target: a.ids[i%len(a.ids)], Operations: ops}, nil)
+				return err
+			})
+			_, err = client.Decode[client.Status](in.ResumeAll(b.Context(), client.Note{}))
+			check(b, err)
+			for in.one("SELECT sum(unfinished) FROM targets") > 0 {
+				time.Sleep(200 * time.Millisecond)
+			}
+			took := time.Since(began)
+			if succeeded := in.one("SELECT count(*) FROM changes WHERE state = 'succeeded'"); int(succeeded) != backlog {
+				b.Fatalf("%d succeeded", succeeded)
+			}
+			perChange(b, in, backlog, took)
+		})
+	}
+}
+
+func BenchmarkOneChange(b *testing.B) {
+	platformTime := (recorded.OperationTime + recorded.ReadyTime).Seconds()
+	b.Run("amend", func(b *testing.B) {
+		a := newAzure(b, recorded, 5)
+		in := install(b, a, 1)
+		var seconds, sent []float64
+		for i, id := range a.ids {
+			began := time.Now()
+			check(b, in.apply(id, "NEW"))
+			seconds, sent = append(seconds, time.Since(began).Seconds()), append(sent, a.Writes()[i].At.Sub(began).Seconds()*1000)
+		}
+		report(b, map[string]float64{"worst-s": slices.Max(seconds), "worst-x-platform": slices.Max(seconds) / platformTime,
+			"worst-ms-to-write": slices.Max(sent), "median-ms-to-write": slices.Sorted(slices.Values(sent))[len(sent)/2]})
+	})
+	b.Run("sdk", func(b *testing.B) {
+		a := newAzure(b, recorded, 1)
+		s := newScript(b, a)
+		report(b, map[string]float64{"s": together(b, 1, 1, func(int) error { return s.set(0, "NEW") }).Seconds()})
+	})
+	b.Run("terraform", func(b *testing.B) { report(b, map[string]float64{"s": terraformApplies(b, 3, 1).Seconds() / 3}) })
+}
+
+func BenchmarkFleet(b *testing.B) {
+	const apps, floor = 1000, 96 // 200 writes at once, 800 at 10 a second, and the last one's 16 s
+	figures := func(a *azure, took time.Duration) map[string]float64 {
+		return map[string]float64{"s": took.Seconds(), "x-floor": took.Seconds() / floor, "reads/app": float64(a.reads.Load()) / apps, "429s": float64(a.throttled.Load())}
+	}
+	for _, replicas := range []int{1, 3} {
+		b.Run(fmt.Sprint("amend/replicas=", replicas), func(b *testing.B) {
+			a := newAzure(b, recorded, apps)
+			in := install(b, a, replicas)
+			all := figures(a, in.rollOut(a))
+			all["peak-MB"] = in.peakMegabytes()
+			report(b, all)
+		})
+	}
+	b.Run("sdk", func(b *testing.B) {
+		a := newAzure(b, recorded, apps)
+		s := newScript(b, a)
+		report(b, figures(a, together(b, apps, 100, func(i int) error { return s.set(i, "NEW") })))
+	})
+}
+
+func BenchmarkOneApp(b *testing.B) {
+	const changes = 100
+	race := func(b *testing.B, a *azure, set func(name string) error) {
+		took := together(b, changes, changes, func(i int) error { return set(fmt.Sprint("NEW_", i)) })
+		report(b, map[string]float64{"s": took.Seconds(), "writes": float64(len(a.Writes())), "lost": float64(5 + changes - len(a.Containers(a.ids[0])[0].Env))})
+	}
+	b.Run("amend", func(b *testing.B) {
+		a := newAzure(b, recorded, 1)
+		in := install(b, a, 1)
+		race(b, a, func(name string) error { return in.apply(a.ids[0], name) })
+	})
+	b.Run("terraform-in-one-apply", func(b *testing.B) { report(b, map[string]float64{"s": terraformApplies(b, 1, changes).Seconds()}) })
+	b.Run("sdk", func(b *testing.B) {
+		a := newAzure(b, recorded, 1)
+		s := newScript(b, a)
+		race(b, a, func(name string) error { return s.set(0, name) })
+	})
+}

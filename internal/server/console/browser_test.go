@@ -1,0 +1,185 @@
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+
+	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/platform/azure/armsim"
+	. "github.com/amend/amend/internal/server/servertest"
+	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+// start runs a server on which ann edits, bob approves and vic looks, and whose apps crash on MODE=broken.
+func start(t *testing.T, moreRules string) *Rig {
+	t.Helper()
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "access.yaml")
+	rules := fmt.Sprintf(`tokens: [{name: ann, sha256: %q}, {name: bob, sha256: %q}, {name: vic, sha256: %q}, {name: dot, sha256: %q}]
+policies: [{targets: ["**/guarded"], approvals: 1, requireReason: true}]
+grants:
+  - {who: {token: ann}, role: editor, targets: ["**"], allow: [reveal]}
+  - {who: {token: bob}, role: approver, targets: ["**"]}
+  - {who: {token: vic}, role: viewer, targets: ["**"]}
+%s`, access.Hash("ann"), access.Hash("bob"), access.Hash("vic"), access.Hash("dot"), moreRules)
+	if err := os.WriteFile(path, []byte(rules), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Start(t, Options{Settings: func(s *settings.Settings) { s.Config = path },
+		Azure: armsim.Options{Fate: func(_ string, containers []armsim.Container) armsim.Fate {
+			return map[string]armsim.Fate{"broken": {Crash: "<b id=injected>it crashed</b>"}}[containers[0].Value("MODE")]
+		}}})
+}
+
+// A browser is one person's Chromium. Its methods fail the test on an error, as does any script error or breach of the content security policy.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+	url string
+}
+
+func newBrowser(t *testing.T, url string) browser {
+	t.Helper()
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		t.Skip("chromium is not on PATH")
+	}
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox,
+		chromedp.WSURLReadTimeout(time.Minute), chromedp.WindowSize(1200, 900),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true))...)
+	ctx, _ = chromedp.NewContext(ctx)
+	t.Cleanup(func() { _ = chromedp.Cancel(ctx); stop() })
+	err = chromedp.Listen(ctx, func(event any) {
+		switch event := event.(type) {
+		case *runtime.EventExceptionThrown:
+			t.Error("a script failed: ", event.ExceptionDetails.Text, event.ExceptionDetails.Exception.Description)
+		case *log.EventEntryAdded:
+			if event.Entry.Source == log.EntrySourceSecurity {
+				t.Error(event.Entry.Text)
+			}
+		case *page.EventJavascriptDialogOpening:
+			if event.Type != page.DialogTypeBeforeunload {
+				t.Error("a dialog opened: ", event.Message)
+			}
+			go func() {
+				_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
+			}()
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return browser{t: t, ctx: ctx, url: url}
+}
+
+func signedIn(r *Rig, token string) browser {
+	r.T.Helper()
+	b := newBrowser(r.T.(*testing.T), r.URL)
+	b.open("/")
+	b.fill("[name=token]", token)
+	b.press("Sign in with a token")
+	b.sees("Sign out")
+	return b
+}
+
+func (b browser) run(actions ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	if err := chromedp.Do(ctx, actions...); err != nil {
+		b.t.Fatalf("%v, on a page that says:\n%s", err, b.eval("document.body.innerText"))
+	}
+}
+
+// eval returns "" while a page is being replaced.
+func (b browser) eval(script string) (result string) {
+	ctx, cancel := context.WithTimeout(b.ctx, 10*time.Second)
+	defer cancel()
+	result, _ = chromedp.Run(ctx, chromedp.Evaluate[string]("String("+script+")"))
+	return result
+}
+
+func (b browser) open(path string) {
+	b.t.Helper()
+	b.run(chromedp.Navigate(b.url + path))
+}
+
+// fill types into the first field that fits, in place of what it holds.
+func (b browser) fill(selector, text string) {
+	b.t.Helper()
+	b.run(chromedp.Focus(chromedp.CSS(selector)), chromedp.Evaluate[chromedp.Void]("document.activeElement.select()"), chromedp.KeyEvent(text))
+}
+
+// press tabs to the button, link or summary with that text or label, and presses Enter, so every test is also one of the keyboard.
+func (b browser) press(text string) {
+	b.t.Helper()
+	b.tabTo(text)
+	b.run(chromedp.KeyEvent("\r"))
+}
+
+func (b browser) tabTo(text string) {
+	b.t.Helper()
+	const name = `(document.activeElement.matches("body, main") ? "" : document.activeElement.ariaLabel ?? document.activeElement.innerText)`
+	for range 300 {
+		if strings.HasPrefix(b.eval(name), text) {
+			return
+		}
+		b.run(chromedp.KeyEvent("\t"))
+	}
+	b.t.Fatalf("the keyboard cannot reach %q in:\n%s", text, b.eval("document.body.innerText"))
+}
+
+// sees waits until the page has loaded and says each of the texts.
+func (b browser) sees(texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+			said := b.eval(`document.readyState == "complete" ? document.body.innerText : ""`)
+			if strings.Contains(strings.Join(strings.Fields(said), " "), text) {
+				break
+			} else if time.Now().After(deadline) {
+				b.t.Fatalf("the page lacks %q:\n%s", text, said)
+			}
+		}
+	}
+}
+
+func (b browser) want(script, want string) {
+	b.t.Helper()
+	if got := b.eval(script); got != want {
+		b.t.Errorf("%s is %q, want %q", script, got, want)
+	}
+}
+
+func (b browser) lacks(text string) {
+	b.t.Helper()
+	if html := b.eval("document.documentElement.outerHTML"); html == "" || strings.Contains(html, text) {
+		b.t.Errorf("%q is in the page", text)
+	}
+}
+
+func valueOf(name string) string { return fmt.Sprintf(`[aria-label="Value of %s"]`, name) }
+
+// target reads an app, so that it is known, and returns the path of its page.
+func target(r *Rig, id string) string {
+	r.T.Helper()
+	if reply := r.Get("/v1/targets/" + strings.ReplaceAll(id, "/", "%2F")); reply.Status != http.StatusOK {
+		r.T.Fatal(reply.Body)
+	}
+	return "/targets/" + filepath.Base(id)
+}

@@ -1,0 +1,198 @@
+// Package console is the edge for people: pages rendered on the server, which
+// call the same use cases as the API. They work without their one script.
+package console
+
+//go:generate go tool -modfile=../../../tools/go.mod templ generate -log-level=warn
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/a-h/templ"
+	"github.com/go-chi/chi/v5"
+
+	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/server/httpapi"
+	"github.com/amend/amend/internal/service"
+	"github.com/amend/amend/internal/store"
+)
+
+const (
+	policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	// A form holds a target's every value, percent-encoded.
+	maxFormBytes = 8 << 20
+	pageSize     = 50
+)
+
+//go:embed assets
+var assets embed.FS
+
+// assetVersion changes with the assets, so that browsers can keep them.
+var assetVersion = sync.OnceValue(func() string {
+	sum := sha256.New()
+	names, _ := fs.Glob(assets, "assets/*") // they are compiled in
+	for _, name := range names {
+		data, _ := assets.ReadFile(name)
+		sum.Write(data)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:6])
+})
+
+// Options are what the console serves.
+type Options struct {
+	Service *service.Service
+	Keeper  *access.Keeper
+	// Store keeps the sessions.
+	Store *store.Store
+	Log   *slog.Logger
+	// LinkSignsIn takes a token from the address, which is only for one that is public.
+	LinkSignsIn bool
+}
+
+type console struct {
+	Options
+	httpapi.Edge
+}
+
+// A visit is one request. Its caller is nil until someone has signed in.
+type visit struct {
+	*console
+	w   http.ResponseWriter
+	r   *http.Request
+	ctx context.Context
+	by  *access.Caller
+	// secret is the session's cookie.
+	secret string
+}
+
+// Mount adds the console's routes.
+func (o Options) Mount(router chi.Router, edge httpapi.Edge) {
+	c := &console{Options: o, Edge: edge}
+	router.Group(func(r chi.Router) {
+		r.Use(protect)
+		r.Get("/assets/{name}", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Cache-Control", "public, max-age=86400")
+			http.ServeFileFS(w, r, assets, "assets/"+chi.URLParam(r, "name"))
+		})
+		r.Get("/signin", c.open((*visit).signInPage))
+		r.Post("/signin", c.open((*visit).signInWithToken))
+		r.Get("/signin/with/{issuer}", c.open((*visit).beginSignIn))
+		r.Get("/signin/callback", c.open((*visit).finishSignIn))
+		// Every other route needs a session, and every other form its token.
+		for route, handle := range map[string]func(*visit) error{
+			"POST /signout":              (*visit).signOut,
+			"GET /":                      (*visit).targets,
+			"GET /targets/{id}":          (*visit).target,
+			"GET /targets/{id}/past":     (*visit).past,
+			"POST /targets/{id}/reveal":  (*visit).reveal,
+			"GET /probe-meaning":         (*visit).probeMeaning,
+			"POST /review":               (*visit).review,
+			"GET /changes/{id}":          (*visit).change,
+			"POST /changes/{id}":         (*visit).decide,
+			"GET /history":               (*visit).history,
+			"GET /history/export":        (*visit).export,
+			"GET /approvals":             (*visit).approvals,
+			"GET /rollouts":              (*visit).rollouts,
+			"GET /rollouts/{id}":         (*visit).rollout,
+			"GET /rollouts/{id}/plan":    (*visit).rolloutPlan,
+			"POST /rollouts/{id}":        (*visit).steer,
+			"POST /rollouts/{id}/revert": (*visit).revertRollout,
+		} {
+			method, pattern, _ := strings.Cut(route, " ")
+			r.Method(method, pattern, c.open(signedIn(handle)))
+		}
+	})
+}
+
+func protect(next http.Handler) http.Handler {
+	guarded := http.NewCrossOriginProtection().Handler(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cache-Control", "no-store")
+		guarded.ServeHTTP(w, r)
+	})
+}
+
+func invalid(detail string) *service.Error {
+	return &service.Error{Kind: service.Invalid, Detail: detail}
+}
+
+// open serves a page to anyone, and shows any error as one.
+func (c *console) open(handle func(*visit) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{console: c, w: w, r: r, ctx: r.Context()}
+		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+		var err error = invalid("The form is too large, or holds something other than text.")
+		if r.ParseForm() == nil && isText(r.Form) && isText(url.Values{r.URL.Path: nil}) {
+			err = handle(v)
+		}
+		if err != nil {
+			problem := c.Explain(v.ctx, err)
+			_ = v.render(problem.Status, problemPage(v, problem)) // there is nothing left to try
+		}
+	}
+}
+
+func isText(form url.Values) bool {
+	for name, values := range form {
+		if text := name + " " + strings.Join(values, " "); !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+			return false
+		}
+	}
+	return true
+}
+
+func (v *visit) render(status int, page templ.Component) error {
+	var body bytes.Buffer
+	if err := page.Render(v.ctx, &body); err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(status)
+	_, _ = body.WriteTo(v.w)
+	return nil
+}
+
+func (v *visit) show(page templ.Component) error { return v.render(http.StatusOK, page) }
+
+func (v *visit) redirect(address string) error {
+	http.Redirect(v.w, v.r, address, http.StatusSeeOther)
+	return nil
+}
+
+func (v *visit) id() string { return chi.URLParam(v.r, "id") }
+
+// field returns a field of the form or the query, without the spaces round it.
+func (v *visit) field(name string) string { return strings.TrimSpace(v.r.Form.Get(name)) }
+
+// reason returns the form's reason, which has the API's limit.
+func (v *visit) reason() (string, error) {
+	if utf8.RuneCountInString(v.field("reason")) > maxReason {
+		return "", invalid("The reason is over 4,000 characters.")
+	}
+	return v.field("reason"), nil
+}
+
+const maxReason = 4000
+
+// link returns a path with a query from pairs of name and value, leaving out the empty ones.
+func link(path string, pairs ...string) string {
+	query := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
+}

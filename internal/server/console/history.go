@@ -1,0 +1,146 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/amend/amend/internal/service"
+	"github.com/amend/amend/internal/store"
+)
+
+// chartedChanges is how many of the newest matching changes the chart counts.
+const chartedChanges = 1000
+
+var (
+	filters = []string{"q", "target", "name", "actor", "state", "label", "since", "until"}
+	states  = []store.State{store.Succeeded, store.RolledBack, store.Failed, store.Conflict, store.Cancelled, store.Rejected,
+		store.AwaitingApproval, store.Queued, store.Applying, store.Verifying, service.Outside}
+)
+
+// filtered returns a path with the filters of this page, and more pairs of name and value.
+func (v *visit) filtered(path string, more ...string) string {
+	for _, name := range filters {
+		more = append(more, name, v.field(name))
+	}
+	return link(path, more...)
+}
+
+func (v *visit) search() (search service.Search, err error) {
+	search = service.Search{Target: v.field("target"), ChangeQuery: store.ChangeQuery{Text: v.field("q"), Name: v.field("name"), Actor: v.field("actor"), State: store.State(v.field("state")), Limit: pageSize}}
+	if v.field("label") != "" {
+		search.Labels = []string{v.field("label")}
+	}
+	var untilErr error
+	search.Since, err = parseTime(v.field("since"))
+	search.Until, untilErr = parseTime(v.field("until"))
+	return search, cmp.Or(err, untilErr)
+}
+
+// A history is one page of it.
+type history struct {
+	page    []service.Happening
+	next    string
+	chart   chart
+	problem string
+}
+
+func (v *visit) history() error {
+	h, err := v.readHistory()
+	if refusal, ok := errors.AsType[*service.Error](err); ok { // a filter is wrong, and the form keeps them all
+		return v.render(v.Explain(v.ctx, err).Status, historyPage(v, history{problem: refusal.Detail}))
+	} else if err != nil {
+		return err
+	}
+	return v.render(http.StatusOK, historyPage(v, h))
+}
+
+func (v *visit) readHistory() (h history, _ error) {
+	search, err := v.search()
+	if err != nil {
+		return h, err
+	}
+	from := service.Bookmark{Change: v.field("before")}
+	from.Drift, _ = strconv.ParseInt(v.field("before-edit"), 10, 64) // without one it starts at the newest
+	page, next, err := v.Service.Happenings(v.ctx, v.by, search, from)
+	if h.page = page; err != nil {
+		return h, err
+	} else if next != nil {
+		h.next = v.filtered("/history", "before", next.Change, "before-edit", strconv.FormatInt(next.Drift, 10))
+	}
+	if search.Limit = chartedChanges; search.State != service.Outside {
+		changes, _, err := v.Service.List(v.ctx, v.by, search)
+		h.chart = chartOf(changes)
+		return h, err
+	}
+	return h, nil
+}
+
+func (v *visit) export() error {
+	search, err := v.search()
+	if err != nil {
+		return err
+	}
+	return v.Export(v.ctx, v.w, v.by, search, v.field("format") != "jsonl")
+}
+
+// outcomes are the chart's series, from the bottom of a column up.
+var outcomes = []struct {
+	name, tone string
+	states     []store.State
+}{
+	{"Succeeded", "good", []store.State{store.Succeeded}},
+	{"Rolled back or conflict", "warn", []store.State{store.RolledBack, store.Conflict}},
+	{"Failed", "bad", []store.State{store.Failed}},
+	{"Cancelled or rejected", "quiet", []store.State{store.Cancelled, store.Rejected}},
+}
+
+const chartColumns = 36
+
+// A chart counts changes that have ended, in columns of equal time.
+type chart struct {
+	from    time.Time
+	step    time.Duration
+	columns [chartColumns][4]int
+	totals  [4]int
+	tallest int
+}
+
+func chartOf(changes []*store.Change) (c chart) {
+	if changes = slices.DeleteFunc(changes, func(c *store.Change) bool { return !c.State.Done() }); len(changes) == 0 {
+		return c
+	}
+	const day = 24 * time.Hour
+	newest, oldest := changes[0].CreatedAt, changes[len(changes)-1].CreatedAt
+	for _, c.step = range []time.Duration{time.Second, 10 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, day, 7 * day, 30 * day, 365 * day} {
+		if c.from = newest.Truncate(c.step).Add(-(chartColumns - 1) * c.step); !oldest.Before(c.from) {
+			break
+		}
+	}
+	for _, ended := range changes {
+		column, height := &c.columns[min(max(ended.CreatedAt.Sub(c.from)/c.step, 0), chartColumns-1)], 0
+		for i, outcome := range outcomes {
+			if slices.Contains(outcome.states, ended.State) {
+				column[i]++
+				c.totals[i]++
+			}
+			height += column[i]
+		}
+		c.tallest = max(c.tallest, height)
+	}
+	return c
+}
+
+func (c chart) start(column int) time.Time { return c.from.Add(time.Duration(column) * c.step) }
+
+// top returns how far down a part of a column begins, in changes.
+func (c chart) top(column, outcome int) int {
+	top := c.tallest
+	for _, n := range c.columns[column][:outcome+1] {
+		top -= n
+	}
+	return top
+}

@@ -1,0 +1,199 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/service"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// sentence makes one of a detail, unless it starts with a name.
+func sentence(detail string) string {
+	word, _, _ := strings.Cut(detail, " ")
+	if slices.Contains(strings.Fields("a an the this these that there no not nothing it its you on container variable choose give changes revision nobody something cancelled rejected"), word) {
+		first, size := utf8.DecodeRuneInString(detail)
+		detail = string(unicode.ToUpper(first)) + detail[size:]
+	}
+	if strings.HasSuffix(detail, ".") || strings.HasSuffix(detail, ".)") {
+		return detail
+	}
+	return detail + "."
+}
+
+func count(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprint(n, " ", thing)
+}
+
+func stateName(state store.State) string {
+	if state == service.Outside {
+		return "Outside edit"
+	}
+	return title(strings.ReplaceAll(string(state), "_", " "))
+}
+
+// title capitalises one of Amend's own words.
+func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
+
+// tone returns the class that colours a state.
+func tone(state store.State) string {
+	return cmp.Or(map[store.State]string{store.Succeeded: "good", store.Failed: "bad", store.RolledBack: "warn", store.Conflict: "warn", service.Outside: "warn",
+		store.Cancelled: "quiet", store.Rejected: "quiet", store.Pending: "quiet"}[state], "busy")
+}
+
+func utc(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+func ago(t time.Time) string {
+	switch since := time.Since(t); {
+	case since < time.Minute:
+		return "just now"
+	case since < time.Hour:
+		return fmt.Sprintf("%d min ago", int(since.Minutes()))
+	case since < 48*time.Hour:
+		return fmt.Sprintf("%d h ago", int(since.Hours()))
+	}
+	return t.UTC().Format("2 Jan 2006")
+}
+
+const pickerLayout = "2006-01-02T15:04:05"
+
+// parseTime reads a time in UTC from a picker or a link. Empty text is the zero time.
+func parseTime(text string) (time.Time, error) {
+	for _, layout := range []string{pickerLayout, "2006-01-02T15:04", time.DateOnly, time.RFC3339} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t.UTC(), nil
+		}
+	}
+	if text == "" {
+		return time.Time{}, nil
+	}
+	return time.Time{}, invalid("a time looks like 2026-01-31T09:00")
+}
+
+func who(a store.Actor) string {
+	if a.OnBehalfOf != "" {
+		return a.Name + " for " + a.OnBehalfOf
+	}
+	return a.Name
+}
+
+func platformName(t store.Target) string {
+	if t.Platform == "kubernetes" {
+		return "Kubernetes " + t.Kind
+	}
+	return map[string]string{"containerApp": "Container App", "job": "Container Apps job"}[t.Kind]
+}
+
+// place returns a target's resource group, or its cluster and namespace.
+func place(t store.Target) string {
+	parts := strings.Split(t.Ref, "/")
+	if t.Platform == "kubernetes" {
+		return strings.Join(parts[2:len(parts)-2], "/")
+	}
+	return parts[4]
+}
+
+func ownerName(o *owner.Owner) string {
+	name := map[owner.Tool]string{owner.Helm: "Helm", owner.ArgoCD: "Argo CD", owner.Flux: "Flux", owner.Operator: "Operator", owner.Terraform: "Terraform"}[o.Tool]
+	if o.Terraform != nil && o.Tool != owner.Terraform {
+		name += " via Terraform"
+	}
+	return name
+}
+
+// names lists what a change is about, in brief.
+func names(ops []workload.Operation) string {
+	var names []string
+	for _, op := range ops[:min(len(ops), 3)] {
+		names = append(names, keyName(op.Key))
+	}
+	if len(ops) > 3 {
+		names = append(names, fmt.Sprint("and ", len(ops)-3, " more"))
+	}
+	return strings.Join(names, ", ")
+}
+
+func keyName(key workload.Key) string {
+	if key.Kind == workload.KindProbe {
+		return key.Name + " probe"
+	}
+	return key.Name
+}
+
+// content returns a setting as the caller may see it, and whether that is a description rather than its text.
+func content(shown service.Shown) (text string, described bool) {
+	switch {
+	case shown.Erased:
+		return "erased", true
+	case shown.Probe != nil:
+		return describeProbe(shown.Probe), false
+	case shown.Masked:
+		return "masked", true
+	case shown.Value != nil:
+		return cmp.Or(*shown.Value, "empty"), *shown.Value == ""
+	case shown.ValueFrom == nil:
+		return "secret " + shown.SecretRef, true
+	}
+	switch from := shown.ValueFrom; {
+	case from.SecretKeyRef != nil:
+		return "secret " + keyRefText(from.SecretKeyRef), true
+	case from.ConfigMapKeyRef != nil:
+		return "config map " + keyRefText(from.ConfigMapKeyRef), true
+	case from.FieldRef != nil:
+		return "field " + from.FieldRef.FieldPath, true
+	case from.ResourceFieldRef != nil:
+		return "resource " + from.ResourceFieldRef.Resource, true
+	}
+	return "from another source", true
+}
+
+const optionalSuffix = " (optional)"
+
+func keyRefText(ref *workload.KeyRef) string {
+	if ref.Optional != nil && *ref.Optional {
+		return ref.Name + "/" + ref.Key + optionalSuffix
+	}
+	return ref.Name + "/" + ref.Key
+}
+
+// asked returns operations as edits, for a change that has no diff.
+func asked(ops []workload.Operation) (edits []workload.Edit) {
+	for _, op := range ops {
+		edits = append(edits, workload.Edit{Key: op.Key, After: op.Set})
+	}
+	return edits
+}
+
+// step names an event in a change's timeline.
+func step(e store.Entry) string {
+	if e.Type == store.EventFinished {
+		return stateName(e.State)
+	} else if e.Type == store.EventAccepted && e.State == store.AwaitingApproval {
+		return "Submitted for approval"
+	}
+	return cmp.Or(map[string]string{
+		store.EventAccepted: "Queued", store.EventApproved: "Approved", store.EventRejected: "Turned down", store.EventCancelRequested: "Asked to cancel",
+		store.EventWriteStarted: "Writing", store.EventWriteAccepted: "The platform took the write", store.EventWriteFailed: "The write did not go through",
+		store.EventWriteVerifying: "Read back; checking health", store.EventWriteAbandoned: "Abandoned", store.EventRollbackStarted: "Rolling back",
+		store.EventRollbackIncomplete: "The rollback did not finish", store.EventRollbackUnstuck: "Deleted a stuck pod", store.EventRevisionRetired: "Deactivated the revision",
+	}[e.Type], e.Type)
+}
+
+func stepTone(e store.Entry) string {
+	if e.Type == store.EventFinished {
+		return tone(e.State)
+	} else if e.Error != nil {
+		return "warn"
+	}
+	return ""
+}

@@ -1,0 +1,132 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/amend/amend/internal/service"
+	"github.com/amend/amend/internal/store"
+)
+
+// changeReply answers every route that acts on a change: 200 if it is done, and 202 if not.
+type changeReply Change
+
+func (c changeReply) write(w http.ResponseWriter) error {
+	return replyWithWork(w, "/v1/changes/"+c.ID, c.Done, Change(c))
+}
+
+func replyWithWork[T Change | Rollout](w http.ResponseWriter, location string, done bool, body T) error {
+	status := http.StatusAccepted
+	if done {
+		status = http.StatusOK
+	}
+	w.Header().Set("Location", location)
+	reply(w, status, body)
+	return nil
+}
+
+func (c changeReply) VisitSubmitChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
+func (c changeReply) VisitCancelChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
+func (c changeReply) VisitRevertChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
+func (c changeReply) VisitApproveChangeResponse(w http.ResponseWriter) error { return c.write(w) }
+func (c changeReply) VisitRejectChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
+func (c changeReply) VisitReapplyChangeResponse(w http.ResponseWriter) error { return c.write(w) }
+func (c changeReply) VisitRestoreTargetResponse(w http.ResponseWriter) error { return c.write(w) }
+func (c changeReply) VisitImportEnvResponse(w http.ResponseWriter) error     { return c.write(w) }
+
+// act runs a use case, and then waits for its change as long as the Prefer header asks.
+func (h *handlers) act(ctx context.Context, prefer *string, do func() (store.Change, error)) (changeReply, error) {
+	wait, err := readWait(prefer)
+	if err != nil {
+		return changeReply{}, err
+	}
+	c, err := do()
+	if err != nil {
+		return changeReply{}, err
+	}
+	c = h.service.Wait(ctx, h.service.WithDiff(ctx, c), wait)
+	return changeReply(h.viewChange(caller(ctx), &c)), nil
+}
+
+func (h *handlers) SubmitChange(ctx context.Context, r SubmitChangeRequestObject) (SubmitChangeResponseObject, error) {
+	req, err := readChange(r.Body, r.Params.IfMatch)
+	if err != nil {
+		return nil, err
+	}
+	req.IdempotencyKey = readKey(r.Params.IdempotencyKey)
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Submit(ctx, caller(ctx), req) })
+}
+
+func (h *handlers) ImportEnv(ctx context.Context, r ImportEnvRequestObject) (ImportEnvResponseObject, error) {
+	p := r.Params
+	ifMatch, err := readIfMatch(p.IfMatch)
+	if err != nil {
+		return nil, err
+	}
+	in := service.Import{File: []byte(orDefault(r.Body, "")), Container: p.Container, Prune: p.Prune,
+		Request: service.Request{Target: r.ID, Reason: p.Reason, Gate: service.DefaultGate, IfMatch: ifMatch, IdempotencyKey: readKey(p.IdempotencyKey)}}
+	return h.act(ctx, p.Prefer, func() (store.Change, error) { return h.service.Import(ctx, caller(ctx), in) })
+}
+
+func (h *handlers) GetChange(ctx context.Context, r GetChangeRequestObject) (GetChangeResponseObject, error) {
+	c, err := h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Get(ctx, caller(ctx), r.ID) })
+	return GetChange200JSONResponse(c), err
+}
+
+func (h *handlers) ListChanges(ctx context.Context, r ListChangesRequestObject) (ListChangesResponseObject, error) {
+	p := r.Params
+	query := store.ChangeQuery{Text: p.Q, Labels: p.Label, Name: p.Name, Actor: p.Actor, State: store.State(orDefault(p.State, "")),
+		Since: orDefault(p.Since, time.Time{}), Until: orDefault(p.Until, time.Time{}), Limit: orDefault(p.Limit, defaultLimit)}
+	if err := readCursor(p.Cursor, "changes", &query.BeforeID); err != nil {
+		return nil, err
+	}
+	search := service.Search{ChangeQuery: query, Target: p.Target}
+	if p.Format != nil {
+		return streamed(func(w *stream) error { return h.export(ctx, w, caller(ctx), search, *p.Format == "csv") }), nil
+	}
+	changes, next, err := h.service.List(ctx, caller(ctx), search)
+	page := ListChanges200JSONResponse{Items: h.viewChanges(caller(ctx), changes)}
+	if next != "" {
+		page.NextCursor = makeCursor("changes", next)
+	}
+	return page, err
+}
+
+func (h *handlers) CancelChange(ctx context.Context, r CancelChangeRequestObject) (CancelChangeResponseObject, error) {
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Cancel(ctx, caller(ctx), r.ID, reasonOf(r.Body)) })
+}
+
+func (h *handlers) ApproveChange(ctx context.Context, r ApproveChangeRequestObject) (ApproveChangeResponseObject, error) {
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Approve(ctx, caller(ctx), r.ID, reasonOf(r.Body)) })
+}
+
+func (h *handlers) RejectChange(ctx context.Context, r RejectChangeRequestObject) (RejectChangeResponseObject, error) {
+	return h.act(ctx, nil, func() (store.Change, error) { return h.service.Reject(ctx, caller(ctx), r.ID, reasonOf(r.Body)) })
+}
+
+func readRevert(id string, body *RevertRequest) service.Revert {
+	in := orDefault(body, RevertRequest{})
+	return service.Revert{ChangeID: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate),
+		MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}
+}
+
+func (h *handlers) RevertChange(ctx context.Context, r RevertChangeRequestObject) (RevertChangeResponseObject, error) {
+	req := readRevert(r.ID, r.Body)
+	req.IdempotencyKey = readKey(r.Params.IdempotencyKey)
+	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Revert(ctx, caller(ctx), req) })
+}
+
+func (h *handlers) PlanRevert(ctx context.Context, r PlanRevertRequestObject) (PlanRevertResponseObject, error) {
+	plan, err := h.service.PlanRevert(ctx, caller(ctx), readRevert(r.ID, r.Body))
+	return PlanRevert200JSONResponse(h.viewPlan(plan)), err
+}
+
+func (h *handlers) PlanChange(ctx context.Context, r PlanChangeRequestObject) (PlanChangeResponseObject, error) {
+	req, err := readChange(r.Body, r.Params.IfMatch)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := h.service.Plan(ctx, caller(ctx), req)
+	return PlanChange200JSONResponse(h.viewPlan(plan)), err
+}

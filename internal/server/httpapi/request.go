@@ -1,0 +1,181 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/amend/amend/internal/service"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+const (
+	maxWaitSeconds = 120
+	defaultLimit   = 100
+)
+
+func orDefault[T any](p *T, fallback T) T {
+	if p == nil {
+		return fallback
+	}
+	return *p
+}
+
+func readChange(body *ChangeRequest, ifMatch *string) (req service.Request, err error) {
+	req = service.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override, Labels: body.Labels}
+	for name := range body.Labels {
+		if name == "" || len(name) > 63 || strings.Contains(name, "=") {
+			return req, service.InvalidFields(codeInvalid, service.FieldError{Pointer: "/labels", Detail: `a label's name has 1 to 63 bytes, and no "="`})
+		}
+	}
+	if req.IfMatch, err = readIfMatch(ifMatch); err != nil {
+		return req, err
+	}
+	req.Operations, err = readOperations(body.Operations)
+	return req, err
+}
+
+func readGate(g HealthGate) store.Gate {
+	d := service.DefaultGate
+	return store.Gate{Enabled: orDefault(g.Enabled, d.Enabled), TimeoutSeconds: orDefault(g.TimeoutSeconds, d.TimeoutSeconds),
+		SoakSeconds: orDefault(g.SoakSeconds, 0), SoakGiven: g.SoakSeconds != nil, Rollback: orDefault(g.Rollback, d.Rollback)}
+}
+
+func readOperations(in []Operation) ([]workload.Operation, error) {
+	var ops []workload.Operation
+	var faults []service.FieldError
+	for i, op := range in {
+		ops = append(ops, readOperation(op, func(field, detail string) {
+			faults = append(faults, service.FieldError{Pointer: fmt.Sprintf("/operations/%d/%s", i, field), Detail: detail})
+		}))
+	}
+	if len(faults) > 0 {
+		return nil, service.InvalidFields("invalid_operation", faults...)
+	}
+	return ops, nil
+}
+
+// fieldsOf lists the fields that each op takes, beside container, sensitive and expect.
+var fieldsOf = map[Op][]string{
+	OpEnvSet: {"name", "value", "secretRef", "valueFrom"}, OpEnvRemove: {"name"},
+	OpProbeSet: {"probe", "spec", "replace"}, OpProbeRemove: {"probe"},
+}
+
+// readOperation checks how an operation's fields go together, which the schema cannot say well.
+func readOperation(in Operation, fault func(field, detail string)) workload.Operation {
+	for _, field := range []struct {
+		name  string
+		given bool
+	}{{"name", in.Name != ""}, {"value", in.Value != nil}, {"secretRef", in.SecretRef != ""},
+		{"valueFrom", in.ValueFrom != nil}, {"probe", in.Probe != ""}, {"spec", in.Spec != nil}, {"replace", in.Replace}} {
+		if field.given && !slices.Contains(fieldsOf[in.Op], field.name) {
+			fault(field.name, fmt.Sprintf("%s does not take this field; it takes %s", in.Op, workload.List(fieldsOf[in.Op])))
+		}
+	}
+	op := workload.Operation{Key: workload.Key{Container: in.Container, Kind: workload.KindEnv, Name: in.Name}, Replace: in.Replace, Sensitive: in.Sensitive}
+	if in.Op == OpProbeSet || in.Op == OpProbeRemove {
+		op.Key.Kind, op.Key.Name = workload.KindProbe, string(in.Probe)
+		if in.Probe == "" {
+			fault("probe", `name the probe: "liveness", "readiness" or "startup"`)
+		}
+	}
+	switch {
+	case in.Op == OpEnvSet:
+		if op.Set = readVariable(in.Name, in.Value, in.SecretRef, in.ValueFrom); op.Set == nil {
+			fault("value", `give exactly one of "value", "secretRef" and, on Kubernetes, "valueFrom"`)
+		}
+	case in.Op == OpProbeSet && in.Spec == nil:
+		fault("spec", `probe.set needs a spec, such as {"httpGet": {"path": "/ready", "port": 8080}}`)
+	case in.Op == OpProbeSet:
+		op.Set = &workload.Setting{Name: op.Key.Name, Probe: toCore[workload.Probe](in.Spec)}
+	}
+	if in.Expect != nil {
+		op.Expect = readExpect(op.Key, *in.Expect, fault)
+	}
+	return op
+}
+
+func readExpect(key workload.Key, in Expect, fault func(field, detail string)) *workload.Expect {
+	isProbe, variable := key.Kind == workload.KindProbe, readVariable(key.Name, in.Value, in.SecretRef, in.ValueFrom)
+	switch {
+	case in == Expect{Absent: true}:
+		return &workload.Expect{}
+	case isProbe && in.Spec != nil && in == Expect{Spec: in.Spec}:
+		return &workload.Expect{Setting: &workload.Setting{Name: key.Name, Probe: toCore[workload.Probe](in.Spec)}}
+	case !isProbe && !in.Absent && in.Spec == nil && variable != nil:
+		return &workload.Expect{Setting: variable}
+	case isProbe:
+		fault("expect", `give exactly one of "spec" and "absent": true`)
+	default:
+		fault("expect", `give exactly one of "value", "secretRef", "valueFrom" and "absent": true`)
+	}
+	return nil
+}
+
+// readVariable returns nil unless exactly one form of content is given.
+func readVariable(name string, value *string, secretRef string, valueFrom *ValueFrom) *workload.Setting {
+	if given := slices.DeleteFunc([]bool{value != nil, secretRef != "", valueFrom != nil}, func(b bool) bool { return !b }); len(given) != 1 {
+		return nil
+	}
+	return &workload.Setting{Name: name, Value: value, SecretRef: secretRef, ValueFrom: toCore[workload.Source](valueFrom)}
+}
+
+// toCore and fromCore go through JSON, which the API's probes and sources share
+// with the core's. What the schema has let in always fits.
+func toCore[Core, API any](in *API) (out *Core) {
+	data, _ := json.Marshal(in)
+	_ = jsonv2.Unmarshal(data, &out)
+	return out
+}
+
+// fromCore leaves out fields that the API does not know.
+func fromCore[API, Core any](in *Core) (out *API) {
+	data, _ := jsonv2.Marshal(in)
+	_ = json.Unmarshal(data, &out)
+	return out
+}
+
+// readKey takes an idempotency key bare, or in quotes as its draft standard has it.
+func readKey(header *string) string { return strings.Trim(orDefault(header, ""), `"`) }
+
+// readIfMatch returns the ETags of an If-Match header, without quotes. It takes
+// weak ones too, since proxies weaken ETags when they compress.
+func readIfMatch(header *string) ([]string, error) {
+	if header == nil || strings.TrimSpace(*header) == "*" {
+		return nil, nil
+	}
+	var tags []string
+	for tag := range strings.SplitSeq(*header, ",") {
+		if tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`); tag != "" {
+			tags = append(tags, tag)
+		}
+	}
+	if len(tags) == 0 {
+		// Taking it as no condition would turn an unset shell variable into a blind write.
+		return nil, badParameter("If-Match", "it is empty; send the ETag of GET /v1/targets/{id}, or leave it out")
+	}
+	return tags, nil
+}
+
+// readWait reads "wait" from a Prefer header (RFC 7240), and ignores other preferences.
+func readWait(header *string) (time.Duration, error) {
+	for preference := range strings.SplitSeq(orDefault(header, ""), ",") {
+		preference, _, _ = strings.Cut(preference, ";")
+		name, value, _ := strings.Cut(preference, "=")
+		if !strings.EqualFold(strings.TrimSpace(name), "wait") {
+			continue
+		}
+		seconds, err := strconv.Atoi(strings.Trim(value, `" `))
+		if err != nil || seconds < 0 || seconds > maxWaitSeconds {
+			return 0, badParameter("Prefer", fmt.Sprintf("wait takes whole seconds from 0 to %d; to wait longer, ask again with GET", maxWaitSeconds))
+		}
+		return time.Duration(seconds) * time.Second, nil
+	}
+	return 0, nil
+}

@@ -1,0 +1,97 @@
+// Package sandbox is a simulated Azure with sample apps, for trying Amend
+// without a subscription. Its apps start afresh each time.
+package sandbox
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/amend/amend/internal/platform/azure/armsim"
+	"github.com/amend/amend/internal/server/settings"
+)
+
+const (
+	// Token is the sandbox's admin token.
+	Token = "sandbox"
+	// Credential stands in for every real one.
+	Credential = armsim.Credential("amend-sandbox")
+
+	operationTime, readyTime = 800 * time.Millisecond, 500 * time.Millisecond
+
+	subscription = "/subscriptions/00000000-0000-0000-0000-000000000000"
+)
+
+//go:embed apps.json
+var apps []byte
+
+// Azure is the simulator, serving on loopback.
+type Azure struct {
+	sim    *armsim.Sim
+	server *http.Server
+	url    string
+}
+
+// Start serves the sample apps until Close.
+func Start() (*Azure, error) {
+	sim := armsim.New(armsim.Options{OperationTime: operationTime, ReadyTime: readyTime, Fate: fate})
+	var bodies []json.RawMessage
+	if err := json.Unmarshal(apps, &bodies); err != nil {
+		return nil, fmt.Errorf("the sample apps: %w", err)
+	}
+	for _, body := range bodies {
+		if err := sim.Add(body); err != nil {
+			return nil, fmt.Errorf("the sample apps: %w", err)
+		}
+	}
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	azure := &Azure{sim: sim, server: &http.Server{Handler: sim, ReadHeaderTimeout: 10 * time.Second}, url: "http://" + listener.Addr().String()}
+	go func() { _ = azure.server.Serve(listener) }() // it ends with Close
+	return azure, nil
+}
+
+// Close stops the simulator.
+func (a *Azure) Close() { _ = a.server.Close() }
+
+// Settings returns s with everything that could reach real systems or real data replaced.
+func (a *Azure) Settings(s settings.Settings) settings.Settings {
+	s.DatabaseURL, s.DatabaseAuth, s.EncryptionKey, s.ExtraEncryptionKeys, s.AdminToken = "", "password", "", nil, Token
+	if _, given := os.LookupEnv("AMEND_SOAK"); !given { // a change should take seconds here
+		s.Soak, s.MaxProbeSoak = min(s.Soak, time.Second), min(s.MaxProbeSoak, 3*time.Second)
+	}
+	s.Kubeconfig, s.InCluster, s.AKSClusters, s.KubeNamespaces = "", "", nil, nil
+	s.AzureCloud, s.ARMEndpoint, s.AzureScopes = "public", a.url, []string{subscription}
+	return s
+}
+
+// fate gives checkout-api its documented weakness.
+func fate(app string, containers []armsim.Container) armsim.Fate {
+	if app == "checkout-api" && containers[0].Value("CACHE_MODE") == "broken" {
+		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name}
+	}
+	return armsim.Fate{}
+}
+
+// Greeting tells a newcomer what to try.
+func Greeting(url string) string {
+	return fmt.Sprintf(`
+The Amend sandbox is running, and Azure is simulated. This link signs you in to the console:
+
+  %[1]s/signin?token=%[2]s
+
+The API is at %[1]s/docs. Try:
+
+  curl %[1]s/v1/changes -H 'Authorization: Bearer %[2]s' -H 'Prefer: wait=30' -H 'Content-Type: application/json' \
+    -d '{"target": "example-app", "reason": "Try Amend", "operations": [{"op": "env.set", "name": "testname", "value": "testvalue"}]}'
+
+To see a rollback, set CACHE_MODE=broken on checkout-api.
+
+`, url, Token)
+}

@@ -1,0 +1,90 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// wholeTarget is a key that no grant which is narrowed to names covers.
+var wholeTarget = workload.Key{Kind: workload.KindProbe}
+
+// authorise holds a submission to the caller's grants and then to the policies,
+// and notes the approvals that it needs. Every change and plan passes here.
+func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.Submission) error {
+	t, req, rules := &sub.Target, sub.Request, s.keeper.Rules()
+	// Expecting a literal tests a guess at it, unless Amend itself supplies the value.
+	guesses := func(op workload.Operation) bool {
+		return op.Expect != nil && !op.Undoes && !by.Has(access.Reveal, t.Ref, op.Key)
+	}
+	needsMarks := len(rules.Policies) > 0
+	for _, op := range req.Operations {
+		if why := by.WhyNotEdit(t.Ref, op); why != "" {
+			return s.forbid(ctx, by, t, "%s", why)
+		}
+		if req.Override && !by.Has(access.Override, t.Ref, op.Key) {
+			return s.forbid(ctx, by, t, "%s does not have the right to override policies here", by.Actor.Name)
+		}
+		needsMarks = needsMarks || guesses(op)
+	}
+	if needsMarks {
+		stored, err := s.store.Target(ctx, t.ID)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		t.Marks = stored.Marks
+	}
+	for _, op := range req.Operations {
+		if guesses(op) && t.Marks.With(req.Operations).Hides(op.Expect.Setting) {
+			return s.forbid(ctx, by, t, "%q is masked, so expecting its value needs the right to reveal it; use If-Match instead", op.Key.Name)
+		}
+	}
+	var failure *store.Failure
+	if !req.Override {
+		sub.Approval, failure = rules.Judge(*t, req, time.Now())
+	} else if strings.TrimSpace(req.Reason) == "" {
+		failure = &store.Failure{Code: access.CodeReasonRequired, Detail: "an emergency override needs a reason"}
+	}
+	switch {
+	case failure == nil:
+		return nil
+	case failure.Code == access.CodeReasonRequired:
+		return s.Refuse(ctx, by, t, InvalidFields(failure.Code, FieldError{Pointer: "/reason", Detail: failure.Detail}))
+	}
+	return s.Refuse(ctx, by, t, &Error{Kind: Forbidden, Code: failure.Code, Detail: failure.Detail})
+}
+
+// Reveal returns a live variable or probe unmasked, once that has been logged.
+func (s *Service) Reveal(ctx context.Context, by *access.Caller, target string, key workload.Key, reason string) (*workload.Setting, error) {
+	t, err := s.visible(ctx, by, target)
+	if err != nil {
+		return nil, err
+	}
+	if !by.Has(access.Reveal, t.Ref, key) {
+		return nil, s.forbid(ctx, by, &t, "%s does not have the right to reveal this", by.Actor.Name)
+	}
+	t, live, err := s.read(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	// Trying to remove it finds the container as a change would.
+	result, refusal := workload.Apply(live.State().Workload, []workload.Operation{{Key: key}})
+	if refusal != nil {
+		return nil, InvalidFields(refusal.Code, FieldError{Pointer: "/container", Detail: refusal.Detail})
+	}
+	step := result.Steps[0]
+	if step.Old() == nil {
+		return nil, &Error{Kind: NotFound, Code: "setting_not_found", Detail: step.Key.String() + " does not exist"}
+	}
+	event := store.TargetEvent(store.EventRevealed, t)
+	event.Actor, event.Operations = &by.Actor, []store.EventEdit{{Key: step.Key}}
+	if event.Reason, err = s.withoutSecrets(ctx, t, reason, []workload.Operation{{Key: key, Set: step.Old()}}); err != nil {
+		return nil, err
+	}
+	return step.Old(), s.store.Record(ctx, event)
+}

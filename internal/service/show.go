@@ -1,0 +1,62 @@
+package service
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// Shown is a setting as a caller may see it. It is the only form in which one leaves the server.
+type Shown struct {
+	// Value is nil for a reference, a probe and a masked variable.
+	Value     *string
+	SecretRef string
+	ValueFrom *workload.Source
+	// Probe has its secret parts redacted when Masked.
+	Probe          *workload.Probe
+	Masked, Erased bool
+	Fingerprint    string
+}
+
+// Show masks a setting of a target if it is a secret.
+func (s *Service) Show(t store.Target, setting workload.Setting) Shown {
+	if setting.Erased != nil {
+		return Shown{Masked: true, Erased: true, Fingerprint: setting.Erased.Fingerprint, Probe: setting.Probe}
+	}
+	if t.Marks.Hides(&setting) {
+		shown := Shown{Masked: true, Fingerprint: s.store.Fingerprint(t.ID, setting)}
+		if setting.Probe != nil {
+			shown.Probe = t.Marks.Redact(&setting)
+		}
+		return shown
+	}
+	if text, ok := setting.Literal(); ok {
+		return Shown{Value: &text}
+	}
+	return Shown{SecretRef: setting.SecretRef, ValueFrom: setting.ValueFrom, Probe: setting.Probe}
+}
+
+// Permanent returns what to give a target's owner so that edits last, with secrets masked.
+func Permanent(t store.Target, forecast owner.Forecast, edits []workload.Edit) []owner.Snippet {
+	edits = slices.DeleteFunc(slices.Clone(edits), func(e workload.Edit) bool { return e.After != nil && e.After.Erased != nil })
+	masked := false
+	for i, e := range edits {
+		if t.Marks.Hides(e.After) {
+			edits[i].After, masked = &workload.Setting{Name: e.After.Name, Value: new(secret.Redacted)}, true
+			if e.After.Probe != nil {
+				edits[i].After = &workload.Setting{Name: e.After.Name, Probe: t.Marks.Redact(e.After)}
+			}
+		}
+	}
+	snippets := forecast.Snippets(edits)
+	for i, s := range snippets {
+		if masked && strings.Contains(s.Content, secret.Redacted) {
+			snippets[i].Note += " Replace each " + secret.Redacted + ", best with a reference to a Secret."
+		}
+	}
+	return snippets
+}
