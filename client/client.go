@@ -18,6 +18,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/amend/amend/internal/repeat"
 )
 
 // patience is how long a server may stay unavailable before a call gives up.
@@ -84,9 +86,9 @@ func (c *Client) Wait(ctx context.Context, id string) (*Change, error) {
 // minutes it repeats one that gets no answer, or 429, 503, or a gateway's error.
 func Retry[T any](ctx context.Context, call func() (*http.Response, error)) (*T, error) {
 	var giveUp time.Time
-	for delay := 200 * time.Millisecond; ; delay = min(delay*2, 5*time.Second) {
+	for failures := 0; ; failures++ {
 		resp, err := call() //nolint:bodyclose // Decode closes it
-		wait := delay
+		wait := repeat.Backoff(failures, 200*time.Millisecond, 5*time.Second)
 		if err == nil {
 			seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
 			wait = max(wait, time.Duration(seconds)*time.Second)
@@ -98,10 +100,8 @@ func Retry[T any](ctx context.Context, call func() (*http.Response, error)) (*T,
 		if err == nil || !passing(err) || time.Now().Add(wait).After(giveUp) {
 			return v, err
 		}
-		select {
-		case <-ctx.Done():
+		if !repeat.Sleep(ctx, wait) {
 			return nil, errors.Join(ctx.Err(), err)
-		case <-time.After(wait):
 		}
 	}
 }

@@ -86,7 +86,7 @@ func TestTheChartInstallsWithNoMoreRightsThanItsNamespaces(t *testing.T) {
 	run(t, "helm", "install", "amend", "helm/amend", "--kubeconfig", cluster.Admin, "--namespace=tools", "--values", write(t, `
 {image: "amend:1", clientId: abc, secretName: keys, database: {url: "postgres://amend@db/amend"}, env: {AMEND_SOAK: 30s, AMEND_RATE_LIMIT: 1000000},
  cluster: {name: prod, namespaces: [default]}, access: {grants: []}}`))
-	cluster.Kubectl(t, "", "rollout", "status", "deployment/amend", "--namespace=tools", "--timeout=90s")
+	cluster.Kubectl(t, "", "wait", "--for=jsonpath={.status.updatedReplicas}=2", "deployment/amend", "--namespace=tools", "--timeout=90s") // its pods are admitted
 	objects := cluster.Kubectl(t, "", "get", "pods,serviceaccount", "--namespace=tools", "--output=yaml")
 	for _, want := range []string{`azure.workload.identity/use: "true"`, "azure.workload.identity/client-id: abc", "value: 30s", `value: "1000000"`, "value: prod"} {
 		if !strings.Contains(objects, want) {

@@ -35,6 +35,7 @@ const (
 )
 
 func TestWithRealTerraformAndOpenTofu(t *testing.T) {
+	Slow(t)
 	provider, cli := Build(t, "terraform-provider-amend"), Build(t, "amend")
 	for _, test := range []struct {
 		name     string
@@ -334,10 +335,10 @@ func testIgnoredProbe(s scene) {
 }
 
 func withCluster(t *testing.T, set *settings.Settings) {
-	cluster := kubetest.Start(t)
+	cluster := kubetest.StartWithNode(t)
 	set.Kubeconfig, set.KubeNamespaces = cluster.Kubeconfig, []string{"default"}
 	cluster.Kubectl(t, "", "create", "secret", "generic", "db", "--from-literal=password=x")
-	cluster.Kubectl(t, "", "create", "deployment", "mq", "--image=v1")
+	cluster.Kubectl(t, "", "create", "deployment", "mq", "--image=v1:1")
 	cluster.Kubectl(t, "", "annotate", "deployment", "mq", "meta.helm.sh/release-name=queue")
 	cluster.Kubectl(t, "", "rollout", "status", "deployment/mq")
 }

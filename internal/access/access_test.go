@@ -3,10 +3,17 @@ package access
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/amend/amend/internal/platform/azure/containerapps"
+	"github.com/amend/amend/internal/platform/kubernetes"
+	"github.com/amend/amend/internal/remote"
 )
+
+var platforms = []remote.Description{containerapps.Description, kubernetes.Description}
 
 func TestAFaultInTheFileIsReportedWithItsLine(t *testing.T) {
 	const gitHub = "issuers: [{name: ci, url: 'https://token.actions.githubusercontent.com', audience: a}]\ngrants:\n"
@@ -26,7 +33,7 @@ func TestAFaultInTheFileIsReportedWithItsLine(t *testing.T) {
 		gitHub + "- {who: {issuer: ci, claims: {sub: 'repo:*'}}, role: editor, targets: ['**']}":      "line 3: who: every repository",
 		gitHub + "- {who: {issuer: ci, claims: {repository: 'o*/r'}}, role: editor, targets: ['**']}": "line 3: who: every repository",
 	} {
-		if _, err := Parse([]byte(text), false); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse([]byte(text), platforms, false); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
 	}
@@ -39,7 +46,7 @@ func TestTheDocumentedFileIsValidHoweverItIsSaved(t *testing.T) {
 	}
 	text := strings.ReplaceAll(string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1]), "\n", "\r\n")
 	for _, data := range []string{text, "\ufeff" + text, "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"} {
-		if rules, err := Parse([]byte(data), false); err != nil || len(rules.Grants) == 0 {
+		if rules, err := Parse([]byte(data), platforms, false); err != nil || len(rules.Grants) == 0 {
 			t.Error(err)
 		}
 	}
@@ -64,11 +71,20 @@ func TestAFreezeFollowsItsZoneAcrossMidnightAndSummerTime(t *testing.T) {
 	}
 }
 
-func FuzzAnyFileIsRulesOrAnError(f *testing.F) {
+func FuzzEveryGrantOfAFileThatIsTakenHasARoleACallerAndTargets(f *testing.F) {
 	f.Add("issuers: [~]\ngrants: [{who: {issuer: '', claims: {a: ~}}, targets: [~]}]\nhooks: [{change: 1}]")
+	for _, grant := range []string{"role: editor, targets: ['**']", "role: owner, targets: ['**']", "role: editor"} {
+		f.Add("hooks: [{name: h, kind: github, secretEnv: S}]\ngrants: [{who: {hook: h}, " + grant + "}]")
+	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if rules, err := Parse([]byte(text), false); err == nil && rules == nil {
-			t.Error("there is neither")
+		rules, err := Parse([]byte(text), platforms, false)
+		if err != nil {
+			return
+		}
+		for _, g := range rules.Grants {
+			if !slices.Contains(roles, g.Role) || len(g.Targets) == 0 || g.Who.Token+g.Who.Hook+g.Who.Issuer == "" {
+				t.Errorf("%+v was taken", g)
+			}
 		}
 	})
 }

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/workload"
 )
 
 // A Caller is someone who has proved who they are, with the grants that apply to them.
 type Caller struct {
-	Actor  store.Actor
+	Actor  change.Actor
 	grants []Grant
 }
 
@@ -103,19 +103,19 @@ func powerOf(s *workload.Setting) (power, what string) {
 }
 
 // Sees reports whether the caller may see a change: its own, or one of which it may see every part.
-func (c *Caller) Sees(change *store.Change) bool {
+func (c *Caller) Sees(change *change.Change) bool {
 	ref := change.Target.Ref
 	return c.CoversAll(Viewer, ref, change.Operations) || change.Actor.ID == c.Actor.ID && c.Is(Viewer, ref)
 }
 
 // SeesEvent reports whether the caller may see an event.
-func (c *Caller) SeesEvent(e store.Event) bool {
+func (c *Caller) SeesEvent(e change.Event) bool {
 	if e.Target == nil {
 		return c.IsEverywhere(Viewer)
 	}
 	edits := slices.Concat(e.Operations, e.Diff)
 	return c.IsWhole(Viewer, e.Target.Ref) || c.Is(Viewer, e.Target.Ref) && (e.Actor != nil && e.Actor.ID == c.Actor.ID ||
-		len(edits) > 0 && !slices.ContainsFunc(edits, func(edit store.EventEdit) bool { return !c.Covers(Viewer, e.Target.Ref, edit.Key) }))
+		len(edits) > 0 && !slices.ContainsFunc(edits, func(edit change.EventEdit) bool { return !c.Covers(Viewer, e.Target.Ref, edit.Key) }))
 }
 
 // Visible returns the part of a workload that the caller may see.

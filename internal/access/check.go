@@ -13,19 +13,20 @@ import (
 	"strings"
 
 	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/files/yamlfile"
 	"github.com/amend/amend/internal/local"
-	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/remote"
 )
 
 // Parse reads an access file, and reports every fault with its line. With
 // secrets, it also reads those that the file names from the environment.
-func Parse(data []byte, secrets bool) (*Rules, error) {
+func Parse(data []byte, platforms []remote.Description, secrets bool) (*Rules, error) {
 	doc, err := yamlfile.Parse(data)
 	if err != nil {
 		return nil, err
 	}
-	c := checker{doc: doc, secrets: secrets, names: map[string]bool{}}
+	c := checker{doc: doc, platforms: platforms, secrets: secrets, names: map[string]bool{}}
 	if err := doc.Decode(&c.rules); err != nil {
 		return nil, err
 	}
@@ -39,9 +40,10 @@ func Parse(data []byte, secrets bool) (*Rules, error) {
 }
 
 type checker struct {
-	rules   Rules
-	doc     *yamlfile.Document
-	secrets bool
+	rules     Rules
+	doc       *yamlfile.Document
+	secrets   bool
+	platforms []remote.Description
 	// list and index say which entry is being checked.
 	list   string
 	index  int
@@ -98,34 +100,15 @@ func (c *checker) targets(patterns TargetPatterns) {
 	c.need(len(patterns) > 0, "targets", `list at least one pattern; "**" is every target`)
 	for _, p := range patterns {
 		text := strings.ToLower(p.Text)
-		rooted := strings.HasPrefix(text, "/subscriptions/") || strings.HasPrefix(text, "k8s://") || strings.HasPrefix(strings.TrimPrefix(text, "/"), "**")
-		whole := strings.Contains(text, "**") || strings.Count(text, "/") == 8 || strings.HasPrefix(text, "k8s://") && strings.Count(text, "/") >= 5
-		c.need(rooted && whole && !strings.HasSuffix(text, "/"), "targets", "%q can match no target: a pattern is a whole reference, or ends in /**", p.Text)
-		want := misspelt(text)
-		c.need(want == nil, "targets", "%q can match no target: references have %s there", p.Text, strings.Join(want, " or "))
-	}
-}
-
-// fixedParts are the words that a reference has at certain places, by how it starts.
-var fixedParts = map[string]map[int][]string{
-	"/subscriptions/": {3: {"resourcegroups"}, 5: {"providers"}, 6: {"microsoft.app"}, 7: {"containerapps", "jobs"}},
-	"k8s://":          {4: {"deployment", "statefulset", "daemonset", "cronjob"}},
-}
-
-// misspelt returns the words that belong where a pattern has another, or nil.
-func misspelt(pattern string) []string {
-	head, _, _ := strings.Cut(pattern, "**")
-	for start, places := range fixedParts {
-		parts := strings.Split(head, "/")
-		for i, part := range parts {
-			// A cluster's name can have a slash, as on EKS, which moves the rest along.
-			if want := places[i]; strings.HasPrefix(pattern, start) && want != nil && part != "" && !strings.Contains(part, "*") &&
-				!slices.Contains(want, part) && !strings.HasPrefix(parts[2], "arn:") {
-				return want
+		whole, want := strings.HasPrefix(strings.TrimPrefix(text, "/"), "**"), []string(nil)
+		for _, d := range c.platforms {
+			if strings.HasPrefix(text, d.KeyPrefix) {
+				whole, want = d.Fits(text)
 			}
 		}
+		c.need(whole && !strings.HasSuffix(text, "/"), "targets", "%q can match no target: a pattern is a whole reference, or ends in /**", p.Text)
+		c.need(want == nil, "targets", "%q can match no target: references have %s there", p.Text, strings.Join(want, " or "))
 	}
-	return nil
 }
 
 func (c *checker) token(t *Token) {
@@ -215,7 +198,7 @@ func (c *checker) subscriber(s *Subscriber) {
 	c.address("url", s.URL)
 	c.secret(&s.Secret, true)
 	for _, pattern := range s.Events {
-		c.need(slices.ContainsFunc(store.EventTypes, pattern.Match), "events", "%q matches no type of event; they are %s", pattern.Text, strings.Join(store.EventTypes, ", "))
+		c.need(slices.ContainsFunc(change.EventTypes, pattern.Match), "events", "%q matches no type of event; they are %s", pattern.Text, strings.Join(change.EventTypes, ", "))
 	}
 	if s.Targets != nil {
 		c.targets(s.Targets)

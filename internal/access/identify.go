@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/change"
 )
 
 var (
@@ -28,7 +28,7 @@ func Hash(token string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (r *Rules) caller(actor store.Actor, applies func(Grant) bool) *Caller {
+func (r *Rules) caller(actor change.Actor, applies func(Grant) bool) *Caller {
 	c := &Caller{Actor: actor}
 	for _, g := range r.Grants {
 		if applies(g) {
@@ -40,7 +40,7 @@ func (r *Rules) caller(actor store.Actor, applies func(Grant) bool) *Caller {
 
 // HookCaller returns the caller behind a hook's deliveries, once one has been verified.
 func (r *Rules) HookCaller(name string) *Caller {
-	return r.caller(store.Actor{ID: "hook:" + name, Name: name}, func(g Grant) bool { return g.Who.Hook == name })
+	return r.caller(change.Actor{ID: "hook:" + name, Name: name}, func(g Grant) bool { return g.Who.Hook == name })
 }
 
 // An Identity is what a caller has proved. It gives no rights by itself, so a session can keep it while the rules change.
@@ -92,11 +92,11 @@ func (k *Keeper) Caller(identity Identity) (*Caller, error) {
 		return subtle.ConstantTimeCompare([]byte(identity.TokenHash), []byte(known)) == 1
 	}
 	if is(k.adminHash) {
-		return &Caller{Actor: store.Actor{ID: "token:admin", Name: "admin"}, grants: adminGrants()}, nil
+		return &Caller{Actor: change.Actor{ID: "token:admin", Name: "admin"}, grants: adminGrants()}, nil
 	}
 	for _, t := range rules.Tokens {
 		if is(t.SHA256) {
-			return rules.caller(store.Actor{ID: "token:" + t.Name, Name: t.Name}, func(g Grant) bool { return g.Who.Token == t.Name }), nil
+			return rules.caller(change.Actor{ID: "token:" + t.Name, Name: t.Name}, func(g Grant) bool { return g.Who.Token == t.Name }), nil
 		}
 	}
 	if issuer, c := rules.issuerNamed(identity.Issuer), identity.Claims; issuer != nil && issuer.URL == identity.IssuerURL {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/coreos/go-oidc/v3/oidc"
 
-	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/change"
 )
 
 // An Issuer signs OIDC tokens. It is first called when one of its tokens arrives.
@@ -149,8 +149,8 @@ func (c claims) satisfy(wanted map[string]Pattern) bool {
 	return true
 }
 
-func (c claims) actor(i *Issuer) store.Actor {
-	a := store.Actor{ID: "oidc:" + i.Name + ":" + c.text("sub"), Repository: c.text("repository", "project_path"), Commit: c.text("sha"),
+func (c claims) actor(i *Issuer) change.Actor {
+	a := change.Actor{ID: "oidc:" + i.Name + ":" + c.text("sub"), Repository: c.text("repository", "project_path"), Commit: c.text("sha"),
 		Name: c.text("preferred_username", "upn", "unique_name", "actor", "user_login", "email", "azp", "appid", "sub", "oid")}
 	if c.text("tid") != "" && c.text("oid") != "" { // Entra's sub differs between applications and versions
 		a.ID = "entra:" + c.text("tid") + ":" + c.text("oid")

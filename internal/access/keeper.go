@@ -14,6 +14,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/store"
 )
 
@@ -23,6 +26,7 @@ const reloadInterval = 500 * time.Millisecond
 type Keeper struct {
 	path      string
 	adminHash string
+	platforms []remote.Description
 	store     *store.Store
 	log       *slog.Logger
 	valid     prometheus.Gauge
@@ -32,8 +36,8 @@ type Keeper struct {
 }
 
 // NewKeeper loads the access file, if there is one. An empty adminToken is none.
-func NewKeeper(ctx context.Context, path, adminToken string, s *store.Store, log *slog.Logger, r prometheus.Registerer) (*Keeper, error) {
-	k := &Keeper{path: path, adminHash: Hash(adminToken), store: s, log: log, valid: promauto.With(r).NewGauge(prometheus.GaugeOpts{
+func NewKeeper(ctx context.Context, path, adminToken string, platforms []remote.Description, s *store.Store, log *slog.Logger, r prometheus.Registerer) (*Keeper, error) {
+	k := &Keeper{path: path, platforms: platforms, adminHash: Hash(adminToken), store: s, log: log, valid: promauto.With(r).NewGauge(prometheus.GaugeOpts{
 		Name: "amend_config_valid", Help: "0 while the access file is being refused and the old rules are in force."})}
 	k.rules.Store(&Rules{})
 	if k.valid.Set(1); path == "" {
@@ -43,7 +47,7 @@ func NewKeeper(ctx context.Context, path, adminToken string, s *store.Store, log
 	if err != nil {
 		return nil, err
 	}
-	rules, err := Parse(data, true)
+	rules, err := Parse(data, k.platforms, true)
 	if err != nil {
 		return nil, fmt.Errorf("%s:\n%w", path, err)
 	}
@@ -79,34 +83,29 @@ func (k *Keeper) adopt(ctx context.Context, rules *Rules, digest string) error {
 // Run reloads the file whenever it changes, until ctx ends. It goes by content,
 // which also sees a Kubernetes ConfigMap's swapped link.
 func (k *Keeper) Run(ctx context.Context) {
-	ticker := time.NewTicker(reloadInterval)
-	defer ticker.Stop()
-	for seen := k.judged; k.path != ""; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	if k.path == "" {
+		return
+	}
+	seen := k.judged
+	repeat.Every(ctx, reloadInterval, func() {
 		data, readErr := os.ReadFile(k.path)
 		digest := Hash(string(data))
 		// A file that is being written can be valid and yet lack its policies, so it must hold still first.
 		if settled := digest == seen; !settled || digest == k.judged {
 			seen = digest
-			continue
+			return
 		}
-		rules, err := Parse(data, true)
+		rules, err := Parse(data, k.platforms, true)
 		if err = cmp.Or(readErr, err); err == nil && strings.TrimSpace(string(data)) == "" {
 			err = errors.New(`the file is empty; to remove every rule, write "{}"`)
 		}
 		if err == nil {
 			_ = k.adopt(ctx, rules, digest) // with the database down, the next turn tries again
-			continue
+			return
 		}
 		k.judged = digest
 		k.valid.Set(0)
 		k.log.Error("the access file is refused, and the old rules stay in force", "error", err)
-		event := store.NewEvent(store.EventConfigRejected)
-		event.Digest = digest
-		_ = k.store.Record(ctx, event) // the log line above has it
-	}
+		_ = k.store.Record(ctx, change.Event{Type: change.EventConfigRejected, Digest: digest}) // the log line above has it
+	})
 }

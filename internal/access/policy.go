@@ -6,18 +6,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/workload"
 )
 
 const defaultApprovalTimeout = 24 * time.Hour
 
 // Frozen returns why a target cannot be changed at a time, or nil.
-func (r *Rules) Frozen(ref string, now time.Time) *store.Failure {
+func (r *Rules) Frozen(ref string, now time.Time) *change.Failure {
 	for _, p := range r.Policies {
 		for _, freeze := range p.Freezes {
 			if p.Targets.Match(ref) && freeze.holds(now) {
-				return &store.Failure{Code: "frozen", Detail: fmt.Sprintf("changes to this target are frozen (%s); wait, or use the emergency override", &freeze)}
+				return &change.Failure{Code: "frozen", Detail: fmt.Sprintf("changes to this target are frozen (%s); wait, or use the emergency override", &freeze)}
 			}
 		}
 	}
@@ -26,31 +26,25 @@ func (r *Rules) Frozen(ref string, now time.Time) *store.Failure {
 
 // Judge holds a request to every policy on its target, whose marks must be
 // known. It returns why the request is refused, or the approvals that it needs.
-func (r *Rules) Judge(t store.Target, req store.Request, now time.Time) (store.Approval, *store.Failure) {
-	var approval store.Approval
-	marks := t.Marks.With(req.Operations)
+func (r *Rules) Judge(t change.Target, req change.Request, now time.Time) (change.Approval, *change.Failure) {
+	var approval change.Approval
+	marks := t.Sensitive.With(req.Operations)
 	for _, p := range r.Policies {
 		if !p.Targets.Match(t.Ref) {
 			continue
 		}
 		if p.RequireReason && strings.TrimSpace(req.Reason) == "" {
-			return approval, &store.Failure{Code: CodeReasonRequired, Detail: "changes to this target need a reason"}
+			return approval, &change.Failure{Code: CodeReasonRequired, Detail: "changes to this target need a reason"}
 		}
 		for _, op := range req.Operations {
 			if p.ProtectedNames.Match(op.Key.Name) {
-				return approval, &store.Failure{Code: "protected_name", Detail: fmt.Sprintf("%q is protected on this target", op.Key.Name)}
+				return approval, &change.Failure{Code: "protected_name", Detail: fmt.Sprintf("%q is protected on this target", op.Key.Name)}
 			}
 			if p.SecretsByReference && op.Key.Kind == workload.KindEnv && marks.Hides(op.Set) {
-				return approval, &store.Failure{Code: "secret_literal", Detail: fmt.Sprintf("%q is a secret, and this target takes secrets only by reference", op.Key.Name)}
+				return approval, &change.Failure{Code: "secret_literal", Detail: fmt.Sprintf("%q is a secret, and this target takes secrets only by reference", op.Key.Name)}
 			}
 		}
-		if p.Approvals > 0 {
-			expires := now.Add(cmp.Or(p.ApprovalTimeout, defaultApprovalTimeout)).UTC()
-			if approval.Required == 0 || expires.Before(approval.ExpiresAt) {
-				approval.ExpiresAt = expires
-			}
-			approval.Required = max(approval.Required, p.Approvals)
-		}
+		approval.Require(change.Approval{Required: p.Approvals, ExpiresAt: now.Add(cmp.Or(p.ApprovalTimeout, defaultApprovalTimeout)).UTC()})
 	}
 	return approval, r.Frozen(t.Ref, now)
 }

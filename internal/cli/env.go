@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -132,28 +131,14 @@ func (e *envImport) Run(s *session) error {
 		ops = append(ops, client.Operation{Op: client.OpEnvSet, Name: entry.Name, Value: &entry.Value, Sensitive: e.Sensitive})
 	}
 	if e.Prune {
-		if ops, err = e.withRemovals(s, ops); err != nil {
+		live, err := s.read(listFlags{Target: e.Target, Container: e.Container})
+		if err != nil {
 			return err
 		}
-	}
-	return atLines(s.edit(e.editFlags, e.Target, ops...), e.File, func(pointer string) int {
-		var i int
-		if _, err := fmt.Sscanf(pointer, "/operations/%d/", &i); err != nil || i >= len(entries) {
-			return 0
-		}
-		return entries[i].Line
-	})
-}
-
-func (e *envImport) withRemovals(s *session, ops []client.Operation) ([]client.Operation, error) {
-	live, err := s.read(listFlags{Target: e.Target, Container: e.Container})
-	if err != nil {
-		return nil, err
-	}
-	for _, v := range live.Containers[0].Env { // if there are several and none was named, the server refuses
-		if !slices.ContainsFunc(ops, func(op client.Operation) bool { return op.Name == v.Name }) {
-			ops = append(ops, client.Operation{Op: client.OpEnvRemove, Name: v.Name})
+		// If there are several containers and none was named, the server refuses.
+		for _, name := range envfile.Lacks(entries, live.Containers[0].Env, func(v client.Variable) string { return v.Name }) {
+			ops = append(ops, client.Operation{Op: client.OpEnvRemove, Name: name})
 		}
 	}
-	return ops, nil
+	return atLines(s.edit(e.editFlags, e.Target, ops...), e.File, func(pointer string) int { return envfile.LineOf(entries, pointer) })
 }

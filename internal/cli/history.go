@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/repeat"
 )
 
 func when(t time.Time) string { return t.Local().Format(time.DateTime) }
@@ -161,10 +162,8 @@ func (w *watch) Run(s *session) error {
 		} else if err == nil {
 			w.print(s, resp.Body)
 		}
-		select {
-		case <-s.ctx.Done():
+		if !repeat.Sleep(s.ctx, time.Second) {
 			return nil
-		case <-time.After(time.Second):
 		}
 	}
 }

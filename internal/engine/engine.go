@@ -1,3 +1,9 @@
+// Package engine does the I/O that takes changes from queued to done.
+//
+// A worker claims a target and makes one short visit: it fetches the facts that
+// package batch asks for, commits what that decides, and lets go. All that the
+// next visit needs is committed, so any replica can make it, and nothing is
+// held while the platform works. The periodic jobs and the scan are here too.
 package engine
 
 import (
@@ -10,7 +16,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/amend/amend/internal/batch"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/store"
 )
 
@@ -27,17 +36,12 @@ type Options struct {
 	// Workers is how many targets are visited at once.
 	Workers int32
 	// Lease is how long a target waits for a worker that has died.
-	Lease time.Duration
-	// WriteTimeout is the time allowed to get a write accepted, and then the
-	// time allowed for the platform to finish it.
-	WriteTimeout time.Duration
-	// Soak is how long a healthy revision is watched by default, and MaxProbeSoak
-	// the most that a probe's timings can raise that to.
-	Soak, MaxProbeSoak time.Duration
-	// Frozen says why a target cannot be changed at a time, if it cannot. A rollback never asks.
-	Frozen func(ref string, now time.Time) *store.Failure
-	// RollbackGrace is the time that a rollback gets beyond the gate's timeout.
-	RollbackGrace time.Duration
+	Lease  time.Duration
+	Limits batch.Limits
+	// Frozen says why a target cannot be changed at a time, if it cannot.
+	Frozen func(ref string, now time.Time) *change.Failure
+	// ValueRetention, unless zero, is how long a value is kept after it was last live.
+	ValueRetention time.Duration
 }
 
 // An Engine is one replica's worker pool.
@@ -71,7 +75,7 @@ func (e *Engine) Run(ctx context.Context) {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abort) })()
 	var visits sync.WaitGroup
 	defer visits.Wait()
-	visits.Go(func() { e.driveRollouts(ctx) })
+	e.runJobs(ctx, &visits)
 
 	ticker := time.NewTicker(claimInterval)
 	defer ticker.Stop()
@@ -126,13 +130,17 @@ func (e *Engine) serve(ctx context.Context, lease *store.Lease) {
 	}()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go e.keep(ctx, lease, cancel)
+	go repeat.Every(ctx, e.opts.Lease/3, func() { // for a visit that waits on a slow platform
+		if errors.Is(lease.Renew(ctx), store.ErrLeaseLost) {
+			cancel()
+		}
+	})
 
 	v := &visit{Engine: e, lease: lease, log: log}
 	switch err := v.run(ctx); {
 	case err == nil:
 	case errors.Is(err, store.ErrChanged):
-		if _, err := lease.Commit(ctx, store.Step{Progress: lease.Progress, Memo: lease.Target.Memo, Writing: lease.Target.Writing, Undoing: lease.Target.Undoing}); err == nil {
+		if _, err := lease.Commit(ctx, store.Step{Progress: lease.Progress, Notes: lease.Target.Notes, Writing: lease.Target.Writing, Undoing: lease.Target.Undoing}); err == nil {
 			e.Wake()
 		}
 	case errors.Is(err, store.ErrLeaseLost) || ctx.Err() != nil:
@@ -140,21 +148,5 @@ func (e *Engine) serve(ctx context.Context, lease *store.Lease) {
 		log.Warn("the lease ended during a visit; the next one carries on")
 	default:
 		log.Error("a visit failed; it is made again when its lease ends", "error", err)
-	}
-}
-
-// keep renews a lease while its visit waits on a slow platform.
-func (e *Engine) keep(ctx context.Context, lease *store.Lease, lost func()) {
-	ticker := time.NewTicker(e.opts.Lease / 3)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			if errors.Is(lease.Renew(ctx), store.ErrLeaseLost) {
-				lost()
-			}
-		}
 	}
 }

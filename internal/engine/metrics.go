@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store"
 )
 
@@ -34,15 +35,15 @@ func newMetrics(r prometheus.Registerer, s *store.Store) *metrics {
 		leasesLost: with.NewCounter(prometheus.CounterOpts{Name: "amend_leases_lost_total",
 			Help: "Visits that outlasted their lease and recorded nothing."}),
 	}
-	for _, state := range []store.State{store.Succeeded, store.Conflict, store.Failed, store.RolledBack} {
+	for _, state := range []change.State{change.Succeeded, change.Conflict, change.Failed, change.RolledBack} {
 		m.outcomes.WithLabelValues(string(state))
 	}
-	m.rollouts.WithLabelValues(string(store.Succeeded))
-	m.rollouts.WithLabelValues(string(store.Failed))
+	m.rollouts.WithLabelValues(string(change.Succeeded))
+	m.rollouts.WithLabelValues(string(change.Failed))
 	return m
 }
 
-func (m *metrics) finished(c *store.Change) {
+func (m *metrics) finished(c *change.Change) {
 	m.outcomes.WithLabelValues(string(c.State)).Inc()
 	m.duration.WithLabelValues(string(c.State)).Observe(c.FinishedAt.Sub(c.ReadyAt).Seconds())
 }

@@ -4,200 +4,176 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/amend/amend/internal/batch"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/platform"
-	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store"
-	"github.com/amend/amend/internal/workload"
 )
 
-// A visit is one worker's turn at one target. Its steps gather what is to be
-// recorded, and it ends in a call to release.
+// A visit is one worker's turn at one target.
 type visit struct {
 	*Engine
-	lease    *store.Lease
-	log      *slog.Logger
-	platform platform.Platform
-	budget   platform.Budget
-	turn     platform.Turn
-	progress
-	memo platform.Memo
-
-	// members are the unfinished changes at hand, in order.
-	members []*store.Change
-	// live and state are from the latest read, which began at readBegan.
-	live      platform.Live
-	state     platform.State
+	lease *store.Lease
+	log   *slog.Logger
+	state batch.State
+	facts batch.Facts
+	// snapshot is from the latest read, which began at readBegan on this machine's clock.
+	snapshot  platform.Snapshot
 	readBegan time.Time
-
-	// loaded is every change that the visit has seen, and dirty those to be saved.
-	loaded, dirty []*store.Change
-	events        []store.Event
+	// source is nil if the target's platform is no longer set up, and budget if it has none.
+	source platform.Platform
+	budget platform.Budget
 }
 
+// run decides, commits and acts, until the decision is to wait.
 func (v *visit) run(ctx context.Context) error {
-	if err := json.Unmarshal(v.lease.Progress, &v.progress); err != nil {
+	target := v.lease.Target
+	if err := json.Unmarshal(v.lease.Progress, &v.state); err != nil {
 		return fmt.Errorf("reading the target's progress: %w", err)
 	}
-	v.platform, v.memo = v.platforms.For(v.lease.Target.Ref), v.lease.Target.Memo
-	if v.budget = v.platform.Budget(v.lease.Target.Ref); v.lease.Target.Bulk && !v.lease.Target.Undoing {
-		v.turn.Priority = platform.Bulk
+	v.state.Notes, v.facts = target.Notes, batch.Facts{Target: target, Hash: v.store.ETag}
+	reservation := &platform.Reservation{}
+	if target.Bulk && !target.Undoing {
+		reservation.Priority = platform.Bulk
 	}
-	ctx = platform.WithTurn(ctx, &v.turn)
-	defer v.budget.Release(ctx)
-	switch {
-	case v.Batch == nil:
-		return v.start(ctx)
-	case v.Batch.Phase == awaiting:
-		return v.await(ctx)
-	case v.Batch.Undo != nil:
-		return v.rollBack(ctx)
-	case v.Batch.Phase == sending:
-		return v.recover(ctx)
+	ctx = platform.WithReservation(ctx, reservation)
+	v.source, _, _ = v.platforms.Resolve(target.Ref) // a read meets the error again
+	if limiter, ok := v.source.(platform.Limiter); ok {
+		v.budget = limiter.Budget(target.Ref)
+		defer v.budget.Release(ctx)
 	}
-	return v.verify(ctx)
-}
-
-// read fetches the target.
-func (v *visit) read(ctx context.Context) *platform.Error {
-	known, began := v.lease.Target, time.Now()
-	live, err := v.platform.Read(ctx, known.Ref)
-	if err != nil {
-		failure := platform.AsError(err)
-		if failure.Class == platform.Denied {
-			// A mistyped id must not go on competing for a short name. Discovery corrects this in any case.
-			_ = v.store.MissTarget(ctx, known.ID)
+	for {
+		f := &v.facts
+		f.Now, f.UsualTime = v.lease.Now(), v.pace.usualTime()
+		f.Frozen, f.Scarce = v.opts.Frozen(target.Ref, f.Now), v.budget != nil && v.budget.Scarce(reservation.Priority)
+		d := batch.Decide(v.state, f.Scrubbed(), v.opts.Limits)
+		switch next := d.Next.(type) {
+		case batch.Wait:
+			return v.release(ctx, d, next)
+		case batch.Write: // this renews the lease, so a write that leaves in time leaves under it
+			if _, err := v.commit(ctx, d, store.Step{Sends: true, WaitingFor: next.WaitingFor}); err != nil {
+				return err
+			}
 		}
-		return failure
+		if err := v.act(ctx, d.Next); err != nil {
+			return err
+		}
 	}
-	v.live, v.state, v.readBegan = live, live.State(), began
-	if known.Missing || known.Ref != v.state.Target.Ref {
-		_ = v.store.SeeTarget(ctx, v.state.Target) // likewise
-	}
-	return nil
 }
 
-// loadMembers loads the changes of the open batch, once.
-func (v *visit) loadMembers(ctx context.Context) (err error) {
-	if v.loaded == nil {
-		v.loaded, err = v.lease.Running(ctx)
-		v.members = slices.Clone(v.loaded)
+// act carries out an action, and adds its outcome to the facts. It fails only if the database does.
+func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
+	switch f := &v.facts; a := action.(type) {
+	case batch.Load:
+		f.Loaded = &batch.Loaded{}
+		if f.Loaded.Changes, err = v.lease.Changes(ctx); err == nil && v.state.Batch != nil && v.state.MayFold() {
+			f.Loaded.Halted, err = v.store.AnyHalted(ctx, f.Loaded.Changes)
+		}
+	case batch.Reserve:
+		if f.Reserved = &(batch.Answer[struct{}]{}); v.budget != nil {
+			f.Reserved.Err = remote.AsError(v.budget.Reserve(ctx))
+		}
+	case batch.Read:
+		return v.read(ctx)
+	case batch.ReadBaseline:
+		f.Baseline = answer(v.snapshot.Health(ctx, false))
+		f.Baseline.At = v.lease.Now()
+	case batch.ReadHealth:
+		f.Health = answer(v.snapshot.Health(ctx, a.Restarts))
+	case batch.Poll:
+		f.Polled = &batch.Answer[remote.Progress]{} // which leaves it to a read
+		if poller, ok := v.source.(platform.Poller); ok {
+			f.Polled = answer(poller.Poll(ctx, a.Address))
+		}
+	case batch.Clean:
+		f.Cleaned[a.Kind] = answer(v.snapshot.(platform.Cleaner).Clean(ctx, a.Cleanup, a.Input))
+	case batch.Write:
+		f.Sent = answer(v.snapshot.Write(ctx, a.Desired, v.readBegan.Add(min(a.MaxAge, v.opts.Lease))))
 	}
 	return err
 }
 
-// writers returns the members that edit something.
-func (v *visit) writers() []*store.Change {
-	return slices.DeleteFunc(slices.Clone(v.members), func(c *store.Change) bool { return len(c.Edits) == 0 })
+func answer[T any](value T, err error) *batch.Answer[T] {
+	return &batch.Answer[T]{Value: value, Err: remote.AsError(err)}
 }
 
-// move gives a member a state. One that is done or queued again leaves the batch.
-func (v *visit) move(c *store.Change, state store.State) {
-	c.State = state
-	if !slices.Contains(v.dirty, c) {
-		v.dirty = append(v.dirty, c)
-	}
-	if state.Done() || state == store.Queued {
-		v.members = slices.DeleteFunc(slices.Clone(v.members), func(m *store.Change) bool { return m == c })
-	}
-}
-
-func (v *visit) fail(c *store.Change, failure store.Failure) {
-	c.Error = &failure
-	v.move(c, store.Failed)
-}
-
-// cancel ends a member of which nothing is in place.
-func (v *visit) cancel(c *store.Change) {
-	c.Applied, c.Error = false, c.Cancellation()
-	v.move(c, store.Cancelled)
-}
-
-// closeBatch puts the remaining members back in the queue, to be folded afresh.
-func (v *visit) closeBatch() {
-	for _, c := range v.members {
-		if c.CancelledBy != "" {
-			v.cancel(c)
-		} else if c.State != store.Queued {
-			c.Outcome = store.Outcome{}
-			v.move(c, store.Queued)
+// read fetches the target, and keeps what is stored about it up to date.
+func (v *visit) read(ctx context.Context) (err error) {
+	known, reading := v.lease.Target, &batch.Reading{Began: v.lease.Now()}
+	v.facts.Read, v.readBegan = reading, time.Now()
+	if v.snapshot, err = v.platforms.Read(ctx, known.Ref); err != nil {
+		if v.snapshot, reading.Err = nil, remote.AsError(err); reading.Err.Class == remote.Denied {
+			return v.store.MarkMissing(ctx, known.ID) // a mistyped id must not go on competing for a short name
 		}
+		return nil
 	}
-	v.Batch, v.members = nil, nil
+	state, owners := v.snapshot.State(), []*owner.Resource{nil}
+	if known.Missing || known.Ref != state.Target.Ref {
+		err = v.store.MarkPresent(ctx, state.Target)
+	}
+	if err == nil && v.state.Batch == nil {
+		err = v.store.Observe(ctx, known, state, v.readBegan)
+	}
+	if err == nil && v.state.MayFold() && !state.Busy {
+		owners, err = v.store.TerraformOwners(ctx, state)
+	}
+	reading.Snapshot, reading.Input = v.snapshot, v.store.ReviewInput(known, owners[0])
+	return err
 }
 
-// closeAndRelease ends the batch and the visit, and lets the queue move on at once.
-func (v *visit) closeAndRelease(ctx context.Context) error {
-	v.closeBatch()
-	v.BlockedSince = time.Time{}
-	if err := v.release(ctx, 0, ""); err != nil || v.live == nil {
-		return err
+// release commits the decision to wait, which ends the lease.
+func (v *visit) release(ctx context.Context, d batch.Decision, wait batch.Wait) error {
+	if wait.Spread {
+		wait.Length += rand.N(min(wait.Length/4, time.Second))
 	}
-	return v.lease.Observe(ctx, v.state)
-}
-
-// explain turns a platform's words into a failure that is safe to keep.
-func (v *visit) explain(code, detail string) store.Failure {
-	marks := v.lease.Target.Marks
-	var ops []workload.Operation
-	var edits []workload.Edit
-	for _, c := range v.loaded {
-		marks = c.Target.Marks // read later than the lease's, so they cover these changes
-		ops, edits = append(ops, c.Operations...), append(edits, c.Edits...)
-	}
-	secrets := marks.Among(v.state.Workload, ops, edits)
-	return store.Failure{Code: code, Detail: secret.Scrub(detail, secrets)}
-}
-
-// note adds an event about the batch's write.
-func (v *visit) note(eventType string, failure *store.Failure) {
-	event := store.TargetEvent(eventType, v.lease.Target)
-	event.Error = failure
-	for _, c := range v.writers() {
-		event.ChangeIDs = append(event.ChangeIDs, c.ID)
-	}
-	v.events = append(v.events, event)
-}
-
-// release records the visit and ends it. The target is due again after wait.
-func (v *visit) release(ctx context.Context, wait time.Duration, waitingFor string) error {
-	due, err := v.commit(ctx, store.Step{Wait: wait, WaitingFor: waitingFor})
+	v.pace.learn(d)
+	due, err := v.commit(ctx, d, store.Step{Wait: wait.Length, WaitingFor: wait.WaitingFor})
 	if due {
-		time.AfterFunc(wait, v.Wake)
+		time.AfterFunc(wait.Length, v.Wake)
+	}
+	if err == nil && d.Closed && v.snapshot != nil {
+		return v.lease.Observe(ctx, v.snapshot.State())
 	}
 	return err
 }
 
-func (v *visit) commit(ctx context.Context, step store.Step) (due bool, err error) {
-	if step.Progress, err = json.Marshal(v.progress); err != nil {
+func (v *visit) commit(ctx context.Context, d batch.Decision, step store.Step) (due bool, err error) {
+	if step.Progress, err = json.Marshal(d.State); err != nil {
 		return false, err
 	}
-	step.Memo, step.Writing, step.Changes, step.Events = v.memo, v.Batch != nil, v.dirty, v.events
-	step.Undoing = v.Batch != nil && v.Batch.Undo != nil
-	if due, err = v.lease.Commit(ctx, step); err != nil {
-		return false, err
+	step.Notes, step.Writing, step.Undoing, step.Changes, step.Events = d.State.Notes, d.State.Batch != nil, d.State.Undoing(), d.Changes, d.Events
+	if due, err = v.lease.Commit(ctx, step); err == nil {
+		v.state = d.State
+		v.facts.Committed(d)
+		v.report(ctx, d)
 	}
-	for _, event := range v.events {
+	return due, err
+}
+
+// report logs and counts what has been committed.
+func (v *visit) report(ctx context.Context, d batch.Decision) {
+	for _, event := range d.Events {
 		level := slog.LevelInfo
-		if event.Type == store.EventRollbackIncomplete {
+		if event.Type == change.EventRollbackIncomplete {
 			level = slog.LevelError
 			v.metrics.rollbacksIncomplete.Inc()
+		} else if event.Type == change.EventWriteAccepted && !d.State.Undoing() {
+			v.metrics.batchSize.Observe(float64(len(slices.DeleteFunc(slices.Clone(v.facts.Loaded.Changes), func(c *change.Change) bool { return !c.State.Running() }))))
 		}
 		v.log.Log(ctx, level, event.Type, "changes", event.ChangeIDs, "error", event.Error)
 	}
-	for _, c := range v.dirty {
+	for _, c := range d.Changes {
 		if c.State.Done() {
 			v.metrics.finished(c)
-			v.log.Info(store.EventFinished, "change", c.ID, "state", c.State, "applied", c.Applied, "error", c.Error)
+			v.log.Info(change.EventFinished, "change", c.ID, "state", c.State, "applied", c.Applied, "error", c.Error)
 		}
 	}
-	v.dirty, v.events = nil, nil
-	return due, nil
 }
-
-// elapsed returns the time since t, on the database's clock.
-func (v *visit) elapsed(t time.Time) time.Duration { return v.lease.Now().Sub(t) }

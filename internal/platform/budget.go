@@ -2,7 +2,6 @@ package platform
 
 import (
 	"context"
-	"time"
 )
 
 // A Priority says who gives way when a platform's request limit is near.
@@ -25,27 +24,27 @@ const (
 // Patient reports whether such work holds no worker, so that it can wait for its place in line.
 func (p Priority) Patient() bool { return p == Listing || p == Background }
 
-// A Turn is a few calls about one target, made one after another. Once the first
+// A Reservation is a few calls about one target, made one after another. Once the first
 // is let through the rest are favoured, since without them it would be wasted.
-type Turn struct {
+type Reservation struct {
 	Priority Priority
 	// Begun and Reserved are kept by the Budget.
 	Begun, Reserved bool
 }
 
-type turnKey struct{}
+type reservationKey struct{}
 
-// WithTurn makes the calls under ctx part of a turn.
-func WithTurn(ctx context.Context, turn *Turn) context.Context {
-	return context.WithValue(ctx, turnKey{}, turn)
+// WithReservation makes the calls under ctx part of a reservation.
+func WithReservation(ctx context.Context, r *Reservation) context.Context {
+	return context.WithValue(ctx, reservationKey{}, r)
 }
 
-// TurnOf returns the turn of ctx, or a new one that is Interactive.
-func TurnOf(ctx context.Context) *Turn {
-	if turn, ok := ctx.Value(turnKey{}).(*Turn); ok {
-		return turn
+// ReservationOf returns the reservation of ctx, or a new one that is Interactive.
+func ReservationOf(ctx context.Context) *Reservation {
+	if r, ok := ctx.Value(reservationKey{}).(*Reservation); ok {
+		return r
 	}
-	return &Turn{Priority: Interactive}
+	return &Reservation{Priority: Interactive}
 }
 
 // A Budget is a request limit that targets share. A call that it does not allow
@@ -53,35 +52,10 @@ func TurnOf(ctx context.Context) *Turn {
 type Budget interface {
 	// Name is the same for targets that share it.
 	Name() string
-	// Reserve sets a write aside for the turn, so that the read before it is not made in vain.
+	// Reserve sets a write aside for the reservation of ctx, so that the read before it is not made in vain.
 	Reserve(ctx context.Context) error
 	// Release gives back a write that was reserved and not made.
 	Release(ctx context.Context)
 	// Scarce reports whether work of that priority should read as little as it can.
 	Scarce(Priority) bool
-}
-
-// Unlimited is the Budget, by name, of a platform that queues requests itself.
-type Unlimited string
-
-// Name implements Budget.
-func (u Unlimited) Name() string { return string(u) }
-
-// Reserve implements Budget.
-func (Unlimited) Reserve(context.Context) error { return nil }
-
-// Release implements Budget.
-func (Unlimited) Release(context.Context) {}
-
-// Scarce implements Budget.
-func (Unlimited) Scarce(Priority) bool { return false }
-
-// A SharedBudget is the state of a Budget as replicas share it.
-type SharedBudget struct {
-	// Swapped is false when another replica had changed it first.
-	Swapped bool
-	Version int64
-	State   []byte
-	// Now is on the clock that they share.
-	Now time.Time
 }

@@ -2,35 +2,63 @@ package platform
 
 import (
 	"context"
+	"slices"
+	"strings"
 
-	"github.com/amend/amend/internal/workload"
+	"github.com/amend/amend/internal/remote"
 )
 
-// A Set routes each reference to the platform that owns it.
-type Set []Platform
-
-// For returns the platform that owns ref. If none does, as when a cluster has
-// been taken out of the settings, it returns one that refuses everything.
-func (s Set) For(ref string) Platform {
-	var owner Platform = nowhere{}
-	for _, p := range s {
-		if p.Owns(ref) {
-			owner = p
-		}
-	}
-	return owner
+// A Set routes each reference to its platform.
+type Set struct {
+	// Known describes every sort of platform, since the history can name one that is no longer set up.
+	Known     []remote.Description
+	Platforms []Platform
 }
 
-type nowhere struct{}
+// Describe returns the description of a target's platform.
+func (s Set) Describe(t remote.Target) remote.Description {
+	return s.Known[slices.IndexFunc(s.Known, func(d remote.Description) bool { return d.Name == t.Platform })]
+}
 
-var errNowhere = &Error{Class: Denied, Code: CodeMalformed, Detail: "a target is an ARM id that starts with /subscriptions/, " +
-	"k8s://CLUSTER/NAMESPACE/KIND/NAME with a cluster that Amend is set up for, a target's id, or the name of a known target"}
+// Resolve finds the platform that takes ref. If none does, the error is that of the one that came nearest.
+func (s Set) Resolve(ref string) (Platform, remote.Target, error) {
+	var nearest *remote.Error
+	bare := func(text string) string { return strings.ToLower(strings.TrimPrefix(text, "/")) }
+	for _, p := range s.Platforms {
+		t, err := p.Resolve(ref)
+		if err == nil {
+			return p, t, nil
+		}
+		if failure := remote.AsError(err); failure.Code != remote.CodeMalformed || nearest == nil && strings.HasPrefix(bare(ref), bare(p.Describe().KeyPrefix)) {
+			nearest = failure
+		}
+	}
+	if nearest == nil {
+		nearest = &remote.Error{Class: remote.Denied, Code: remote.CodeMalformed, Detail: "a target is "}
+		for _, d := range s.Known {
+			nearest.Detail += d.Form + ", "
+		}
+		nearest.Detail += "a target's id, or the name of a known target"
+	}
+	return nil, remote.Target{}, nearest
+}
 
-func (nowhere) KeyPrefix() string                                                   { return "" }
-func (nowhere) Budget(string) Budget                                                { return Unlimited("") }
-func (nowhere) Owns(string) bool                                                    { return false }
-func (nowhere) Resolve(string) (Target, error)                                      { return Target{}, errNowhere }
-func (nowhere) Check([]workload.Operation) ([]workload.Warning, []workload.Refusal) { return nil, nil }
-func (nowhere) Discover(context.Context) []Area                                     { return nil }
-func (nowhere) Read(context.Context, string) (Live, error)                          { return nil, errNowhere }
-func (nowhere) Poll(context.Context, string) (Progress, error)                      { return Progress{}, errNowhere }
+// Read fetches a workload from its platform.
+func (s Set) Read(ctx context.Context, ref string) (Snapshot, error) {
+	p, _, err := s.Resolve(ref)
+	if err != nil {
+		return nil, err
+	}
+	return p.Read(ctx, ref)
+}
+
+// Lane returns a name that targets share if they share a request limit, or a platform that has none.
+func (s Set) Lane(ref string) string {
+	p, _, err := s.Resolve(ref)
+	if limiter, ok := p.(Limiter); ok {
+		return limiter.Budget(ref).Name()
+	} else if err != nil {
+		return ""
+	}
+	return p.Describe().KeyPrefix
+}

@@ -1,49 +1,135 @@
-// Package rollout is the pure part of changing many targets: which they are, and
-// how they fall into waves. Its JSON tags are a stored form.
+// Package rollout is the pure part of changing many targets: which they are, how they
+// fall into waves, and what to do next. Its JSON tags are a stored form.
 package rollout
 
 import (
-	"errors"
-	"math"
-	"strconv"
-	"strings"
+	"slices"
+	"time"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/workload"
 )
 
-// MaxTargets is the most that one rollout can have.
-const MaxTargets = 5000
+// The states that a rollout has beside AwaitingApproval, Succeeded, Failed, Cancelled and Rejected.
+const (
+	Running change.State = "running"
+	Paused  change.State = "paused"
+	// Stopping is on the way to Failed or Cancelled, while changes that have been written end.
+	Stopping change.State = "stopping"
+	// Pending is a target of a rollout that has no change. One whose change is not done is Running.
+	Pending change.State = "pending"
+)
 
-// A Size is a number of targets, or a share of them.
-type Size struct {
-	Count   int     `json:"count,omitzero"`
-	Percent float64 `json:"percent,omitzero"`
+// A Rollout is one request over many targets, each of which gets an ordinary change when its turn comes.
+type Rollout struct {
+	ID string
+	Request
+	State change.State
+	Progress
+	// Sensitive has the names of all its targets.
+	Sensitive  secret.SensitiveNames
+	CreatedAt  time.Time
+	FinishedAt *time.Time
 }
 
-// DefaultWaves are one target, then a quarter, then the rest.
-var DefaultWaves = []Size{{Count: 1}, {Percent: 25}, {Percent: 100}}
-
-// ParseSize reads "3" or "25%".
-func ParseSize(text string) (Size, error) {
-	number, isShare := strings.CutSuffix(strings.TrimSpace(text), "%")
-	if count, err := strconv.ParseUint(number, 10, 31); err == nil && !isShare {
-		return Size{Count: int(count)}, nil
-	}
-	if percent, err := strconv.ParseFloat(number, 64); err == nil && isShare && percent >= 0 && percent <= 100 {
-		return Size{Percent: percent}, nil
-	}
-	return Size{}, errors.New(`give a number of targets, or a share up to "100%"`)
+// A Request is what a caller asked for.
+type Request struct {
+	// Change is what each target is asked. In a revert it has no operations.
+	Change   change.Request `json:"change"`
+	Selector *Selector      `json:"selector,omitzero"`
+	// MaxFailures is how many may fail without stopping it.
+	MaxFailures int `json:"maxFailures"`
+	// RevertsRollout is the id of the rollout that this one undoes, and Force is as for one change.
+	RevertsRollout string `json:"reverts,omitzero"`
+	Force          bool   `json:"force,omitzero"`
+	// Undone names what a revert undoes.
+	Undone []workload.Key `json:"undone,omitempty"`
 }
 
-func (s Size) of(total int) float64 { return float64(s.Count) + s.Percent*float64(total)/100 }
+// Progress is how far a rollout has come.
+type Progress struct {
+	Approval change.Approval `json:"approval,omitzero"`
+	Waves    []Wave          `json:"waves"`
+	// Lanes name the request limits that its targets are under.
+	Lanes []string `json:"lanes"`
+	// Running counts the changes that are not done.
+	Running int `json:"running,omitzero"`
+	// Wrote is true once a change has left an edit in place, and Proved once such a change has succeeded.
+	Wrote  bool `json:"wrote,omitzero"`
+	Proved bool `json:"proved,omitzero"`
+	// FirstChange is one of its changes, which shows the operations once the rollout's own values have gone.
+	FirstChange  string          `json:"firstChange,omitzero"`
+	FirstFailure string          `json:"firstFailure,omitzero"`
+	Error        *change.Failure `json:"error,omitzero"`
+}
 
-// AtMost returns the size among total targets, rounded down.
-func (s Size) AtMost(total int) int { return int(s.of(total)) }
+// A Wave counts its targets.
+type Wave struct {
+	Size      int `json:"size"`
+	Succeeded int `json:"succeeded,omitzero"`
+	Failed    int `json:"failed,omitzero"`
+}
 
-// Split returns how many of total targets each wave has. A share is of the total,
-// rounded up, and the last size repeats until none is left.
-func Split(total int, sizes []Size) (waves []int) {
-	for left := total; left > 0; left -= waves[len(waves)-1] {
-		size := sizes[min(len(waves), len(sizes)-1)]
-		waves = append(waves, min(max(int(math.Ceil(size.of(total))), 1), left))
+// Done reports whether the rollout has ended.
+func (r *Rollout) Done() bool { return r.FinishedAt != nil }
+
+// Total adds the waves up.
+func (r *Rollout) Total() (total Wave) {
+	for _, w := range r.Waves {
+		total = Wave{Size: total.Size + w.Size, Succeeded: total.Succeeded + w.Succeeded, Failed: total.Failed + w.Failed}
 	}
-	return waves
+	return total
+}
+
+// Pending counts the targets that have no change.
+func (r *Rollout) Pending() int {
+	total := r.Total()
+	return total.Size - total.Succeeded - total.Failed - r.Running
+}
+
+// Names returns an operation for each thing that the rollout edits, which is all that a grant looks at.
+func (r *Request) Names() []workload.Operation {
+	ops := slices.Clone(r.Change.Operations)
+	for _, key := range r.Undone {
+		ops = append(ops, workload.Operation{Key: key})
+	}
+	return ops
+}
+
+// Current returns the index of the first wave that has not ended, or the number of waves.
+func (r *Rollout) Current() (wave int) {
+	for wave < len(r.Waves) && r.Waves[wave].Succeeded+r.Waves[wave].Failed == r.Waves[wave].Size {
+		wave++
+	}
+	return wave
+}
+
+// A Member is one target's place in a rollout.
+type Member struct {
+	Target change.Target
+	// Position and Wave start at 1.
+	Position, Wave int
+	Lane           string
+	NeedsApproval  bool
+	// Reverts is the change to undo, in a revert.
+	Reverts  string
+	State    change.State
+	ChangeID string
+	// Wrote is true if its change has left an edit that may be in place.
+	Wrote bool
+	Error *change.Failure
+}
+
+// Event starts an event about the rollout.
+func (r *Rollout) Event(eventType string, by change.Actor, reason string) change.Event {
+	return change.Event{Type: eventType, RolloutID: r.ID, State: r.State}.By(by, reason)
+}
+
+// Operations returns what one target is asked. In a revert, undone is the change that it had.
+func (r *Request) Operations(undone *change.Change) []workload.Operation {
+	if undone != nil {
+		return undone.Inverse(r.Force)
+	}
+	return r.Change.Operations
 }

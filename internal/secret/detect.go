@@ -9,15 +9,15 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// Marks lists the settings of one target that a caller has ever sent as
+// SensitiveNames lists the settings of one target that a caller has ever sent as
 // sensitive. They stay masked, in every container and in past changes too.
-type Marks []string
+type SensitiveNames []string
 
-// Mark returns the entry of Marks for a setting.
+// Mark returns the entry of SensitiveNames for a setting.
 func Mark(kind workload.Kind, name string) string { return string(kind) + "/" + name }
 
 // With returns m plus the marks that ops ask for.
-func (m Marks) With(ops []workload.Operation) Marks {
+func (m SensitiveNames) With(ops []workload.Operation) SensitiveNames {
 	m = slices.Clone(m)
 	for _, op := range ops {
 		if mark := Mark(op.Key.Kind, op.Key.Name); op.Sensitive && !slices.Contains(m, mark) {
@@ -28,10 +28,10 @@ func (m Marks) With(ops []workload.Operation) Marks {
 }
 
 // Hides reports whether s, or a part of it, must be masked. Nil is never hidden.
-func (m Marks) Hides(s *workload.Setting) bool { return len(m.Texts(s)) > 0 }
+func (m SensitiveNames) Hides(s *workload.Setting) bool { return len(m.Texts(s)) > 0 }
 
 // Texts returns the parts of s that must be masked. A reference has none.
-func (m Marks) Texts(s *workload.Setting) []string {
+func (m SensitiveNames) Texts(s *workload.Setting) []string {
 	if s == nil {
 		return nil
 	}
@@ -47,7 +47,7 @@ func (m Marks) Texts(s *workload.Setting) []string {
 
 // Among returns the texts to scrub from what a platform says about a workload
 // and about operations on it.
-func (m Marks) Among(w workload.Workload, ops []workload.Operation, edits []workload.Edit) (texts []string) {
+func (m SensitiveNames) Among(w workload.Workload, ops []workload.Operation, edits []workload.Edit) (texts []string) {
 	for _, c := range w.Containers {
 		for _, s := range slices.Concat(c.Env, c.Probes) {
 			texts = append(texts, m.Texts(&s)...)
@@ -125,7 +125,7 @@ func looksSecret(name, value string) bool {
 }
 
 // Redact returns a copy of a hidden probe with Redacted for each secret part.
-func (m Marks) Redact(s *workload.Setting) *workload.Probe {
+func (m SensitiveNames) Redact(s *workload.Setting) *workload.Probe {
 	texts, p := m.Texts(s), *s.Probe
 	if p.Exec != nil {
 		p.Exec = &workload.Exec{Command: []string{Redacted}}

@@ -26,7 +26,7 @@ func TestSecretsAreToldByNameOrContent(t *testing.T) {
 	} {
 		for _, variable := range variables {
 			name, value, _ := strings.Cut(variable, "=")
-			if got := Marks(nil).Hides(&workload.Setting{Name: name, Value: &value}); got != want {
+			if got := SensitiveNames(nil).Hides(&workload.Setting{Name: name, Value: &value}); got != want {
 				t.Errorf("%s: hidden is %v", variable, got)
 			}
 		}
@@ -34,7 +34,7 @@ func TestSecretsAreToldByNameOrContent(t *testing.T) {
 }
 
 func TestAMarkHidesALiteralButNotAReference(t *testing.T) {
-	marks := Marks(nil).With([]workload.Operation{{Key: workload.Key{Kind: workload.KindEnv, Name: "A"}, Sensitive: true}})
+	marks := SensitiveNames(nil).With([]workload.Operation{{Key: workload.Key{Kind: workload.KindEnv, Name: "A"}, Sensitive: true}})
 	if !marks.Hides(&workload.Setting{Name: "A", Value: new("1")}) {
 		t.Error("the literal shows")
 	}

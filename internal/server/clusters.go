@@ -15,7 +15,7 @@ import (
 )
 
 // clusters builds an adapter for each Kubernetes cluster in the settings.
-func (s Server) clusters(client *arm.Client, credential azcore.TokenCredential) (set platform.Set, _ error) {
+func (s Server) clusters(client *arm.Client, credential azcore.TokenCredential) (set []platform.Platform, _ error) {
 	sources, err := s.clusterSources(client, credential)
 	if err != nil {
 		return nil, err
@@ -25,7 +25,7 @@ func (s Server) clusters(client *arm.Client, credential azcore.TokenCredential) 
 		entry = strings.TrimSpace(entry)
 		cut := strings.LastIndex(entry, "/")
 		cluster, namespace := entry[:max(cut, 0)], entry[cut+1:]
-		if !kubernetes.Namespace.MatchString(namespace) || cut >= 0 && sources[cluster] == nil {
+		if !kubernetes.IsNamespace(namespace) || cut >= 0 && sources[cluster] == nil {
 			return nil, fmt.Errorf("AMEND_KUBE_NAMESPACES: %q is not NAMESPACE or CLUSTER/NAMESPACE; the clusters are %s", entry, workload.List(names))
 		}
 		namespaces[cluster] = append(namespaces[cluster], namespace)

@@ -19,7 +19,7 @@ func (s Server) CheckConfig(path string) error {
 	if err != nil {
 		return err
 	}
-	rules, err := access.Parse(data, false)
+	rules, err := access.Parse(data, known, false)
 	if err != nil {
 		return fmt.Errorf("%s:\n%w", path, err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
 	"github.com/amend/amend/internal/server/settings"
+	"github.com/amend/amend/internal/store/postgres/pgtest"
 )
 
 func TestAHundredCallersAtOnceNeedAtMostThreeWrites(t *testing.T) {
@@ -218,4 +219,19 @@ func TestAnEditThatLandedUnansweredIsStillRolledBack(t *testing.T) {
 	})
 	r.Submit(app, "A=1", "FATE=crash").Ends(client.StateRolledBack, "unhealthy")
 	r.WantEnv(app, "")
+}
+
+func TestAFullQueueRefusesAllButARepeat(t *testing.T) {
+	r := startWithAccess(t, `grants: [{who: {token: ann}, role: editor, targets: ["**"]}]`)
+	body := Body(r.App("shop"), "A=1")
+	r.Post("/v1/pause", "")
+	first := r.Change(r.Post("/v1/changes", body, "Idempotency-Key: k"))
+	if _, err := pgtest.Connect(t, r.Settings.DatabaseURL).Exec(t.Context(), "UPDATE targets SET unfinished = 10000"); err != nil {
+		t.Fatal(err)
+	}
+	r.Post("/v1/changes", body).WantProblem(http.StatusTooManyRequests, "queue_full")
+	if again := r.Change(r.Post("/v1/changes", body, "Idempotency-Key: k")); again.ID != first.ID {
+		t.Error("the repeat made another change")
+	}
+	as(r, "ann").Post("/v1/changes", body, "Idempotency-Key: k").WantProblem(http.StatusTooManyRequests, "queue_full")
 }

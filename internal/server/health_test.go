@@ -238,7 +238,7 @@ func TestCancellingARunningChangeRollsItBackAndSparesItsNeighbour(t *testing.T) 
 	r.WantEnv(app, "A=1")
 }
 
-func TestOneBadChangeAmong32CostsAtMost20Writes(t *testing.T) {
+func TestOneBadChangeAmong32CostsAtMost17Writes(t *testing.T) {
 	for _, bad := range []int{0, 13, 31} {
 		t.Run(fmt.Sprint("at ", bad), func(t *testing.T) {
 			r := startFated(t)
@@ -260,7 +260,7 @@ func TestOneBadChangeAmong32CostsAtMost20Writes(t *testing.T) {
 				c.Ends(client.StateSucceeded, "")
 			}
 			r.WantEnv(app, strings.Join(want, " "))
-			if n := len(r.Writes(app)); n > 20 {
+			if n := len(r.Writes(app)); n > 17 {
 				t.Errorf("there were %d writes", n)
 			}
 		})

@@ -18,7 +18,12 @@ import (
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/arm"
 	"github.com/amend/amend/internal/platform/azure/containerapps"
+	"github.com/amend/amend/internal/platform/kubernetes"
+	"github.com/amend/amend/internal/remote"
 )
+
+// known describes every sort of platform.
+var known = []remote.Description{containerapps.Description, kubernetes.Description}
 
 // platforms builds the adapters. It calls none of them.
 func (s Server) platforms(azure *azure) (platform.Set, error) {
@@ -29,15 +34,15 @@ func (s Server) platforms(azure *azure) (platform.Set, error) {
 		}
 		scope, err := containerapps.ParseScope(text)
 		if err != nil {
-			return nil, fmt.Errorf("AMEND_AZURE_SCOPES: %w", err)
+			return platform.Set{}, fmt.Errorf("AMEND_AZURE_SCOPES: %w", err)
 		}
 		scopes = append(scopes, scope)
 	}
 	if len(scopes) == 0 && len(s.Settings.AzureScopes) > 0 {
-		return nil, errors.New("AMEND_AZURE_SCOPES: it lists no scope; unset it to allow all that the credential can reach")
+		return platform.Set{}, errors.New("AMEND_AZURE_SCOPES: it lists no scope; unset it to allow all that the credential can reach")
 	}
 	clusters, err := s.clusters(azure.client, azure.credential)
-	return append(clusters, containerapps.New(azure.client, s.Settings.ARMAPIVersion, scopes)), err
+	return platform.Set{Known: known, Platforms: append(clusters, containerapps.New(azure.client, s.Settings.ARMAPIVersion, scopes))}, err
 }
 
 // azure is the server's identity there, with the client that uses it.

@@ -17,6 +17,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/batch"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/engine"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/server/console"
@@ -85,18 +87,18 @@ func (s Server) Run(ctx context.Context) error {
 
 	set := s.Settings
 	if set.StartPaused {
-		if err := storage.store.SetPaused(ctx, true, store.System, "started with AMEND_START_PAUSED"); err != nil {
+		if err := storage.store.SetPaused(ctx, true, change.System, "started with AMEND_START_PAUSED"); err != nil {
 			return fmt.Errorf("AMEND_START_PAUSED: %w", err)
 		}
 		log.Warn("writing is paused until POST /v1/resume")
 	}
-	keeper, err := access.NewKeeper(ctx, set.Config, storage.adminToken, storage.store, log, registry)
+	keeper, err := access.NewKeeper(ctx, set.Config, storage.adminToken, known, storage.store, log, registry)
 	if err != nil {
 		return fmt.Errorf("AMEND_CONFIG: %w", err)
 	}
-	workers := engine.New(engine.Options{Workers: set.Workers, Lease: set.Lease, WriteTimeout: set.WriteTimeout,
-		Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace,
-		Frozen: func(ref string, now time.Time) *store.Failure { return keeper.Rules().Frozen(ref, now) },
+	workers := engine.New(engine.Options{Workers: set.Workers, Lease: set.Lease, ValueRetention: set.ValueRetention,
+		Limits: batch.Limits{WriteTimeout: set.WriteTimeout, Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace},
+		Frozen: func(ref string, now time.Time) *change.Failure { return keeper.Rules().Frozen(ref, now) },
 	}, storage.store, platforms, log, registry)
 	useCases := service.New(storage.store, platforms, keeper, log, workers.Wake)
 	pages := console.Options{Service: useCases, Keeper: keeper, Store: storage.store, Log: log, LinkSignsIn: set.Sandbox}
@@ -111,11 +113,11 @@ func (s Server) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	background.Go(func() { workers.Run(ctx) })
-	background.Go(func() { useCases.Run(ctx, set.ValueRetention) })
+	background.Go(func() { useCases.Run(ctx) })
 	background.Go(func() { keeper.Run(ctx) })
 	sender := webhook.NewSender(storage.store, keeper, log, registry)
 	background.Go(func() { sender.Run(ctx) })
-	discover := func() { s.discover(ctx, &background, platforms, storage.store, log) }
+	discover := func() { s.discover(ctx, &background, platforms.Platforms, storage.store, log) }
 	if !set.Sandbox {
 		discover()
 	} else if err := simulated.Seed(ctx, storage.store, platforms, log, workers.Wake, discover); err != nil && ctx.Err() == nil {
@@ -129,7 +131,7 @@ func (s Server) Run(ctx context.Context) error {
 }
 
 // discover starts the scans, and waits a moment for the first of each.
-func (s Server) discover(ctx context.Context, background *sync.WaitGroup, platforms platform.Set, db *store.Store, log *slog.Logger) {
+func (s Server) discover(ctx context.Context, background *sync.WaitGroup, platforms []platform.Platform, db *store.Store, log *slog.Logger) {
 	scanned := make(chan struct{}, len(platforms))
 	for _, p := range platforms {
 		background.Go(func() { engine.Scan(ctx, p, db, s.Settings.DriftInterval, log, func() { scanned <- struct{}{} }) })

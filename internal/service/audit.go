@@ -50,7 +50,7 @@ func (s *Service) Erase(ctx context.Context, by *access.Caller, target, name, ch
 	}
 	var only []*workload.Setting
 	if changeID != "" {
-		c, err := s.find(ctx, by, changeID)
+		c, err := s.Get(ctx, by, changeID)
 		if err != nil {
 			return 0, err
 		}

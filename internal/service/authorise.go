@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -37,18 +38,18 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		t.Marks = stored.Marks
+		t.Sensitive = stored.Sensitive
 	}
 	for _, op := range req.Operations {
-		if guesses(op) && t.Marks.With(req.Operations).Hides(op.Expect.Setting) {
+		if guesses(op) && t.Sensitive.With(req.Operations).Hides(op.Expect.Setting) {
 			return s.forbid(ctx, by, t, "%q is masked, so expecting its value needs the right to reveal it; use If-Match instead", op.Key.Name)
 		}
 	}
-	var failure *store.Failure
+	var failure *change.Failure
 	if !req.Override {
 		sub.Approval, failure = rules.Judge(*t, req, time.Now())
 	} else if strings.TrimSpace(req.Reason) == "" {
-		failure = &store.Failure{Code: access.CodeReasonRequired, Detail: "an emergency override needs a reason"}
+		failure = &change.Failure{Code: access.CodeReasonRequired, Detail: "an emergency override needs a reason"}
 	}
 	switch {
 	case failure == nil:
@@ -81,8 +82,8 @@ func (s *Service) Reveal(ctx context.Context, by *access.Caller, target string, 
 	if step.Old() == nil {
 		return nil, &Error{Kind: NotFound, Code: "setting_not_found", Detail: step.Key.String() + " does not exist"}
 	}
-	event := store.TargetEvent(store.EventRevealed, t)
-	event.Actor, event.Operations = &by.Actor, []store.EventEdit{{Key: step.Key}}
+	event := change.TargetEvent(change.EventRevealed, t)
+	event.Actor, event.Operations = &by.Actor, []change.EventEdit{{Key: step.Key}}
 	if event.Reason, err = s.withoutSecrets(ctx, t, reason, []workload.Operation{{Key: key, Set: step.Old()}}); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store"
 )
@@ -22,7 +23,7 @@ func (s *Service) SetPaused(ctx context.Context, by *access.Caller, paused bool,
 }
 
 // SetTargetPaused pauses or resumes writing for one target.
-func (s *Service) SetTargetPaused(ctx context.Context, by *access.Caller, target string, paused bool, reason string) (store.Target, error) {
+func (s *Service) SetTargetPaused(ctx context.Context, by *access.Caller, target string, paused bool, reason string) (change.Target, error) {
 	t, err := s.administered(ctx, by, target)
 	if err != nil {
 		return t, err
@@ -32,7 +33,7 @@ func (s *Service) SetTargetPaused(ctx context.Context, by *access.Caller, target
 }
 
 // Abandon gives up on a target's open write, and returns the changes that it has failed.
-func (s *Service) Abandon(ctx context.Context, by *access.Caller, target, reason string) ([]*store.Change, error) {
+func (s *Service) Abandon(ctx context.Context, by *access.Caller, target, reason string) ([]*change.Change, error) {
 	t, err := s.administered(ctx, by, target)
 	if err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func (s *Service) Abandon(ctx context.Context, by *access.Caller, target, reason
 }
 
 // administered resolves a target of which the caller must be an admin.
-func (s *Service) administered(ctx context.Context, by *access.Caller, target string) (store.Target, error) {
+func (s *Service) administered(ctx context.Context, by *access.Caller, target string) (change.Target, error) {
 	t, err := s.visible(ctx, by, target)
 	if err == nil && !by.Is(access.Admin, t.Ref) {
 		return t, s.forbid(ctx, by, &t, "%s is not an admin of this target", by.Actor.Name)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/workload"
 )
@@ -66,12 +66,12 @@ func refused(refusals ...workload.Refusal) *Error {
 
 // fromPlatform describes a failure to resolve, read or rehearse a target.
 func fromPlatform(err error, secrets []string) *Error {
-	cause := platform.AsError(err)
+	cause := remote.AsError(err)
 	e := &Error{Kind: Upstream, Code: cause.Code, Detail: secret.Scrub(cause.Detail, secrets)}
 	switch {
-	case cause.Code == platform.CodeNotFound:
+	case cause.Code == remote.CodeNotFound:
 		e.Kind = NotFound
-	case cause.Code == platform.CodeMalformed || cause.Code == platform.CodeOutOfScope:
+	case cause.Code == remote.CodeMalformed || cause.Code == remote.CodeOutOfScope:
 		e.Kind = Invalid
 	case cause.Retryable():
 		e.Kind, e.RetryAfter = Unavailable, max(cause.RetryAfter, 2*time.Second)

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/rollout"
-	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -25,22 +26,23 @@ const (
 
 // A fleet is the targets of a rollout, in order.
 type fleet struct {
-	targets []store.Target
+	targets []change.Target
 	// listed holds, by key, what a selector's lists showed.
-	listed map[string]platform.Live
+	listed map[string]platform.Snapshot
 }
 
 // list returns, by key, the workloads of the areas that are wanted. One call covers many, where reading each would use up the budget.
-func (s *Service) list(ctx context.Context, wanted func(keyPrefix string) bool) (map[string]platform.Live, error) {
-	ctx, cancel := context.WithTimeout(platform.WithTurn(ctx, &platform.Turn{Priority: platform.Listing}), listTimeout)
+func (s *Service) list(ctx context.Context, wanted func(p remote.Description, keyPrefix string) bool) (map[string]platform.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(platform.WithReservation(ctx, &platform.Reservation{Priority: platform.Listing}), listTimeout)
 	defer cancel()
-	listed := map[string]platform.Live{}
-	for _, p := range s.platforms {
-		if !wanted(p.KeyPrefix()) {
+	listed := map[string]platform.Snapshot{}
+	for _, p := range s.platforms.Platforms {
+		d := p.Describe()
+		if !wanted(d, d.KeyPrefix) {
 			continue
 		}
 		for _, area := range p.Discover(ctx) {
-			if area.Err != nil && wanted(area.KeyPrefix) {
+			if area.Err != nil && wanted(d, area.KeyPrefix) {
 				failure := fromPlatform(area.Err, nil)
 				failure.Detail = fmt.Sprintf("%s cannot be listed, so narrow the rollout or try again: %s", area.KeyPrefix, failure.Detail)
 				return nil, failure
@@ -83,7 +85,7 @@ func (s *Service) selected(ctx context.Context, by *access.Caller, selector roll
 	case selector.Pattern == "" && len(selector.Tags)+len(selector.Labels) == 0 && selector.HasVariable == "":
 		return f, invalid("invalid_request", `it has no condition; for every target, give the pattern "**"`)
 	case len(selector.Tags) > 0 && len(selector.Labels) > 0:
-		return f, invalid("invalid_request", "tags are Azure's and labels are those of Kubernetes, so no target has both")
+		return f, invalid("invalid_request", "a platform has tags or labels, so no target has both")
 	case pattern.UnmarshalText([]byte(cmp.Or(selector.Pattern, "**"))) != nil:
 		return f, invalid("invalid_request", "the pattern is too long")
 	}
@@ -94,7 +96,7 @@ func (s *Service) selected(ctx context.Context, by *access.Caller, selector roll
 		state := live.State()
 		t := state.Target
 		if state.Workload = by.Visible(t.Ref, state.Workload); by.Is(access.Viewer, t.Ref) && (pattern.Match(t.Ref) || pattern.Match(t.Name)) && selector.Describes(state) {
-			f.targets = append(f.targets, store.NewTarget(t))
+			f.targets = append(f.targets, change.NewTarget(t))
 		}
 	}
 	if len(f.targets) == 0 {
@@ -102,7 +104,7 @@ func (s *Service) selected(ctx context.Context, by *access.Caller, selector roll
 	} else if len(f.targets) > rollout.MaxTargets {
 		return f, invalid("too_many_targets", "it selects %d targets and the limit is %d; narrow it", len(f.targets), rollout.MaxTargets)
 	}
-	slices.SortFunc(f.targets, func(a, b store.Target) int { return cmp.Compare(a.Key, b.Key) })
+	slices.SortFunc(f.targets, func(a, b change.Target) int { return cmp.Compare(a.Key, b.Key) })
 	return f, nil
 }
 
@@ -111,61 +113,58 @@ type TargetPlan struct {
 	Plan
 	Wave int
 	// Problem is what its change would meet.
-	Problem *store.Failure
+	Problem *change.Failure
 }
 
-// foresee works out each place's operations on the fleet as it is now. Unlike the plan of one change, it asks for no dry run.
-func (s *Service) foresee(ctx context.Context, f fleet, places []store.RolloutTarget, operations func(store.RolloutTarget) []workload.Operation) (plans []TargetPlan, err error) {
-	if f.listed == nil && len(places) > readSingly {
-		f.listed, err = s.list(ctx, func(prefix string) bool {
-			return slices.ContainsFunc(places, func(p store.RolloutTarget) bool { return strings.HasPrefix(p.Target.Key, prefix) })
+// planMembers works out each member's change on the fleet as it is now. Unlike the plan of one change, it asks for no dry run.
+func (s *Service) planMembers(ctx context.Context, d *draft, request func(rollout.Member) change.Request) (plan RolloutPlan, err error) {
+	if d.listed == nil && len(d.members) > readSingly {
+		d.listed, err = s.list(ctx, func(_ remote.Description, prefix string) bool {
+			return slices.ContainsFunc(d.members, func(m rollout.Member) bool { return strings.HasPrefix(m.Target.Key, prefix) })
 		})
 		if err != nil {
-			return nil, err
+			return plan, err
 		}
 	}
-	lives, states := make([]platform.Live, len(places)), []platform.State(nil)
-	plans = make([]TargetPlan, len(places))
-	for i, place := range places {
-		plans[i] = TargetPlan{Plan: Plan{Target: place.Target}, Wave: place.Wave}
-		if lives[i], plans[i].Problem = s.member(ctx, f, place.Target); lives[i] != nil {
-			states = append(states, lives[i].State())
+	plan = RolloutPlan{Approvals: d.Approval.Required, Targets: make([]TargetPlan, len(d.members))}
+	for _, wave := range d.Waves {
+		plan.Waves = append(plan.Waves, wave.Size)
+	}
+	lives, states := make([]platform.Snapshot, len(d.members)), make([]remote.State, len(d.members))
+	for i, m := range d.members {
+		plan.Targets[i] = TargetPlan{Plan: Plan{Target: m.Target}, Wave: m.Wave}
+		if lives[i], plan.Targets[i].Problem = s.readMember(ctx, d.fleet, m.Target); lives[i] != nil {
+			states[i] = lives[i].State()
 		}
 	}
-	known, err := s.store.Recollect(ctx, states) // after the reads, so that the marks cover them
-	if err != nil {
-		return nil, err
+	stored, err := s.store.TargetsByID(ctx, d.targetIDs()) // after the reads, so that the sensitive names cover them
+	owners, ownersErr := s.store.TerraformOwners(ctx, states...)
+	if err = cmp.Or(err, ownersErr); err != nil {
+		return plan, err
 	}
-	for i, live := range lives {
-		if live == nil {
-			continue
+	for i, m := range d.members {
+		if t, refusal := m.Target, (*workload.Refusal)(nil); lives[i] != nil {
+			t.Sensitive, t.Notes = stored[t.ID].Sensitive, stored[t.ID].Notes
+			if plan.Targets[i].Plan, refusal = s.newPlan(t, lives[i], owners[i], request(m)); refusal != nil {
+				plan.Targets[i].Problem = &change.Failure{Code: refusal.Code, Detail: refusal.Detail}
+			}
 		}
-		plan, ops := &plans[i], operations(places[i])
-		stored := known[plan.Target.Key]
-		trial, refusal := platform.Try(live, live.State().Workload, ops, stored.Recall)
-		if plan.Target.Marks = stored.Marks.With(ops); refusal != nil {
-			plan.Problem = &store.Failure{Code: refusal.Code, Detail: refusal.Detail}
-			continue
-		}
-		plan.Edits = Foreseen(plan.Target, trial.Steps)
-		trial.Keep(plan.Edits)
-		plan.Warnings, plan.Forecast = trial.Warnings, trial.Forecast
 	}
-	return plans, nil
+	return plan, nil
 }
 
-func (s *Service) member(ctx context.Context, f fleet, t store.Target) (platform.Live, *store.Failure) {
+func (s *Service) readMember(ctx context.Context, f fleet, t change.Target) (platform.Snapshot, *change.Failure) {
 	if live := f.listed[t.Key]; live != nil {
 		return live, nil
 	} else if f.listed != nil {
-		return nil, &store.Failure{Code: platform.CodeNotFound, Detail: "its platform does not list it"}
+		return nil, &change.Failure{Code: remote.CodeNotFound, Detail: "its platform does not list it"}
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	live, err := s.platforms.For(t.Ref).Read(ctx, t.Ref)
+	live, err := s.platforms.Read(ctx, t.Ref)
 	if err != nil {
 		failure := fromPlatform(err, nil)
-		return nil, &store.Failure{Code: failure.Code, Detail: failure.Detail}
+		return nil, &change.Failure{Code: failure.Code, Detail: failure.Detail}
 	}
 	return live, nil
 }

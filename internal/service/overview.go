@@ -6,36 +6,38 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
-// Glances is Targets, with what the caller may see of what last happened to each.
-func (s *Service) Glances(ctx context.Context, by *access.Caller, query store.TargetQuery) ([]store.Glance, bool, error) {
+// Summaries is Targets, with what the caller may see of what last happened to each.
+func (s *Service) Summaries(ctx context.Context, by *access.Caller, query store.TargetQuery) ([]store.Summary, bool, error) {
 	targets, more, err := s.Targets(ctx, by, query)
 	if err != nil {
 		return nil, false, err
 	}
-	glances, err := s.store.Glances(ctx, targets)
-	for i, g := range glances {
+	summaries, err := s.store.Summaries(ctx, targets)
+	for i, g := range summaries {
 		if g.LastChange != nil && !by.Sees(g.LastChange) {
-			glances[i].LastChange = nil
+			summaries[i].LastChange = nil
 		}
 		if !by.IsWhole(access.Viewer, g.Ref) {
-			glances[i].DriftedAt = time.Time{}
+			summaries[i].DriftedAt = time.Time{}
 		}
 	}
-	return glances, more, err
+	return summaries, more, err
 }
 
 // Outside is the state by which a Search selects outside edits alone.
-const Outside store.State = "outside"
+const Outside change.State = "outside"
 
-// A Happening is a change or an outside edit.
-type Happening struct {
+// A HistoryItem is a change or an outside edit.
+type HistoryItem struct {
 	At     time.Time
-	Change *store.Change
-	Drift  *store.Drift
+	Change *change.Change
+	Drift  *change.Drift
 }
 
 // A Bookmark is a place in both histories. The zero Bookmark is their start.
@@ -44,8 +46,8 @@ type Bookmark struct {
 	Drift  int64
 }
 
-// Happenings returns a page of changes and outside edits together, newest first, and where to go on if there may be more.
-func (s *Service) Happenings(ctx context.Context, by *access.Caller, search Search, from Bookmark) (page []Happening, next *Bookmark, err error) {
+// History returns a page of changes and outside edits together, newest first, and where to go on if there may be more.
+func (s *Service) History(ctx context.Context, by *access.Caller, search Search, from Bookmark) (page []HistoryItem, next *Bookmark, err error) {
 	// Nothing older than the horizon can be placed yet, since one history has not been read that far.
 	var horizon time.Time
 	more := false
@@ -55,7 +57,7 @@ func (s *Service) Happenings(ctx context.Context, by *access.Caller, search Sear
 			return nil, nil, err
 		}
 		for _, c := range changes {
-			page = append(page, Happening{At: c.CreatedAt, Change: c})
+			page = append(page, HistoryItem{At: c.CreatedAt, Change: c})
 		}
 		if more = after != ""; more && len(changes) == 0 {
 			return nil, &Bookmark{Change: after, Drift: from.Drift}, nil
@@ -69,14 +71,14 @@ func (s *Service) Happenings(ctx context.Context, by *access.Caller, search Sear
 			return nil, nil, err
 		}
 		for _, d := range drifts {
-			page = append(page, Happening{At: d.SeenAt, Drift: &d})
+			page = append(page, HistoryItem{At: d.SeenAt, Drift: &d})
 		}
 		if len(drifts) == int(search.Limit) {
 			more, horizon = true, slices.MaxFunc([]time.Time{horizon, drifts[len(drifts)-1].SeenAt}, time.Time.Compare)
 		}
 	}
-	slices.SortStableFunc(page, func(a, b Happening) int { return b.At.Compare(a.At) })
-	page = slices.DeleteFunc(page, func(h Happening) bool { return h.At.Before(horizon) })
+	slices.SortStableFunc(page, func(a, b HistoryItem) int { return b.At.Compare(a.At) })
+	page = slices.DeleteFunc(page, func(h HistoryItem) bool { return h.At.Before(horizon) })
 	for _, h := range page {
 		if h.Change != nil {
 			from.Change = h.Change.ID
@@ -88,11 +90,11 @@ func (s *Service) Happenings(ctx context.Context, by *access.Caller, search Sear
 		next = &from
 	}
 	// These are sifted last, so that the bookmark passes them too.
-	return slices.DeleteFunc(page, func(h Happening) bool { return h.Drift != nil && len(h.Drift.Edits) == 0 }), next, nil
+	return slices.DeleteFunc(page, func(h HistoryItem) bool { return h.Drift != nil && len(h.Drift.Edits) == 0 }), next, nil
 }
 
 // outsideEdits leaves without edits those that the caller may not see, or that the search does not want.
-func (s *Service) outsideEdits(ctx context.Context, by *access.Caller, search Search, beforeID int64) ([]store.Drift, error) {
+func (s *Service) outsideEdits(ctx context.Context, by *access.Caller, search Search, beforeID int64) ([]change.Drift, error) {
 	ids, err := s.targetIDs(ctx, by, search.Target)
 	if err != nil {
 		return nil, err
@@ -106,30 +108,8 @@ func (s *Service) outsideEdits(ctx context.Context, by *access.Caller, search Se
 	return drifts, err
 }
 
-// MayApprove reports whether the caller's approval would count towards a change.
-func MayApprove(by *access.Caller, c *store.Change) bool {
-	return c.State == store.AwaitingApproval && by.CoversAll(access.Approver, c.Target.Ref, c.Operations) && undecided(by, c.Actor, c.Approval)
-}
-
-func undecided(by *access.Caller, author store.Actor, approval store.Approval) bool {
-	return !by.Actor.Overlaps(author) && !slices.ContainsFunc(approval.By, by.Actor.Overlaps)
-}
-
-// Actions returns what the caller can do to a rollout as it is.
-func (s *Service) Actions(ctx context.Context, by *access.Caller, r store.Rollout) (actions []Action, _ error) {
-	for _, action := range map[store.State][]Action{store.AwaitingApproval: {Approve, Reject, Cancel},
-		store.Running: {Pause, Cancel}, store.Paused: {Resume, Cancel}}[r.State] {
-		if refusal, err := s.whyNotSteer(ctx, by, r, action); err != nil {
-			return nil, err
-		} else if refusal == nil && (action != Approve || undecided(by, r.Change.Actor, r.Approval)) {
-			actions = append(actions, action)
-		}
-	}
-	return actions, nil
-}
-
 // MayRevert reports whether a rollout has ended having done something, and is the caller's to undo.
-func (s *Service) MayRevert(ctx context.Context, by *access.Caller, r store.Rollout) (bool, error) {
+func (s *Service) MayRevert(ctx context.Context, by *access.Caller, r rollout.Rollout) (bool, error) {
 	if !r.Done() || !r.Wrote {
 		return false, nil
 	}
@@ -137,18 +117,18 @@ func (s *Service) MayRevert(ctx context.Context, by *access.Caller, r store.Roll
 }
 
 // Awaiting returns the changes and rollouts that wait for the caller's approval, oldest first, from the newest thousand of each.
-func (s *Service) Awaiting(ctx context.Context, by *access.Caller) (changes []*store.Change, rollouts []store.Rollout, err error) {
+func (s *Service) Awaiting(ctx context.Context, by *access.Caller) (changes []*change.Change, rollouts []rollout.Rollout, err error) {
 	const most = 1000
-	if changes, _, err = s.List(ctx, by, Search{ChangeQuery: store.ChangeQuery{State: store.AwaitingApproval, Limit: most}}); err != nil {
+	if changes, _, err = s.List(ctx, by, Search{ChangeQuery: store.ChangeQuery{State: change.AwaitingApproval, Limit: most}}); err != nil {
 		return nil, nil, err
 	}
-	changes = slices.DeleteFunc(changes, func(c *store.Change) bool { return !MayApprove(by, c) })
+	changes = slices.DeleteFunc(changes, func(c *change.Change) bool { return !slices.Contains(ChangeActions(by, c), change.Approve) })
 	slices.Reverse(changes)
-	waiting, _, err := s.Rollouts(ctx, by, store.AwaitingApproval, "", most)
+	waiting, _, err := s.Rollouts(ctx, by, change.AwaitingApproval, "", most)
 	for _, r := range slices.Backward(waiting) {
-		if actions, err := s.Actions(ctx, by, r); err != nil {
+		if actions, err := s.RolloutActions(ctx, by, r); err != nil {
 			return nil, nil, err
-		} else if slices.Contains(actions, Approve) {
+		} else if slices.Contains(actions, change.Approve) {
 			rollouts = append(rollouts, r)
 		}
 	}

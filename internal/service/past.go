@@ -3,13 +3,12 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/access"
-	"github.com/amend/amend/internal/platform"
-	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -24,7 +23,7 @@ func (s *Service) ReadAt(ctx context.Context, by *access.Caller, target string, 
 		return Reading{}, err
 	}
 	t, err = s.store.Target(ctx, t.ID)
-	if err == nil && t.Unobserved() { // its latest change has only just ended
+	if err == nil && t.Unobserved { // its latest change has only just ended
 		_, _, _ = s.read(ctx, t)
 	}
 	var w workload.Workload
@@ -34,7 +33,7 @@ func (s *Service) ReadAt(ctx context.Context, by *access.Caller, target string, 
 	if errors.Is(err, store.ErrNotFound) {
 		err = &Error{Kind: NotFound, Code: "not_seen_yet", Detail: "Amend had not seen this target by that time"}
 	}
-	return Reading{Target: t, State: platform.State{Workload: by.Visible(t.Ref, w)}, ETag: s.store.ETag(t.ID, w)}, err
+	return Reading{Target: t, State: remote.State{Workload: by.Visible(t.Ref, w)}, ETag: s.store.ETag(t.ID, w)}, err
 }
 
 // A Blamed is a live setting with where it came from.
@@ -45,10 +44,10 @@ type Blamed struct {
 }
 
 // Blame returns the origin of each live setting that the caller may see.
-func (s *Service) Blame(ctx context.Context, by *access.Caller, target string) (store.Target, []Blamed, error) {
+func (s *Service) Blame(ctx context.Context, by *access.Caller, target string) (change.Target, []Blamed, error) {
 	reading, err := s.Read(ctx, by, target)
 	if err != nil {
-		return store.Target{}, nil, err
+		return change.Target{}, nil, err
 	}
 	blamed, err := s.BlameOf(ctx, by, reading)
 	return reading.Target, blamed, err
@@ -71,7 +70,7 @@ func (s *Service) BlameOf(ctx context.Context, by *access.Caller, reading Readin
 	blamed := make([]Blamed, len(origins))
 	for i, origin := range origins {
 		if c := origin.Change; c != nil && !by.Sees(c) { // it also names what the caller may not see
-			origin.Change = &store.Change{Request: store.Request{Actor: c.Actor}}
+			origin.Change = &change.Change{Request: change.Request{Actor: c.Actor}}
 		}
 		blamed[i] = Blamed{Key: keys[i], Setting: *edits[i].After, Origin: origin}
 	}
@@ -96,7 +95,7 @@ func (s *Service) Compare(ctx context.Context, by *access.Caller, from, to Side)
 	}
 	before, after := a.State.Workload, b.State.Workload
 	plan := Plan{Target: b.Target}
-	plan.Target.Marks = slices.Concat(a.Target.Marks, b.Target.Marks)
+	plan.Target.Sensitive = slices.Concat(a.Target.Sensitive, b.Target.Sensitive)
 	if a.Target.ID == b.Target.ID {
 		plan.Edits = s.differences(b.Target, before, after)
 		return plan, nil
@@ -108,7 +107,7 @@ func (s *Service) Compare(ctx context.Context, by *access.Caller, from, to Side)
 	plan.Edits = workload.Diff(before, after)
 	// Whoever can set a value on one target could otherwise test guesses at the other's.
 	for _, e := range workload.Diff(workload.Workload{}, after) {
-		if same := before.Get(e.Key); workload.Equivalent(same, e.After) && plan.Target.Marks.Hides(same) &&
+		if same := before.Get(e.Key); workload.Equivalent(same, e.After) && plan.Target.Sensitive.Hides(same) &&
 			(!by.Has(access.Reveal, a.Target.Ref, e.Key) || !by.Has(access.Reveal, b.Target.Ref, e.Key)) {
 			plan.Edits = append(plan.Edits, workload.Edit{Key: e.Key, Before: []workload.Slot{{Setting: *same}}, After: same})
 		}
@@ -118,91 +117,24 @@ func (s *Service) Compare(ctx context.Context, by *access.Caller, from, to Side)
 }
 
 // differences is Diff for two states of one target, in which an erased value is still known by its fingerprint.
-func (s *Service) differences(t store.Target, before, after workload.Workload) []workload.Edit {
+func (s *Service) differences(t change.Target, before, after workload.Workload) []workload.Edit {
 	return slices.DeleteFunc(workload.Diff(before, after), func(e workload.Edit) bool {
 		return e.Old() != nil && e.After != nil && s.store.Fingerprint(t.ID, *e.Old()) == s.store.Fingerprint(t.ID, *e.After)
 	})
 }
 
-// Restore commits the change that Restoring describes. A repeat is looked for
-// first, since its own first try leaves nothing to restore.
-func (s *Service) Restore(ctx context.Context, by *access.Caller, req Request, at time.Time) (store.Change, error) {
-	t, err := s.visible(ctx, by, req.Target)
-	if err != nil {
-		return store.Change{}, err
-	}
-	req.source = []byte(at.UTC().String())
-	earlier := store.Submission{Target: t, IdempotencyKey: req.IdempotencyKey, Source: req.source, Request: store.Request{Actor: by.Actor, Reason: secret.ScrubNote(req.Reason, nil)}}
-	if c, err := s.store.Replay(ctx, earlier); err == nil {
-		return c, nil
-	}
-	if req, err = s.Restoring(ctx, by, req, at); err != nil {
-		return store.Change{}, err
-	}
-	return s.Submit(ctx, by, req)
-}
-
-// Restoring returns the ordinary request that brings a target back to how it was at a time.
-func (s *Service) Restoring(ctx context.Context, by *access.Caller, req Request, at time.Time) (Request, error) {
-	past, err := s.ReadAt(ctx, by, req.Target, &at)
-	if err != nil {
-		return req, err
-	}
-	live, err := s.Read(ctx, by, req.Target)
-	if err != nil {
-		return req, err
-	}
-	was, now := past.State.Workload, live.State.Workload
-	edits := slices.DeleteFunc(s.differences(live.Target, was, now), func(e workload.Edit) bool {
-		return was.Container(e.Key.Container) == nil || now.Container(e.Key.Container) == nil // Amend makes and removes no container
-	})
-	if len(edits) == 0 {
-		return req, &Error{Kind: Conflict, Code: "nothing_to_restore", Detail: "the target's variables and probes are as they were then"}
-	}
-	slices.Reverse(edits) // so that Invert puts them back front to back
-	req.Operations = workload.Invert(edits)
-	return req, needsErased(req.Operations)
-}
-
-// Reapplying returns the ordinary request that makes a change again.
-func (s *Service) Reapplying(ctx context.Context, by *access.Caller, req Request, id string) (Request, error) {
-	c, err := s.find(ctx, by, id)
-	if err != nil {
-		return req, err
-	} else if !c.State.Done() {
-		return req, &Error{Kind: Conflict, Code: "change_not_done", Detail: fmt.Sprintf("the change is still %s", c.State)}
-	}
-	req.Target, req.Operations, req.Labels, req.Reapplies = c.Target.Ref, workload.Unconditional(c.Operations), c.Labels, c.ID
-	return req, needsErased(req.Operations)
-}
-
-// needsErased refuses operations that set or expect a value which is no longer stored.
-func needsErased(ops []workload.Operation) error {
-	for _, op := range ops {
-		advice := "it cannot be set again"
-		erased := op.SetsErased()
-		if !erased && op.Expect != nil && op.Expect.Setting != nil && op.Expect.Setting.Erased != nil {
-			erased, advice = true, "Amend cannot check that it is still in place; force the revert to go ahead"
-		}
-		if erased {
-			return &Error{Kind: Conflict, Code: "value_erased", Detail: fmt.Sprintf("a value of %q has been erased, so %s", op.Key.Name, advice)}
-		}
-	}
-	return nil
-}
-
 // Drifts returns a page of outside edits, as far as the caller may see them, and the id to go on from.
-func (s *Service) Drifts(ctx context.Context, by *access.Caller, target string, beforeID int64, limit int32) (page []store.Drift, next int64, err error) {
+func (s *Service) Drifts(ctx context.Context, by *access.Caller, target string, beforeID int64, limit int32) (page []change.Drift, next int64, err error) {
 	drifts, err := s.outsideEdits(ctx, by, Search{Target: target, ChangeQuery: store.ChangeQuery{Limit: limit}}, beforeID)
 	if len(drifts) == int(limit) {
 		next = drifts[limit-1].ID
 	}
-	return slices.DeleteFunc(drifts, func(d store.Drift) bool { return len(d.Edits) == 0 }), next, err
+	return slices.DeleteFunc(drifts, func(d change.Drift) bool { return len(d.Edits) == 0 }), next, err
 }
 
 // Timeline returns the steps of a change.
-func (s *Service) Timeline(ctx context.Context, by *access.Caller, id string) ([]store.Entry, error) {
-	c, err := s.find(ctx, by, id)
+func (s *Service) Timeline(ctx context.Context, by *access.Caller, id string) ([]change.Entry, error) {
+	c, err := s.Get(ctx, by, id)
 	if err != nil {
 		return nil, err
 	}

@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
@@ -20,28 +22,33 @@ const planAttempts = 4
 // A Plan is what a change would do to its target as it is now.
 type Plan struct {
 	// Target's marks include those that the change would add.
-	Target   store.Target
-	Edits    []workload.Edit
-	Warnings []workload.Warning
-	Forecast owner.Forecast
+	Target change.Target
+	remote.Plan
+}
+
+// newPlan works operations out on one read of a target.
+func (s *Service) newPlan(t change.Target, live platform.Snapshot, terraform *owner.Resource, req change.Request) (Plan, *workload.Refusal) {
+	t.Sensitive = t.Sensitive.With(req.Operations)
+	plan, refusal := remote.NewPlan(live, live.State().Workload, req.Operations, s.store.ReviewInput(t, terraform), t.Shows)
+	if refusal != nil {
+		plan = remote.Plan{}
+	}
+	plan.Warnings = slices.Concat(req.Notices, plan.Warnings)
+	return Plan{Target: t, Plan: plan}, refusal
 }
 
 // Plan works a change out against a live read, and writes nothing.
-func (s *Service) Plan(ctx context.Context, by *access.Caller, req Request) (Plan, error) {
+func (s *Service) Plan(ctx context.Context, by *access.Caller, req Request) (plan Plan, _ error) {
 	sub, err := s.check(ctx, by, req)
-	if err != nil {
-		return Plan{}, err
+	if err == nil {
+		err = s.authorise(ctx, by, &sub)
 	}
-	return s.plan(ctx, by, sub)
-}
-
-func (s *Service) plan(ctx context.Context, by *access.Caller, sub store.Submission) (plan Plan, err error) {
-	if err := s.authorise(ctx, by, &sub); err != nil {
+	if err != nil {
 		return Plan{}, err
 	}
 	for range planAttempts {
 		plan, err = s.planOnce(ctx, sub)
-		if e, ok := errors.AsType[*Error](err); !ok || e.Code != platform.CodeBusy {
+		if e, ok := errors.AsType[*Error](err); !ok || e.Code != remote.CodeBusy {
 			break
 		}
 	}
@@ -57,35 +64,21 @@ func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, err
 		return Plan{}, atTargetField(err)
 	}
 	w, req := live.State().Workload, sub.Request
-	if !s.store.Matches(req.IfMatch, target.ID, w) {
+	if len(req.IfMatch) > 0 && !slices.Contains(req.IfMatch, s.store.ETag(target.ID, w)) {
 		return Plan{}, errStale
 	}
-	recall := s.store.Recall(target.ID, target.Memo)
-	if recall.Terraform, err = s.store.Terraform(ctx, live.State()); err != nil {
+	owners, err := s.store.TerraformOwners(ctx, live.State())
+	if err != nil {
 		return Plan{}, err
 	}
-	trial, refusal := platform.Try(live, w, req.Operations, recall)
+	plan, refusal := s.newPlan(target, live, owners[0], req)
 	if refusal != nil {
 		return Plan{}, refused(*refusal)
 	}
-	target.Marks = target.Marks.With(req.Operations)
-	edits := Foreseen(target, trial.Steps)
-	trial.Keep(edits)
-	plan := Plan{Target: target, Edits: edits, Warnings: slices.Concat(req.Notices, trial.Warnings), Forecast: trial.Forecast}
-
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	secrets := target.Marks.Among(w, req.Operations, nil)
-	warnings, err := live.Rehearse(ctx, trial.Workload)
-	if err != nil {
-		refusal := fromPlatform(err, secrets)
-		if platform.AsError(err).Class == platform.Rejected {
-			refusal.Kind = Invalid
+	if runner, ok := live.(platform.DryRunner); ok {
+		if err := dryRun(ctx, runner, &plan, plan.Target.Sensitive.Among(w, req.Operations, nil)); err != nil {
+			return Plan{}, err
 		}
-		return Plan{}, refusal
-	}
-	for _, warning := range warnings {
-		plan.Warnings = append(plan.Warnings, workload.Warning{Code: warning.Code, Detail: secret.Scrub(warning.Detail, secrets)})
 	}
 	if allPaused, err := s.store.Paused(ctx); err != nil {
 		return Plan{}, err
@@ -99,8 +92,19 @@ func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, err
 	return plan, nil
 }
 
-// Foreseen returns the steps to show of a change that has not been made. Leaving
-// out a masked value that would stay the same would confirm a guess.
-func Foreseen(t store.Target, steps []workload.Edit) []workload.Edit {
-	return slices.DeleteFunc(slices.Clone(steps), func(step workload.Edit) bool { return !step.Changed() && !t.Marks.Hides(step.After) })
+func dryRun(ctx context.Context, runner platform.DryRunner, plan *Plan, secrets []string) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	warnings, err := runner.DryRun(ctx, plan.Workload)
+	if err != nil {
+		refusal := fromPlatform(err, secrets)
+		if remote.AsError(err).Class == remote.Rejected {
+			refusal.Kind = Invalid
+		}
+		return refusal
+	}
+	for _, warning := range warnings {
+		plan.Warnings = append(plan.Warnings, workload.Warning{Code: warning.Code, Detail: secret.Scrub(warning.Detail, secrets)})
+	}
+	return nil
 }

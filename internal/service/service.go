@@ -11,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store"
 )
 
@@ -34,39 +36,34 @@ func New(s *store.Store, platforms platform.Set, keeper *access.Keeper, log *slo
 }
 
 // Refuse logs that a known caller was refused, and returns the refusal. The target may be nil.
-func (s *Service) Refuse(ctx context.Context, by *access.Caller, t *store.Target, refusal *Error) error {
-	event := store.NewEvent(store.EventRefused)
+func (s *Service) Refuse(ctx context.Context, by *access.Caller, t *change.Target, refusal *Error) error {
+	event := change.Event{Type: change.EventRefused}
 	if t != nil {
-		event = store.TargetEvent(store.EventRefused, *t)
+		event = change.TargetEvent(change.EventRefused, *t)
 	}
-	event.Actor, event.Error = &by.Actor, &store.Failure{Code: refusal.Code, Detail: refusal.Detail}
-	s.log.InfoContext(ctx, store.EventRefused, "actor", by.Actor.ID, "code", refusal.Code)
+	event.Actor, event.Error = &by.Actor, &change.Failure{Code: refusal.Code, Detail: refusal.Detail}
+	s.log.InfoContext(ctx, change.EventRefused, "actor", by.Actor.ID, "code", refusal.Code)
 	if err := s.store.Record(ctx, event); err != nil {
 		return err
 	}
 	return refusal
 }
 
-func (s *Service) forbid(ctx context.Context, by *access.Caller, t *store.Target, format string, args ...any) error {
+func (s *Service) forbid(ctx context.Context, by *access.Caller, t *change.Target, format string, args ...any) error {
 	return s.Refuse(ctx, by, t, &Error{Kind: Forbidden, Code: "forbidden", Detail: fmt.Sprintf(format, args...)})
 }
 
-// find returns a change. To a caller who may not see it, it does not exist.
-func (s *Service) find(ctx context.Context, by *access.Caller, id string) (store.Change, error) {
+// Get returns a change. To a caller who may not see it, it does not exist.
+func (s *Service) Get(ctx context.Context, by *access.Caller, id string) (change.Change, error) {
 	c, err := s.store.Change(ctx, id)
 	absent := &Error{Kind: NotFound, Code: "change_not_found", Detail: "there is no change with this id"}
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return c, absent
 	case err == nil && !by.Sees(&c):
-		return store.Change{}, s.Refuse(ctx, by, &c.Target, absent)
+		return change.Change{}, s.Refuse(ctx, by, &c.Target, absent)
 	}
 	return c, err
-}
-
-// Get returns a change.
-func (s *Service) Get(ctx context.Context, by *access.Caller, id string) (store.Change, error) {
-	return s.find(ctx, by, id)
 }
 
 // A Search selects changes.
@@ -99,7 +96,7 @@ func (s *Service) targetIDs(ctx context.Context, by *access.Caller, target strin
 }
 
 // List returns a page of changes, newest first, and the id to go on from if there may be more.
-func (s *Service) List(ctx context.Context, by *access.Caller, search Search) (page []*store.Change, next string, err error) {
+func (s *Service) List(ctx context.Context, by *access.Caller, search Search) (page []*change.Change, next string, err error) {
 	query := search.ChangeQuery
 	if query.TargetIDs, err = s.targetIDs(ctx, by, search.Target); err != nil {
 		return nil, "", err
@@ -112,36 +109,16 @@ func (s *Service) List(ctx context.Context, by *access.Caller, search Search) (p
 		if query.BeforeID = ""; more {
 			query.BeforeID = changes[len(changes)-1].ID
 		}
-		if page = slices.DeleteFunc(changes, func(c *store.Change) bool { return !by.Sees(c) }); len(page) > 0 || !more {
+		if page = slices.DeleteFunc(changes, func(c *change.Change) bool { return !by.Sees(c) }); len(page) > 0 || !more {
 			break
 		}
 	}
 	return page, query.BeforeID, nil
 }
 
-// Cancel stops a change. One that is running is rolled back, and is not done until then.
-func (s *Service) Cancel(ctx context.Context, by *access.Caller, id, reason string) (store.Change, error) {
-	c, err := s.find(ctx, by, id)
-	if err != nil {
-		return c, err
-	}
-	if !by.CoversAll(access.Editor, c.Target.Ref, c.Operations) {
-		return c, s.forbid(ctx, by, &c.Target, "%s could not have made this change, and so may not cancel it", by.Actor.Name)
-	}
-	if reason, err = s.withoutSecrets(ctx, c.Target, reason, knownTo(by, c.Target.Ref, c.Operations, false)); err != nil {
-		return c, err
-	}
-	c, err = s.store.Cancel(ctx, id, by.Actor, reason)
-	if err == nil && c.State.Done() && c.State != store.Cancelled {
-		return c, &Error{Kind: Conflict, Code: "not_cancellable", Detail: fmt.Sprintf("the change has already ended %s; revert it instead", c.State)}
-	}
-	s.wake()
-	return c, err
-}
-
 // Events returns what the caller may see of the log after a position, the
 // position that it has looked up to, and whether there is more.
-func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, limit int32) (page []store.Entry, reached int64, more bool, _ error) {
+func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, limit int32) (page []change.Entry, reached int64, more bool, _ error) {
 	for range maxScans {
 		entries, err := s.store.Entries(ctx, after, max(limit+1, 200))
 		if err != nil || len(entries) == 0 {
@@ -162,3 +139,6 @@ func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, li
 	}
 	return page, after, true, nil
 }
+
+// Describe returns the description of a target's platform.
+func (s *Service) Describe(t change.Target) remote.Description { return s.platforms.Describe(t.Target) }

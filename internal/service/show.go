@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/secret"
-	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -23,14 +23,14 @@ type Shown struct {
 }
 
 // Show masks a setting of a target if it is a secret.
-func (s *Service) Show(t store.Target, setting workload.Setting) Shown {
+func (s *Service) Show(t change.Target, setting workload.Setting) Shown {
 	if setting.Erased != nil {
 		return Shown{Masked: true, Erased: true, Fingerprint: setting.Erased.Fingerprint, Probe: setting.Probe}
 	}
-	if t.Marks.Hides(&setting) {
+	if t.Sensitive.Hides(&setting) {
 		shown := Shown{Masked: true, Fingerprint: s.store.Fingerprint(t.ID, setting)}
 		if setting.Probe != nil {
-			shown.Probe = t.Marks.Redact(&setting)
+			shown.Probe = t.Sensitive.Redact(&setting)
 		}
 		return shown
 	}
@@ -41,14 +41,14 @@ func (s *Service) Show(t store.Target, setting workload.Setting) Shown {
 }
 
 // Permanent returns what to give a target's owner so that edits last, with secrets masked.
-func Permanent(t store.Target, forecast owner.Forecast, edits []workload.Edit) []owner.Snippet {
+func Permanent(t change.Target, forecast owner.Forecast, edits []workload.Edit) []owner.Snippet {
 	edits = slices.DeleteFunc(slices.Clone(edits), func(e workload.Edit) bool { return e.After != nil && e.After.Erased != nil })
 	masked := false
 	for i, e := range edits {
-		if t.Marks.Hides(e.After) {
+		if t.Sensitive.Hides(e.After) {
 			edits[i].After, masked = &workload.Setting{Name: e.After.Name, Value: new(secret.Redacted)}, true
 			if e.After.Probe != nil {
-				edits[i].After = &workload.Setting{Name: e.After.Name, Probe: t.Marks.Redact(e.After)}
+				edits[i].After = &workload.Setting{Name: e.After.Name, Probe: t.Sensitive.Redact(e.After)}
 			}
 		}
 	}

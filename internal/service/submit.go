@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
@@ -19,68 +20,100 @@ import (
 // earlyReadTimeout bounds a read that can be done without, such as the first check of If-Match.
 const earlyReadTimeout = 3 * time.Second
 
-// DefaultGate is the health gate of a request that says nothing about it.
-var DefaultGate = store.Gate{Enabled: true, TimeoutSeconds: 600, Rollback: true}
-
-// A Request asks for one change.
+// A Request asks for one change. Its JSON goes into the digests of idempotency keys,
+// so those names stay as they are, and a new field must be omitzero.
 type Request struct {
 	// Target is a reference, a target's id or a short name.
-	Target     string
-	Reason     string
-	Operations []workload.Operation
-	Gate       store.Gate
-	IfMatch    []string
+	Target string `json:"Target"`
+	Reason string `json:"Reason"`
+	// Operations, if there are none, come from the history: see Expand.
+	Operations []workload.Operation `json:"Operations"`
+	Gate       change.Gate          `json:"Gate"`
+	IfMatch    []string             `json:"IfMatch"`
 	// Narrow holds the change to IfMatch only now. From then on it expects the old values of what it names, so that it does not collide with others.
-	Narrow         bool
-	MayBlockOwner  bool
-	Labels         map[string]string
-	Reapplies      string
-	Override       bool
-	IdempotencyKey string
+	Narrow        bool              `json:"Narrow"`
+	MayBlockOwner bool              `json:"MayBlockOwner"`
+	Labels        map[string]string `json:"Labels"`
+	// Reapplies is the id of a change to make again.
+	Reapplies      string          `json:"Reapplies"`
+	Override       bool            `json:"Override"`
+	IdempotencyKey string          `json:"IdempotencyKey"`
+	Callback       *store.Callback `json:"Callback"`
+	// Reverts is the id of a change to undo. Force restores its old values even where they have been changed again since.
+	Reverts string `json:"Reverts,omitzero"`
+	Force   bool   `json:"Force,omitzero"`
+	// RestoreTo is a time whose variables and probes to bring back.
+	RestoreTo *time.Time `json:"RestoreTo,omitzero"`
 	// source is what was sent, where the operations also depend on a live read.
-	source   []byte
-	Callback *store.Callback
+	source []byte
 }
 
-var errStale = &Error{Kind: Stale, Code: store.CodeStaleETag, Detail: "the target's variables or probes have changed since this ETag; read it again"}
+var errStale = &Error{Kind: Stale, Code: change.CodeStaleETag, Detail: "the target's variables or probes have changed since this ETag; read it again"}
 
 // Submit commits a change, or returns the one that its idempotency key already made.
-func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (store.Change, error) {
-	sub, err := s.check(ctx, by, req)
-	if err != nil {
-		return store.Change{}, err
-	}
-	if req.Narrow { // what it expects is not part of what was asked
-		if sub.Source, err = json.Marshal(req, json.Deterministic(true)); err != nil {
-			return store.Change{}, err
+func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (change.Change, error) {
+	if req.RestoreTo != nil { // a repeat is looked for first, since its own first try leaves nothing to restore
+		t, err := s.visible(ctx, by, req.Target)
+		if err != nil {
+			return change.Change{}, err
+		}
+		req.source = []byte(req.RestoreTo.UTC().String())
+		asked := store.Submission{Target: t, IdempotencyKey: req.IdempotencyKey, Source: req.source, Request: change.Request{Actor: by.Actor, Reason: secret.ScrubNote(req.Reason, nil)}}
+		if id, _ := s.store.Earlier(ctx, s.store.ChangeRepeat(asked)); id != "" { // any error is met again below
+			return s.store.Change(ctx, id)
 		}
 	}
-	return s.accept(ctx, by, sub, req.Narrow)
+	sub, err := s.check(ctx, by, req)
+	if err == nil && req.Narrow && sub.Source == nil { // what it expects is not part of what was asked
+		sub.Source, err = json.Marshal(req, json.Deterministic(true))
+	}
+	if err != nil {
+		return change.Change{}, err
+	}
+	// A repeat may find its own first try in the way, or a freeze that began since.
+	mayBeRefused := len(req.IfMatch) > 0 || len(s.keeper.Rules().Policies) > 0
+	c, err := once(ctx, s, func() store.Repeat { return s.store.ChangeRepeat(sub) }, mayBeRefused && by.Is(access.Editor, sub.Target.Ref), s.store.Change,
+		func() (change.Change, error) { return s.accept(ctx, by, sub, req.Narrow) })
+	return c, queueError(err, sub.Target)
 }
 
-func (s *Service) accept(ctx context.Context, by *access.Caller, sub store.Submission, narrow bool) (store.Change, error) {
-	// A repeat may find its own first try in the way, or a freeze that began since.
-	if mayBeRefused := len(sub.Request.IfMatch) > 0 || len(s.keeper.Rules().Policies) > 0; mayBeRefused && sub.IdempotencyKey != "" && by.Is(access.Editor, sub.Target.Ref) {
-		if c, err := s.store.Replay(ctx, sub); !errors.Is(err, store.ErrNotFound) {
-			return c, queueError(err, sub.Target)
-		}
-	}
+func (s *Service) accept(ctx context.Context, by *access.Caller, sub store.Submission, narrow bool) (change.Change, error) {
 	if err := s.authorise(ctx, by, &sub); err != nil {
-		return store.Change{}, err
+		return change.Change{}, err
 	}
 	if s.stale(ctx, &sub, narrow) {
-		return store.Change{}, s.Refuse(ctx, by, &sub.Target, errStale)
+		return change.Change{}, s.Refuse(ctx, by, &sub.Target, errStale)
 	}
 	c, err := s.store.Accept(ctx, sub)
-	if err != nil {
-		return c, queueError(err, sub.Target)
+	if err == nil {
+		s.wake()
+		s.log.InfoContext(ctx, change.EventAccepted, "change", c.ID, "target", c.Target.ID, "actor", c.Actor.ID)
 	}
-	s.wake()
-	s.log.InfoContext(ctx, store.EventAccepted, "change", c.ID, "target", c.Target.ID, "actor", c.Actor.ID)
-	return c, nil
+	return c, err
 }
 
-func queueError(err error, t store.Target) error {
+// once makes a change or a rollout, unless its idempotency key has made one already. It looks for
+// that when the database has refused the new one, and also first if the request might be refused before then.
+func once[T any](ctx context.Context, s *Service, repeat func() store.Repeat, lookFirst bool,
+	load func(context.Context, string) (T, error), accept func() (T, error)) (made T, err error) {
+	var id string
+	if lookFirst {
+		id, err = s.store.Earlier(ctx, repeat())
+	}
+	if id == "" && err == nil {
+		if made, err = accept(); store.IsKeyTaken(err) || errors.Is(err, store.ErrQueueFull) {
+			var lookErr error
+			id, lookErr = s.store.Earlier(ctx, repeat())
+			err = cmp.Or(lookErr, err)
+		}
+	}
+	if id != "" {
+		return load(ctx, id)
+	}
+	return made, err
+}
+
+func queueError(err error, t change.Target) error {
 	switch {
 	case errors.Is(err, store.ErrKeyReused):
 		return &Error{Kind: Invalid, Code: "idempotency_key_reused", Detail: "this Idempotency-Key was used for a different request; use a new key"}
@@ -98,10 +131,10 @@ func (s *Service) stale(ctx context.Context, sub *store.Submission, narrow bool)
 	}
 	ctx, cancel := context.WithTimeout(ctx, earlyReadTimeout)
 	defer cancel()
-	live, err := s.platforms.For(sub.Target.Ref).Read(ctx, sub.Target.Ref)
+	live, err := s.platforms.Read(ctx, sub.Target.Ref)
 	if err != nil {
 		return false
-	} else if !s.store.Matches(sub.Request.IfMatch, sub.Target.ID, live.State().Workload) {
+	} else if !slices.Contains(sub.Request.IfMatch, s.store.ETag(sub.Target.ID, live.State().Workload)) {
 		return true
 	} else if !narrow {
 		return false
@@ -112,8 +145,12 @@ func (s *Service) stale(ctx context.Context, sub *store.Submission, narrow bool)
 	return false
 }
 
-// check does all that can be done without calling the platform.
+// check does all that can be done without calling the platform, which only a restore needs.
 func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (store.Submission, error) {
+	req, err := s.Expand(ctx, by, req)
+	if err != nil {
+		return store.Submission{}, err
+	}
 	// What undoes an edit brings back what was live, whatever rule that breaks.
 	checked := req.Operations
 	if checked[0].Undoes {
@@ -126,14 +163,13 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 	if err != nil {
 		return store.Submission{}, atTargetField(err)
 	}
-	p := s.platforms.For(target.Ref)
-	notices, refusals := p.Check(checked)
+	notices, refusals := s.platforms.Describe(target.Target).Check(checked)
 	if len(refusals) > 0 {
 		return store.Submission{}, refused(refusals...)
 	}
 	reason, err := s.withoutSecrets(ctx, target, req.Reason, knownTo(by, target.Ref, req.Operations, req.Reapplies == ""))
-	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Callback: req.Callback, Source: req.source, Request: store.Request{
-		Actor: by.Actor, Override: req.Override, Labels: req.Labels, Reapplies: req.Reapplies, Reason: reason, Operations: req.Operations,
+	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Callback: req.Callback, Source: req.source, Request: change.Request{
+		Actor: by.Actor, Override: req.Override, Labels: req.Labels, Reapplies: req.Reapplies, Reverts: req.Reverts, Reason: reason, Operations: req.Operations,
 		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}, err
 }
 
@@ -153,14 +189,14 @@ func knownTo(by *access.Caller, ref string, ops []workload.Operation, sent bool)
 
 // withoutSecrets masks the change's own secrets in its reason, as when a
 // pipeline quotes its command line.
-func (s *Service) withoutSecrets(ctx context.Context, t store.Target, reason string, ops []workload.Operation) (string, error) {
+func (s *Service) withoutSecrets(ctx context.Context, t change.Target, reason string, ops []workload.Operation) (string, error) {
 	if reason == "" {
 		return "", nil
 	}
 	var quoted []*workload.Setting
 	for _, op := range ops {
 		for _, setting := range []*workload.Setting{op.Set, cmp.Or(op.Expect, &workload.Expect{}).Setting} {
-			if secret.ScrubNote(reason, secret.Marks{secret.Mark(op.Key.Kind, op.Key.Name)}.Texts(setting)) != reason {
+			if secret.ScrubNote(reason, secret.SensitiveNames{secret.Mark(op.Key.Kind, op.Key.Name)}.Texts(setting)) != reason {
 				quoted = append(quoted, setting)
 			}
 		}
@@ -171,7 +207,7 @@ func (s *Service) withoutSecrets(ctx context.Context, t store.Target, reason str
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return "", err
 		}
-		marks := stored.Marks.With(ops)
+		marks := stored.Sensitive.With(ops)
 		for _, setting := range quoted {
 			secrets = append(secrets, marks.Texts(setting)...)
 		}

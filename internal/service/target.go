@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -23,19 +25,19 @@ var shortName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 // resolve finds the target that a caller means, without a call to its platform.
 // For a full reference it does not consult the database either, so the result
 // lacks what is stored about the target. Names and ids find only what the caller may see.
-func (s *Service) resolve(ctx context.Context, by *access.Caller, text string) (store.Target, error) {
+func (s *Service) resolve(ctx context.Context, by *access.Caller, text string) (change.Target, error) {
 	text = strings.TrimSpace(text)
 	if !shortName.MatchString(text) {
-		t, err := s.platforms.For(text).Resolve(text)
+		_, t, err := s.platforms.Resolve(text)
 		if err != nil {
-			return store.Target{}, fromPlatform(err, nil)
+			return change.Target{}, fromPlatform(err, nil)
 		}
-		return store.NewTarget(t), nil
+		return change.NewTarget(t), nil
 	}
-	if strings.HasPrefix(text, store.TargetIDPrefix) {
+	if strings.HasPrefix(text, change.TargetIDPrefix) {
 		t, err := s.store.Target(ctx, text)
 		if errors.Is(err, store.ErrNotFound) || err == nil && !by.Is(access.Viewer, t.Ref) {
-			err = &Error{Kind: NotFound, Code: platform.CodeNotFound, Detail: "there is no target with this id"}
+			err = &Error{Kind: NotFound, Code: remote.CodeNotFound, Detail: "there is no target with this id"}
 		}
 		return t, err
 	}
@@ -43,19 +45,19 @@ func (s *Service) resolve(ctx context.Context, by *access.Caller, text string) (
 }
 
 // Target returns a target that the caller may see, without a call to its platform.
-func (s *Service) Target(ctx context.Context, by *access.Caller, text string) (store.Target, error) {
+func (s *Service) Target(ctx context.Context, by *access.Caller, text string) (change.Target, error) {
 	t, err := s.visible(ctx, by, text)
 	if err != nil {
-		return store.Target{}, err
+		return change.Target{}, err
 	}
 	return t, nil
 }
 
 // writable resolves a target that must be in scope, which a stored one may have left since.
-func (s *Service) writable(ctx context.Context, by *access.Caller, text string) (store.Target, error) {
+func (s *Service) writable(ctx context.Context, by *access.Caller, text string) (change.Target, error) {
 	t, err := s.resolve(ctx, by, text)
 	if err == nil && t.Ref != text {
-		if _, err := s.platforms.For(t.Ref).Resolve(t.Ref); err != nil {
+		if _, _, err := s.platforms.Resolve(t.Ref); err != nil {
 			return t, fromPlatform(err, nil)
 		}
 	}
@@ -63,7 +65,7 @@ func (s *Service) writable(ctx context.Context, by *access.Caller, text string) 
 }
 
 // visible resolves a target that the caller must be allowed to see.
-func (s *Service) visible(ctx context.Context, by *access.Caller, text string) (store.Target, error) {
+func (s *Service) visible(ctx context.Context, by *access.Caller, text string) (change.Target, error) {
 	t, err := s.resolve(ctx, by, text)
 	if err == nil && !by.Is(access.Viewer, t.Ref) {
 		return t, s.forbid(ctx, by, &t, "no grant lets %s see this target", by.Actor.Name)
@@ -71,19 +73,19 @@ func (s *Service) visible(ctx context.Context, by *access.Caller, text string) (
 	return t, err
 }
 
-func (s *Service) resolveName(ctx context.Context, by *access.Caller, name string) (store.Target, error) {
+func (s *Service) resolveName(ctx context.Context, by *access.Caller, name string) (change.Target, error) {
 	targets, err := s.store.TargetsNamed(ctx, name)
 	if err != nil {
-		return store.Target{}, err
+		return change.Target{}, err
 	}
-	targets = slices.DeleteFunc(targets, func(t store.Target) bool { return !by.Is(access.Viewer, t.Ref) })
+	targets = slices.DeleteFunc(targets, func(t change.Target) bool { return !by.Is(access.Viewer, t.Ref) })
 	// One that has gone keeps its name, for its history, until another takes it.
 	if present := slices.DeleteFunc(slices.Clone(targets), s.gone); len(present) > 0 {
 		targets = present
 	}
 	switch len(targets) {
 	case 0:
-		return store.Target{}, &Error{Kind: NotFound, Code: platform.CodeNotFound,
+		return change.Target{}, &Error{Kind: NotFound, Code: remote.CodeNotFound,
 			Detail: fmt.Sprintf("no known target is named %q; see GET /v1/targets, or give its full reference", name)}
 	case 1:
 		return targets[0], nil
@@ -92,18 +94,18 @@ func (s *Service) resolveName(ctx context.Context, by *access.Caller, name strin
 	for _, t := range targets[:min(len(targets), 10)] {
 		refs = append(refs, t.Ref)
 	}
-	return store.Target{}, &Error{Kind: Invalid, Code: "target_ambiguous",
+	return change.Target{}, &Error{Kind: Invalid, Code: "target_ambiguous",
 		Detail: fmt.Sprintf("%d targets are named %q; give one in full: %s", len(targets), name, workload.List(refs))}
 }
 
 // gone reports whether a target has been deleted, or may no longer be touched.
-func (s *Service) gone(t store.Target) bool {
-	_, err := s.platforms.For(t.Ref).Resolve(t.Ref)
+func (s *Service) gone(t change.Target) bool {
+	_, _, err := s.platforms.Resolve(t.Ref)
 	return t.Missing || err != nil
 }
 
 // Targets returns a page of the known targets that the caller may see, and whether there are more.
-func (s *Service) Targets(ctx context.Context, by *access.Caller, query store.TargetQuery) (page []store.Target, more bool, _ error) {
+func (s *Service) Targets(ctx context.Context, by *access.Caller, query store.TargetQuery) (page []change.Target, more bool, _ error) {
 	limit := int(query.Limit)
 	for query.Limit = max(query.Limit+1, 500); ; {
 		targets, err := s.store.Targets(ctx, query)
@@ -123,8 +125,8 @@ func (s *Service) Targets(ctx context.Context, by *access.Caller, query store.Ta
 
 // A Reading is a target as its platform shows it now.
 type Reading struct {
-	Target store.Target
-	State  platform.State
+	Target change.Target
+	State  remote.State
 	ETag   string
 }
 
@@ -139,24 +141,24 @@ func (s *Service) Read(ctx context.Context, by *access.Caller, target string) (R
 		return Reading{}, err
 	}
 	state := live.State()
-	terraform, err := s.store.Terraform(ctx, state)
-	state.Workload, state.Owner = by.Visible(t.Ref, state.Workload), state.Owner.Under(terraform)
+	owners, err := s.store.TerraformOwners(ctx, state)
+	state.Workload, state.Owner = by.Visible(t.Ref, state.Workload), state.Owner.Under(owners[0])
 	return Reading{Target: t, State: state, ETag: s.store.ETag(t.ID, live.State().Workload)}, err
 }
 
 // read fetches a target, and then what is stored about it. In that order, its
 // marks cover every value that Amend had written. Any outside edit that the read shows is recorded.
-func (s *Service) read(ctx context.Context, t store.Target) (store.Target, platform.Live, error) {
+func (s *Service) read(ctx context.Context, t change.Target) (change.Target, platform.Snapshot, error) {
 	readCtx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	began := time.Now()
-	live, err := s.platforms.For(t.Ref).Read(readCtx, t.Ref)
+	live, err := s.platforms.Read(readCtx, t.Ref)
 	if err != nil {
 		return t, nil, fromPlatform(err, nil)
 	}
 	stored, err := s.store.Target(ctx, t.ID)
 	if errors.Is(err, store.ErrNotFound) { // no scan has found it yet
-		stored, err = t, s.store.SeeTarget(ctx, live.State().Target)
+		stored, err = t, s.store.MarkPresent(ctx, live.State().Target)
 	}
 	if err == nil {
 		t, err = stored, s.store.Observe(ctx, stored, live.State(), began)

@@ -2,12 +2,11 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/owner"
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store"
 )
 
@@ -76,17 +75,19 @@ func (s *Service) Declare(ctx context.Context, by *access.Caller, in Ownership) 
 
 func (s *Service) declaration(by *access.Caller, owned Owned) (_ store.Declaration, skipped string) {
 	ref := owned.Ref
-	if owned.Release != "" { // a workload of that name is held to the same rules
-		ref = fmt.Sprintf("k8s://%s/%s/deployment/%s", owned.Cluster, owned.Namespace, owned.Release)
+	for _, d := range s.platforms.Known {
+		if owned.Release != "" && d.ReleaseRef != nil { // a workload of that name is held to the same rules
+			ref = d.ReleaseRef(owned.Cluster, owned.Namespace, owned.Release)
+		}
 	}
-	t, err := s.platforms.For(ref).Resolve(ref)
+	_, t, err := s.platforms.Resolve(ref)
 	if err != nil {
-		return store.Declaration{}, platform.AsError(err).Detail
+		return store.Declaration{}, remote.AsError(err).Detail
 	}
 	if owned.Release != "" {
 		t.Key, t.Ref = owner.Release(t.Key, t.Name), owner.Release(t.Ref, t.Name)
-	} else if t.Platform != "containerapps" {
-		return store.Declaration{}, "on Kubernetes only a Helm release can be recorded"
+	} else if s.platforms.Describe(t).ReleaseRef != nil {
+		return store.Declaration{}, "on its platform only a Helm release can be recorded"
 	}
 	d := store.Declaration{Key: t.Key, Ref: t.Ref, Resource: owned.Resource}
 	if !by.IsWhole(access.Editor, t.Ref) {

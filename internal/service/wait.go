@@ -7,7 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/repeat"
+	"github.com/amend/amend/internal/rollout"
 )
 
 // Any replica may finish a change, so waiting is by polling: one query for all waiters.
@@ -54,50 +56,20 @@ func (w *waiters) finish(ids []string) {
 	}
 }
 
-// Run serves Wait, expires approvals and gives new events their positions, until ctx ends. Waits
-// then end early, so that none holds up a shutdown.
-// With a retention period it also erases old values.
-func (s *Service) Run(ctx context.Context, retention time.Duration) {
+// Run serves Wait until ctx ends. Waits then end early, so that none holds up a shutdown.
+func (s *Service) Run(ctx context.Context) {
 	defer close(s.waiters.stopped)
-	var loops sync.WaitGroup
-	// Failures are left to the next turn; the engine reports a database that is down.
-	loops.Go(func() {
-		every(ctx, time.Second, func() { _, _ = s.store.ExpireApprovals(ctx), s.store.PositionEvents(ctx) })
-	})
-	if retention > 0 {
-		loops.Go(func() {
-			every(ctx, min(retention, 10*time.Minute), func() {
-				for erased := 1; erased > 0; {
-					erased, _ = s.store.EraseOld(ctx, retention)
-				}
-			})
-		})
-	}
-	every(ctx, waitInterval, func() {
+	repeat.Every(ctx, waitInterval, func() {
 		if ids := s.waiters.ids(); len(ids) > 0 {
-			finished, _ := s.store.FinishedAmong(ctx, ids)
+			finished, _ := s.store.FinishedAmong(ctx, ids) // the engine reports a database that is down
 			s.waiters.finish(finished)
 		}
 	})
-	loops.Wait()
-}
-
-func every(ctx context.Context, interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			do()
-		}
-	}
 }
 
 // Wait returns c once it is done, or as it is when the time is up. It cannot
 // fail: c is committed, and the caller must learn its id whatever happens next.
-func (s *Service) Wait(ctx context.Context, c store.Change, limit time.Duration) store.Change {
+func (s *Service) Wait(ctx context.Context, c change.Change, limit time.Duration) change.Change {
 	if limit <= 0 || c.State.Done() {
 		return c
 	}
@@ -115,8 +87,8 @@ func (s *Service) Wait(ctx context.Context, c store.Change, limit time.Duration)
 	return c
 }
 
-// Pause waits, and reports false if the caller or the service has stopped meanwhile.
-func (s *Service) Pause(ctx context.Context, length time.Duration) bool {
+// Sleep waits, and reports false if the caller or the service has stopped meanwhile.
+func (s *Service) Sleep(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-time.After(length):
 		return true
@@ -124,4 +96,18 @@ func (s *Service) Pause(ctx context.Context, length time.Duration) bool {
 	case <-ctx.Done():
 	}
 	return false
+}
+
+// WaitForRollout returns r once it is done, or as it is when the time is up. Like Wait, it cannot fail.
+func (s *Service) WaitForRollout(ctx context.Context, r rollout.Rollout, limit time.Duration) rollout.Rollout {
+	if limit <= 0 {
+		return r
+	}
+	for deadline, done := time.Now().Add(limit), r.Done(); !done && time.Now().Before(deadline) && s.Sleep(ctx, 100*time.Millisecond); {
+		done, _ = s.store.RolloutDone(ctx, r.ID)
+	}
+	if now, err := s.store.Rollout(ctx, r.ID); err == nil {
+		return now
+	}
+	return r
 }

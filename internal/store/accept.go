@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/oklog/ulid/v2"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store/db"
 )
@@ -16,58 +16,42 @@ import (
 // QueueCapacity is how many unfinished changes a target can have.
 const QueueCapacity = 10_000
 
-var (
-	// ErrQueueFull means that the target has QueueCapacity unfinished changes.
-	ErrQueueFull = errors.New("the target's queue is full")
-	// ErrKeyReused means that the caller has used the idempotency key for another request.
-	ErrKeyReused = errors.New("the idempotency key belongs to another request")
-)
+// ErrQueueFull means that the target has QueueCapacity unfinished changes.
+var ErrQueueFull = errors.New("the target's queue is full")
 
 // A Submission is a request on its way into the queue.
 type Submission struct {
-	Target  Target
-	Request Request
+	Target  change.Target
+	Request change.Request
 	// IdempotencyKey is optional, and belongs to the actor.
 	IdempotencyKey string
 	// Approval, if any is required, keeps the change out of the queue until then.
-	Approval Approval
+	Approval change.Approval
 	Callback *Callback
 	// Source, if set, stands for the operations in telling a repeat from another request.
 	Source []byte
 }
 
-// digest identifies what was asked, however the JSON or the target was spelled.
-func (s *Store) digest(sub Submission) (hash string, size int32, err error) {
-	asked := sub.Request
-	asked.Actor, asked.Notices = Actor{}, nil
-	body, err := json.Marshal(asked, json.Deterministic(true))
-	size = int32(len(body))
-	if sub.Source != nil {
-		body = append([]byte(asked.Reason+"\n"), sub.Source...)
-	}
-	return s.hashKey.Hash("request", []byte(sub.Target.ID), body), size, err
+// asked returns the request without what differs between tries.
+func (sub Submission) asked() []byte {
+	sub.Request.Actor, sub.Request.Notices = change.Actor{}, nil
+	body, _ := json.Marshal(sub.Request, json.Deterministic(true)) // sealing it meets any error again
+	return body
 }
 
-// Accept commits a change with its place in the queue and its event. If the
-// idempotency key is taken it returns what Replay does.
-func (s *Store) Accept(ctx context.Context, sub Submission) (Change, error) {
+// Accept commits a change with its place in the queue and its event. It fails if its idempotency key is taken.
+func (s *Store) Accept(ctx context.Context, sub Submission) (change.Change, error) {
 	a, err := s.prepare(sub)
 	if err != nil {
-		return Change{}, err
+		return change.Change{}, err
 	}
 	s.commit(ctx, a)
-	pgErr, _ := errors.AsType[*pgconn.PgError](a.err)
-	if taken := pgErr != nil && pgErr.ConstraintName == "changes_idempotency"; taken || errors.Is(a.err, ErrQueueFull) {
-		if earlier, replayErr := s.Replay(ctx, sub); !errors.Is(replayErr, ErrNotFound) {
-			return earlier, replayErr
-		}
-	}
 	return a.Change, a.err
 }
 
 // An arrival is a change that is ready to be stored.
 type arrival struct {
-	Change
+	change.Change
 	idempotencyKey, hash     string
 	size                     int32
 	request, approval, event []byte
@@ -80,18 +64,18 @@ type arrival struct {
 
 func (s *Store) prepare(sub Submission) (*arrival, error) {
 	a := &arrival{idempotencyKey: sub.IdempotencyKey, hasCallback: sub.Callback != nil,
-		Change: Change{ID: newID(changeIDPrefix, ulid.Make()), Target: sub.Target, Request: sub.Request, Approval: sub.Approval, State: Queued}}
-	if a.CreatedAt = createdAt(a.ID); len(a.Approval.By) < a.Approval.Required {
-		a.State = AwaitingApproval
+		Change: change.Change{ID: newID(changeIDPrefix, ulid.Make()), Target: sub.Target, Request: sub.Request, Approval: sub.Approval, State: change.Queued}}
+	if a.CreatedAt = createdAt(a.ID); !a.Approval.Granted() {
+		a.State = change.AwaitingApproval
 	}
 	values := s.newSealer(a.Target.ID)
-	var errs [5]error
-	a.hash, a.size, errs[0] = s.digest(sub)
-	a.request, errs[1] = values.seal(sub.Request)
-	a.approval, errs[2] = values.seal(a.Approval)
-	a.event, errs[3] = json.Marshal(acceptedEvent(&a.Change, values))
+	a.hash, a.size = s.ChangeRepeat(sub).digest, int32(len(sub.asked()))
+	var errs [4]error
+	a.request, errs[0] = values.seal(sub.Request)
+	a.approval, errs[1] = values.seal(a.Approval)
+	a.event, errs[2] = json.Marshal(acceptedEvent(&a.Change, values))
 	if a.hasCallback {
-		values.values[a.ID], errs[4] = json.Marshal(sub.Callback)
+		values.values[a.ID], errs[3] = json.Marshal(sub.Callback)
 	}
 	a.values = values.encrypted()
 	return a, errors.Join(errs[:]...)
@@ -100,14 +84,14 @@ func (s *Store) prepare(sub Submission) (*arrival, error) {
 // insert stores arrivals, each for another target, in one statement. One whose queue is full gets ErrQueueFull.
 func (s *Store) insert(ctx context.Context, q *db.Queries, group []*arrival) error {
 	p := db.EnqueueParams{KeyID: s.ring.Current()}
-	changes := make([]*Change, len(group))
+	changes := make([]*change.Change, len(group))
 	for i, a := range group {
 		changes[i] = &a.Change
 		p.Ids, p.ActorIds, p.IdempotencyKeys = append(p.Ids, a.ID), append(p.ActorIds, a.Actor.ID), append(p.IdempotencyKeys, a.idempotencyKey)
 		p.RequestHashes, p.Sizes, p.Requests = append(p.RequestHashes, a.hash), append(p.Sizes, a.size), append(p.Requests, string(a.request))
 		p.States, p.Approvals = append(p.States, string(a.State)), append(p.Approvals, string(a.approval))
 		p.Events, p.HasCallbacks = append(p.Events, a.event), append(p.HasCallbacks, a.hasCallback)
-		terms, owner := a.terms(), []int32{int32(i + 1)}
+		terms, owner := termsOf(a.Request), []int32{int32(i + 1)}
 		p.Terms, p.TermOwners = append(p.Terms, terms...), append(p.TermOwners, slices.Repeat(owner, len(terms))...)
 		p.ValueIds, p.ValueNames = append(p.ValueIds, a.values.Ids...), append(p.ValueNames, a.values.Names...)
 		p.Ciphertexts, p.ValueOwners = append(p.Ciphertexts, a.values.Ciphertexts...), append(p.ValueOwners, slices.Repeat(owner, len(a.values.Ids))...)
@@ -121,18 +105,18 @@ func (s *Store) insert(ctx context.Context, q *db.Queries, group []*arrival) err
 
 // enqueue locks the changes' targets, making them if need be, and gives each change that
 // is Queued the next place. It returns the indexes of those whose queues are full.
-func enqueue(ctx context.Context, q *db.Queries, p db.EnqueueParams, changes ...*Change) (full []int, _ error) {
+func enqueue(ctx context.Context, q *db.Queries, p db.EnqueueParams, changes ...*change.Change) (full []int, _ error) {
 	for _, c := range changes {
 		t, places := c.Target, int32(0)
-		if c.State == Queued {
+		if c.State == change.Queued {
 			places = 1
 		}
-		marks, _ := json.Marshal(secret.Marks{}.With(c.Operations)) // they are names, which have been decoded from JSON
+		marks, _ := json.Marshal(secret.SensitiveNames{}.With(c.Operations)) // they are names, which have been decoded from JSON
 		p.TargetIds, p.Keys, p.Refs, p.Names = append(p.TargetIds, t.ID), append(p.Keys, t.Key), append(p.Refs, t.Ref), append(p.Names, t.Name)
-		p.Platforms, p.Kinds, p.Marks = append(p.Platforms, t.Platform), append(p.Kinds, t.Kind), append(p.Marks, string(marks))
+		p.Platforms, p.Kinds, p.Sensitive = append(p.Platforms, t.Platform), append(p.Kinds, t.Kind), append(p.Sensitive, string(marks))
 		p.Places, p.Bulk = append(p.Places, places), append(p.Bulk, c.Rollout != "")
 	}
-	p.Capacity = QueueCapacity
+	p.Capacity, p.Format = QueueCapacity, format
 	rows, err := q.Enqueue(ctx, p)
 	if err != nil {
 		return nil, err
@@ -145,20 +129,4 @@ func enqueue(ctx context.Context, q *db.Queries, p db.EnqueueParams, changes ...
 		}
 	}
 	return full, nil
-}
-
-// Replay returns the change that was accepted under the submission's
-// idempotency key, ErrKeyReused if that was another request, or ErrNotFound.
-func (s *Store) Replay(ctx context.Context, sub Submission) (Change, error) {
-	hash, _, err := s.digest(sub)
-	if err != nil {
-		return Change{}, err
-	}
-	return s.oneChange(ctx, func(ctx context.Context, q *db.Queries) (db.Change, error) {
-		row, err := q.GetChangeByKey(ctx, sub.Request.Actor.ID, &sub.IdempotencyKey)
-		if err == nil && row.RequestHash != hash {
-			err = ErrKeyReused
-		}
-		return row, err
-	})
 }

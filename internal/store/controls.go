@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store/db"
 )
 
@@ -11,19 +12,15 @@ import (
 var ErrNotWriting = errors.New("the target has no open write")
 
 // Paused reports whether writing is paused for all targets.
-func (s *Store) Paused(ctx context.Context) (paused bool, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		paused, err = q.AllPaused(ctx)
-		return err
-	})
-	return paused, err
+func (s *Store) Paused(ctx context.Context) (bool, error) {
+	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (bool, error) { return q.AllPaused(ctx) })
 }
 
 // SetPaused pauses or resumes writing for all targets. Only a difference is an event.
-func (s *Store) SetPaused(ctx context.Context, paused bool, by Actor, reason string) error {
-	event := NewEvent(EventResumed)
+func (s *Store) SetPaused(ctx context.Context, paused bool, by change.Actor, reason string) error {
+	event := change.Event{Type: change.EventResumed}
 	if event.Actor, event.Reason = &by, reason; paused {
-		event.Type = EventPaused
+		event.Type = change.EventPaused
 	}
 	return s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		if changed, err := q.SetAllPaused(ctx, paused); err != nil || changed == 0 {
@@ -34,13 +31,13 @@ func (s *Store) SetPaused(ctx context.Context, paused bool, by Actor, reason str
 }
 
 // SetTargetPaused pauses or resumes writing for one target, and returns it.
-func (s *Store) SetTargetPaused(ctx context.Context, t Target, paused bool, by Actor, reason string) (Target, error) {
-	event := TargetEvent(EventTargetResumed, t)
+func (s *Store) SetTargetPaused(ctx context.Context, t change.Target, paused bool, by change.Actor, reason string) (change.Target, error) {
+	event := change.TargetEvent(change.EventTargetResumed, t)
 	if event.Actor, event.Reason = &by, reason; paused {
-		event.Type = EventTargetPaused
+		event.Type = change.EventTargetPaused
 	}
 	err := s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		if err := q.KnowTarget(ctx, db.KnowTargetParams{ID: t.ID, Key: t.Key, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind}); err != nil {
+		if err := knowTargets(ctx, q, t); err != nil {
 			return err
 		}
 		if changed, err := q.SetTargetPaused(ctx, paused, t.ID); err != nil || changed == 0 {
@@ -56,30 +53,31 @@ func (s *Store) SetTargetPaused(ctx context.Context, t Target, paused bool, by A
 
 // Abandon stops following a target's open write, fails its changes and lets the
 // queue move on. A worker that is visiting the target loses its lease.
-func (s *Store) Abandon(ctx context.Context, t Target, by Actor, reason string) (changes []*Change, err error) {
+func (s *Store) Abandon(ctx context.Context, t change.Target, by change.Actor, reason string) (changes []*change.Change, err error) {
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		if dropped, err := q.DropWrite(ctx, t.ID); err != nil {
 			return err
 		} else if dropped == 0 {
 			return ErrNotWriting
 		}
-		rows, err := q.UnfinishedChanges(ctx, t.ID, false, MaxBatch)
+		rows, err := q.UnfinishedChanges(ctx, t.ID, false, change.MaxBatch)
 		if err != nil {
 			return err
 		}
 		if changes, err = s.load(ctx, q, rows); err != nil {
 			return err
 		}
-		event := TargetEvent(EventWriteAbandoned, t)
+		event := change.TargetEvent(change.EventWriteAbandoned, t)
 		event.Actor, event.Reason = &by, reason
+		was := statesOf(changes...)
 		for _, c := range changes {
 			event.ChangeIDs = append(event.ChangeIDs, c.ID)
-			c.State, c.Unverified, c.Error = Failed, true, &Failure{Code: "abandoned", Detail: by.Name + " abandoned the write, which may or may not be in place; read the target"}
+			c.State, c.Unverified, c.Error = change.Failed, true, &change.Failure{Code: "abandoned", Detail: by.Name + " abandoned the write, which may or may not be in place; read the target"}
 		}
 		if err := q.CountFinished(ctx, int32(len(changes)), t.ID); err != nil {
 			return err
 		}
-		return s.update(ctx, q, t.ID, changes, []Event{event})
+		return s.update(ctx, q, t.ID, changes, was, event)
 	})
 	return changes, err
 }

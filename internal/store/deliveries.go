@@ -6,11 +6,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store/db"
 )
 
 // Record logs an event that goes with no other work.
-func (s *Store) Record(ctx context.Context, event Event) error {
+func (s *Store) Record(ctx context.Context, event change.Event) error {
 	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return insertEvents(ctx, q, event) })
 }
 
@@ -26,7 +27,7 @@ func (s *Store) RecordConfig(ctx context.Context, digest string, subscribers []s
 		if changed, err := q.SetConfigDigest(ctx, digest); err != nil || changed == 0 {
 			return err
 		}
-		event := NewEvent(EventConfigLoaded)
+		event := change.Event{Type: change.EventConfigLoaded}
 		event.Digest = digest
 		return insertEvents(ctx, q, event)
 	})
@@ -44,13 +45,11 @@ type Cursor struct {
 
 // ClaimSubscriber takes a turn of the given length. It returns ErrNotFound if
 // there is nothing to deliver, or it is not the time.
-func (s *Store) ClaimSubscriber(ctx context.Context, name string, length time.Duration) (cursor Cursor, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+func (s *Store) ClaimSubscriber(ctx context.Context, name string, length time.Duration) (Cursor, error) {
+	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (Cursor, error) {
 		row, err := q.ClaimSubscriber(ctx, length.Seconds(), name)
-		cursor = Cursor{Position: row.Position, Failures: row.Failures, name: name, epoch: row.Epoch}
-		return err
+		return Cursor{Position: row.Position, Failures: row.Failures, name: name, epoch: row.Epoch}, err
 	})
-	return cursor, err
 }
 
 // SaveCursor saves a cursor, and keeps every replica from claiming it for a while.
@@ -65,12 +64,8 @@ func (s *Store) SaveCursor(ctx context.Context, c Cursor, hold time.Duration) er
 }
 
 // SubscriberLag returns how many events a subscriber is behind.
-func (s *Store) SubscriberLag(ctx context.Context, name string) (lag int64, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		lag, err = q.SubscriberLag(ctx, name)
-		return err
-	})
-	return lag, err
+func (s *Store) SubscriberLag(ctx context.Context, name string) (int64, error) {
+	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (int64, error) { return q.SubscriberLag(ctx, name) })
 }
 
 // A Callback tells an Azure DevOps task how its change ended. It is stored encrypted, under its JSON names.
@@ -85,7 +80,7 @@ type Callback struct {
 type DueCallback struct {
 	Callback
 	ChangeID string
-	State    State
+	State    change.State
 	Tries    int32
 }
 
@@ -94,7 +89,7 @@ func (s *Store) ClaimCallbacks(ctx context.Context) (due []DueCallback, err erro
 	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
 		rows, err := q.ClaimCallbacks(ctx)
 		for _, row := range rows {
-			callback := DueCallback{ChangeID: row.ChangeID, State: State(row.State), Tries: row.Failures}
+			callback := DueCallback{ChangeID: row.ChangeID, State: change.State(row.State), Tries: row.Failures}
 			plaintext, err := s.ring.Open(row.KeyID, row.ChangeID, row.Ciphertext)
 			if err == nil {
 				err = json.Unmarshal(plaintext, &callback.Callback)

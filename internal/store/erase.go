@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store/db"
 	"github.com/amend/amend/internal/workload"
 )
@@ -17,7 +18,7 @@ var ErrInUse = errors.New("the target has unfinished changes")
 
 // Erase deletes the stored values of one name on a target: only those given, or
 // all if there are none. It returns how many that was. The log is untouched, so its proofs hold.
-func (s *Store) Erase(ctx context.Context, t Target, name string, only []*workload.Setting, by Actor, reason string) (erased int, err error) {
+func (s *Store) Erase(ctx context.Context, t change.Target, name string, only []*workload.Setting, by change.Actor, reason string) (erased int, err error) {
 	var ids []string
 	for _, setting := range only {
 		ids = append(ids, s.newSealer(t.ID).ref(setting).Ref)
@@ -33,7 +34,7 @@ func (s *Store) Erase(ctx context.Context, t Target, name string, only []*worklo
 		if erased = len(gone); err != nil || erased == 0 {
 			return err
 		}
-		event := TargetEvent(EventErased, t)
+		event := change.TargetEvent(change.EventErased, t)
 		event.Actor, event.Reason, event.Erased = &by, reason, gone
 		return errors.Join(q.MarkErased(ctx, gone), insertEvents(ctx, q, event))
 	})
@@ -53,8 +54,8 @@ func (s *Store) EraseOld(ctx context.Context, retention time.Duration) (erased i
 		}
 		targets, err := q.TargetsByID(ctx, slices.Collect(maps.Keys(byTarget)))
 		for _, row := range targets {
-			event := TargetEvent(EventErased, targetFrom(row.Target))
-			event.Actor, event.Reason, event.Erased = &System, fmt.Sprint("the retention period is ", retention), byTarget[row.Target.ID]
+			event := change.TargetEvent(change.EventErased, targetFrom(row.Target))
+			event.Actor, event.Reason, event.Erased = &change.System, fmt.Sprint("the retention period is ", retention), byTarget[row.Target.ID]
 			err = errors.Join(err, q.MarkErased(ctx, event.Erased), insertEvents(ctx, q, event))
 		}
 		return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store/db"
 	"github.com/amend/amend/internal/workload"
 )
@@ -31,7 +32,7 @@ func (s *Store) StateAt(ctx context.Context, targetID string, at time.Time) (w w
 // An Origin says where a setting came from. With neither Change nor Outside, it was there when its target was first seen.
 type Origin struct {
 	Since   time.Time
-	Change  *Change
+	Change  *change.Change
 	Outside bool
 	// By is who the platform says made an outside edit.
 	By string
@@ -48,13 +49,13 @@ func blameOf(ctx context.Context, q *db.Queries, targetID string) (map[string]db
 	return byKey, err
 }
 
-func (s *Store) byID(ctx context.Context, q *db.Queries, ids []string) (map[string]*Change, error) {
+func (s *Store) byID(ctx context.Context, q *db.Queries, ids []string) (map[string]*change.Change, error) {
 	rows, err := q.ChangesByID(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
 	changes, err := s.load(ctx, q, rows)
-	found := map[string]*Change{}
+	found := map[string]*change.Change{}
 	for _, c := range changes {
 		found[c.ID] = c
 	}
@@ -89,17 +90,6 @@ func (s *Store) Origins(ctx context.Context, targetID string, keys []workload.Ke
 	return origins, err
 }
 
-// A Drift is one outside edit. The fields with JSON names are stored under them.
-type Drift struct {
-	ID     int64           `json:"-"`
-	Target Target          `json:"-"`
-	SeenAt time.Time       `json:"-"`
-	Edits  []workload.Edit `json:"edits"`
-	By     string          `json:"by,omitzero"`
-	// Undoes lists the changes whose edits it replaced.
-	Undoes []string `json:"undoes,omitempty"`
-}
-
 // A DriftQuery selects a page of outside edits. Zero fields select everything.
 type DriftQuery struct {
 	TargetIDs    []string
@@ -110,7 +100,7 @@ type DriftQuery struct {
 }
 
 // Drifts lists outside edits, newest first.
-func (s *Store) Drifts(ctx context.Context, query DriftQuery) (drifts []Drift, err error) {
+func (s *Store) Drifts(ctx context.Context, query DriftQuery) (drifts []change.Drift, err error) {
 	params := db.ListDriftParams{BeforeID: cmp.Or(query.BeforeID, math.MaxInt64), TargetIds: query.TargetIDs, Since: query.Since, Until: cmp.Or(query.Until, endOfTime), By: query.By, RowLimit: query.Limit}
 	if len(query.TargetIDs) == 1 { // an index has one target's in order
 		params.TargetID, params.TargetIds = query.TargetIDs[0], nil
@@ -120,10 +110,10 @@ func (s *Store) Drifts(ctx context.Context, query DriftQuery) (drifts []Drift, e
 		if err != nil {
 			return err
 		}
-		drifts = make([]Drift, len(rows))
+		drifts = make([]change.Drift, len(rows))
 		docs := make([]sealed, len(rows))
 		for i, row := range rows {
-			drifts[i], docs[i] = Drift{ID: row.ID, Target: targetFrom(row.Target), SeenAt: row.Since}, sealed{row.Drift, &drifts[i], row.Since}
+			drifts[i], docs[i] = change.Drift{ID: row.ID, Target: targetFrom(row.Target), SeenAt: row.Since}, sealed{row.Drift, &drifts[i], row.Since}
 		}
 		return s.unseal(ctx, q, docs)
 	})
@@ -131,7 +121,7 @@ func (s *Store) Drifts(ctx context.Context, query DriftQuery) (drifts []Drift, e
 }
 
 // Timeline returns the events of a change and of the writes that carried it.
-func (s *Store) Timeline(ctx context.Context, c Change) (entries []Entry, err error) {
+func (s *Store) Timeline(ctx context.Context, c change.Change) (entries []change.Entry, err error) {
 	if err := s.PositionEvents(ctx); err != nil {
 		return nil, err
 	}

@@ -26,12 +26,8 @@ func (s *Store) checkKeys(ctx context.Context) error {
 	return err
 }
 
-func (s *Store) keysInUse(ctx context.Context) (ids []string, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		ids, err = q.KeysInUse(ctx)
-		return err
-	})
-	return ids, err
+func (s *Store) keysInUse(ctx context.Context) ([]string, error) {
+	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) ([]string, error) { return q.KeysInUse(ctx) })
 }
 
 // wrappedKey returns the key of that name, which the first replica to ask makes.

@@ -3,16 +3,16 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store/db"
 )
-
-// MaxBatch is the most changes that can share a write.
-const MaxBatch = 1000
 
 // ErrLeaseLost means that another worker has claimed the target since.
 var ErrLeaseLost = errors.New("the lease on the target is lost")
@@ -20,7 +20,7 @@ var ErrLeaseLost = errors.New("the lease on the target is lost")
 // A Lease is one worker's turn at a target. Once another has claimed the
 // target, nothing more can be recorded under it.
 type Lease struct {
-	Target Target
+	Target change.Target
 	// Progress is what the last Commit saved.
 	Progress []byte
 
@@ -29,12 +29,14 @@ type Lease struct {
 	length    time.Duration
 	claimedAt time.Time // on the database's clock
 	localAt   time.Time
+	// states are those that its changes have in the database.
+	states map[string]change.State
 }
 
 // Claim leases up to limit targets that are due, longest due first.
 func (s *Store) Claim(ctx context.Context, limit int32, length time.Duration) (leases []*Lease, err error) {
 	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.Claim(ctx, length.Seconds(), limit)
+		rows, err := q.Claim(ctx, length.Seconds(), fmt.Sprint(format), limit)
 		for _, row := range rows {
 			leases = append(leases, &Lease{Target: targetUnder(row.Target, row.AllPaused), Progress: row.Target.Progress,
 				store: s, epoch: row.Target.Epoch, length: length, claimedAt: row.Now, localAt: time.Now()})
@@ -58,32 +60,28 @@ func (l *Lease) Renew(ctx context.Context) error {
 	})
 }
 
-// Queued returns the head of the target's queue, in order.
-func (l *Lease) Queued(ctx context.Context) ([]*Change, error) { return l.unfinished(ctx, true) }
-
-// Running returns the changes of the target's open write, in order.
-func (l *Lease) Running(ctx context.Context) ([]*Change, error) { return l.unfinished(ctx, false) }
-
-func (l *Lease) unfinished(ctx context.Context, queued bool) (changes []*Change, err error) {
+// Changes returns, in order, those of the target's open batch or, if it has none, the head of its queue.
+func (l *Lease) Changes(ctx context.Context) (changes []*change.Change, err error) {
 	err = l.store.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.UnfinishedChanges(ctx, l.Target.ID, queued, MaxBatch)
+		rows, err := q.UnfinishedChanges(ctx, l.Target.ID, !l.Target.Writing, change.MaxBatch)
 		if err == nil {
 			changes, err = l.store.load(ctx, q, withinBudget(rows))
 		}
 		return err
 	})
+	l.states = statesOf(changes...)
 	return changes, err
 }
 
 // A Step is what a worker has to record, all or nothing.
 type Step struct {
 	Progress         []byte
-	Memo             platform.Memo
+	Notes            remote.Notes
 	Writing, Undoing bool
 	WaitingFor       string
-	// Changes came from Queued or Running, and have a new state or outcome.
-	Changes []*Change
-	Events  []Event
+	// Changes came from the lease, and have a new state or outcome.
+	Changes []*change.Change
+	Events  []change.Event
 	// Sends marks the step before a write: it renews the lease, and is refused
 	// during a pause. Any other ends the lease, and the target is due again after
 	// Wait if it has unfinished changes.
@@ -94,7 +92,7 @@ type Step struct {
 // Commit records a step, and reports whether the target will be due again. It
 // fails with ErrLeaseLost or ErrChanged rather than overwrite anyone.
 func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
-	params := db.SaveProgressParams{ID: l.Target.ID, Progress: step.Progress, Memo: step.Memo, Writing: step.Writing, Undoing: step.Undoing, WaitingFor: step.WaitingFor,
+	params := db.SaveProgressParams{ID: l.Target.ID, Progress: step.Progress, Memo: step.Notes, Writing: step.Writing, Undoing: step.Undoing, WaitingFor: step.WaitingFor,
 		Leased: step.Sends, Seconds: step.Wait.Seconds()}
 	if step.Sends {
 		params.Seconds = l.length.Seconds()
@@ -108,7 +106,7 @@ func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
 		case held && step.Sends:
 			return ErrChanged
 		}
-		if err := l.store.update(ctx, q, l.Target.ID, step.Changes, step.Events); err != nil {
+		if err := l.store.update(ctx, q, l.Target.ID, step.Changes, l.states, step.Events...); err != nil {
 			return err
 		}
 		for _, c := range step.Changes {
@@ -123,10 +121,8 @@ func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	l.Progress, l.Target.Memo, l.Target.Writing, l.Target.Undoing = step.Progress, step.Memo, step.Writing, step.Undoing
-	for _, c := range step.Changes {
-		c.storedState = c.State
-	}
+	l.Progress, l.Target.Notes, l.Target.Writing, l.Target.Undoing = step.Progress, step.Notes, step.Writing, step.Undoing
+	maps.Copy(l.states, statesOf(step.Changes...))
 	return due, nil
 }
 

@@ -1,26 +1,23 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store/db"
 )
 
-// An Entry is an event in its place in the log. Positions start at 1 and have no gaps.
-type Entry struct {
-	Position int64 `json:"position"`
-	Event
-}
-
-func decodeEntry(position int64, body []byte) (Entry, error) {
-	entry := Entry{Position: position}
+func decodeEntry(position int64, body []byte) (change.Entry, error) {
+	entry := change.Entry{Position: position}
 	err := json.Unmarshal(body, &entry.Event)
 	return entry, err
 }
 
-func insertEvents(ctx context.Context, q *db.Queries, events ...Event) error {
+func insertEvents(ctx context.Context, q *db.Queries, events ...change.Event) error {
 	if len(events) == 0 {
 		return nil
 	}
@@ -29,6 +26,7 @@ func insertEvents(ctx context.Context, q *db.Queries, events ...Event) error {
 		if e.Target != nil {
 			targetIDs[i] = e.Target.ID
 		}
+		e.Time = cmp.Or(e.Time, time.Now().UTC())
 		body, err := json.Marshal(e)
 		if err != nil {
 			return err
@@ -41,11 +39,7 @@ func insertEvents(ctx context.Context, q *db.Queries, events ...Event) error {
 // PositionEvents gives every committed event its position and its place in the tree. Any replica may call it at any time.
 func (s *Store) PositionEvents(ctx context.Context) error {
 	const chunk = 5000
-	var more bool
-	err := s.query(ctx, func(ctx context.Context, q *db.Queries) (err error) {
-		more, err = q.AnyUnpositioned(ctx)
-		return err
-	})
+	more, err := fetch(ctx, s, func(ctx context.Context, q *db.Queries) (bool, error) { return q.AnyUnpositioned(ctx) })
 	for more && err == nil {
 		err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 			head, err := q.LockLogHead(ctx)
@@ -69,7 +63,7 @@ func (s *Store) PositionEvents(ctx context.Context) error {
 
 // Entries returns the log after a position, oldest first. It includes every
 // event that had committed when it was called.
-func (s *Store) Entries(ctx context.Context, after int64, limit int32) (entries []Entry, err error) {
+func (s *Store) Entries(ctx context.Context, after int64, limit int32) (entries []change.Entry, err error) {
 	if err := s.PositionEvents(ctx); err != nil {
 		return nil, err
 	}

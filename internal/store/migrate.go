@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
+	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/migrations"
 )
 
@@ -44,10 +45,8 @@ func migrate(ctx context.Context, pool *pgxpool.Pool) error {
 		if locked {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !repeat.Sleep(ctx, 50*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -8,7 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store/db"
 	"github.com/amend/amend/internal/workload"
 )
@@ -17,14 +18,14 @@ import (
 var endOfTime = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Knows reports whether w is what t was last seen as, so that observing it would record nothing.
-func (s *Store) Knows(t Target, w workload.Workload) bool {
-	return !t.unobserved && t.KnownETag == s.ETag(t.ID, w)
+func (s *Store) Knows(t change.Target, w workload.Workload) bool {
+	return !t.Unobserved && t.KnownETag == s.ETag(t.ID, w)
 }
 
 // Observe compares a read, begun at the given time, with the target's last known
 // state. What Amend's own changes do not explain is recorded as an outside edit.
 // A read that crossed a write, or is older than what is known, is passed over.
-func (s *Store) Observe(ctx context.Context, t Target, state platform.State, began time.Time) error {
+func (s *Store) Observe(ctx context.Context, t change.Target, state remote.State, began time.Time) error {
 	if s.Knows(t, state.Workload) {
 		return nil
 	}
@@ -36,13 +37,13 @@ func (s *Store) Observe(ctx context.Context, t Target, state platform.State, beg
 
 // Observe is the store's, for the read with which a batch was just closed. That
 // is current only if nobody has claimed or observed the target since.
-func (l *Lease) Observe(ctx context.Context, state platform.State) error {
+func (l *Lease) Observe(ctx context.Context, state remote.State) error {
 	return l.store.observe(ctx, l.Target.ID, state, func(row db.LockTargetRow) (time.Time, bool) {
 		return row.Target.SettledAt, row.Target.Epoch == l.epoch && row.Target.Unobserved
 	})
 }
 
-func (s *Store) observe(ctx context.Context, targetID string, state platform.State, current func(db.LockTargetRow) (time.Time, bool)) error {
+func (s *Store) observe(ctx context.Context, targetID string, state remote.State, current func(db.LockTargetRow) (time.Time, bool)) error {
 	if state.Busy { // it shows what was submitted, which may not stay
 		return nil
 	}
@@ -69,9 +70,9 @@ func (s *Store) observe(ctx context.Context, targetID string, state platform.Sta
 type observation struct {
 	*Store
 	q      *db.Queries
-	target Target
+	target change.Target
 	values *sealer
-	state  platform.State
+	state  remote.State
 	now    time.Time
 	seq    int64
 	blame  map[workload.Key]db.Blame // the rows to write
@@ -126,7 +127,7 @@ func (o *observation) withOurChanges(ctx context.Context, w workload.Workload) (
 	for _, c := range changes {
 		o.seq = c.Seq
 		for _, e := range c.Edits {
-			if c.State != Succeeded && !o.state.Workload.Holds(e) { // only a success is known to have been whole
+			if c.State != change.Succeeded && !o.state.Workload.Holds(e) { // only a success is known to have been whole
 				continue
 			}
 			if result, refusal := workload.Apply(w, []workload.Operation{{Key: e.Key, Set: e.After, Replace: true}}); refusal == nil {
@@ -142,7 +143,7 @@ func (o *observation) recordDrift(ctx context.Context, edits []workload.Edit) er
 	if err != nil {
 		return err
 	}
-	drift := Drift{Target: o.target, SeenAt: o.now, Edits: edits, By: o.state.ModifiedBy}
+	drift := change.Drift{Target: o.target, SeenAt: o.now, Edits: edits, By: o.state.ModifiedBy}
 	for _, e := range edits {
 		was, ok := o.blame[e.Key]
 		if !ok {
@@ -157,7 +158,7 @@ func (o *observation) recordDrift(ctx context.Context, edits []workload.Edit) er
 	return errors.Join(o.saveState(ctx, o.now, o.state.Workload, &drift), o.q.MarkUndone(ctx, drift.Undoes), insertEvents(ctx, o.q, event))
 }
 
-func (o *observation) saveState(ctx context.Context, since time.Time, w workload.Workload, drift *Drift) (err error) {
+func (o *observation) saveState(ctx context.Context, since time.Time, w workload.Workload, drift *change.Drift) (err error) {
 	params := db.InsertStateParams{TargetID: o.target.ID, Since: since}
 	if params.Workload, err = o.values.seal(w); err == nil && drift != nil {
 		params.Drift, err = o.values.seal(drift)

@@ -4,36 +4,26 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/store/db"
 	"github.com/amend/amend/internal/workload"
 )
 
-// laneWindow is how many of a rollout's changes may be queued under one request limit. The
-// rest are not made yet, so they can be stopped, and no single change waits behind them.
-const laneWindow = 50
-
-// A RolloutReport says what a round of steps did.
-type RolloutReport struct {
-	Started  bool
-	Finished []Rollout
-}
-
-// StepRollouts moves every rollout on. Each step is one transaction, which any replica may take at any time.
-func (s *Store) StepRollouts(ctx context.Context) (report RolloutReport, err error) {
-	var ids []string
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) (err error) {
-		ids, err = q.UnfinishedRollouts(ctx)
-		return err
-	})
+// StepRollouts moves every rollout on. Each step is one transaction, which any replica may take
+// at any time. It reports whether it made any change, and returns the rollouts that have ended.
+func (s *Store) StepRollouts(ctx context.Context) (started bool, finished []rollout.Rollout, _ error) {
+	ids, err := fetch(ctx, s, func(ctx context.Context, q *db.Queries) ([]string, error) { return q.UnfinishedRollouts(ctx) })
 	for _, id := range ids {
-		step := rolloutStep{store: s}
+		var r rollout.Rollout
+		var made bool
 		stepErr := s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 			row, err := q.ClaimRollout(ctx, id)
 			if errors.Is(err, pgx.ErrNoRows) {
@@ -41,186 +31,111 @@ func (s *Store) StepRollouts(ctx context.Context) (report RolloutReport, err err
 			} else if err != nil {
 				return err
 			}
-			r, err := s.loadRollout(ctx, q, row)
-			if step.q, step.Rollout = q, &r; err != nil {
-				return err
+			if r, err = s.loadRollout(ctx, q, row); err == nil {
+				made, err = s.stepRollout(ctx, q, &r)
 			}
-			return step.take(ctx)
+			return err
 		})
-		if err = errors.Join(err, stepErr); stepErr == nil && step.Rollout != nil {
-			if report.Started = report.Started || step.started; step.Done() {
-				report.Finished = append(report.Finished, *step.Rollout)
-			}
+		if started, err = started || made, errors.Join(err, stepErr); stepErr == nil && r.Done() {
+			finished = append(finished, r)
 		}
 	}
-	return report, err
+	return started, finished, err
 }
 
-// A rolloutStep is one look at a locked rollout.
-type rolloutStep struct {
-	store *Store
-	q     *db.Queries
-	*Rollout
-	// queued are its changes that have not been written, and undoing counts those being rolled back.
-	queued  []db.RunningRolloutTargetsRow
-	undoing int
-	moved   []db.SetRolloutTargetParams
-	started bool
-}
-
-func (s *rolloutStep) take(ctx context.Context) (err error) {
-	if err := s.settle(ctx); err != nil {
-		return err
-	}
-	total := s.Total()
-	switch {
-	case s.State == AwaitingApproval && time.Now().After(s.Approval.ExpiresAt):
-		s.State, s.Error = Rejected, &approvalExpired
-	case total.Failed > s.MaxFailures && (s.State == Running || s.State == Paused):
-		s.State, s.Error = Stopping, &Failure{Code: "too_many_failures",
-			Detail: fmt.Sprintf("it was stopped because more than %d of its %d targets failed. The first was %s", s.MaxFailures, total.Size, s.FirstFailure)}
-	}
-	// A rollback takes as long as a write, which is too long to carry on as if all were well.
-	if s.State == Running && total.Failed+s.undoing <= s.MaxFailures {
-		err = s.start(ctx)
-	} else {
-		err = s.withdraw(ctx)
-	}
+// stepRollout carries out a locked rollout's next step, and reports whether it made any change.
+func (s *Store) stepRollout(ctx context.Context, q *db.Queries, r *rollout.Rollout) (bool, error) {
+	rows, err := q.RunningRolloutTargets(ctx, r.ID)
 	if err != nil {
-		return err
+		return false, err
 	}
-	return s.save(ctx)
-}
-
-func (s *rolloutStep) move(position int32, state State, changeID string) {
-	s.moved = append(s.moved, db.SetRolloutTargetParams{RolloutID: s.ID, Position: position, State: string(state), ChangeID: changeID})
-}
-
-// end counts a target of the current wave that has ended. The next wave begins only after all have.
-func (s *rolloutStep) end(position int32, state State, changeID, name string, why *Failure) {
-	s.move(position, state, changeID)
-	if wave := &s.Waves[s.Current()]; state == Succeeded {
-		wave.Succeeded++
-	} else {
-		wave.Failed++
-		s.FirstFailure = cmp.Or(s.FirstFailure, fmt.Sprintf("%s (%s): %s", name, state, cmp.Or(why, &Failure{}).Detail))
+	started := make([]rollout.Member, len(rows))
+	for i, row := range rows {
+		started[i] = rollout.Member{Wrote: row.Wrote, Position: int(row.Position), Lane: row.Lane, ChangeID: row.ChangeID, State: change.State(row.State),
+			Error: failureFrom(row.Error), Target: change.Target{ID: row.TargetID, Undoing: row.Undoing, Target: remote.Target{Name: row.Name}}}
 	}
-}
-
-func (s *rolloutStep) settle(ctx context.Context) error {
-	rows, err := s.q.RunningRolloutTargets(ctx, s.ID)
-	for _, row := range rows {
-		switch state := State(row.State); {
-		case state.Done():
-			s.Running, s.Wrote, s.Proved = s.Running-1, s.Wrote || row.Wrote, s.Proved || row.Wrote && state == Succeeded
-			s.end(row.Position, state, row.ChangeID, row.Name, failureFrom(row.Error))
-		case state == Queued:
-			s.queued = append(s.queued, row)
-		case row.Undoing:
-			s.undoing++
+	step := r.Advance(started, time.Now())
+	withdrawn, err := s.withdraw(ctx, q, r, step.Withdraw)
+	if err != nil {
+		return false, err
+	}
+	made, err := s.startMembers(ctx, q, r, step)
+	if err != nil {
+		return false, err
+	}
+	for _, m := range slices.Concat(step.Ended, withdrawn, made) { // as one join, this would be planned as a scan of the whole rollout
+		if err := q.SetRolloutTarget(ctx, db.SetRolloutTargetParams{RolloutID: r.ID, Position: int32(m.Position), State: string(m.State), ChangeID: m.ChangeID}); err != nil {
+			return false, err
 		}
 	}
-	return err
+	if r.Finish(time.Now().UTC()) {
+		event := r.Event(change.EventRolloutFinished, r.Change.Actor, "")
+		event.Error, event.Time = r.Error, *r.FinishedAt
+		err = errors.Join(insertEvents(ctx, q, event), q.DeleteValuesOf(ctx, r.ID))
+	}
+	progress, marshalErr := json.Marshal(r.Progress)
+	if err = errors.Join(err, marshalErr); err != nil {
+		return false, err
+	}
+	return len(made) > 0, q.SaveRollout(ctx, db.SaveRolloutParams{ID: r.ID, State: string(r.State), Progress: progress, FinishedAt: r.FinishedAt})
 }
 
-// start makes the changes that there is room for.
-func (s *rolloutStep) start(ctx context.Context) error {
-	size, _ := json.Marshal(s.Change.Operations) // they have been decoded from it
-	next := db.NextRolloutTargetsParams{RolloutID: s.ID, Wave: int32(s.Current() + 1), Lanes: s.Lanes,
-		Room: slices.Repeat([]int32{laneWindow}, len(s.Lanes)), RowLimit: int32(min(maxIntake, 1+maxIntakeBytes/len(size)))}
-	if !s.Proved { // a first wave that had nothing to write has shown nothing
-		next.RowLimit = min(next.RowLimit, int32(max(s.Waves[0].Size-s.Running, 0)))
+// startMembers makes the changes that there is room for, and returns the members that have moved.
+func (s *Store) startMembers(ctx context.Context, q *db.Queries, r *rollout.Rollout, step rollout.Step) (moved []rollout.Member, _ error) {
+	if step.Start == 0 {
+		return nil, nil
 	}
-	for _, row := range s.queued {
-		lane := slices.Index(s.Lanes, row.Lane)
-		next.Room[lane] = max(next.Room[lane]-1, 0)
-	}
-	rows, err := s.q.NextRolloutTargets(ctx, next)
-	if err != nil {
-		return err
+	size := len(Submission{Request: r.Change}.asked())
+	rows, err := q.NextRolloutTargets(ctx, db.NextRolloutTargetsParams{RolloutID: r.ID, Wave: int32(r.Current() + 1), Lanes: r.Lanes,
+		Room: step.Room, RowLimit: int32(min(step.Start, maxIntake, 1+maxIntakeBytes/size))})
+	if err != nil || len(rows) == 0 {
+		return nil, err
 	}
 	var group []*arrival
-	var positions []int32
+	var positions []int
 	for _, row := range rows {
-		target, err := s.q.GetTarget(ctx, row.TargetID)
-		if err != nil {
-			return err
-		}
-		sub := Submission{Target: targetFrom(target), Request: s.Change, Approval: s.Approval}
-		if sub.Request.Rollout, sub.Request.Reverts = s.ID, row.Reverts; row.Reverts != "" {
-			earlier, err := s.store.byID(ctx, s.q, []string{row.Reverts})
-			if err != nil {
-				return err
+		var undone *change.Change
+		if row.Reverts != "" {
+			if undone, err = s.getChange(ctx, q, row.Reverts); err != nil {
+				return nil, err
 			}
-			sub.Request.Operations = earlier[row.Reverts].Inverse(s.Force)
 		}
+		sub := Submission{Target: targetFrom(row.Target), Request: r.Change, Approval: r.Approval}
+		sub.Request.Rollout, sub.Request.Reverts, sub.Request.Operations = r.ID, row.Reverts, r.Operations(undone)
 		if slices.ContainsFunc(sub.Request.Operations, workload.Operation.SetsErased) {
-			s.end(row.Position, Failed, "", target.Name, &Failure{Detail: "a value that it needs has been erased"})
+			m := rollout.Member{Target: sub.Target, Position: int(row.Position), State: change.Failed, Error: &change.Failure{Detail: "a value that it needs has been erased"}}
+			r.Count(m)
+			moved = append(moved, m)
 			continue
 		}
-		a, err := s.store.prepare(sub)
+		a, err := s.prepare(sub)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		group, positions = append(group, a), append(positions, row.Position)
+		group, positions = append(group, a), append(positions, int(row.Position))
 	}
-	if len(group) == 0 {
-		return nil
-	}
-	err = s.store.insert(ctx, s.q, group)
+	err = s.insert(ctx, q, group)
 	for i, a := range group {
 		if a.err == nil { // one whose queue is full is tried again at the next step
-			s.move(positions[i], Running, a.ID)
-			s.Running, s.FirstChange, s.started = s.Running+1, cmp.Or(s.FirstChange, a.ID), true
+			moved = append(moved, rollout.Member{Position: positions[i], State: rollout.Running, ChangeID: a.ID})
+			r.Running, r.FirstChange = r.Running+1, cmp.Or(r.FirstChange, a.ID)
 		}
 	}
-	return err
+	return moved, err
 }
 
-// withdraw cancels the changes that are only queued. Their targets get new ones if the rollout goes on.
-func (s *rolloutStep) withdraw(ctx context.Context) error {
-	slices.SortFunc(s.queued, func(a, b db.RunningRolloutTargetsRow) int { return cmp.Compare(a.TargetID, b.TargetID) })
-	for _, row := range s.queued {
-		c, err := s.store.lockChange(ctx, s.q, row.ChangeID)
+// withdraw cancels those of the members' changes that are still only queued, and returns those members.
+func (s *Store) withdraw(ctx context.Context, q *db.Queries, r *rollout.Rollout, members []rollout.Member) (moved []rollout.Member, _ error) {
+	slices.SortFunc(members, func(a, b rollout.Member) int { return cmp.Compare(a.Target.ID, b.Target.ID) }) // the order of locking
+	for _, m := range members {
+		c, err := s.lockChange(ctx, q, m.ChangeID)
+		if err == nil && c.State == change.Queued {
+			err = s.decide(ctx, q, c, change.Decision{Action: change.Cancel, By: change.Actor{ID: change.System.ID, Name: "its rollout"}})
+			r.Running, moved = r.Running-1, append(moved, rollout.Member{Position: m.Position, State: rollout.Pending})
+		}
 		if err != nil {
-			return err
-		} else if c.State != Queued {
-			continue
-		}
-		if err := s.store.cancel(ctx, s.q, c, Actor{ID: System.ID, Name: "its rollout"}, ""); err != nil {
-			return err
-		}
-		s.Running--
-		s.move(row.Position, Pending, "")
-	}
-	return nil
-}
-
-func (s *rolloutStep) save(ctx context.Context) error {
-	switch {
-	case s.Running > 0:
-	case s.State == Stopping && s.Error.Code == CodeCancelled:
-		s.State = Cancelled
-	case s.State == Stopping:
-		s.State = Failed
-	case s.Current() == len(s.Waves) && s.Total().Failed <= s.MaxFailures:
-		s.State = Succeeded
-	}
-	if slices.Contains([]State{Succeeded, Failed, Cancelled, Rejected}, s.State) {
-		event := rolloutEvent(EventRolloutFinished, s.Rollout, &s.Change.Actor, "")
-		event.Error, s.FinishedAt = s.Error, &event.Time
-		if err := errors.Join(insertEvents(ctx, s.q, event), s.q.DeleteValuesOf(ctx, s.ID)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	for _, move := range s.moved { // as one join, this would be planned as a scan of the whole rollout
-		if err := s.q.SetRolloutTarget(ctx, move); err != nil {
-			return err
-		}
-	}
-	progress, err := json.Marshal(s.RolloutProgress)
-	if err != nil {
-		return err
-	}
-	return s.q.SaveRollout(ctx, db.SaveRolloutParams{ID: s.ID, State: string(s.State), Progress: progress, FinishedAt: s.FinishedAt})
+	return moved, nil
 }

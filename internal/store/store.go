@@ -32,6 +32,10 @@ var (
 	ErrUnavailable = errors.New("the database is unavailable")
 )
 
+// format is what this release stores. Raise it when the release before would misread
+// anything, such as a new state, kind or field of unfinished work; migration 00009 then keeps that one away.
+const format = 2
+
 // callTimeout bounds each use of the database, so that one that hangs is
 // reported like one that is down.
 const callTimeout = 8 * time.Second
@@ -108,11 +112,20 @@ func (s *Store) query(ctx context.Context, do work) error {
 	return s.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error { return do(ctx, db.New(conn)) })
 }
 
+// fetch is query for statements that give a result.
+func fetch[T any](ctx context.Context, s *Store, do func(context.Context, *db.Queries) (T, error)) (result T, err error) {
+	err = s.query(ctx, func(ctx context.Context, q *db.Queries) (err error) {
+		result, err = do(ctx, q)
+		return err
+	})
+	return result, err
+}
+
 // transact runs statements as one transaction.
 func (s *Store) transact(ctx context.Context, do work) error {
 	// The server ends the transaction of a frozen process, whose row locks
 	// would otherwise keep every other replica off its targets.
-	options := pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '4s'"}
+	options := pgx.TxOptions{BeginQuery: fmt.Sprint("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '4s'; SET LOCAL amend.format = ", format)}
 	return s.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
 		return pgx.BeginTxFunc(ctx, conn, options, func(tx pgx.Tx) error { return do(ctx, db.New(tx)) })
 	})

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store/db"
 	"github.com/amend/amend/internal/store/keyring"
 	"github.com/amend/amend/internal/store/postgres/pgtest"
@@ -19,7 +20,7 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 
 var (
 	testKey = keyring.NewKey()
-	shop    = NewTarget(platform.Target{Ref: "shop", Key: "shop", Name: "shop"})
+	shop    = change.NewTarget(remote.Target{Ref: "shop", Key: "shop", Name: "shop"})
 )
 
 func must[T any](v T, err error) T {
@@ -39,7 +40,7 @@ func open(t *testing.T) (*Store, string) {
 }
 
 func setting(value string) Submission {
-	return Submission{Target: shop, Request: Request{Operations: []workload.Operation{
+	return Submission{Target: shop, Request: change.Request{Operations: []workload.Operation{
 		{Key: workload.Key{Kind: workload.KindEnv, Name: "A"}, Set: &workload.Setting{Name: "A", Value: &value}}}}}
 }
 
@@ -79,7 +80,7 @@ func TestAnEventThatCommitsLateIsNotSkipped(t *testing.T) {
 	s, url := open(t)
 	ctx := t.Context()
 	slow := must(pgtest.Connect(t, url).Begin(ctx))
-	if err := insertEvents(ctx, db.New(slow), Event{Type: "slow"}); err != nil {
+	if err := insertEvents(ctx, db.New(slow), change.Event{Type: "slow"}); err != nil {
 		t.Fatal(err)
 	}
 	must(s.Accept(ctx, setting("1")))
@@ -105,18 +106,18 @@ func TestAWorkerWhoseLeaseHasGoneRecordsNothing(t *testing.T) {
 	ctx := t.Context()
 	c := must(s.Accept(ctx, setting("1")))
 	stalled := claim(ctx, s, 0)
-	changes := must(stalled.Queued(ctx))
+	changes := must(stalled.Changes(ctx))
 	if claim(ctx, s, time.Hour) == nil || claim(ctx, s, time.Hour) != nil {
 		t.Fatal("an expired lease, and only that, should be claimed")
 	}
-	changes[0].State = Succeeded
+	changes[0].State = change.Succeeded
 	if _, err := stalled.Commit(ctx, Step{Progress: []byte("{}"), Changes: changes}); !errors.Is(err, ErrLeaseLost) {
 		t.Errorf("the commit got %v", err)
 	}
 	if err := stalled.Renew(ctx); !errors.Is(err, ErrLeaseLost) {
 		t.Errorf("the renewal got %v", err)
 	}
-	if got := must(s.Change(ctx, c.ID)); got.State != Queued {
+	if got := must(s.Change(ctx, c.ID)); got.State != change.Queued {
 		t.Errorf("the change is %s", got.State)
 	}
 }
@@ -126,35 +127,17 @@ func TestWhatArrivesDuringALeaseIsNeitherLostNorOverwritten(t *testing.T) {
 	ctx := t.Context()
 	first := must(s.Accept(ctx, setting("1")))
 	lease := claim(ctx, s, time.Hour)
-	changes := must(lease.Queued(ctx))
-	must(s.Cancel(ctx, first.ID, Actor{}, ""))
+	changes := must(lease.Changes(ctx))
+	must(s.DecideChange(ctx, first.ID, change.Decision{Action: change.Cancel, By: change.Actor{}}))
 	must(s.Accept(ctx, setting("2")))
-	changes[0].State = Applying
+	changes[0].State = change.Applying
 	if _, err := lease.Commit(ctx, Step{Progress: []byte("{}"), Changes: changes}); !errors.Is(err, ErrChanged) {
 		t.Errorf("starting a cancelled change got %v", err)
 	}
 	if !must(lease.Commit(ctx, Step{Progress: []byte("{}")})) {
 		t.Fatal("the second change is stranded")
 	}
-	if queued := must(claim(ctx, s, time.Hour).Queued(ctx)); len(queued) != 1 || *queued[0].Operations[0].Set.Value != "2" {
+	if queued := must(claim(ctx, s, time.Hour).Changes(ctx)); len(queued) != 1 || *queued[0].Operations[0].Set.Value != "2" {
 		t.Errorf("the queue holds %+v", queued)
-	}
-}
-
-func TestAFullQueueRefusesAllButARepeat(t *testing.T) {
-	s, url := open(t)
-	keyed := setting("1")
-	keyed.IdempotencyKey = "k"
-	first := must(s.Accept(t.Context(), keyed))
-	must(pgtest.Connect(t, url).Exec(t.Context(), "UPDATE targets SET unfinished = $1", QueueCapacity))
-	if _, err := s.Accept(t.Context(), setting("2")); !errors.Is(err, ErrQueueFull) {
-		t.Errorf("got %v", err)
-	}
-	if again := must(s.Accept(t.Context(), keyed)); again.ID != first.ID {
-		t.Error("the repeat made another change")
-	}
-	keyed.Request.Actor.ID = "someone else"
-	if _, err := s.Replay(t.Context(), keyed); !errors.Is(err, ErrNotFound) {
-		t.Errorf("another caller's key got %v", err)
 	}
 }

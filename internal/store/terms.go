@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/amend/amend/internal/change"
 )
 
 // maxWordBytes keeps a pasted blob out of the index.
@@ -16,8 +18,8 @@ func wordTerms(text string) (terms []string) {
 	return terms
 }
 
-// terms returns what a change can be found by.
-func (r Request) terms() []string {
+// termsOf returns what a change can be found by.
+func termsOf(r change.Request) []string {
 	terms := append(wordTerms(r.Reason), "actor:"+r.Actor.ID, "actor:"+r.Actor.Name)
 	if r.Actor.OnBehalfOf != "" {
 		terms = append(terms, "actor:"+r.Actor.OnBehalfOf)

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store/db"
+	"github.com/amend/amend/internal/workload"
 )
 
 // A Declaration says that a Terraform resource owns a target, or the Helm release that owner.Release names.
@@ -21,15 +23,24 @@ func declarationFrom(row db.TerraformOwner) Declaration {
 	return Declaration{Key: row.Key, Ref: row.Ref, Resource: owner.Resource{Type: row.Type, Address: row.Address, State: row.State}}
 }
 
-// Terraform returns the resource that owns a workload, or nil.
-func (s *Store) Terraform(ctx context.Context, state platform.State) (resource *owner.Resource, err error) {
-	key := state.Owner.DeclaredAs(state.Target.Key)
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		resources, err := declared(ctx, q, key)
-		resource = resources[key]
+// TerraformOwners returns the resource that owns each workload, or nil.
+func (s *Store) TerraformOwners(ctx context.Context, states ...remote.State) ([]*owner.Resource, error) {
+	keys, owners := make([]string, len(states)), make([]*owner.Resource, len(states))
+	for i, state := range states {
+		keys[i] = state.Owner.DeclaredAs(state.Target.Key)
+	}
+	return owners, s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		resources, err := declared(ctx, q, keys...)
+		for i, key := range keys {
+			owners[i] = resources[key]
+		}
 		return err
 	})
-	return resource, err
+}
+
+// ReviewInput returns what an adapter needs to review a change to a target. Its owner may be nil.
+func (s *Store) ReviewInput(t change.Target, terraform *owner.Resource) remote.ReviewInput {
+	return remote.ReviewInput{Notes: t.Notes, Terraform: terraform, Fingerprint: func(setting workload.Setting) string { return s.Fingerprint(t.ID, setting) }}
 }
 
 func declared(ctx context.Context, q *db.Queries, keys ...string) (map[string]*owner.Resource, error) {
@@ -55,7 +66,7 @@ func (s *Store) Declarations(ctx context.Context, state string) (found []Declara
 
 // Declare records declarations from one state, each with its own key, and forgets
 // others. What changes is logged. It returns how many were forgotten.
-func (s *Store) Declare(ctx context.Context, by Actor, state string, record []Declaration, forget []string) (forgotten int, err error) {
+func (s *Store) Declare(ctx context.Context, by change.Actor, state string, record []Declaration, forget []string) (forgotten int, err error) {
 	params := db.SetTerraformOwnersParams{State: state}
 	// In order of key, so that two pipelines lock rows in the same order.
 	for _, d := range slices.SortedFunc(slices.Values(record), func(a, b Declaration) int { return strings.Compare(a.Key, b.Key) }) {
@@ -63,10 +74,10 @@ func (s *Store) Declare(ctx context.Context, by Actor, state string, record []De
 		params.Types, params.Addresses = append(params.Types, d.Type), append(params.Addresses, d.Address)
 	}
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		var events []Event
+		var events []change.Event
 		log := func(eventType string, rows []db.TerraformOwner) {
 			for _, row := range rows {
-				e := TargetEvent(eventType, NewTarget(platform.Target{Key: row.Key, Ref: row.Ref, Name: path.Base(row.Ref)}))
+				e := change.TargetEvent(eventType, change.NewTarget(remote.Target{Key: row.Key, Ref: row.Ref, Name: path.Base(row.Ref)}))
 				e.Actor, e.Reason = &by, row.Address
 				events = append(events, e)
 			}
@@ -79,8 +90,8 @@ func (s *Store) Declare(ctx context.Context, by Actor, state string, record []De
 		if err != nil {
 			return err
 		}
-		log(EventOwnerRecorded, set)
-		log(EventOwnerForgotten, gone)
+		log(change.EventOwnerRecorded, set)
+		log(change.EventOwnerForgotten, gone)
 		forgotten = len(gone)
 		return insertEvents(ctx, q, events...)
 	})

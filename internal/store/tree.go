@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store/db"
 )
 
@@ -136,7 +137,7 @@ type Leaf struct {
 	// Hash is the one in the tree, and is zero if that is missing.
 	Hash tlog.Hash
 	// History is, for a change's first or last event and for an outside edit, that event made again from what history queries read.
-	History *Event
+	History *change.Event
 	// Done is true when the history says that the event's change has ended.
 	Done bool
 }
@@ -154,7 +155,7 @@ func (s *Store) Leaves(ctx context.Context, after int64, limit int32) (leaves []
 			unlogged, err = q.UnloggedChanges(ctx)
 			return err
 		}
-		events, indexes, ids := make([]Event, len(rows)), make([]int64, len(rows)), make([]string, len(rows))
+		events, indexes, ids := make([]change.Event, len(rows)), make([]int64, len(rows)), make([]string, len(rows))
 		for i, row := range rows {
 			_ = json.Unmarshal(row.Body, &events[i]) // one that is not JSON fails by its hash
 			indexes[i], ids[i] = tlog.StoredHashIndex(0, max(row.Position-1, 0)), events[i].ChangeID
@@ -167,7 +168,7 @@ func (s *Store) Leaves(ctx context.Context, after int64, limit int32) (leaves []
 		for i, row := range rows {
 			c := changes[ids[i]]
 			leaf := Leaf{Position: row.Position, Body: row.Body, Hash: h.known[indexes[i]], History: s.retell(events[i], c), Done: c != nil && c.State.Done()}
-			if e := events[i]; e.Type == EventDrifted && e.Target != nil && err == nil {
+			if e := events[i]; e.Type == change.EventDrifted && e.Target != nil && err == nil {
 				leaf.History, err = s.retellDrift(ctx, q, e)
 			}
 			leaves = append(leaves, leaf)
@@ -177,24 +178,24 @@ func (s *Store) Leaves(ctx context.Context, after int64, limit int32) (leaves []
 	return leaves, unlogged, err
 }
 
-func (s *Store) retell(logged Event, c *Change) *Event {
+func (s *Store) retell(logged change.Event, c *change.Change) *change.Event {
 	switch {
-	case c != nil && logged.Type == EventAccepted:
+	case c != nil && logged.Type == change.EventAccepted:
 		e := acceptedEvent(c, s.newSealer(c.Target.ID))
 		e.State = logged.State // it has moved on since
 		return &e
-	case c != nil && logged.Type == EventFinished && c.FinishedAt != nil:
+	case c != nil && logged.Type == change.EventFinished && c.FinishedAt != nil:
 		return new(finishedEvent(c, s.newSealer(c.Target.ID)))
 	}
 	return nil
 }
 
-func (s *Store) retellDrift(ctx context.Context, q *db.Queries, logged Event) (*Event, error) {
+func (s *Store) retellDrift(ctx context.Context, q *db.Queries, logged change.Event) (*change.Event, error) {
 	row, err := q.DriftAt(ctx, logged.Target.ID, logged.Time)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
-	d := Drift{Target: targetFrom(row.Target), SeenAt: logged.Time}
+	d := change.Drift{Target: targetFrom(row.Target), SeenAt: logged.Time}
 	if err == nil {
 		err = s.unseal(ctx, q, []sealed{{row.Drift, &d, logged.Time}})
 	}

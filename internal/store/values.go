@@ -9,20 +9,14 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store/db"
 	"github.com/amend/amend/internal/workload"
 )
 
-// A ValueRef stands for a setting wherever one would be stored in clear.
-type ValueRef struct {
-	Ref         string `json:"ref"`
-	Fingerprint string `json:"fingerprint"`
-}
-
 // A storedSetting keeps enough beside the reference to show a setting whose value has been erased.
 type storedSetting struct {
-	ValueRef
+	change.ValueRef
 	Name  string `json:"name"`
 	Probe bool   `json:"probe,omitzero"`
 }
@@ -35,11 +29,6 @@ func (s *Store) Fingerprint(targetID string, setting workload.Setting) string {
 		return setting.Erased.Fingerprint
 	}
 	return s.hashKey.Hash("fingerprint", []byte(targetID), setting.Canonical())
-}
-
-// Recall returns what an adapter needs to read and add to a target's memo.
-func (s *Store) Recall(targetID string, memo platform.Memo) platform.Recall {
-	return platform.Recall{Memo: memo, Fingerprint: func(setting workload.Setting) string { return s.Fingerprint(targetID, setting) }}
 }
 
 // ETag is a keyed hash of a target's variables and probes, and of nothing else.
@@ -59,11 +48,6 @@ func (s *Store) ETag(targetID string, w workload.Workload) string {
 	return s.hashKey.Hash("etag", parts...)
 }
 
-// Matches reports whether w meets an If-Match condition. An empty one is always met.
-func (s *Store) Matches(ifMatch []string, targetID string, w workload.Workload) bool {
-	return len(ifMatch) == 0 || slices.Contains(ifMatch, s.ETag(targetID, w))
-}
-
 // A sealer turns documents of one target into JSON that holds no value, and
 // gathers the values for saving.
 type sealer struct {
@@ -77,17 +61,17 @@ func (s *Store) newSealer(targetID string) *sealer {
 	return &sealer{store: s, targetID: targetID, values: map[string][]byte{}, names: map[string]string{}}
 }
 
-func (s *sealer) ref(setting *workload.Setting) *ValueRef {
+func (s *sealer) ref(setting *workload.Setting) *change.ValueRef {
 	if setting == nil {
 		return nil
 	}
 	if setting.Erased != nil {
-		return (*ValueRef)(setting.Erased)
+		return (*change.ValueRef)(setting.Erased)
 	}
 	plaintext := setting.JSON()
 	id := s.store.hashKey.Hash("value", []byte(s.targetID), plaintext)
 	s.values[id], s.names[id] = plaintext, setting.Name
-	return &ValueRef{Ref: id, Fingerprint: s.store.Fingerprint(s.targetID, *setting)}
+	return &change.ValueRef{Ref: id, Fingerprint: s.store.Fingerprint(s.targetID, *setting)}
 }
 
 // seal marshals doc with every workload.Setting in it, however deep, replaced by a ValueRef.

@@ -1,10 +1,6 @@
 package terraform
 
 import (
-	"encoding/json"
-
-	jsonv2 "github.com/go-json-experiment/json"
-
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/workload"
 )
@@ -27,7 +23,7 @@ func NewLive(target *client.LiveTarget) Live {
 			if delete(live.Masked, key); v.Masked {
 				live.Masked[key] = v.Fingerprint
 			}
-			container.Env = append(container.Env, workload.Setting{Name: v.Name, Value: v.Value, SecretRef: v.SecretRef, ValueFrom: toCore[workload.Source](v.ValueFrom)})
+			container.Env = append(container.Env, workload.Setting{Name: v.Name, Value: v.Value, SecretRef: v.SecretRef, ValueFrom: workload.FromAPI[workload.Source](v.ValueFrom)})
 		}
 		for i, p := range []*client.Probe{c.Probes.Liveness, c.Probes.Readiness, c.Probes.Startup} {
 			if p == nil {
@@ -45,13 +41,8 @@ func NewLive(target *client.LiveTarget) Live {
 }
 
 // ProbeOf converts a probe, and spells out its timings.
-func ProbeOf(p *client.Probe) *workload.Probe { return toCore[workload.Probe](p).WithTimings() }
-
-// toCore goes through JSON, which the API's probes and sources share with the core's.
-func toCore[Core, API any](in *API) (out *Core) {
-	data, _ := json.Marshal(in)
-	_ = jsonv2.Unmarshal(data, &out)
-	return out
+func ProbeOf(p *client.Probe) *workload.Probe {
+	return workload.FromAPI[workload.Probe](p).WithTimings()
 }
 
 // SecretRef returns a variable's reference as the provider writes it, which on Kubernetes is SECRET/KEY, or "".

@@ -124,6 +124,10 @@ func Equivalent(a, b *Setting) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
+	textA, literalA := a.Literal()
+	if textB, literalB := b.Literal(); literalA && literalB && a.Erased == nil && b.Erased == nil { // the usual case needs no JSON
+		return a.Name == b.Name && textA == textB
+	}
 	return bytes.Equal(a.Canonical(), b.Canonical())
 }
 

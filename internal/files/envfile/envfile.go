@@ -5,6 +5,7 @@ package envfile
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/amend/amend/internal/files/textfile"
@@ -80,4 +81,23 @@ func value(text string) (value, after string, _ error) {
 		}
 	}
 	return "", "", fmt.Errorf("the opening %c is never closed", quoted[0])
+}
+
+// Lacks returns, once each, the names of those of a container's variables that the entries do not set. Pruning removes them.
+func Lacks[V any](entries []Entry, variables []V, name func(V) string) (names []string) {
+	for _, v := range variables {
+		if n := name(v); !slices.Contains(names, n) && !slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == n }) {
+			names = append(names, n)
+		}
+	}
+	return names
+}
+
+// LineOf returns the line behind a JSON pointer into a change that was made from the entries, or 0.
+func LineOf(entries []Entry, pointer string) int {
+	var i int
+	if _, err := fmt.Sscanf(pointer, "/operations/%d/", &i); err != nil || i >= len(entries) {
+		return 0
+	}
+	return entries[i].Line
 }

@@ -3,25 +3,34 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Decode returns data as UTF-8 without a byte order mark. It takes UTF-8, and
-// UTF-16 as PowerShell writes it. Anything else is an error, never a guess.
+// UTF-16 with the mark, as Windows writes it. Anything else is an error, never a guess.
 func Decode(data []byte) ([]byte, error) {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), len(data) >= 4 && data[0] != 0 && data[1] == 0 && data[3] == 0:
-		return fromUTF16(data, binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), len(data) >= 4 && data[0] == 0 && data[1] != 0 && data[2] == 0:
-		return fromUTF16(data, binary.BigEndian)
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
-	return checked(data)
+	// The decoder leaves U+FFFD in place of what it cannot read. One that the file itself has in UTF-8 is only text.
+	replaced := bytes.Count(text, replacement) > bytes.Count(data, replacement)
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		if !utf8.Valid(line) || replaced && bytes.Contains(line, replacement) {
+			return nil, fmt.Errorf("line %d is not valid UTF-8, or is UTF-16 that is cut short or damaged; save the text as UTF-8", i+1)
+		} else if bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("line %d has a NUL byte, so this is not text, or is UTF-16 without a byte order mark; save it as UTF-8", i+1)
+		}
+	}
+	return text, nil
 }
+
+var replacement = []byte(string(utf8.RuneError))
 
 // Read returns a file's text, as Decode does.
 func Read(path string) ([]byte, error) {
@@ -33,39 +42,4 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return data, nil
-}
-
-func checked(data []byte) ([]byte, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {
-		return data, nil
-	}
-	for i, line := range bytes.Split(data, []byte("\n")) {
-		if !utf8.Valid(line) {
-			return nil, fmt.Errorf("line %d is not valid UTF-8; save the text as UTF-8", i+1)
-		}
-	}
-	before, _, _ := bytes.Cut(data, []byte{0})
-	return nil, fmt.Errorf("line %d has a NUL byte, so this is not text", bytes.Count(before, []byte("\n"))+1)
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
-	errDamaged := errors.New("the text looks like UTF-16 but is cut short or damaged; save it as UTF-8")
-	if len(data)%2 != 0 {
-		return nil, errDamaged
-	}
-	out := make([]byte, 0, len(data)/2)
-	for ; len(data) > 0; data = data[2:] {
-		r := rune(order.Uint16(data))
-		if utf16.IsSurrogate(r) {
-			if data = data[2:]; len(data) == 0 {
-				return nil, errDamaged
-			}
-			if r = utf16.DecodeRune(r, rune(order.Uint16(data))); r == utf8.RuneError {
-				return nil, errDamaged
-			}
-		}
-		out = utf8.AppendRune(out, r)
-	}
-	return checked(out)
 }

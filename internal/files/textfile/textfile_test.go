@@ -12,6 +12,8 @@ import (
 func TestWhatIsNotTextIsRefusedWithItsLine(t *testing.T) {
 	for data, want := range map[string]string{
 		"a\nb\xe9":              "line 2 is not valid UTF-8",
+		"A\x00=\x001\x00":       "UTF-16 without a byte order mark",
+		"\ufeffa\nb\xe9":        "line 2 is not valid UTF-8",
 		"ab\n\n\x00":            "line 3 has a NUL",
 		"\xff\xfea\x00b":        "cut short",
 		"\xff\xfe\x3d\xd8":      "cut short",
@@ -30,7 +32,7 @@ func FuzzEveryEncodingReadsAlike(f *testing.F) {
 		if got, err := Decode([]byte(text)); err == nil && (!utf8.Valid(got) || bytes.IndexByte(got, 0) >= 0) {
 			t.Fatalf("%q is not text", got)
 		}
-		if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\x00\ufffd") { // in UTF-16 the second cannot be told from damage
 			return
 		}
 		encodings := [][]byte{[]byte("\ufeff" + text)}

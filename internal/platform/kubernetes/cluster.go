@@ -9,17 +9,31 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"regexp"
+	"path"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 )
 
-// Scheme starts every reference to a Kubernetes workload.
-const Scheme = "k8s://"
+const scheme = "k8s://"
+
+// Description describes every cluster.
+var Description = remote.Description{
+	Name: "kubernetes", KeyPrefix: scheme, Form: "k8s://CLUSTER/NAMESPACE/KIND/NAME with a cluster that Amend is set up for",
+	Shape: scheme + "*/*/deployment|statefulset|daemonset|cronjob/*", SlashedPrefix: scheme + "arn:", // as EKS names a cluster
+	Kinds: map[string]string{"deployment": "Kubernetes deployment", "statefulset": "Kubernetes statefulset",
+		"daemonset": "Kubernetes daemonset", "cronjob": "Kubernetes cronjob"},
+	ProbeHandlers: []string{"httpGet", "tcpSocket", "grpc", "exec"}, HasLabels: true, Guard: remote.Conditional, Check: check,
+	Place: func(ref string) string { return path.Dir(path.Dir(strings.TrimPrefix(ref, scheme))) },
+	ReleaseRef: func(cluster, namespace, release string) string {
+		return scheme + cluster + "/" + namespace + "/deployment/" + release
+	},
+}
 
 // Options configure a Cluster.
 type Options struct {
@@ -75,81 +89,70 @@ type address struct {
 
 func (a address) path() string { return a.kind.collection(a.namespace) + "/" + a.name }
 
-var (
-	// Namespace matches the name of a namespace.
-	Namespace  = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	objectName = regexp.MustCompile(`^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`)
-)
+// IsNamespace reports whether a namespace can have this name.
+func IsNamespace(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }
 
-// KeyPrefix implements platform.Platform.
-func (c *Cluster) KeyPrefix() string { return Scheme + c.opts.Name + "/" }
+func (c *Cluster) keyPrefix() string { return scheme + c.opts.Name + "/" }
 
-// Budget implements platform.Platform.
-func (c *Cluster) Budget(string) platform.Budget { return platform.Unlimited(c.KeyPrefix()) }
-
-// Owns implements platform.Platform. A cluster's name may have slashes, as on
-// EKS, so one that is the start of another's leaves that one its references.
-func (c *Cluster) Owns(ref string) bool {
-	rest, ok := strings.CutPrefix(ref, c.KeyPrefix())
-	return ok && strings.Count(strings.TrimSuffix(rest, "/"), "/") <= 2
+// Describe implements platform.Platform.
+func (c *Cluster) Describe() remote.Description {
+	d := Description
+	d.KeyPrefix = c.keyPrefix()
+	return d
 }
 
 func (c *Cluster) parse(ref string) (address, error) {
-	parts := strings.Split(strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(ref, c.KeyPrefix()), "/")), "/")
-	if len(parts) != 3 || !Namespace.MatchString(parts[0]) || !objectName.MatchString(parts[2]) {
-		return address{}, &platform.Error{Class: platform.Denied, Code: platform.CodeMalformed, Detail: "a Kubernetes target is k8s://CLUSTER/NAMESPACE/KIND/NAME"}
+	below, ours := strings.CutPrefix(ref, c.keyPrefix())
+	parts := strings.Split(strings.ToLower(strings.TrimSuffix(below, "/")), "/")
+	if !ours || len(parts) != 3 || !IsNamespace(parts[0]) || len(validation.IsDNS1123Subdomain(parts[2])) > 0 {
+		return address{}, &remote.Error{Class: remote.Denied, Code: remote.CodeMalformed, Detail: "a Kubernetes target is k8s://CLUSTER/NAMESPACE/KIND/NAME"}
 	}
 	i := slices.IndexFunc(kinds, func(k *kind) bool { return parts[1] == k.name || parts[1] == k.name+"s" || parts[1] == k.short })
 	if i < 0 {
-		return address{}, &platform.Error{Class: platform.Denied, Code: platform.CodeMalformed, Detail: "KIND is deployment, statefulset, daemonset or cronjob"}
+		return address{}, &remote.Error{Class: remote.Denied, Code: remote.CodeMalformed, Detail: "KIND is deployment, statefulset, daemonset or cronjob"}
 	}
 	if len(c.opts.Namespaces) > 0 && !slices.Contains(c.opts.Namespaces, parts[0]) {
-		return address{}, &platform.Error{Class: platform.Denied, Code: platform.CodeOutOfScope,
+		return address{}, &remote.Error{Class: remote.Denied, Code: remote.CodeOutOfScope,
 			Detail: fmt.Sprintf("namespace %q is outside AMEND_KUBE_NAMESPACES; check it, or ask the operator to add it", parts[0])}
 	}
 	return address{namespace: parts[0], kind: kinds[i], name: parts[2]}, nil
 }
 
-func (c *Cluster) target(a address) platform.Target {
-	ref := c.KeyPrefix() + a.namespace + "/" + a.kind.name + "/" + a.name
-	return platform.Target{Ref: ref, Key: ref, Name: a.name, Platform: "kubernetes", Kind: a.kind.name}
+func (c *Cluster) target(a address) remote.Target {
+	ref := c.keyPrefix() + a.namespace + "/" + a.kind.name + "/" + a.name
+	return remote.Target{Ref: ref, Key: ref, Name: a.name, Platform: Description.Name, Kind: a.kind.name}
 }
 
 // Resolve implements platform.Platform.
-func (c *Cluster) Resolve(ref string) (platform.Target, error) {
+func (c *Cluster) Resolve(ref string) (remote.Target, error) {
 	a, err := c.parse(ref)
 	if err != nil {
-		return platform.Target{}, err
+		return remote.Target{}, err
 	}
 	return c.target(a), nil
 }
 
 // Read implements platform.Platform.
-func (c *Cluster) Read(ctx context.Context, ref string) (platform.Live, error) {
+func (c *Cluster) Read(ctx context.Context, ref string) (platform.Snapshot, error) {
 	a, err := c.parse(ref)
 	if err != nil {
 		return nil, err
 	}
-	l := &live{cluster: c, address: a}
+	l := &snapshot{cluster: c, address: a}
 	if err := c.api.get(ctx, a.path(), nil, &l.object); err != nil {
 		return nil, err
 	}
 	return l, l.parse()
 }
 
-// Poll implements platform.Platform. A write here is done when it is answered.
-func (c *Cluster) Poll(context.Context, string) (platform.Progress, error) {
-	return platform.Progress{Done: true}, nil
-}
-
 // Discover implements platform.Platform. Each namespace that is named is an area, or else the whole cluster is.
 func (c *Cluster) Discover(ctx context.Context) []platform.Area {
 	if len(c.opts.Namespaces) == 0 {
-		return []platform.Area{c.list(ctx, "", c.KeyPrefix())}
+		return []platform.Area{c.list(ctx, "", c.keyPrefix())}
 	}
 	var areas []platform.Area
 	for _, namespace := range c.opts.Namespaces {
-		areas = append(areas, c.list(ctx, namespace, c.KeyPrefix()+namespace+"/"))
+		areas = append(areas, c.list(ctx, namespace, c.keyPrefix()+namespace+"/"))
 	}
 	return areas
 }
@@ -162,7 +165,7 @@ func (c *Cluster) list(ctx context.Context, namespace, keyPrefix string) platfor
 			area.Err = fmt.Errorf("cluster %s: %w", c.opts.Name, err)
 		}
 		for _, o := range objects {
-			l := &live{cluster: c, address: address{namespace: o.Metadata.Namespace, kind: k, name: o.Metadata.Name}, object: o}
+			l := &snapshot{cluster: c, address: address{namespace: o.Metadata.Namespace, kind: k, name: o.Metadata.Name}, object: o}
 			if area.Targets = append(area.Targets, c.target(l.address)); l.parse() == nil {
 				area.Listed = append(area.Listed, l)
 			}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 	downTime     = 3 * time.Second
 )
 
-// A connection calls one API server. Its errors are of type *platform.Error.
+// A connection calls one API server. Its errors are of type *remote.Error.
 type connection struct {
 	cluster string
 	config  func(context.Context) (*rest.Config, error)
@@ -43,11 +43,11 @@ func newConnection(cluster string, config func(context.Context) (*rest.Config, e
 	return &connection{cluster: cluster, config: config, slots: make(chan struct{}, maxCalls)}
 }
 
-func (c *connection) unavailable(class platform.Class, cause error) *platform.Error {
+func (c *connection) unavailable(class remote.Class, cause error) *remote.Error {
 	if e, ok := errors.AsType[*url.Error](cause); ok {
 		cause = e.Err
 	}
-	return &platform.Error{Class: class, Code: platform.CodeUnavailable, RetryAfter: downTime,
+	return &remote.Error{Class: class, Code: remote.CodeUnavailable, RetryAfter: downTime,
 		Detail: fmt.Sprintf("cluster %s cannot be reached: %v", c.cluster, cause)}
 }
 
@@ -88,13 +88,13 @@ func (c *connection) do(ctx context.Context, method, path string, query url.Valu
 	case c.slots <- struct{}{}:
 		defer func() { <-c.slots }()
 	case <-time.After(callPatience):
-		return nil, nil, c.unavailable(platform.Transient, errors.New("it is slow to answer earlier calls"))
+		return nil, nil, c.unavailable(remote.Transient, errors.New("it is slow to answer earlier calls"))
 	}
 	callCtx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	client, err := c.connect(callCtx)
 	if err != nil {
-		return nil, nil, c.unavailable(platform.Transient, err)
+		return nil, nil, c.unavailable(remote.Transient, err)
 	}
 	req := client.Verb(method).AbsPath(path).MaxRetries(0).SetHeader("Accept", "application/json")
 	for name := range query {
@@ -114,14 +114,14 @@ func (c *connection) do(ctx context.Context, method, path string, query url.Valu
 		if ctx.Err() == nil {
 			c.markDown(err)
 		}
-		return nil, nil, c.unavailable(platform.Uncertain, err)
+		return nil, nil, c.unavailable(remote.Uncertain, err)
 	}
 	return reply, warnings, nil
 }
 
 // failure classes an error reply. Its message is kept where it explains a
 // refused write or a missing right; a read's caller could not scrub it.
-func failure(method string, err *apierrors.StatusError) *platform.Error {
+func failure(method string, err *apierrors.StatusError) *remote.Error {
 	status := err.Status()
 	summary := fmt.Sprintf("the API server answered %d %s", status.Code, http.StatusText(int(status.Code)))
 	explained := summary
@@ -129,30 +129,30 @@ func failure(method string, err *apierrors.StatusError) *platform.Error {
 		explained += ": " + status.Message
 	}
 	seconds, _ := apierrors.SuggestsClientDelay(err)
-	e := func(class platform.Class, code, detail string) *platform.Error {
-		return &platform.Error{Class: class, Code: code, Detail: detail, RetryAfter: time.Duration(seconds) * time.Second}
+	e := func(class remote.Class, code, detail string) *remote.Error {
+		return &remote.Error{Class: class, Code: code, Detail: detail, RetryAfter: time.Duration(seconds) * time.Second}
 	}
 	switch code := status.Code; {
 	case code == http.StatusUnauthorized:
-		return e(platform.Transient, platform.CodeSignIn, summary+"; check Amend's credentials for the cluster")
+		return e(remote.Transient, remote.CodeSignIn, summary+"; check Amend's credentials for the cluster")
 	case code == http.StatusForbidden && (method == http.MethodGet || strings.Contains(status.Message, `" cannot `)):
-		return e(platform.Denied, platform.CodeForbidden, "Amend lacks a right in the cluster: "+status.Message)
+		return e(remote.Denied, remote.CodeForbidden, "Amend lacks a right in the cluster: "+status.Message)
 	case code == http.StatusNotFound:
-		return e(platform.Denied, platform.CodeNotFound, summary+"; check the namespace, the kind and the name")
+		return e(remote.Denied, remote.CodeNotFound, summary+"; check the namespace, the kind and the name")
 	case code == http.StatusConflict:
-		return e(platform.Transient, platform.CodeBusy, summary+": someone else wrote first")
+		return e(remote.Transient, remote.CodeBusy, summary+": someone else wrote first")
 	case code == http.StatusTooManyRequests || code == http.StatusGone:
-		return e(platform.Transient, platform.CodeThrottled, summary)
+		return e(remote.Transient, remote.CodeThrottled, summary)
 	case code >= 500:
-		return e(platform.Uncertain, platform.CodeUnavailable, explained)
+		return e(remote.Uncertain, remote.CodeUnavailable, explained)
 	}
-	return e(platform.Rejected, platform.CodeRejected, explained) // validation, or an admission rule
+	return e(remote.Rejected, remote.CodeRejected, explained) // validation, or an admission rule
 }
 
 func (c *connection) get(ctx context.Context, path string, query url.Values, into any) error {
 	reply, _, err := c.do(ctx, http.MethodGet, path, query, nil)
 	if err == nil && json.Unmarshal(reply, into) != nil {
-		return &platform.Error{Class: platform.Transient, Code: platform.CodeUnavailable, Detail: "the API server's reply cannot be read"}
+		return &remote.Error{Class: remote.Transient, Code: remote.CodeUnavailable, Detail: "the API server's reply cannot be read"}
 	}
 	return err
 }

@@ -26,7 +26,9 @@ func probe(container, name, spec string) string {
 func testKinds(s *scene) {
 	const containers = `env: [{name: A, value: "1"}, {name: Z, value: z}], envFrom: [{prefix: APP_, secretRef: {name: s}}],
 		ports: [{name: http, containerPort: 80}], livenessProbe: {httpGet: {path: /, port: http}, periodSeconds: 30}`
-	const inits = "initContainers: [{name: init, image: i}, {name: sidecar, image: s, restartPolicy: Always}], "
+	const inits = "initContainers: [{name: init, image: init:1}, {name: sidecar, image: init:1, command: [sleep, infinity], restartPolicy: Always}], "
+	s.kubectl("", "create", "secret", "generic", "s")
+	s.kubectl("", "create", "secret", "generic", "db", "--from-literal=pw=x")
 	for kind, podSpec := range map[string]string{"Deployment": "", "StatefulSet": "", "DaemonSet": "", "CronJob": ".spec.jobTemplate"} {
 		m := manifest{kind: kind, container: containers, pod: inits}
 		if podSpec += ".spec.template.spec"; kind == "CronJob" {
@@ -36,17 +38,19 @@ func testKinds(s *scene) {
 		s.Apply(ref, `{"op":"env.set","name":"A","valueFrom":{"fieldRef":{"fieldPath":"metadata.name"}}}`, "APP_MODE=x",
 			`{"op":"env.set","container":"init","name":"I","valueFrom":{"secretKeyRef":{"name":"db","key":"pw"}}}`,
 			probe("", "liveness", `{"exec":{"command":["true"]}}`), probe("", "readiness", `{"tcpSocket":{"port":"http"}}`),
-			probe("sidecar", "startup", `{"grpc":{"port":9}}`), noSoak).Warns("env_from_overlap")
+			probe("sidecar", "startup", `{"exec":{"command":["true"]},"periodSeconds":1}`), noSoak).Warns("env_from_overlap")
 		s.want(ref, podSpec+".containers[0].env",
 			`[{"name":"A","valueFrom":{"fieldRef":{"apiVersion":"v1","fieldPath":"metadata.name"}}},{"name":"Z","value":"z"},{"name":"APP_MODE","value":"x"}]`)
 		s.want(ref, podSpec+".containers[0].livenessProbe", `{"exec":{"command":["true"]},"failureThreshold":3,"periodSeconds":30,"successThreshold":1,"timeoutSeconds":1}`)
-		s.want(ref, podSpec+".initContainers[1].startupProbe.grpc.port", "9")
+		s.want(ref, podSpec+".initContainers[1].startupProbe.exec.command", `["true"]`)
 		s.Apply(strings.ToLower(kind), "A=1")
 		s.want(ref, podSpec+".containers[0].env[0]", `{"name":"A","value":"1"}`)
 	}
 	// The server fills the defaults back in, so this write makes no new generation.
 	s.Apply("deployment", `{"op":"probe.set","probe":"readiness","replace":true,"spec":{"tcpSocket":{"port":"http"}}}`)
 	s.Apply("deployment", probe("", "liveness", `{"exec":{"command":["rabbitmq-diagnostics -q ping"]}}`), noSoak).Warns("command_not_split")
+	s.Apply("cronjob", probe("sidecar", "startup", `{"grpc":{"port":9}}`))
+	s.want(s.ref("cronjob/cronjob"), ".spec.jobTemplate.spec.template.spec.initContainers[1].startupProbe.grpc.port", "9")
 }
 
 func testRefusals(s *scene) {
@@ -112,19 +116,21 @@ func testConcurrency(s *scene) {
 func testRollback(s *scene) {
 	const env = `[{"name":"A","value":"1"}]`
 	for _, kind := range []string{"Deployment", "DaemonSet"} {
-		ref := s.create(strings.ToLower(kind), manifest{kind: kind, container: "env: " + env})
+		ref := s.create(strings.ToLower(kind), manifest{kind: kind, container: ready + "env: " + env})
+		s.Apply(ref, "GOOD=1")
+		s.Apply(ref, "GOOD")
 		s.Submit(ref, "A=crash").Ends(client.StateRolledBack, "unhealthy", "CrashLoopBackOff", "exit code 1")
 		s.Submit(ref, `{"op":"env.set","name":"A","valueFrom":{"secretKeyRef":{"name":"absent-secret","key":"k"}}}`).
 			Ends(client.StateRolledBack, "unhealthy", "secret absent-secret not found")
 		s.want(ref, firstContainer+".env", env)
 	}
-	s.Submit(s.create("slow", manifest{spec: "progressDeadlineSeconds: 5"}), "A=never-ready").Ends(client.StateRolledBack, "unhealthy", "ProgressDeadlineExceeded")
+	s.Submit(s.create("slow", manifest{spec: "progressDeadlineSeconds: 15", container: ready}), "A=never-ready").Ends(client.StateRolledBack, "unhealthy", "ProgressDeadlineExceeded")
 }
 
 func testLiveness(s *scene) {
-	ref := s.create("shop", manifest{container: "livenessProbe: {exec: {command: [ok]}, initialDelaySeconds: 120, periodSeconds: 30, failureThreshold: 6}"})
-	s.Submit(ref, probe("", "liveness", `{"exec":{"command":["never-live"]}}`)).WaitsFor("of 5m0s").Ends(client.StateRolledBack, "unhealthy", "restarted", "137")
-	s.want(ref, firstContainer+".livenessProbe.exec.command", `["ok"]`)
+	ref := s.create("shop", manifest{container: "livenessProbe: {exec: {command: ['true']}, initialDelaySeconds: 12, periodSeconds: 1, timeoutSeconds: 96}"})
+	s.Submit(ref, probe("", "liveness", `{"exec":{"command":["false"]}}`)).WaitsFor("of 5m0s").Ends(client.StateRolledBack, "unhealthy", "restarted", "137")
+	s.want(ref, firstContainer+".livenessProbe.exec.command", `["true"]`)
 }
 
 func testUnobserved(s *scene) {
@@ -142,7 +148,7 @@ func testUnobserved(s *scene) {
 
 func testStuckPod(s *scene) {
 	breaks := func(ref string) Change {
-		return s.Submit(ref, probe("", "readiness", `{"exec":{"command":["never-ready"]}}`), `"healthGate":{"timeoutSeconds":3}`)
+		return s.Submit(ref, probe("", "readiness", `{"exec":{"command":["never-ready"]}}`), `"healthGate":{"timeoutSeconds":15}`)
 	}
 	three := manifest{kind: "StatefulSet", spec: "replicas: 3"}
 	breaks(s.create("left", three)).Ends(client.StateFailed, "rollback_incomplete", "kubectl delete pod left-2 --namespace "+s.namespace).WantApplied(false)
@@ -186,4 +192,16 @@ func testAKS(s *scene) {
 	stuck := s.Submit("k8s://dead/"+s.namespace+"/deployment/shop", "A=1").WaitsFor("cluster dead cannot be reached")
 	s.Apply("k8s://aks/"+s.namespace+"/deployment/shop", "A=1")
 	stuck.Reaches(client.StateQueued)
+}
+
+func testRealRabbitMQ(s *scene) {
+	ref := s.create("rabbitmq", manifest{kind: "StatefulSet", image: "rabbitmq:3", container: "readinessProbe: {tcpSocket: {port: 5672}, periodSeconds: 2, timeoutSeconds: 20}"})
+	const ping = `"exec":{"command":["rabbitmq-diagnostics","-q","ping"]},"periodSeconds":5`
+	s.Apply(ref, probe("", "liveness", `{`+ping+`,"initialDelaySeconds":15,"timeoutSeconds":20,"failureThreshold":6}`), probe("", "readiness", `{`+ping+`}`), `"healthGate":{"soakSeconds":20}`)
+	pod := s.ref("pod/rabbitmq-0")
+	for _, name := range []string{"liveness", "readiness"} {
+		s.want(pod, ".spec.containers[0]."+name+"Probe.exec.command", `["rabbitmq-diagnostics","-q","ping"]`)
+	}
+	s.want(pod, ".status.containerStatuses[0].ready", "true")
+	s.want(pod, ".status.containerStatuses[0].restartCount", "0")
 }

@@ -8,103 +8,68 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/amend/amend/internal/owner"
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
 
-// An edit takes a field away from its owner in managedFields, after which
-// nothing there says that the owner sets it. The memo keeps such fields, each
-// after a stamp. A server-side owner's next apply claims all its fields afresh,
-// so its stamp is the time of its last one.
-func stamp(e managerEntry) string {
-	if e.Operation == "Apply" {
-		return e.Time + " "
-	}
-	return "always "
-}
-
-func remembered(memo platform.Memo, stamp string) fieldSet {
-	set := fieldSet{}
-	for _, entry := range memo {
-		if leaf, ok := strings.CutPrefix(entry, stamp); ok {
-			set[leaf] = true
-		}
-	}
-	return set
-}
-
 // defaults are the probe fields that the API server fills in, with their values.
 var defaults = map[string]string{
-	fieldPath("periodSeconds"): "10", fieldPath("timeoutSeconds"): "1", fieldPath("successThreshold"): "1", fieldPath("failureThreshold"): "3",
-	fieldPath("httpGet", "scheme"): `"HTTP"`, fieldPath("grpc", "service"): `""`,
+	"periodSeconds": "10", "timeoutSeconds": "1", "successThreshold": "1", "failureThreshold": "3",
+	"httpGet.scheme": `"HTTP"`, "grpc.service": `""`,
 }
 
 // A claim is what the owner sets of one variable or probe, as paths below it.
 type claim struct {
 	// now is what it owns at present, and ever includes what Amend has taken from it.
-	now, ever fieldSet
+	now, ever *fieldpath.Set
 	// guessed are fields that it owns but may never have set: a client-side writer is credited with the defaults too.
-	guessed fieldSet
-}
-
-// The memo also notes the owner's own value of each key, as one more leaf.
-const valueLeaf = "="
-
-func valueNote(path string, s *workload.Setting, recall platform.Recall) string {
-	if s == nil {
-		return valueLeaf + path + "absent"
-	}
-	return valueLeaf + path + recall.Fingerprint(*s)
-}
-
-// isTheirValue reports whether the owner's value at a path is known, and whether s is it.
-func isTheirValue(taken fieldSet, path string, s *workload.Setting, recall platform.Recall) (known, theirs bool) {
-	if len(taken.under(valueLeaf+path)) == 0 {
-		return false, false
-	}
-	return true, taken[valueNote(path, s, recall)]
+	guessed *fieldpath.Set
 }
 
 // ownersFields returns what the owner holds, its stamp, and whether it has an entry at all.
-func (l *live) ownersFields() (owned fieldSet, mark string, listed bool) {
-	owned, mark = fieldSet{}, stamp(managerEntry{})
+func (l *snapshot) ownersFields() (owned *fieldpath.Set, mark string, listed bool) {
+	owned, mark = fieldpath.NewSet(), stamp(managerEntry{})
 	for _, e := range l.object.Metadata.ManagedFields {
 		if l.isOwners(e) {
 			if listed = true; e.Operation == "Apply" {
 				mark = stamp(e)
 			}
-			e.Fields.addTo(owned, "")
+			owned = owned.Union(e.fields())
 		}
 	}
 	return owned, mark, listed
 }
 
 // forecast says what the owner's next run will do to each step.
-func (l *live) forecast(ops []workload.Operation, steps []workload.Edit, recall platform.Recall) (forecast owner.Forecast, memo platform.Memo) {
+func (l *snapshot) forecast(ops []workload.Operation, steps []workload.Edit, input remote.ReviewInput) (forecast owner.Forecast, _ remote.Notes) {
 	o := l.state.Owner
 	if o == nil {
 		return forecast, nil
 	}
 	owned, mark, listed := l.ownersFields()
-	taken := remembered(recall.Memo, mark)
+	taken := readNotes(input.Notes, mark)
 	forecast.Owner = o
 	for i, step := range steps {
 		path := l.pathOf(step.Key)
-		c := l.claim(step.Key, below(owned, path), below(taken, path))
-		for leaf := range c.now {
-			taken[path+leaf] = true
+		c := l.claim(step.Key, below(owned, path), below(taken.fields, path))
+		for field := range c.now.All() {
+			taken.fields.Insert(slices.Concat(path, field))
+		}
+		if owned.Has(path) {
+			taken.fields.Insert(path)
 		}
 		// Only an undo is compared with the owner's value. For any other edit that would test a guess at it.
-		known, theirs := isTheirValue(taken, path, step.After, recall)
+		theirs, known := taken.values[spell(path)]
 		if !known && !ops[i].Undoes {
-			taken[valueNote(path, l.state.Workload.Get(step.Key), recall)] = true
+			taken.values[spell(path)] = fingerprint(l.state.Workload.Get(step.Key), input)
 		}
 		fate, why := owner.Reverted, "it is expected to overwrite what it did not write"
 		switch {
 		case !listed || o.Tool == owner.Operator:
-		case ops[i].Undoes && theirs:
+		case ops[i].Undoes && known && theirs == fingerprint(step.After, input):
 			fate, why = owner.Kept, "the edit brings back what it had deployed"
 		default:
 			fate, why = c.fate(o, step, ops[i].Undoes && !known)
@@ -113,43 +78,29 @@ func (l *live) forecast(ops []workload.Operation, steps []workload.Edit, recall 
 			why += " (unless its configuration has been changed since Amend first edited this, which a client-side run leaves no sign of)"
 		}
 		outlook := o.Outlook(step.Key, fate, why)
-		outlook.OwnerSets = len(c.ever) > 0
+		outlook.OwnerSets = !c.ever.Empty()
 		forecast.Outlooks = append(forecast.Outlooks, outlook)
 	}
-	for _, leaf := range slices.Sorted(maps.Keys(taken)) {
-		memo = append(memo, mark+leaf)
-	}
-	return forecast, memo
+	return forecast, taken.notes(mark)
 }
 
-// below returns the leaves under a path, relative to it.
-func below(set fieldSet, path string) fieldSet {
-	relative := fieldSet{}
-	for leaf := range set.under(path) {
-		relative[strings.TrimPrefix(leaf, path)] = true
-	}
-	return relative
-}
-
-func (l *live) claim(key workload.Key, now, taken fieldSet) claim {
-	c := claim{now: now, ever: taken, guessed: fieldSet{}}
-	if !l.state.Owner.ServerSide {
-		for leaf, value := range leavesOf(l.state.Workload.Get(key)) {
-			if now[leaf] && defaults[leaf] == value {
-				c.guessed[leaf] = true
-				delete(now, leaf)
-			}
+func (l *snapshot) claim(key workload.Key, now, taken *fieldpath.Set) claim {
+	c := claim{guessed: fieldpath.NewSet()}
+	for leaf, value := range leavesOf(l.state.Workload.Get(key)) {
+		if !l.state.Owner.ServerSide && now.Has(dotted(leaf)) && defaults[leaf] == value {
+			c.guessed.Insert(dotted(leaf))
 		}
 	}
-	maps.Copy(c.ever, now)
+	c.now = now.Difference(c.guessed)
 	// It lists the variable, so it sets a value: an empty one, or one that a third writer has taken from it.
-	if key.Kind == workload.KindEnv && len(c.ever) > 0 && formOf(slices.Collect(maps.Keys(c.ever))) == "" {
-		c.now[fieldPath("value")], c.ever[fieldPath("value")] = true, true
+	if ever := taken.Union(c.now); key.Kind == workload.KindEnv && !ever.Empty() && formOf(ever) == "" {
+		c.now.Insert(dotted("value"))
 	}
+	c.ever = taken.Union(c.now)
 	return c
 }
 
-// leavesOf returns the JSON of each field of a setting, by its path.
+// leavesOf returns the JSON of each field of a setting, by its dotted path.
 func leavesOf(s *workload.Setting) map[string]string {
 	leaves := map[string]string{}
 	var walk func(path string, value jsontext.Value)
@@ -159,7 +110,7 @@ func leavesOf(s *workload.Setting) map[string]string {
 			leaves[path] = string(value)
 		}
 		for name, field := range fields {
-			walk(path+fieldPath(name), field)
+			walk(strings.TrimPrefix(path+"."+name, "."), field)
 		}
 	}
 	switch {
@@ -177,13 +128,13 @@ func leavesOf(s *workload.Setting) map[string]string {
 
 // forms are the fields of which a probe or a variable can have only one.
 var forms = []string{
-	fieldPath("exec"), fieldPath("httpGet"), fieldPath("tcpSocket"), fieldPath("grpc"), fieldPath("value"),
-	fieldPath("valueFrom", "secretKeyRef"), fieldPath("valueFrom", "configMapKeyRef"), fieldPath("valueFrom", "fieldRef"), fieldPath("valueFrom", "resourceFieldRef"),
+	"exec", "httpGet", "tcpSocket", "grpc", "value",
+	"valueFrom.secretKeyRef", "valueFrom.configMapKeyRef", "valueFrom.fieldRef", "valueFrom.resourceFieldRef",
 }
 
-func formOf(leaves []string) string {
+func formOf(fields *fieldpath.Set) string {
 	for _, form := range forms {
-		if slices.ContainsFunc(leaves, func(leaf string) bool { return strings.HasPrefix(leaf, form) }) {
+		if !under(fields, dotted(form)).Empty() {
 			return form
 		}
 	}
@@ -199,10 +150,14 @@ func (c claim) fate(o *owner.Owner, step workload.Edit, undoes bool) (owner.Fate
 		sets = c.now
 	}
 	old, after := leavesOf(step.Old()), leavesOf(step.After)
-	theirForm, ourForm := formOf(slices.Collect(maps.Keys(sets))), formOf(slices.Collect(maps.Keys(after)))
-	overwrites, drops, guessed := c.effects(sets, old, after, step.Key.Kind == workload.KindEnv)
+	ours := fieldpath.NewSet()
+	for leaf := range after {
+		ours.Insert(dotted(leaf))
+	}
+	theirForm, ourForm := formOf(sets), formOf(ours)
+	overwrites, drops, guessed := c.effects(sets, old, after, ourForm, step.Key.Kind == workload.KindEnv)
 	switch {
-	case len(sets) > 0 && step.After == nil:
+	case !sets.Empty() && step.After == nil:
 		return owner.Reverted, "it will put it back"
 	case theirForm != "" && ourForm != "" && theirForm != ourForm:
 		return owner.Blocks, "it would add its own kind of handler or source beside this one, which is invalid, even with --force-conflicts"
@@ -221,15 +176,14 @@ func (c claim) fate(o *owner.Owner, step workload.Edit, undoes bool) (owner.Fate
 }
 
 // effects reports whether an edit changes or removes a field that the owner sets, or touches one that it may.
-func (c claim) effects(sets fieldSet, old, after map[string]string, isVariable bool) (overwrites, drops, guessed bool) {
-	ourForm := formOf(slices.Collect(maps.Keys(after)))
+func (c claim) effects(sets *fieldpath.Set, old, after map[string]string, ourForm string, isVariable bool) (overwrites, drops, guessed bool) {
 	for _, leaf := range slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(after))) {
 		differs := cmp.Or(old[leaf], defaults[leaf]) != cmp.Or(after[leaf], defaults[leaf])
 		if differs || isVariable {
 			// A reference to a key is owned whole.
-			theirs := sets[leaf] || strings.HasPrefix(leaf, ourForm) && sets[ourForm] && isVariable
+			theirs := sets.Has(dotted(leaf)) || strings.HasPrefix(leaf, ourForm) && sets.Has(dotted(ourForm)) && isVariable
 			gone := after[leaf] == "" && defaults[leaf] == ""
-			overwrites, drops, guessed = overwrites || theirs && !gone, drops || theirs && gone, guessed || c.guessed[leaf]
+			overwrites, drops, guessed = overwrites || theirs && !gone, drops || theirs && gone, guessed || c.guessed.Has(dotted(leaf))
 		}
 	}
 	return overwrites, drops, guessed

@@ -11,7 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -25,19 +25,19 @@ type rollout struct {
 	failure, hindrance string
 }
 
-// Health implements platform.Live.
-func (l *live) Health(ctx context.Context, restarts bool) (platform.Health, error) {
+// Health implements platform.Snapshot.
+func (l *snapshot) Health(ctx context.Context, restarts bool) (remote.Health, error) {
 	o := &l.object
 	observed := o.Status.ObservedGeneration >= o.Metadata.Generation
 	if why := l.whyNothingRuns(observed); why != "" {
-		return platform.Health{Status: platform.Unobservable, Warnings: []workload.Warning{platform.NotObserved(why)}}, nil
+		return remote.Health{Status: remote.Unobservable, Warnings: []workload.Warning{remote.NotObserved(why)}}, nil
 	}
 	if !observed {
-		return platform.Health{Detail: "the controller has not seen the write yet"}, nil
+		return remote.Health{Detail: "the controller has not seen the write yet"}, nil
 	}
 	r, err := l.rollout(ctx)
 	if err != nil {
-		return platform.Health{}, err
+		return remote.Health{}, err
 	}
 	health := r.judge()
 	if partition := o.Spec.UpdateStrategy.RollingUpdate.Partition; partition > 0 {
@@ -51,7 +51,7 @@ func (l *live) Health(ctx context.Context, restarts bool) (platform.Health, erro
 }
 
 // whyNothingRuns returns why no pod will run the template for now, or "".
-func (l *live) whyNothingRuns(observed bool) string {
+func (l *snapshot) whyNothingRuns(observed bool) string {
 	const unchecked = "; nor has any reference to a Secret or ConfigMap been tried"
 	spec := &l.object.Spec
 	switch {
@@ -73,7 +73,7 @@ func (l *live) whyNothingRuns(observed bool) string {
 	return ""
 }
 
-func (l *live) rollout(ctx context.Context) (rollout, error) {
+func (l *snapshot) rollout(ctx context.Context) (rollout, error) {
 	o := &l.object
 	pods, err := selected[pod](ctx, l, "/api/v1/namespaces/"+l.namespace+"/pods")
 	if err != nil {
@@ -117,15 +117,15 @@ func (l *live) rollout(ctx context.Context) (rollout, error) {
 }
 
 // selected lists the objects that the workload's selector matches.
-func selected[T any](ctx context.Context, l *live, path string) ([]T, error) {
+func selected[T any](ctx context.Context, l *snapshot, path string) ([]T, error) {
 	selector, err := metav1.LabelSelectorAsSelector(l.object.Spec.Selector)
 	if err != nil {
-		return nil, &platform.Error{Class: platform.Denied, Code: "target_unreadable", Detail: "the workload's selector is not valid"}
+		return nil, &remote.Error{Class: remote.Denied, Code: "target_unreadable", Detail: "the workload's selector is not valid"}
 	}
 	return list[T](ctx, l.cluster.api, path, url.Values{"labelSelector": {selector.String()}})
 }
 
-func (l *live) newestReplicaSet(ctx context.Context) (metadata, error) {
+func (l *snapshot) newestReplicaSet(ctx context.Context) (metadata, error) {
 	const revision = "deployment.kubernetes.io/revision"
 	sets, err := selected[object](ctx, l, "/apis/apps/v1/namespaces/"+l.namespace+"/replicasets")
 	for _, set := range sets {
@@ -136,7 +136,7 @@ func (l *live) newestReplicaSet(ctx context.Context) (metadata, error) {
 	return metadata{}, err
 }
 
-func (l *live) conditions(newestSet string) (failure, hindrance string) {
+func (l *snapshot) conditions(newestSet string) (failure, hindrance string) {
 	for _, c := range l.object.Status.Conditions {
 		// The condition outlives the ReplicaSet that it is about.
 		aboutAnother := strings.HasPrefix(c.Message, "ReplicaSet ") && newestSet != "" && !strings.Contains(c.Message, strconv.Quote(newestSet))
@@ -150,21 +150,21 @@ func (l *live) conditions(newestSet string) (failure, hindrance string) {
 }
 
 // outdated returns a StatefulSet's pods that it should have replaced by now.
-func (l *live) outdated(pods []pod) []pod {
+func (l *snapshot) outdated(pods []pod) []pod {
 	o := &l.object
 	return slices.DeleteFunc(slices.Clone(pods), func(p pod) bool {
 		return !p.Metadata.controlledBy(o.Metadata.UID) || p.revision() == o.Status.UpdateRevision || l.ordinal(p) < o.Spec.UpdateStrategy.RollingUpdate.Partition
 	})
 }
 
-func (l *live) ordinal(p pod) int {
+func (l *snapshot) ordinal(p pod) int {
 	number, _ := strconv.Atoi(strings.TrimPrefix(p.Metadata.Name, l.name+"-"))
 	return number - l.object.Spec.Ordinals.Start
 }
 
 // stuck returns the pod that a StatefulSet is stuck on, or nil. One that updates
 // in order waits for a broken pod to become ready, even when the template has been mended.
-func (l *live) stuck(pods []pod) *pod {
+func (l *snapshot) stuck(pods []pod) *pod {
 	for _, p := range l.outdated(pods) {
 		if !p.ready() && p.Metadata.DeletionTimestamp == nil && l.object.Spec.PodManagementPolicy != "Parallel" {
 			return &p
@@ -173,15 +173,15 @@ func (l *live) stuck(pods []pod) *pod {
 	return nil
 }
 
-func (l *live) stuckAdvice(p *pod) string {
+func (l *snapshot) stuckAdvice(p *pod) string {
 	return fmt.Sprintf("pod %s is stuck on an earlier revision. Run: kubectl delete pod %[1]s --namespace %s", p.Metadata.Name, l.namespace)
 }
 
-func (r rollout) judge() platform.Health {
-	h := platform.Health{Detail: fmt.Sprintf("%d of %d pods are updated, %d available and %d old", r.updated, r.want, max(r.available, 0), r.old)}
-	status, reason := platform.Healthy, ""
+func (r rollout) judge() remote.Health {
+	h := remote.Health{Detail: fmt.Sprintf("%d of %d pods are updated, %d available and %d old", r.updated, r.want, max(r.available, 0), r.old)}
+	status, reason := remote.Healthy, ""
 	for _, p := range r.pods {
-		if own, why := p.judge(); own != platform.Healthy && (reason == "" || own > status) {
+		if own, why := p.judge(); own != remote.Healthy && (reason == "" || own > status) {
 			status, reason = own, why
 		}
 	}
@@ -191,19 +191,18 @@ func (r rollout) judge() platform.Health {
 		}
 	}
 	switch {
-	case r.failure != "" || status == platform.Unhealthy:
-		h.Status = platform.Unhealthy
-	case status == platform.Healthy && r.updated >= r.want && r.available >= r.want && r.old <= 0:
-		h.Status = platform.Healthy
-	case status == platform.Ailing || r.hindrance != "" || r.available <= 0:
-		h.Status = platform.Ailing
+	case r.failure != "" || status == remote.Unhealthy:
+		h.Status = remote.Unhealthy
+	case status == remote.Healthy && r.updated >= r.want && r.available >= r.want && r.old <= 0:
+		h.Status = remote.Healthy
+	case status == remote.Degraded || r.hindrance != "" || r.available <= 0:
+		h.Status = remote.Degraded
 	}
 	return h
 }
 
-// Unstick implements platform.Live.
-func (l *live) Unstick(ctx context.Context) (string, error) {
-	if l.kind != statefulSet || l.object.Status.ObservedGeneration < l.object.Metadata.Generation {
+func (l *snapshot) deleteStuckPod(ctx context.Context) (string, error) {
+	if l.object.Status.ObservedGeneration < l.object.Metadata.Generation {
 		return "", nil
 	}
 	collection := "/api/v1/namespaces/" + l.namespace + "/pods"
@@ -215,14 +214,14 @@ func (l *live) Unstick(ctx context.Context) (string, error) {
 	if l.cluster.opts.DeleteStuckPods {
 		// The precondition spares a pod that has taken its name since.
 		_, _, err = l.cluster.api.do(ctx, http.MethodDelete, collection+"/"+p.Metadata.Name, nil, fmt.Appendf(nil, `{"preconditions":{"uid":%q}}`, p.Metadata.UID))
-		switch failure := platform.AsError(err); {
+		switch failure := remote.AsError(err); {
 		case failure == nil:
 			return "deleted pod " + p.Metadata.Name, nil
-		case failure.Code == platform.CodeNotFound:
+		case failure.Code == remote.CodeNotFound:
 			return "", nil
 		case failure.Retryable():
 			return "", err
 		}
 	}
-	return "", &platform.Error{Class: platform.Denied, Detail: "the template is restored, but Amend may not delete pods, and " + l.stuckAdvice(p)}
+	return "", &remote.Error{Class: remote.Denied, Detail: "the template is restored, but Amend may not delete pods, and " + l.stuckAdvice(p)}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/workload"
 )
@@ -17,7 +19,7 @@ const (
 
 // recognise works out what deploys the workload. It does not trust the labels
 // managed-by and instance, which charts write whoever renders them.
-func (l *live) recognise() *owner.Owner {
+func (l *snapshot) recognise() *owner.Owner {
 	meta := l.object.Metadata
 	o := &owner.Owner{Chart: cmp.Or(meta.Labels["helm.sh/chart"], meta.Labels["chart"]),
 		Object: owner.Object{Group: l.kind.group, Kind: l.kind.title, Namespace: l.namespace, Name: l.name, PodSpec: strings.Join(l.kind.podSpec, ".")}}
@@ -58,11 +60,11 @@ var managerNames = map[owner.Tool][]string{
 
 // isOwners reports whether an entry is the owner's. Helm writes under the name of
 // whichever program embeds it, but that program also wrote its annotation.
-func (l *live) isOwners(e managerEntry) bool {
+func (l *snapshot) isOwners(e managerEntry) bool {
 	if l.state.Owner == nil || e.Subresource != "" {
 		return false
 	}
 	tool := l.state.Owner.Tool
 	return slices.ContainsFunc(managerNames[tool], func(name string) bool { return strings.Contains(e.Manager, name) }) ||
-		tool == owner.Helm && e.Fields["f:metadata"]["f:annotations"]["f:"+helmRelease] != nil
+		tool == owner.Helm && e.fields().Has(fieldpath.MakePathOrDie("metadata", "annotations", helmRelease))
 }

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 )
 
 // waitingStatus rates the reasons for which a container can be waiting. Any other is part of starting.
-var waitingStatus = map[string]platform.Status{
-	"CrashLoopBackOff": platform.Unhealthy, "CreateContainerConfigError": platform.Unhealthy, "CreateContainerError": platform.Unhealthy,
-	"RunContainerError": platform.Unhealthy, "InvalidImageName": platform.Unhealthy,
-	"ErrImagePull": platform.Ailing, "ImagePullBackOff": platform.Ailing,
+var waitingStatus = map[string]remote.Status{
+	"CrashLoopBackOff": remote.Unhealthy, "CreateContainerConfigError": remote.Unhealthy, "CreateContainerError": remote.Unhealthy,
+	"RunContainerError": remote.Unhealthy, "InvalidImageName": remote.Unhealthy,
+	"ErrImagePull": remote.Degraded, "ImagePullBackOff": remote.Degraded,
 }
 
 func (p pod) revision() string { return p.Metadata.Labels["controller-revision-hash"] }
@@ -27,21 +27,21 @@ func (p pod) containers() []containerStatus {
 }
 
 // judge rates a pod, and gives its own reason if it is not ready.
-func (p pod) judge() (platform.Status, string) {
+func (p pod) judge() (remote.Status, string) {
 	if p.ready() {
-		return platform.Healthy, ""
+		return remote.Healthy, ""
 	}
-	status, reason := platform.Starting, "it is not ready"
+	status, reason := remote.Starting, "it is not ready"
 	for _, c := range p.Status.Conditions {
 		if c.Status == "False" && (c.Type == "Ready" || c.Type == "PodScheduled") {
 			reason = strings.Join(slices.DeleteFunc([]string{reason, c.Reason, c.Message}, func(s string) bool { return s == "" }), ": ")
 		}
 	}
-	if time.Since(p.Metadata.CreationTimestamp) > platform.OverdueStart {
-		status = platform.Ailing
+	if time.Since(p.Metadata.CreationTimestamp) > remote.OverdueStart {
+		status = remote.Degraded
 	}
 	for _, c := range p.containers() {
-		if waiting := c.State.Waiting; waiting != nil && waitingStatus[waiting.Reason] > platform.Starting && status != platform.Unhealthy {
+		if waiting := c.State.Waiting; waiting != nil && waitingStatus[waiting.Reason] > remote.Starting && status != remote.Unhealthy {
 			status, reason = waitingStatus[waiting.Reason], strings.TrimSpace(fmt.Sprintf("container %q: %s: %s %s", c.Name, waiting.Reason, waiting.Message, c.lastExit()))
 		}
 	}
@@ -56,12 +56,12 @@ func (c containerStatus) lastExit() string {
 	return ""
 }
 
-func restartsOf(pods []pod) map[string]platform.Restart {
-	restarts := map[string]platform.Restart{}
+func restartsOf(pods []pod) map[string]remote.Restart {
+	restarts := map[string]remote.Restart{}
 	for _, p := range pods {
 		for _, c := range p.containers() {
 			if c.RestartCount > 0 {
-				restarts[fmt.Sprintf("container %q of pod %s", c.Name, p.Metadata.Name)] = platform.Restart{Count: c.RestartCount, Detail: c.lastExit()}
+				restarts[fmt.Sprintf("container %q of pod %s", c.Name, p.Metadata.Name)] = remote.Restart{Count: c.RestartCount, Detail: c.lastExit()}
 			}
 		}
 	}

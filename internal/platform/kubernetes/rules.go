@@ -5,15 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/workload"
 )
 
-// Check implements platform.Platform. Which names are valid depends on the
-// cluster's version, so that is left to its API server.
-func (c *Cluster) Check(ops []workload.Operation) (warnings []workload.Warning, refusals []workload.Refusal) {
-	marks := secret.Marks(nil).With(ops)
+// check leaves names to the API server, since which are valid depends on its version.
+func check(ops []workload.Operation) (warnings []workload.Warning, refusals []workload.Refusal) {
+	marks := secret.SensitiveNames(nil).With(ops)
 	for i, op := range ops {
 		refuse := func(field, detail string) {
 			refusals = append(refusals, workload.Refusal{Operation: i, Field: field, Code: "invalid_operation", Detail: detail})
@@ -35,9 +34,9 @@ func (c *Cluster) Check(ops []workload.Operation) (warnings []workload.Warning, 
 	return warnings, refusals
 }
 
-// Vet implements platform.Live.
-func (l *live) Vet(ops []workload.Operation, result workload.Result, recall platform.Recall) (platform.Review, *workload.Refusal) {
-	var review platform.Review
+// Review implements platform.Snapshot.
+func (l *snapshot) Review(ops []workload.Operation, result workload.Result, input remote.ReviewInput) (remote.Review, *workload.Refusal) {
+	var review remote.Review
 	for i, step := range result.Steps {
 		c, list, _ := l.locate(step.Key.Container)
 		if step.Key.Kind == workload.KindEnv {
@@ -57,7 +56,7 @@ func (l *live) Vet(ops []workload.Operation, result workload.Result, recall plat
 				Detail: fmt.Sprintf("container %q has no port named %q; it has %s", c.Name, port.Name, workload.List(c.portNames()))}
 		}
 	}
-	review.Forecast, review.Memo = l.forecast(ops, result.Steps, recall)
+	review.Forecast, review.Notes = l.forecast(ops, result.Steps, input)
 	return review, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/server/servertest"
 	"github.com/amend/amend/internal/workload"
 )
@@ -15,13 +16,13 @@ import (
 // A Harness is an adapter with a real or simulated platform behind it.
 type Harness struct {
 	Platform platform.Platform
-	// Create makes a healthy workload and returns its reference. Its container
-	// "app" has D=1, A=1 and D=2, and a liveness probe with periodSeconds 30. It
-	// also has an init container "init". A template with FATE=crash must crash.
+	// Create makes a healthy workload and returns its reference. Its container "app" has A=1. Where the platform
+	// allows, that is between D=1 and D=2, and there are an init container "init" and a liveness probe with
+	// periodSeconds 30. A template with FATE=crash must crash.
 	Create func(t *testing.T, name string) string
 }
 
-// Run holds an adapter to the contract.
+// Run holds an adapter to the contract, as far as its description and its optional interfaces go.
 func Run(t *testing.T, h Harness) {
 	for name, test := range map[string]func(subject){
 		"discovery finds it under its one key": subject.discovery,
@@ -45,7 +46,7 @@ func set(container, name, value string) workload.Operation {
 	return workload.Operation{Key: workload.Key{Container: container, Kind: workload.KindEnv, Name: name}, Set: &workload.Setting{Name: name, Value: &value}}
 }
 
-func (s subject) read() (live platform.Live) {
+func (s subject) read() (live platform.Snapshot) {
 	servertest.Until(s, "a settled read", func() bool {
 		var err error
 		if live, err = s.Read(s.Context(), s.ref); err != nil {
@@ -56,33 +57,49 @@ func (s subject) read() (live platform.Live) {
 	return live
 }
 
-// write does as the engine does, and returns the edits that it made.
-func (s subject) write(ops ...workload.Operation) (edits []workload.Edit) {
-	var progress platform.Progress
+func (s subject) plan(live platform.Snapshot, ops ...workload.Operation) remote.Plan {
+	plan, refusal := remote.NewPlan(live, live.State().Workload, ops, remote.ReviewInput{}, workload.Edit.Changed)
+	if refusal != nil {
+		s.Fatal(refusal)
+	}
+	return plan
+}
+
+// send does as the engine does until a write is taken, and returns the edits that it made.
+func (s subject) send(ops ...workload.Operation) (edits []workload.Edit, progress remote.Progress) {
 	servertest.Until(s, "the write to be taken", func() bool {
 		live := s.read()
-		trial, refusal := platform.Try(live, live.State().Workload, ops, platform.Recall{})
-		if refusal != nil {
-			s.Fatal(refusal)
-		}
+		plan := s.plan(live, ops...)
 		var err error
-		progress, err = live.Write(s.Context(), trial.Workload, time.Now().Add(time.Minute))
-		if err != nil && !platform.AsError(err).Retryable() {
+		if progress, err = live.Write(s.Context(), plan.Workload, time.Now().Add(time.Minute)); err != nil && !remote.AsError(err).Retryable() {
 			s.Fatal(err)
 		}
-		edits = trial.Edits
+		edits = plan.Edits
 		return err == nil
 	})
+	return edits, progress
+}
+
+func (s subject) await(progress remote.Progress) {
+	poller, polls := s.Platform.(platform.Poller)
+	if !polls && !progress.Done {
+		s.Fatal("the write goes on, and cannot be polled")
+	}
 	servertest.Until(s, "the operation", func() bool {
 		if !progress.Done {
-			progress, _ = s.Poll(s.Context(), progress.Operation)
+			progress, _ = poller.Poll(s.Context(), progress.Operation)
 		}
 		return progress.Done
 	})
+}
+
+func (s subject) write(ops ...workload.Operation) []workload.Edit {
+	edits, progress := s.send(ops...)
+	s.await(progress)
 	return edits
 }
 
-func (s subject) becomes(want platform.Status) (health platform.Health) {
+func (s subject) becomes(want remote.Status) (health remote.Health) {
 	servertest.Until(s, "the expected health", func() bool {
 		health, _ = s.read().Health(s.Context(), true)
 		return health.Status == want
@@ -92,36 +109,59 @@ func (s subject) becomes(want platform.Status) (health platform.Health) {
 
 func (s subject) discovery() {
 	target, err := s.Resolve(s.ref)
-	if err != nil || !s.Owns(s.ref) || s.Owns("shop") || s.read().State().Target.Key != target.Key {
+	if err != nil || s.read().State().Target.Key != target.Key {
 		s.Fatalf("it resolves to %+v, %v", target, err)
+	}
+	d := s.Describe()
+	if whole, misspelt := d.Fits(strings.ToLower(target.Ref)); !whole || misspelt != nil || target.Platform != d.Name || d.Kinds[target.Kind] == "" ||
+		!strings.HasPrefix(target.Key, d.KeyPrefix) || !strings.Contains(target.Ref, d.Place(target.Ref)) {
+		s.Errorf("%+v does not fit its description", target)
 	}
 	if !slices.ContainsFunc(s.Discover(s.Context()), func(area platform.Area) bool {
 		return area.Err == nil && strings.HasPrefix(target.Key, area.KeyPrefix) && slices.Contains(area.Targets, target)
 	}) {
 		s.Error("it was not discovered")
 	}
-	if _, err := s.Read(s.Context(), s.ref+"-absent"); err == nil || platform.AsError(err).Code != platform.CodeNotFound {
+	if _, err := s.Read(s.Context(), s.ref+"-absent"); err == nil || remote.AsError(err).Code != remote.CodeNotFound {
 		s.Errorf("an absent one gave %v", err)
 	}
-	if _, err := s.Resolve(s.ref + "/../other"); err == nil {
-		s.Error("a path that climbs was taken")
+	for _, ref := range []string{s.ref + "/../other", "shop", strings.TrimPrefix(s.ref, d.KeyPrefix)} {
+		if _, err := s.Resolve(ref); err == nil {
+			s.Errorf("%q was taken", ref)
+		}
 	}
 }
 
 func (s subject) writes() {
-	before := s.read().State()
-	timeout := workload.Operation{Key: workload.Key{Kind: workload.KindProbe, Name: workload.Liveness},
-		Set: &workload.Setting{Name: workload.Liveness, Probe: &workload.Probe{TimeoutSeconds: new(int32(5))}}}
-	edits := s.write(workload.Operation{Key: workload.Key{Kind: workload.KindEnv, Name: "A"}}, set("", "EMPTY", ""), set("init", "I", "1"), timeout)
+	live := s.read()
+	before := live.State()
+	ops := []workload.Operation{{Key: workload.Key{Kind: workload.KindEnv, Name: "A"}}, set("", "EMPTY", "")}
+	if before.Workload.Container("init") != nil {
+		ops = append(ops, set("init", "I", "1"))
+	}
+	hasProbes := len(s.Describe().ProbeHandlers) > 0
+	if hasProbes {
+		ops = append(ops, workload.Operation{Key: workload.Key{Kind: workload.KindProbe, Name: workload.Liveness},
+			Set: &workload.Setting{Name: workload.Liveness, Probe: &workload.Probe{TimeoutSeconds: new(int32(5))}}})
+	}
+	if runner, ok := live.(platform.DryRunner); ok {
+		if _, err := runner.DryRun(s.Context(), s.plan(live, ops...).Workload); err != nil && !remote.AsError(err).Retryable() || s.read().State().Version != before.Version {
+			s.Errorf("a dry run wrote, or gave %v", err)
+		}
+	}
+	edits := s.write(ops...)
 	after := s.read().State()
 	diff := workload.Diff(before.Workload, after.Workload)
-	if len(diff) != 4 || len(edits) != 4 || slices.ContainsFunc(edits, func(e workload.Edit) bool { return !after.Workload.Holds(e) }) {
+	if len(diff) != len(ops) || len(edits) != len(ops) || slices.ContainsFunc(edits, func(e workload.Edit) bool { return !after.Workload.Holds(e) }) {
 		s.Errorf("the write made %+v", diff)
 	}
-	if app := after.Workload.Container("app"); len(app.Env) != 3 || *app.Probes[0].Probe.PeriodSeconds != 30 {
+	if app := after.Workload.Container("app"); len(app.Env) != len(before.Workload.Container("app").Env) || hasProbes && *app.Probes[0].Probe.PeriodSeconds != 30 {
 		s.Errorf("the duplicate or the timing is gone from %+v", app)
 	}
-	if after.Version == before.Version || after.Revision == before.Revision {
+	if _, cleans := live.(platform.Cleaner); len(after.Cleanups) > 0 && !cleans {
+		s.Error("it lists clean-ups, and cannot do them")
+	}
+	if after.Version == before.Version || before.Revision != "" && after.Revision == before.Revision {
 		s.Errorf("%s and %s have not moved", after.Version, after.Revision)
 	}
 	s.write(workload.Invert(edits)...)
@@ -132,26 +172,29 @@ func (s subject) writes() {
 
 func (s subject) staleWrites() {
 	stale := s.read()
-	trial, _ := platform.Try(stale, stale.State().Workload, []workload.Operation{set("", "STALE", "1")}, platform.Recall{})
+	trial := s.plan(stale, set("", "STALE", "1"))
 	refused := func(notAfter time.Time) {
-		if _, err := stale.Write(s.Context(), trial.Workload, notAfter); err == nil || platform.AsError(err).Class != platform.Transient {
+		if _, err := stale.Write(s.Context(), trial.Workload, notAfter); err == nil || remote.AsError(err).Class != remote.Transient {
 			s.Errorf("got %v", err)
 		}
 	}
 	refused(time.Now().Add(-time.Millisecond))
-	s.write(set("", "THEIRS", "1"))
+	_, theirs := s.send(set("", "THEIRS", "1"))
 	refused(time.Now().Add(time.Minute))
+	if s.await(theirs); s.Describe().Guard == remote.Conditional {
+		refused(time.Now().Add(time.Minute))
+	}
 	if now := s.read().State().Workload; now.Holds(trial.Edits[0]) {
 		s.Error("it landed")
 	}
 }
 
 func (s subject) health() {
-	s.becomes(platform.Healthy)
+	s.becomes(remote.Healthy)
 	edits := s.write(set("", "FATE", "crash"))
-	if health := s.becomes(platform.Unhealthy); !strings.Contains(strings.ToLower(health.Detail), "crash") {
+	if health := s.becomes(remote.Unhealthy); !strings.Contains(strings.ToLower(health.Detail), "crash") {
 		s.Errorf("%q does not give the reason", health.Detail)
 	}
 	s.write(workload.Invert(edits)...)
-	s.becomes(platform.Healthy)
+	s.becomes(remote.Healthy)
 }

@@ -4,8 +4,7 @@ import (
 	"slices"
 
 	"github.com/amend/amend/internal/access"
-	"github.com/amend/amend/internal/service"
-	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -23,51 +22,30 @@ func (v *visit) change() error {
 }
 
 // diffOf returns what to show of a change, and under which heading.
-func diffOf(c *store.Change) (string, []workload.Edit) {
+func diffOf(c *change.Change) (string, []workload.Edit) {
 	switch {
-	case c.State == store.AwaitingApproval && c.Approval.Shown != nil:
-		return "What would change", service.Foreseen(c.Target, c.Approval.Shown)
+	case c.State == change.AwaitingApproval && c.Approval.Shown != nil:
+		return "What would change", c.Proposed()
 	case len(c.Edits) == 0:
 		return "What was asked", asked(c.Operations)
-	case c.State == store.RolledBack:
+	case c.State == change.RolledBack:
 		return "What was tried and undone", c.Edits
 	}
 	return "What changed", c.Edits
 }
 
-// decisions returns what the caller can do to a change that has not ended.
-func (v *visit) decisions(c *store.Change) (actions []service.Action) {
-	if service.MayApprove(v.by, c) {
-		actions = append(actions, service.Approve, service.Reject)
-	}
-	if !c.State.Done() && c.CancelledBy == "" && v.mayRepeat(c) {
-		actions = append(actions, service.Cancel)
-	}
-	return actions
-}
-
-func (v *visit) mayRepeat(c *store.Change) bool {
+func (v *visit) mayRepeat(c *change.Change) bool {
 	return v.by.CoversAll(access.Editor, c.Target.Ref, c.Operations)
 }
 
-func warningsOf(c *store.Change) []workload.Warning { return slices.Concat(c.Notices, c.Warnings) }
+func warningsOf(c *change.Change) []workload.Warning { return slices.Concat(c.Notices, c.Warnings) }
 
 func (v *visit) decide() error {
 	reason, err := v.reason()
 	if err != nil {
 		return err
 	}
-	switch service.Action(v.field("do")) {
-	case service.Approve:
-		_, err = v.Service.Approve(v.ctx, v.by, v.id(), reason)
-	case service.Reject:
-		_, err = v.Service.Reject(v.ctx, v.by, v.id(), reason)
-	case service.Cancel:
-		_, err = v.Service.Cancel(v.ctx, v.by, v.id(), reason)
-	default:
-		err = invalid("the form does not say what to do")
-	}
-	if err != nil {
+	if _, err := v.Service.DecideChange(v.ctx, v.by, v.id(), change.Action(v.field("do")), reason); err != nil {
 		return err
 	}
 	return v.redirect("/changes/" + v.id())

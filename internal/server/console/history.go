@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
 )
@@ -17,8 +18,8 @@ const chartedChanges = 1000
 
 var (
 	filters = []string{"q", "target", "name", "actor", "state", "label", "since", "until"}
-	states  = []store.State{store.Succeeded, store.RolledBack, store.Failed, store.Conflict, store.Cancelled, store.Rejected,
-		store.AwaitingApproval, store.Queued, store.Applying, store.Verifying, service.Outside}
+	states  = []change.State{change.Succeeded, change.RolledBack, change.Failed, change.Conflict, change.Cancelled, change.Rejected,
+		change.AwaitingApproval, change.Queued, change.Applying, change.Verifying, service.Outside}
 )
 
 // filtered returns a path with the filters of this page, and more pairs of name and value.
@@ -30,7 +31,7 @@ func (v *visit) filtered(path string, more ...string) string {
 }
 
 func (v *visit) search() (search service.Search, err error) {
-	search = service.Search{Target: v.field("target"), ChangeQuery: store.ChangeQuery{Text: v.field("q"), Name: v.field("name"), Actor: v.field("actor"), State: store.State(v.field("state")), Limit: pageSize}}
+	search = service.Search{Target: v.field("target"), ChangeQuery: store.ChangeQuery{Text: v.field("q"), Name: v.field("name"), Actor: v.field("actor"), State: change.State(v.field("state")), Limit: pageSize}}
 	if v.field("label") != "" {
 		search.Labels = []string{v.field("label")}
 	}
@@ -42,7 +43,7 @@ func (v *visit) search() (search service.Search, err error) {
 
 // A history is one page of it.
 type history struct {
-	page    []service.Happening
+	page    []service.HistoryItem
 	next    string
 	chart   chart
 	problem string
@@ -65,7 +66,7 @@ func (v *visit) readHistory() (h history, _ error) {
 	}
 	from := service.Bookmark{Change: v.field("before")}
 	from.Drift, _ = strconv.ParseInt(v.field("before-edit"), 10, 64) // without one it starts at the newest
-	page, next, err := v.Service.Happenings(v.ctx, v.by, search, from)
+	page, next, err := v.Service.History(v.ctx, v.by, search, from)
 	if h.page = page; err != nil {
 		return h, err
 	} else if next != nil {
@@ -90,12 +91,12 @@ func (v *visit) export() error {
 // outcomes are the chart's series, from the bottom of a column up.
 var outcomes = []struct {
 	name, tone string
-	states     []store.State
+	states     []change.State
 }{
-	{"Succeeded", "good", []store.State{store.Succeeded}},
-	{"Rolled back or conflict", "warn", []store.State{store.RolledBack, store.Conflict}},
-	{"Failed", "bad", []store.State{store.Failed}},
-	{"Cancelled or rejected", "quiet", []store.State{store.Cancelled, store.Rejected}},
+	{"Succeeded", "good", []change.State{change.Succeeded}},
+	{"Rolled back or conflict", "warn", []change.State{change.RolledBack, change.Conflict}},
+	{"Failed", "bad", []change.State{change.Failed}},
+	{"Cancelled or rejected", "quiet", []change.State{change.Cancelled, change.Rejected}},
 }
 
 const chartColumns = 36
@@ -109,8 +110,8 @@ type chart struct {
 	tallest int
 }
 
-func chartOf(changes []*store.Change) (c chart) {
-	if changes = slices.DeleteFunc(changes, func(c *store.Change) bool { return !c.State.Done() }); len(changes) == 0 {
+func chartOf(changes []*change.Change) (c chart) {
+	if changes = slices.DeleteFunc(changes, func(c *change.Change) bool { return !c.State.Done() }); len(changes) == 0 {
 		return c
 	}
 	const day = 24 * time.Hour

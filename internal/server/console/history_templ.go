@@ -13,9 +13,9 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/service"
-	"github.com/amend/amend/internal/store"
 )
 
 func historyPage(v *visit, h history) templ.Component {
@@ -312,7 +312,7 @@ func historyPage(v *visit, h history) templ.Component {
 	})
 }
 
-func driftRow(v *visit, d *store.Drift) templ.Component {
+func driftRow(v *visit, d *change.Drift) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -14,10 +14,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/server/httpapi"
 	"github.com/amend/amend/internal/service"
-	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -445,7 +445,7 @@ func empty(heading, advice string) templ.Component {
 	})
 }
 
-func badge(state store.State) templ.Component {
+func badge(state change.State) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -695,7 +695,7 @@ func value(shown service.Shown) templ.Component {
 }
 
 // diff shows edits, each with the forecast for it if there is one.
-func diff(v *visit, t store.Target, edits []workload.Edit, forecast owner.Forecast) templ.Component {
+func diff(v *visit, t change.Target, edits []workload.Edit, forecast owner.Forecast) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -915,7 +915,7 @@ func advice(warnings []workload.Warning, snippets []owner.Snippet) templ.Compone
 }
 
 // choices is the form that decides about a change or a rollout.
-func choices(v *visit, address string, actions []service.Action) templ.Component {
+func choices(v *visit, address string, actions []change.Action) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -984,7 +984,7 @@ func choices(v *visit, address string, actions []service.Action) templ.Component
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						var templ_7745c5c3_Var50 = []any{templ.KV("primary", action == service.Approve || action == service.Resume)}
+						var templ_7745c5c3_Var50 = []any{templ.KV("primary", action == change.Approve || action == change.Resume)}
 						templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var50...)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -1019,7 +1019,7 @@ func choices(v *visit, address string, actions []service.Action) templ.Component
 					var templ_7745c5c3_Var52 string
 					templ_7745c5c3_Var52, templ_7745c5c3_Err = templ.JoinStringErrs(title(string(action)))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `layout.templ`, Line: 161, Col: 156}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `layout.templ`, Line: 161, Col: 154}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var52))
 					if templ_7745c5c3_Err != nil {
@@ -1045,7 +1045,7 @@ func choices(v *visit, address string, actions []service.Action) templ.Component
 	})
 }
 
-func approval(a store.Approval) templ.Component {
+func approval(a change.Approval) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

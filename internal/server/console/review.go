@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/service"
-	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -37,7 +37,7 @@ type intent struct {
 type review struct {
 	intent
 	wrapped, key string
-	target       store.Target
+	target       change.Target
 	plan         service.Plan
 	// refusal is what applying would meet, or has met.
 	refusal *service.Error
@@ -70,14 +70,14 @@ func (v *visit) review() (err error) {
 	if v.field("do") == "edit" {
 		return v.backToEditor(r)
 	}
-	r.request = service.Request{Target: r.Target, Gate: service.DefaultGate, Override: v.field("override") != "", MayBlockOwner: v.field("block") != ""}
+	r.request = service.Request{Target: r.Target, Gate: change.DefaultGate, Override: v.field("override") != "", MayBlockOwner: v.field("block") != ""}
 	if r.request.Reason, err = v.reason(); err == nil {
 		err = v.complete(r)
 	}
 	// The override can turn a request for approval into a write, so it is reviewed too.
 	unseen := r.request.Override && !r.Override
 	if r.Override = r.request.Override; err == nil && v.field("do") == "apply" && !unseen {
-		var c store.Change
+		var c change.Change
 		if c, err = v.submit(r); err == nil {
 			return v.redirect("/changes/" + c.ID)
 		}
@@ -95,45 +95,32 @@ func (r *review) canBeMended(refusal *service.Error) bool {
 
 var errMoved = &service.Error{Kind: service.Conflict, Code: "moved_since_review", Detail: "the target has changed since you reviewed this, so nothing was applied; this is what restoring would do now"}
 
-// restoring works a restore out afresh, which must then be the one that was reviewed.
-func (v *visit) restoring(r *review) error {
-	now, err := v.Service.Read(v.ctx, v.by, r.Target)
-	if err != nil {
-		return err
+// complete gives the request its operations. A restore is worked out afresh, and must then be the one that was reviewed.
+func (v *visit) complete(r *review) (err error) {
+	req, moved := &r.request, false
+	if req.Reverts, req.Force, req.Reapplies = r.Revert, r.force, r.Reapply; !r.Restore.IsZero() {
+		now, err := v.Service.Read(v.ctx, v.by, r.Target)
+		if err != nil {
+			return err
+		}
+		moved, r.ETag, req.RestoreTo = r.ETag != "" && r.ETag != now.ETag, now.ETag, &r.Restore
 	}
-	moved := r.ETag != "" && r.ETag != now.ETag
-	r.ETag, r.request.IfMatch, r.request.Narrow = now.ETag, []string{now.ETag}, true
-	if r.request, err = v.Service.Restoring(v.ctx, v.by, r.request, r.Restore); err == nil && moved {
+	if r.Revert == "" && r.Reapply == "" {
+		if req.IfMatch, req.Narrow = []string{r.ETag}, true; req.RestoreTo == nil {
+			req.Operations, err = r.Draft.operations()
+			return err
+		}
+	}
+	if *req, err = v.Service.Expand(v.ctx, v.by, *req); err == nil && moved {
 		return errMoved
 	}
 	return err
 }
 
-// complete gives the request its operations.
-func (v *visit) complete(r *review) (err error) {
-	switch {
-	case r.Revert != "":
-	case r.Reapply != "":
-		r.request, err = v.Service.Reapplying(v.ctx, v.by, r.request, r.Reapply)
-	case !r.Restore.IsZero():
-		err = v.restoring(r)
-	default:
-		r.request.IfMatch, r.request.Narrow = []string{r.ETag}, true
-		r.request.Operations, err = r.Draft.operations()
-	}
-	return err
-}
-
-func (r *review) revert(req service.Request) service.Revert {
-	return service.Revert{ChangeID: r.Revert, Reason: req.Reason, Force: r.force, Gate: req.Gate, MayBlockOwner: req.MayBlockOwner, Override: req.Override, IdempotencyKey: req.IdempotencyKey}
-}
-
-func (v *visit) submit(r *review) (store.Change, error) {
+func (v *visit) submit(r *review) (change.Change, error) {
 	req := r.request
 	if req.IdempotencyKey = v.field("key"); len(req.IdempotencyKey) > len(r.key) {
-		return store.Change{}, invalid("the form has been altered")
-	} else if r.Revert != "" {
-		return v.Service.Revert(v.ctx, v.by, r.revert(req))
+		return change.Change{}, invalid("the form has been altered")
 	}
 	return v.Service.Submit(v.ctx, v.by, req)
 }
@@ -141,11 +128,8 @@ func (v *visit) submit(r *review) (store.Change, error) {
 // plan comes before the reason, which a policy may ask for.
 func (v *visit) plan(r *review) (err error) {
 	req := r.request
-	if req.Reason = "to be given"; r.Revert != "" {
-		r.plan, err = v.Service.PlanRevert(v.ctx, v.by, r.revert(req))
-	} else {
-		r.plan, err = v.Service.Plan(v.ctx, v.by, req)
-	}
+	req.Reason = "to be given"
+	r.plan, err = v.Service.Plan(v.ctx, v.by, req)
 	return err
 }
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
 )
@@ -23,11 +25,11 @@ func (v *visit) rollouts() error {
 
 // A progress is a rollout's page.
 type progress struct {
-	store.Rollout
-	actions   []service.Action
+	rollout.Rollout
+	actions   []change.Action
 	mayRevert bool
 	// trouble has the first targets that failed, and page those that are being looked at.
-	trouble, page []store.RolloutTarget
+	trouble, page []rollout.Member
 	next          string
 }
 
@@ -38,11 +40,11 @@ func (v *visit) rollout() (err error) {
 	}
 	after, _ := strconv.ParseInt(v.field("after"), 10, 32) // without one it starts at the first
 	var errs [4]error
-	p.actions, errs[0] = v.Service.Actions(v.ctx, v.by, p.Rollout)
+	p.actions, errs[0] = v.Service.RolloutActions(v.ctx, v.by, p.Rollout)
 	p.mayRevert, errs[1] = v.Service.MayRevert(v.ctx, v.by, p.Rollout)
 	p.page, errs[2] = v.Service.RolloutTargets(v.ctx, v.by, p.ID, store.RolloutTargetQuery{After: int32(after), Limit: pageSize})
 	if p.Total().Failed > 0 && p.Total().Size > pageSize {
-		failed := []string{string(store.Failed), string(store.RolledBack), string(store.Conflict), string(store.Cancelled)}
+		failed := []string{string(change.Failed), string(change.RolledBack), string(change.Conflict), string(change.Cancelled)}
 		p.trouble, errs[3] = v.Service.RolloutTargets(v.ctx, v.by, p.ID, store.RolloutTargetQuery{States: failed, Limit: pageSize})
 	}
 	if int(after)+pageSize < p.Total().Size {
@@ -55,7 +57,7 @@ func (v *visit) rollout() (err error) {
 }
 
 // shownWaves returns the range of waves to draw, which is round the current one if there are many.
-func shownWaves(r store.Rollout) (from, to int) {
+func shownWaves(r rollout.Rollout) (from, to int) {
 	const most = 12
 	from = max(min(r.Current()-most/2, len(r.Waves)-most), 0)
 	return from, min(from+most, len(r.Waves))
@@ -70,13 +72,13 @@ func (v *visit) rolloutPlan() error {
 }
 
 func (v *visit) steer() error {
-	action := service.Action(v.field("do"))
+	action := change.Action(v.field("do"))
 	reason, err := v.reason()
-	if !slices.Contains([]service.Action{service.Approve, service.Reject, service.Cancel, service.Pause, service.Resume}, action) {
+	if !slices.Contains([]change.Action{change.Approve, change.Reject, change.Cancel, change.Pause, change.Resume}, action) {
 		err = invalid("the form does not say what to do")
 	}
 	if err == nil {
-		_, err = v.Service.Steer(v.ctx, v.by, v.id(), action, reason)
+		_, err = v.Service.DecideRollout(v.ctx, v.by, v.id(), action, reason)
 	}
 	if err != nil {
 		return err
@@ -89,10 +91,10 @@ func (v *visit) revertRollout() error {
 	if err != nil {
 		return err
 	}
-	req := service.RolloutRequest{Reverts: v.id(), Force: v.field("force") != "", Request: service.Request{Gate: service.DefaultGate, Reason: reason, Override: v.field("override") != ""}}
+	req := service.RolloutRequest{Reverts: v.id(), Force: v.field("force") != "", Request: service.Request{Gate: change.DefaultGate, Reason: reason, Override: v.field("override") != ""}}
 	// It is submitted only with the choices that its plan was shown for.
 	if key := v.field("key"); len(key) == len(rand.Text()) && v.field("planned") == choicesOf(req) {
-		var r store.Rollout
+		var r rollout.Rollout
 		req.IdempotencyKey = key
 		if r, err = v.Service.SubmitRollout(v.ctx, v.by, req); err == nil {
 			return v.redirect("/rollouts/" + r.ID)

@@ -16,16 +16,16 @@ import (
 
 func (v *visit) targets() error {
 	name, id, _ := strings.Cut(v.field("after"), " ")
-	glances, more, err := v.Service.Glances(v.ctx, v.by, store.TargetQuery{Search: v.field("q"), AfterName: name, AfterID: id, Limit: pageSize})
+	summaries, more, err := v.Service.Summaries(v.ctx, v.by, store.TargetQuery{Search: v.field("q"), AfterName: name, AfterID: id, Limit: pageSize})
 	if err != nil {
 		return err
 	}
 	next := ""
 	if more {
-		last := glances[len(glances)-1]
+		last := summaries[len(summaries)-1]
 		next = link("/", "q", v.field("q"), "after", last.Name+" "+last.ID)
 	}
-	return v.show(targetsPage(v, glances, next))
+	return v.show(targetsPage(v, summaries, next))
 }
 
 // An editor is a target's page: what is live, with whatever has been typed over it.
@@ -166,11 +166,10 @@ func (e editor) meaning(f probeForm) string {
 }
 
 func (e editor) checks() [][2]string {
-	checks := [][2]string{{"httpGet", "HTTP request"}, {"https", "HTTPS request"}, {"tcpSocket", "TCP connection"}}
-	if e.Target.Platform == "kubernetes" {
-		checks = append(checks, [2]string{"grpc", "gRPC health"}, [2]string{"exec", "Command"})
-	}
-	return checks
+	checks := [][2]string{{"httpGet", "HTTP request"}, {"https", "HTTPS request"}, {"tcpSocket", "TCP connection"}, {"grpc", "gRPC health"}, {"exec", "Command"}}
+	return slices.DeleteFunc(checks, func(check [2]string) bool {
+		return !slices.Contains(e.Service.Describe(e.Target).ProbeHandlers, strings.Replace(check[0], "https", "httpGet", 1))
+	})
 }
 
 func keyText(key workload.Key) string { return string(key.Kind) + "|" + key.Container + "|" + key.Name }

@@ -9,9 +9,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/service"
-	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -35,7 +36,7 @@ func count(n int, thing string) string {
 	return fmt.Sprint(n, " ", thing)
 }
 
-func stateName(state store.State) string {
+func stateName(state change.State) string {
 	if state == service.Outside {
 		return "Outside edit"
 	}
@@ -46,9 +47,9 @@ func stateName(state store.State) string {
 func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 
 // tone returns the class that colours a state.
-func tone(state store.State) string {
-	return cmp.Or(map[store.State]string{store.Succeeded: "good", store.Failed: "bad", store.RolledBack: "warn", store.Conflict: "warn", service.Outside: "warn",
-		store.Cancelled: "quiet", store.Rejected: "quiet", store.Pending: "quiet"}[state], "busy")
+func tone(state change.State) string {
+	return cmp.Or(map[change.State]string{change.Succeeded: "good", change.Failed: "bad", change.RolledBack: "warn", change.Conflict: "warn", service.Outside: "warn",
+		change.Cancelled: "quiet", change.Rejected: "quiet", rollout.Pending: "quiet"}[state], "busy")
 }
 
 func utc(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
@@ -80,28 +81,16 @@ func parseTime(text string) (time.Time, error) {
 	return time.Time{}, invalid("a time looks like 2026-01-31T09:00")
 }
 
-func who(a store.Actor) string {
+func who(a change.Actor) string {
 	if a.OnBehalfOf != "" {
 		return a.Name + " for " + a.OnBehalfOf
 	}
 	return a.Name
 }
 
-func platformName(t store.Target) string {
-	if t.Platform == "kubernetes" {
-		return "Kubernetes " + t.Kind
-	}
-	return map[string]string{"containerApp": "Container App", "job": "Container Apps job"}[t.Kind]
-}
+func (v *visit) platformName(t change.Target) string { return v.Service.Describe(t).Kinds[t.Kind] }
 
-// place returns a target's resource group, or its cluster and namespace.
-func place(t store.Target) string {
-	parts := strings.Split(t.Ref, "/")
-	if t.Platform == "kubernetes" {
-		return strings.Join(parts[2:len(parts)-2], "/")
-	}
-	return parts[4]
-}
+func (v *visit) place(t change.Target) string { return v.Service.Describe(t).Place(t.Ref) }
 
 func ownerName(o *owner.Owner) string {
 	name := map[owner.Tool]string{owner.Helm: "Helm", owner.ArgoCD: "Argo CD", owner.Flux: "Flux", owner.Operator: "Operator", owner.Terraform: "Terraform"}[o.Tool]
@@ -175,22 +164,22 @@ func asked(ops []workload.Operation) (edits []workload.Edit) {
 }
 
 // step names an event in a change's timeline.
-func step(e store.Entry) string {
-	if e.Type == store.EventFinished {
+func step(e change.Entry) string {
+	if e.Type == change.EventFinished {
 		return stateName(e.State)
-	} else if e.Type == store.EventAccepted && e.State == store.AwaitingApproval {
+	} else if e.Type == change.EventAccepted && e.State == change.AwaitingApproval {
 		return "Submitted for approval"
 	}
 	return cmp.Or(map[string]string{
-		store.EventAccepted: "Queued", store.EventApproved: "Approved", store.EventRejected: "Turned down", store.EventCancelRequested: "Asked to cancel",
-		store.EventWriteStarted: "Writing", store.EventWriteAccepted: "The platform took the write", store.EventWriteFailed: "The write did not go through",
-		store.EventWriteVerifying: "Read back; checking health", store.EventWriteAbandoned: "Abandoned", store.EventRollbackStarted: "Rolling back",
-		store.EventRollbackIncomplete: "The rollback did not finish", store.EventRollbackUnstuck: "Deleted a stuck pod", store.EventRevisionRetired: "Deactivated the revision",
+		change.EventAccepted: "Queued", change.EventApproved: "Approved", change.EventRejected: "Turned down", change.EventCancelRequested: "Asked to cancel",
+		change.EventWriteStarted: "Writing", change.EventWriteAccepted: "The platform took the write", change.EventWriteFailed: "The write did not go through",
+		change.EventWriteVerifying: "Read back; checking health", change.EventWriteAbandoned: "Abandoned", change.EventRollbackStarted: "Rolling back",
+		change.EventRollbackIncomplete: "The rollback did not finish", change.EventRollbackUnstuck: "Deleted a stuck pod", change.EventRevisionRetired: "Deactivated the revision",
 	}[e.Type], e.Type)
 }
 
-func stepTone(e store.Entry) string {
-	if e.Type == store.EventFinished {
+func stepTone(e change.Entry) string {
+	if e.Type == change.EventFinished {
 		return tone(e.State)
 	} else if e.Error != nil {
 		return "warn"

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
 )
@@ -36,7 +37,7 @@ func (c changeReply) VisitRestoreTargetResponse(w http.ResponseWriter) error { r
 func (c changeReply) VisitImportEnvResponse(w http.ResponseWriter) error     { return c.write(w) }
 
 // act runs a use case, and then waits for its change as long as the Prefer header asks.
-func (h *handlers) act(ctx context.Context, prefer *string, do func() (store.Change, error)) (changeReply, error) {
+func (h *handlers) act(ctx context.Context, prefer *string, do func() (change.Change, error)) (changeReply, error) {
 	wait, err := readWait(prefer)
 	if err != nil {
 		return changeReply{}, err
@@ -54,8 +55,7 @@ func (h *handlers) SubmitChange(ctx context.Context, r SubmitChangeRequestObject
 	if err != nil {
 		return nil, err
 	}
-	req.IdempotencyKey = readKey(r.Params.IdempotencyKey)
-	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Submit(ctx, caller(ctx), req) })
+	return h.submit(ctx, req, r.Params.IdempotencyKey, r.Params.Prefer)
 }
 
 func (h *handlers) ImportEnv(ctx context.Context, r ImportEnvRequestObject) (ImportEnvResponseObject, error) {
@@ -65,18 +65,18 @@ func (h *handlers) ImportEnv(ctx context.Context, r ImportEnvRequestObject) (Imp
 		return nil, err
 	}
 	in := service.Import{File: []byte(orDefault(r.Body, "")), Container: p.Container, Prune: p.Prune,
-		Request: service.Request{Target: r.ID, Reason: p.Reason, Gate: service.DefaultGate, IfMatch: ifMatch, IdempotencyKey: readKey(p.IdempotencyKey)}}
-	return h.act(ctx, p.Prefer, func() (store.Change, error) { return h.service.Import(ctx, caller(ctx), in) })
+		Request: service.Request{Target: r.ID, Reason: p.Reason, Gate: change.DefaultGate, IfMatch: ifMatch, IdempotencyKey: readKey(p.IdempotencyKey)}}
+	return h.act(ctx, p.Prefer, func() (change.Change, error) { return h.service.Import(ctx, caller(ctx), in) })
 }
 
 func (h *handlers) GetChange(ctx context.Context, r GetChangeRequestObject) (GetChangeResponseObject, error) {
-	c, err := h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Get(ctx, caller(ctx), r.ID) })
+	c, err := h.act(ctx, r.Params.Prefer, func() (change.Change, error) { return h.service.Get(ctx, caller(ctx), r.ID) })
 	return GetChange200JSONResponse(c), err
 }
 
 func (h *handlers) ListChanges(ctx context.Context, r ListChangesRequestObject) (ListChangesResponseObject, error) {
 	p := r.Params
-	query := store.ChangeQuery{Text: p.Q, Labels: p.Label, Name: p.Name, Actor: p.Actor, State: store.State(orDefault(p.State, "")),
+	query := store.ChangeQuery{Text: p.Q, Labels: p.Label, Name: p.Name, Actor: p.Actor, State: change.State(orDefault(p.State, "")),
 		Since: orDefault(p.Since, time.Time{}), Until: orDefault(p.Until, time.Time{}), Limit: orDefault(p.Limit, defaultLimit)}
 	if err := readCursor(p.Cursor, "changes", &query.BeforeID); err != nil {
 		return nil, err
@@ -93,32 +93,40 @@ func (h *handlers) ListChanges(ctx context.Context, r ListChangesRequestObject) 
 	return page, err
 }
 
+func (h *handlers) decide(ctx context.Context, id string, action change.Action, note *Note, prefer *string) (changeReply, error) {
+	return h.act(ctx, prefer, func() (change.Change, error) {
+		return h.service.DecideChange(ctx, caller(ctx), id, action, reasonOf(note))
+	})
+}
+
 func (h *handlers) CancelChange(ctx context.Context, r CancelChangeRequestObject) (CancelChangeResponseObject, error) {
-	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Cancel(ctx, caller(ctx), r.ID, reasonOf(r.Body)) })
+	return h.decide(ctx, r.ID, change.Cancel, r.Body, r.Params.Prefer)
 }
 
 func (h *handlers) ApproveChange(ctx context.Context, r ApproveChangeRequestObject) (ApproveChangeResponseObject, error) {
-	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Approve(ctx, caller(ctx), r.ID, reasonOf(r.Body)) })
+	return h.decide(ctx, r.ID, change.Approve, r.Body, r.Params.Prefer)
 }
 
 func (h *handlers) RejectChange(ctx context.Context, r RejectChangeRequestObject) (RejectChangeResponseObject, error) {
-	return h.act(ctx, nil, func() (store.Change, error) { return h.service.Reject(ctx, caller(ctx), r.ID, reasonOf(r.Body)) })
+	return h.decide(ctx, r.ID, change.Reject, r.Body, nil)
 }
 
-func readRevert(id string, body *RevertRequest) service.Revert {
+func (h *handlers) submit(ctx context.Context, req service.Request, key, prefer *string) (changeReply, error) {
+	req.IdempotencyKey = readKey(key)
+	return h.act(ctx, prefer, func() (change.Change, error) { return h.service.Submit(ctx, caller(ctx), req) })
+}
+
+func readRevert(id string, body *RevertRequest) service.Request {
 	in := orDefault(body, RevertRequest{})
-	return service.Revert{ChangeID: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate),
-		MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}
+	return service.Request{Reverts: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}
 }
 
 func (h *handlers) RevertChange(ctx context.Context, r RevertChangeRequestObject) (RevertChangeResponseObject, error) {
-	req := readRevert(r.ID, r.Body)
-	req.IdempotencyKey = readKey(r.Params.IdempotencyKey)
-	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Revert(ctx, caller(ctx), req) })
+	return h.submit(ctx, readRevert(r.ID, r.Body), r.Params.IdempotencyKey, r.Params.Prefer)
 }
 
 func (h *handlers) PlanRevert(ctx context.Context, r PlanRevertRequestObject) (PlanRevertResponseObject, error) {
-	plan, err := h.service.PlanRevert(ctx, caller(ctx), readRevert(r.ID, r.Body))
+	plan, err := h.service.Plan(ctx, caller(ctx), readRevert(r.ID, r.Body))
 	return PlanRevert200JSONResponse(h.viewPlan(plan)), err
 }
 

@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/workload"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	stallTimeout = 30 * time.Second
 )
 
-func viewEvent(e store.Entry) Event { return *fromCore[Event](&e) }
+func viewEvent(e change.Entry) Event { return *workload.ToAPI[Event](&e) }
 
 func (h *handlers) ListEvents(ctx context.Context, r ListEventsRequestObject) (ListEventsResponseObject, error) {
 	after, err := readNumberCursor(r.Params.Cursor, "events", orDefault(r.Params.LastEventID, r.Params.After))
@@ -56,7 +57,7 @@ func (h *handlers) streamEvents(ctx context.Context, w *stream, after int64) err
 		if err := w.flush(); err != nil {
 			return err
 		}
-		if !more && !h.service.Pause(ctx, streamPoll) {
+		if !more && !h.service.Sleep(ctx, streamPoll) {
 			break
 		}
 	}

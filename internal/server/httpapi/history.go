@@ -7,9 +7,11 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
 )
 
 func (h *handlers) GetTimeline(ctx context.Context, r GetTimelineRequestObject) (GetTimelineResponseObject, error) {
@@ -24,7 +26,7 @@ func (h *handlers) GetBlame(ctx context.Context, r GetBlameRequestObject) (GetBl
 		if c := b.Change; c != nil {
 			view.Source, view.ChangeID, view.Actor, view.Reason = BlameSourceChange, c.ID, viewActor(c.Actor), c.Reason
 		} else if b.Outside {
-			view.Source, view.Actor = BlameSourceOutside, viewActor(store.Outsider(b.By))
+			view.Source, view.Actor = BlameSourceOutside, viewActor(change.Outsider(b.By))
 		}
 		return view
 	})}, err
@@ -43,32 +45,22 @@ func (h *handlers) GetDiff(ctx context.Context, r GetDiffRequestObject) (GetDiff
 }
 
 func readRestore(target string, in *RestoreRequest) service.Request {
-	return service.Request{Target: target, Reason: in.Reason, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}
+	return service.Request{Target: target, RestoreTo: &in.At, Reason: in.Reason, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}
 }
 
 func (h *handlers) RestoreTarget(ctx context.Context, r RestoreTargetRequestObject) (RestoreTargetResponseObject, error) {
-	req := readRestore(r.ID, r.Body)
-	req.IdempotencyKey = readKey(r.Params.IdempotencyKey)
-	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Restore(ctx, caller(ctx), req, r.Body.At) })
+	return h.submit(ctx, readRestore(r.ID, r.Body), r.Params.IdempotencyKey, r.Params.Prefer)
 }
 
 func (h *handlers) PlanRestore(ctx context.Context, r PlanRestoreRequestObject) (PlanRestoreResponseObject, error) {
-	req, err := h.service.Restoring(ctx, caller(ctx), readRestore(r.ID, r.Body), r.Body.At)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := h.service.Plan(ctx, caller(ctx), req)
+	plan, err := h.service.Plan(ctx, caller(ctx), readRestore(r.ID, r.Body))
 	return PlanRestore200JSONResponse(h.viewPlan(plan)), err
 }
 
 func (h *handlers) ReapplyChange(ctx context.Context, r ReapplyChangeRequestObject) (ReapplyChangeResponseObject, error) {
 	in := orDefault(r.Body, ReapplyRequest{})
-	req, err := h.service.Reapplying(ctx, caller(ctx), service.Request{Reason: in.Reason, Gate: readGate(in.HealthGate),
-		MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override, IdempotencyKey: readKey(r.Params.IdempotencyKey)}, r.ID)
-	if err != nil {
-		return nil, err
-	}
-	return h.act(ctx, r.Params.Prefer, func() (store.Change, error) { return h.service.Submit(ctx, caller(ctx), req) })
+	return h.submit(ctx, service.Request{Reapplies: r.ID, Reason: in.Reason, Gate: readGate(in.HealthGate),
+		MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}, r.Params.IdempotencyKey, r.Params.Prefer)
 }
 
 func (h *handlers) ListDrift(ctx context.Context, r ListDriftRequestObject) (ListDriftResponseObject, error) {
@@ -77,8 +69,8 @@ func (h *handlers) ListDrift(ctx context.Context, r ListDriftRequestObject) (Lis
 		return nil, err
 	}
 	drifts, next, err := h.service.Drifts(ctx, caller(ctx), r.Params.Target, before, orDefault(r.Params.Limit, defaultLimit))
-	page := ListDrift200JSONResponse{Items: each(drifts, func(d store.Drift) Drift {
-		return Drift{Target: viewTargetRef(d.Target), Time: d.SeenAt.UTC(), Actor: viewActor(store.Outsider(d.By)), Undoes: d.Undoes, Diff: h.viewDiff(d.Target, d.Edits, owner.Forecast{})}
+	page := ListDrift200JSONResponse{Items: each(drifts, func(d change.Drift) Drift {
+		return Drift{Target: viewTargetRef(d.Target), Time: d.SeenAt.UTC(), Actor: viewActor(change.Outsider(d.By)), Undoes: d.Undoes, Diff: h.viewDiff(d.Target, d.Edits, owner.Forecast{})}
 	})}
 	if next > 0 {
 		page.NextCursor = makeCursor("drift", strconv.FormatInt(next, 10))
@@ -109,6 +101,6 @@ func (h *handlers) GetProof(ctx context.Context, r GetProofRequestObject) (GetPr
 func (h *handlers) ListLeaves(ctx context.Context, r ListLeavesRequestObject) (ListLeavesResponseObject, error) {
 	leaves, unlogged, err := h.service.Leaves(ctx, caller(ctx), r.Params.After, orDefault(r.Params.Limit, defaultLimit))
 	return ListLeaves200JSONResponse{Unlogged: unlogged, Items: each(leaves, func(l store.Leaf) Leaf {
-		return Leaf{Position: l.Position, Body: l.Body, Hash: l.Hash.String(), Done: l.Done, History: fromCore[Event](l.History)}
+		return Leaf{Position: l.Position, Body: l.Body, Hash: l.Hash.String(), Done: l.Done, History: workload.ToAPI[Event](l.History)}
 	})}, err
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/server/webhook"
 	"github.com/amend/amend/internal/service"
-	"github.com/amend/amend/internal/store"
 )
 
 // receiveHook is not generated, since the signature is over the raw body.
@@ -76,11 +76,11 @@ func reply[T ignored | Change | Rollout](w http.ResponseWriter, status int, body
 	_ = json.NewEncoder(w).Encode(body)
 }
 
-func (h *handlers) submitDelivery(r *http.Request, by *access.Caller, delivery webhook.Delivery) (store.Change, error) {
+func (h *handlers) submitDelivery(r *http.Request, by *access.Caller, delivery webhook.Delivery) (change.Change, error) {
 	req, err := h.parseChange(delivery.Change)
 	if err == nil {
 		req.IdempotencyKey, req.Callback = delivery.Key, delivery.Callback
-		var c store.Change
+		var c change.Change
 		if c, err = h.service.Submit(r.Context(), by, req); err == nil {
 			return c, nil
 		}
@@ -93,7 +93,7 @@ func (h *handlers) submitDelivery(r *http.Request, by *access.Caller, delivery w
 	if ok && refusal.Kind == service.Invalid && refusal.Code != access.CodeReasonRequired {
 		err = h.service.Refuse(r.Context(), by, nil, refusal)
 	}
-	return store.Change{}, err
+	return change.Change{}, err
 }
 
 // parseChange checks a change's body as the middleware does for POST /v1/changes.

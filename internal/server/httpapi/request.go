@@ -1,17 +1,14 @@
 package httpapi
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
-
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/service"
-	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -41,9 +38,9 @@ func readChange(body *ChangeRequest, ifMatch *string) (req service.Request, err 
 	return req, err
 }
 
-func readGate(g HealthGate) store.Gate {
-	d := service.DefaultGate
-	return store.Gate{Enabled: orDefault(g.Enabled, d.Enabled), TimeoutSeconds: orDefault(g.TimeoutSeconds, d.TimeoutSeconds),
+func readGate(g HealthGate) change.Gate {
+	d := change.DefaultGate
+	return change.Gate{Enabled: orDefault(g.Enabled, d.Enabled), TimeoutSeconds: orDefault(g.TimeoutSeconds, d.TimeoutSeconds),
 		SoakSeconds: orDefault(g.SoakSeconds, 0), SoakGiven: g.SoakSeconds != nil, Rollback: orDefault(g.Rollback, d.Rollback)}
 }
 
@@ -93,7 +90,7 @@ func readOperation(in Operation, fault func(field, detail string)) workload.Oper
 	case in.Op == OpProbeSet && in.Spec == nil:
 		fault("spec", `probe.set needs a spec, such as {"httpGet": {"path": "/ready", "port": 8080}}`)
 	case in.Op == OpProbeSet:
-		op.Set = &workload.Setting{Name: op.Key.Name, Probe: toCore[workload.Probe](in.Spec)}
+		op.Set = &workload.Setting{Name: op.Key.Name, Probe: workload.FromAPI[workload.Probe](in.Spec)}
 	}
 	if in.Expect != nil {
 		op.Expect = readExpect(op.Key, *in.Expect, fault)
@@ -107,7 +104,7 @@ func readExpect(key workload.Key, in Expect, fault func(field, detail string)) *
 	case in == Expect{Absent: true}:
 		return &workload.Expect{}
 	case isProbe && in.Spec != nil && in == Expect{Spec: in.Spec}:
-		return &workload.Expect{Setting: &workload.Setting{Name: key.Name, Probe: toCore[workload.Probe](in.Spec)}}
+		return &workload.Expect{Setting: &workload.Setting{Name: key.Name, Probe: workload.FromAPI[workload.Probe](in.Spec)}}
 	case !isProbe && !in.Absent && in.Spec == nil && variable != nil:
 		return &workload.Expect{Setting: variable}
 	case isProbe:
@@ -123,22 +120,7 @@ func readVariable(name string, value *string, secretRef string, valueFrom *Value
 	if given := slices.DeleteFunc([]bool{value != nil, secretRef != "", valueFrom != nil}, func(b bool) bool { return !b }); len(given) != 1 {
 		return nil
 	}
-	return &workload.Setting{Name: name, Value: value, SecretRef: secretRef, ValueFrom: toCore[workload.Source](valueFrom)}
-}
-
-// toCore and fromCore go through JSON, which the API's probes and sources share
-// with the core's. What the schema has let in always fits.
-func toCore[Core, API any](in *API) (out *Core) {
-	data, _ := json.Marshal(in)
-	_ = jsonv2.Unmarshal(data, &out)
-	return out
-}
-
-// fromCore leaves out fields that the API does not know.
-func fromCore[API, Core any](in *Core) (out *API) {
-	data, _ := jsonv2.Marshal(in)
-	_ = json.Unmarshal(data, &out)
-	return out
+	return &workload.Setting{Name: name, Value: value, SecretRef: secretRef, ValueFrom: workload.FromAPI[workload.Source](valueFrom)}
 }
 
 // readKey takes an idempotency key bare, or in quotes as its draft standard has it.

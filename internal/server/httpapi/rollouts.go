@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
@@ -52,7 +53,7 @@ func readPace(req *service.RolloutRequest, waves []Size, maxFailures *Size) erro
 }
 
 func readRollout(in *RolloutRequest) (req service.RolloutRequest, err error) {
-	req = service.RolloutRequest{Targets: in.Targets, Selector: toCore[rollout.Selector](in.Selector)}
+	req = service.RolloutRequest{Targets: in.Targets, Selector: workload.FromAPI[rollout.Selector](in.Selector)}
 	req.Request, err = readChange(&ChangeRequest{Reason: in.Reason, Operations: in.Operations, Labels: in.Labels,
 		Acknowledge: in.Acknowledge, Override: in.Override, HealthGate: in.HealthGate}, nil)
 	if err != nil {
@@ -138,7 +139,7 @@ func (h *handlers) ListRollouts(ctx context.Context, r ListRolloutsRequestObject
 	if err := readCursor(r.Params.Cursor, "rollouts", &before); err != nil {
 		return nil, err
 	}
-	found, next, err := h.service.Rollouts(ctx, caller(ctx), store.State(orDefault(r.Params.State, "")), before, orDefault(r.Params.Limit, defaultLimit))
+	found, next, err := h.service.Rollouts(ctx, caller(ctx), change.State(orDefault(r.Params.State, "")), before, orDefault(r.Params.Limit, defaultLimit))
 	page := ListRollouts200JSONResponse{Items: each(found, h.viewRollout)}
 	if next != "" {
 		page.NextCursor = makeCursor("rollouts", next)
@@ -157,29 +158,29 @@ func (h *handlers) ListRolloutTargets(ctx context.Context, r ListRolloutTargetsR
 	if len(places) > int(limit) {
 		places, page.NextCursor = places[:limit], makeCursor("rollout targets", strconv.Itoa(places[limit-1].Position))
 	}
-	page.Items = each(places, func(p store.RolloutTarget) RolloutTarget {
+	page.Items = each(places, func(p rollout.Member) RolloutTarget {
 		return RolloutTarget{Target: viewTargetRef(p.Target), Wave: p.Wave, State: string(p.State), ChangeID: p.ChangeID, Error: (*Failure)(p.Error)}
 	})
 	return page, err
 }
 
 func (h *handlers) SteerRollout(ctx context.Context, r SteerRolloutRequestObject) (SteerRolloutResponseObject, error) {
-	steered, err := h.service.Steer(ctx, caller(ctx), r.ID, service.Action(r.Action), reasonOf(r.Body))
+	steered, err := h.service.DecideRollout(ctx, caller(ctx), r.ID, change.Action(r.Action), reasonOf(r.Body))
 	if err != nil {
 		return nil, err
 	}
 	return SteerRollout200JSONResponse(h.viewRollout(steered)), nil
 }
 
-func (h *handlers) viewRollout(r store.Rollout) Rollout {
+func (h *handlers) viewRollout(r rollout.Rollout) Rollout {
 	total, c := r.Total(), r.Change
 	view := Rollout{ID: r.ID, State: RolloutState(r.State), Done: r.Done(), Actor: viewActor(c.Actor), Reason: c.Reason, Labels: c.Labels, Override: c.Override,
-		Reverts: r.RevertsRollout, Selector: fromCore[Selector](r.Selector), MaxFailures: r.MaxFailures, HealthGate: viewGate(c.Gate), Approval: viewApproval(r.Approval),
+		Reverts: r.RevertsRollout, Selector: workload.ToAPI[Selector](r.Selector), MaxFailures: r.MaxFailures, HealthGate: viewGate(c.Gate), Approval: viewApproval(r.Approval),
 		Progress: RolloutProgress{Total: total.Size, Succeeded: total.Succeeded, Failed: total.Failed, Running: r.Running, Pending: r.Pending()},
-		Waves:    each(r.Waves, func(w store.Wave) Wave { return Wave{Size: w.Size, Succeeded: w.Succeeded, Failed: w.Failed} }),
+		Waves:    each(r.Waves, func(w rollout.Wave) Wave { return Wave{Size: w.Size, Succeeded: w.Succeeded, Failed: w.Failed} }),
 		Error:    (*Failure)(r.Error), CreatedAt: r.CreatedAt}
 	view.Operations = each(c.Operations, func(op workload.Operation) ShownOperation {
-		shown := h.viewOperation(store.Target{Marks: r.Marks}, op)
+		shown := h.viewOperation(change.Target{Sensitive: r.Sensitive}, op)
 		if shown.Fingerprint = ""; shown.Expect != nil { // they belong to one target each
 			shown.Expect.Fingerprint = ""
 		}

@@ -44,7 +44,7 @@ func (h *handlers) RevealValue(ctx context.Context, r RevealValueRequestObject) 
 	if err != nil {
 		return nil, err
 	}
-	view := RevealValue200JSONResponse{SecretRef: s.SecretRef, ValueFrom: fromCore[ValueFrom](s.ValueFrom), Spec: fromCore[Probe](s.Probe)}
+	view := RevealValue200JSONResponse{SecretRef: s.SecretRef, ValueFrom: workload.ToAPI[ValueFrom](s.ValueFrom), Spec: workload.ToAPI[Probe](s.Probe)}
 	if text, ok := s.Literal(); ok {
 		view.Value = &text
 	}

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/service"
-	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -19,15 +19,15 @@ func each[In, Out any](in []In, view func(In) Out) []Out {
 	return out
 }
 
-func viewActor(a store.Actor) Actor {
+func viewActor(a change.Actor) Actor {
 	return Actor{ID: a.ID, Name: a.Name, OnBehalfOf: a.OnBehalfOf, Repository: a.Repository, Commit: a.Commit, RunURL: a.RunURL}
 }
 
-func (h *handlers) viewChanges(by *access.Caller, changes []*store.Change) []Change {
-	return each(changes, func(c *store.Change) Change { return h.viewChange(by, c) })
+func (h *handlers) viewChanges(by *access.Caller, changes []*change.Change) []Change {
+	return each(changes, func(c *change.Change) Change { return h.viewChange(by, c) })
 }
 
-func (h *handlers) viewChange(by *access.Caller, c *store.Change) Change {
+func (h *handlers) viewChange(by *access.Caller, c *change.Change) Change {
 	view := Change{
 		ID: c.ID, State: State(c.State), Done: c.State.Done(), Applied: c.Applied,
 		Target: viewTargetRef(c.Target), Actor: viewActor(c.Actor), Override: c.Override, Reason: c.Reason, Reverts: c.Reverts, Reapplies: c.Reapplies, Labels: c.Labels, UndoneAt: c.UndoneAt,
@@ -38,8 +38,8 @@ func (h *handlers) viewChange(by *access.Caller, c *store.Change) Change {
 		Warnings:  viewWarnings(slices.Concat(c.Notices, c.Warnings)),
 		CreatedAt: c.CreatedAt,
 	}
-	if c.State == store.AwaitingApproval {
-		view.Diff = h.viewDiff(c.Target, service.Foreseen(c.Target, c.Approval.Shown), c.Forecast)
+	if c.State == change.AwaitingApproval {
+		view.Diff = h.viewDiff(c.Target, c.Proposed(), c.Forecast)
 	}
 	// Comparing the fingerprint of what was only sent with the live one would test a guess.
 	mayGuess := func(op workload.Operation) bool { return by.Has(access.Reveal, c.Target.Ref, op.Key) }
@@ -57,7 +57,7 @@ func (h *handlers) viewChange(by *access.Caller, c *store.Change) Change {
 	return view
 }
 
-func viewGate(g store.Gate) HealthGate {
+func viewGate(g change.Gate) HealthGate {
 	view := HealthGate{Enabled: &g.Enabled, TimeoutSeconds: &g.TimeoutSeconds, Rollback: &g.Rollback}
 	if g.SoakGiven {
 		view.SoakSeconds = &g.SoakSeconds
@@ -65,7 +65,7 @@ func viewGate(g store.Gate) HealthGate {
 	return view
 }
 
-func viewApproval(a store.Approval) *Approval {
+func viewApproval(a change.Approval) *Approval {
 	if a.Required == 0 {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (h *handlers) viewPlan(plan service.Plan) Plan {
 		Owner: viewOwner(plan.Forecast.Owner), Permanent: viewPermanent(plan.Target, plan.Forecast, plan.Edits)}
 }
 
-func (h *handlers) viewOperation(t store.Target, op workload.Operation) ShownOperation {
+func (h *handlers) viewOperation(t change.Target, op workload.Operation) ShownOperation {
 	view := ShownOperation{Op: Op(op.Key.Kind + ".remove"), Container: op.Key.Container, Sensitive: op.Sensitive, Replace: op.Replace}
 	if op.Key.Kind == workload.KindProbe {
 		view.Probe = ProbeName(op.Key.Name)
@@ -107,7 +107,7 @@ func (h *handlers) viewOperation(t store.Target, op workload.Operation) ShownOpe
 	return view
 }
 
-func (h *handlers) viewDiff(t store.Target, edits []workload.Edit, forecast owner.Forecast) []DiffEntry {
+func (h *handlers) viewDiff(t change.Target, edits []workload.Edit, forecast owner.Forecast) []DiffEntry {
 	outlooks := map[workload.Key]*Outlook{}
 	for _, o := range forecast.Outlooks {
 		outlooks[o.Key] = &Outlook{Fate: OutlookFate(o.Fate), Detail: o.Detail}
@@ -122,27 +122,27 @@ func viewOwner(o *owner.Owner) *Owner {
 	if o == nil {
 		return nil
 	}
-	return &Owner{Tool: string(o.Tool), Name: o.Name, ServerSide: o.ServerSide, Chart: o.Chart, Terraform: fromCore[TerraformResource](o.Terraform)}
+	return &Owner{Tool: string(o.Tool), Name: o.Name, ServerSide: o.ServerSide, Chart: o.Chart, Terraform: workload.ToAPI[TerraformResource](o.Terraform)}
 }
 
-func viewPermanent(t store.Target, forecast owner.Forecast, edits []workload.Edit) []Snippet {
+func viewPermanent(t change.Target, forecast owner.Forecast, edits []workload.Edit) []Snippet {
 	return each(service.Permanent(t, forecast, edits), func(s owner.Snippet) Snippet { return Snippet{Format: s.Format, Content: s.Content, Note: s.Note} })
 }
 
-func (h *handlers) viewValue(t store.Target, setting *workload.Setting) *Value {
+func (h *handlers) viewValue(t change.Target, setting *workload.Setting) *Value {
 	if setting == nil {
 		return nil
 	}
 	shown := h.service.Show(t, *setting)
-	view := &Value{Value: shown.Value, SecretRef: shown.SecretRef, ValueFrom: fromCore[ValueFrom](shown.ValueFrom),
-		Spec: fromCore[Probe](shown.Probe), Masked: shown.Masked, Erased: shown.Erased, Fingerprint: shown.Fingerprint}
+	view := &Value{Value: shown.Value, SecretRef: shown.SecretRef, ValueFrom: workload.ToAPI[ValueFrom](shown.ValueFrom),
+		Spec: workload.ToAPI[Probe](shown.Probe), Masked: shown.Masked, Erased: shown.Erased, Fingerprint: shown.Fingerprint}
 	if view.Spec != nil {
 		view.Spec.Masked = shown.Masked
 	}
 	return view
 }
 
-func (h *handlers) viewContainers(t store.Target, w workload.Workload) []Container {
+func (h *handlers) viewContainers(t change.Target, w workload.Workload) []Container {
 	return each(w.Containers, func(c workload.Container) Container {
 		probe := func(name string) *Probe {
 			v := h.viewValue(t, w.Get(workload.Key{Container: c.Name, Kind: workload.KindProbe, Name: name}))
@@ -165,8 +165,8 @@ func viewWarnings(warnings []workload.Warning) []Notice {
 	return each(warnings, func(w workload.Warning) Notice { return Notice(w) })
 }
 
-func viewTargetRef(t store.Target) TargetRef { return TargetRef{ID: t.ID, Ref: t.Ref, Name: t.Name} }
+func viewTargetRef(t change.Target) TargetRef { return TargetRef{ID: t.ID, Ref: t.Ref, Name: t.Name} }
 
-func viewTarget(t store.Target) Target {
+func viewTarget(t change.Target) Target {
 	return Target{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Paused: t.Paused, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor}
 }

@@ -5,6 +5,7 @@ package releasetest
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ import (
 
 func TestWhatAReleaseStoredOpensWholeAndItsWorkEndsRightly(t *testing.T) {
 	if *recordTo != "" {
+		record(t, "commit.txt", must(exec.CommandContext(t.Context(), "git", "rev-parse", "HEAD").Output()))
 		recordDatabase(t)
 	}
 	eachRelease(t, func(t *testing.T, dir string) {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/armsim"
@@ -59,7 +60,7 @@ func (a *Azure) Seed(ctx context.Context, db *store.Store, platforms platform.Se
 		a.edit(app, "deployer", pairs)
 	}
 	discover()
-	rules, err := access.Parse(fmt.Appendf(nil, sampleRules, access.Hash("pipeline"), access.Hash("portal"), access.Hash("on-call")), false)
+	rules, err := access.Parse(fmt.Appendf(nil, sampleRules, access.Hash("pipeline"), access.Hash("portal"), access.Hash("on-call")), platforms.Known, false)
 	if err != nil {
 		return err
 	}
@@ -108,17 +109,17 @@ type story struct {
 	pipeline, portal, onCall *access.Caller
 }
 
-var noSoak = store.Gate{Enabled: true, TimeoutSeconds: 600, SoakGiven: true, Rollback: true}
+var noSoak = change.Gate{Enabled: true, TimeoutSeconds: 600, SoakGiven: true, Rollback: true}
 
 // ended waits for a change, unless it awaits approval.
-func (s *story) ended(ctx context.Context, c store.Change, err error) (store.Change, error) {
-	for err == nil && !c.State.Done() && c.State != store.AwaitingApproval && s.service.Pause(ctx, 20*time.Millisecond) {
+func (s *story) ended(ctx context.Context, c change.Change, err error) (change.Change, error) {
+	for err == nil && !c.State.Done() && c.State != change.AwaitingApproval && s.service.Sleep(ctx, 20*time.Millisecond) {
 		c, err = s.service.Get(ctx, s.onCall, c.ID)
 	}
 	return s.service.WithDiff(ctx, c), errors.Join(err, ctx.Err())
 }
 
-func (s *story) apply(ctx context.Context, by *access.Caller, app, reason string, ops []workload.Operation) (store.Change, error) {
+func (s *story) apply(ctx context.Context, by *access.Caller, app, reason string, ops []workload.Operation) (change.Change, error) {
 	c, err := s.service.Submit(ctx, by, service.Request{Target: app, Reason: reason, Operations: ops, Gate: noSoak})
 	return s.ended(ctx, c, err)
 }
@@ -146,7 +147,7 @@ func (s *story) catalog(ctx context.Context) error {
 		Set: &workload.Setting{Name: workload.Readiness, Probe: &workload.Probe{PeriodSeconds: new(int32(30)), FailureThreshold: new(int32(9))}}}
 	c, err := s.apply(ctx, s.onCall, "catalog-api", "Ride out the database failover", []workload.Operation{probe})
 	if err == nil {
-		c, err = s.service.Revert(ctx, s.onCall, service.Revert{ChangeID: c.ID, Reason: "The failover is over", Gate: noSoak})
+		c, err = s.service.Submit(ctx, s.onCall, service.Request{Reverts: c.ID, Reason: "The failover is over", Gate: noSoak})
 	}
 	_, err = s.ended(ctx, c, err)
 	return errors.Join(first, err)
@@ -157,7 +158,7 @@ func (s *story) orders(ctx context.Context) error {
 	_, second := s.apply(ctx, s.onCall, "order-worker", "Work off the backlog", set("CONCURRENCY=16"))
 	s.edit("shop-prod/order-worker", "release-script", "CONCURRENCY=8")
 	var err error
-	for seen := []store.Drift(nil); err == nil && len(seen) == 0 && s.service.Pause(ctx, 20*time.Millisecond); {
+	for seen := []change.Drift(nil); err == nil && len(seen) == 0 && s.service.Sleep(ctx, 20*time.Millisecond); {
 		if _, err = s.service.Read(ctx, s.onCall, "order-worker"); err == nil {
 			seen, _, err = s.service.Drifts(ctx, s.onCall, "order-worker", 0, 1)
 		}
@@ -168,7 +169,7 @@ func (s *story) orders(ctx context.Context) error {
 func (s *story) storefront(ctx context.Context) error {
 	c, err := s.apply(ctx, s.pipeline, "storefront", "The incident is closed, so quieten the logs", set("web/LOG_LEVEL=info"))
 	if err == nil {
-		c, err = s.service.Approve(ctx, s.onCall, c.ID, "")
+		c, err = s.service.DecideChange(ctx, s.onCall, c.ID, change.Approve, "")
 	}
 	_, first := s.ended(ctx, c, err)
 	_, second := s.apply(ctx, s.portal, "storefront", "Turn on the new checkout for everyone", set("web/FEATURE_NEW_CHECKOUT=true"))

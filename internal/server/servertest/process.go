@@ -97,3 +97,11 @@ func (p *Process) End(signal syscall.Signal) int {
 	p.Signal(signal)
 	return p.Wait()
 }
+
+// Slow skips a test unless AMEND_SLOW_TESTS is set.
+func Slow(t testing.TB) {
+	t.Helper()
+	if os.Getenv("AMEND_SLOW_TESTS") == "" {
+		t.Skip("it is slow; set AMEND_SLOW_TESTS=1 to run it")
+	}
+}

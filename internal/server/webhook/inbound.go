@@ -17,6 +17,7 @@ import (
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store"
 )
 
@@ -31,7 +32,7 @@ type Delivery struct {
 	// Key is the same when the sender delivers the event again.
 	Key string
 	// Origin has what the event says of who and what caused it.
-	Origin   store.Actor
+	Origin   change.Actor
 	Callback *store.Callback
 	// Awaited is true when the sender reads the answer, so that a refusal should
 	// be an error. Other senders switch a hook off when it gives errors.
@@ -55,14 +56,14 @@ func Receive(hook access.Hook, r *http.Request, body []byte) (Delivery, error) {
 	case access.GitHub:
 		// Only the body is signed, so the delivery's id could be changed to replay it.
 		d.Key, d.Change = cmp.Or(e.text("deployment.id"), string(body)), []byte(e.text("deployment.payload"))
-		d.Origin = store.Actor{OnBehalfOf: e.text("sender.login"), Repository: e.text("repository.full_name"),
+		d.Origin = change.Actor{OnBehalfOf: e.text("sender.login"), Repository: e.text("repository.full_name"),
 			Commit: cmp.Or(e.text("deployment.sha"), e.text("after")), RunURL: e.text("workflow_run.html_url")}
 		fixedBody = r.Header.Get("X-GitHub-Event") != "deployment" || e.text("deployment.task") != "amend" || e.text("deployment_status") != ""
 	case access.GitLab:
 		if uuid := r.Header.Get("X-Gitlab-Event-UUID"); d.Key == "" && uuid != "" { // several events can share it
 			d.Key = uuid + string(body)
 		}
-		d.Origin = store.Actor{OnBehalfOf: cmp.Or(e.text("user.username"), e.text("user_username")),
+		d.Origin = change.Actor{OnBehalfOf: cmp.Or(e.text("user.username"), e.text("user_username")),
 			Repository: e.text("project.path_with_namespace"), Commit: cmp.Or(e.text("checkout_sha"), e.text("object_attributes.sha"), e.text("short_sha"))}
 		fixedBody = e.text("object_kind") != ""
 	case access.AzureDevOps:

@@ -18,6 +18,8 @@ import (
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/store"
 )
 
@@ -53,14 +55,8 @@ func NewSender(s *store.Store, keeper *access.Keeper, log *slog.Logger, r promet
 func (s *Sender) Run(ctx context.Context) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
-	ticker := time.NewTicker(500 * time.Millisecond)
-	defer ticker.Stop()
-	for rules := s.keeper.Rules(); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	rules := s.keeper.Rules()
+	repeat.Every(ctx, 500*time.Millisecond, func() {
 		if now := s.keeper.Rules(); now != rules {
 			rules = now
 			s.lag.Reset() // some may have been removed
@@ -74,7 +70,7 @@ func (s *Sender) Run(ctx context.Context) {
 				sending.Go(func() { s.serve(ctx, subscriber, cursor) })
 			}
 		}
-	}
+	})
 }
 
 // serve delivers a page in order, saving the cursor after each, and stops at the first that fails.
@@ -88,7 +84,7 @@ func (s *Sender) serve(ctx context.Context, to access.Subscriber, cursor store.C
 			if ctx.Err() != nil {
 				return
 			} else if err != nil {
-				wait = min(max(time.Second<<min(cursor.Failures, 10), asked), maxBackoff)
+				wait = max(repeat.Backoff(int(cursor.Failures), time.Second, maxBackoff), min(asked, maxBackoff))
 				cursor.Failures++
 				s.failures.WithLabelValues(to.Name).Inc()
 				s.log.Warn("a subscriber did not take an event", "subscriber", to.Name, "position", entry.Position, "error", err)
@@ -102,16 +98,16 @@ func (s *Sender) serve(ctx context.Context, to access.Subscriber, cursor store.C
 	}
 }
 
-func wanted(to access.Subscriber, e store.Event) bool {
+func wanted(to access.Subscriber, e change.Event) bool {
 	return (len(to.Events) == 0 || to.Events.Match(e.Type)) && (len(to.Targets) == 0 || e.Target != nil && to.Targets.Match(e.Target.Ref))
 }
 
-func (s *Sender) deliver(ctx context.Context, to access.Subscriber, entry store.Entry) (retryAfter time.Duration, _ error) {
+func (s *Sender) deliver(ctx context.Context, to access.Subscriber, entry change.Entry) (retryAfter time.Duration, _ error) {
 	entry.HideGuesses()
 	body, err := json.Marshal(struct {
-		Type      string      `json:"type"`
-		Timestamp time.Time   `json:"timestamp"`
-		Data      store.Entry `json:"data"`
+		Type      string       `json:"type"`
+		Timestamp time.Time    `json:"timestamp"`
+		Data      change.Entry `json:"data"`
 	}{entry.Type, entry.Time, entry})
 	if err != nil {
 		return 0, err

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store"
 )
 
@@ -50,7 +51,7 @@ func (s *Sender) callBack(ctx context.Context, sending *sync.WaitGroup) {
 	for _, callback := range due {
 		sending.Go(func() {
 			result := "failed"
-			if callback.State == store.Succeeded {
+			if callback.State == change.Succeeded {
 				result = "succeeded"
 			}
 			body, _ := json.Marshal(map[string]string{"name": "TaskCompleted", "taskId": callback.TaskID, "jobId": callback.JobID, "result": result})

@@ -10,46 +10,48 @@ import (
 
 const enqueue = `-- name: Enqueue :many
 WITH placed AS (
-    INSERT INTO targets AS t (id, key, ref, name, platform, kind, sensitive, last_seq, unfinished, bulk, due_at)
+    INSERT INTO targets AS t (id, key, ref, name, platform, kind, sensitive, last_seq, unfinished, bulk, format, due_at)
     SELECT n.id, n.key, n.ref, n.name, n.platform, n.kind, ARRAY(SELECT jsonb_array_elements_text(n.marks::jsonb)), n.places, n.places, n.bulk,
+        CASE WHEN n.places = 0 THEN 1 ELSE $1::integer END,
         CASE WHEN n.places = 0 THEN NULL WHEN n.bulk THEN now() ELSE now() - interval '1 minute' END
-    FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS key, unnest($3::text[]) AS ref, unnest($4::text[]) AS name,
-        unnest($5::text[]) AS platform, unnest($6::text[]) AS kind, unnest($7::text[]) AS marks,
-        unnest($8::integer[]) AS places, unnest($9::boolean[]) AS bulk) n
+    FROM (SELECT unnest($2::text[]) AS id, unnest($3::text[]) AS key, unnest($4::text[]) AS ref, unnest($5::text[]) AS name,
+        unnest($6::text[]) AS platform, unnest($7::text[]) AS kind, unnest($8::text[]) AS marks,
+        unnest($9::integer[]) AS places, unnest($10::boolean[]) AS bulk) n
     ORDER BY n.id COLLATE "C"
     ON CONFLICT (id) DO UPDATE SET
         last_seq = t.last_seq + excluded.last_seq,
         unfinished = t.unfinished + excluded.unfinished,
+        format = greatest(t.format, excluded.format),
         bulk = CASE WHEN excluded.unfinished = 0 THEN t.bulk ELSE excluded.bulk AND (t.bulk OR t.unfinished = 0) END,
         nudged = t.nudged OR excluded.unfinished > 0 AND t.leased AND t.bulk AND NOT excluded.bulk,
         due_at = CASE WHEN NOT t.leased AND (t.unfinished = 0 OR t.bulk AND NOT excluded.bulk) THEN least(t.due_at, excluded.due_at)
             ELSE coalesce(t.due_at, excluded.due_at) END,
         sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
-    WHERE t.unfinished < $10
-    RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner
+    WHERE t.unfinished < $11
+    RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format
 ), accepted AS (
     -- These arrays are in the order of the targets', or empty.
     SELECT c.n, c.id, c.target_id, c.places, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.approval, c.event, c.has_callback, placed.last_seq * c.places AS seq
-    FROM (SELECT generate_series(1, cardinality($11::text[])) AS n, unnest($11::text[]) AS id, unnest($1::text[]) AS target_id,
-        unnest($8::integer[]) AS places, unnest($12::text[]) AS actor_id, unnest($13::text[]) AS idempotency_key,
-        unnest($14::text[]) AS request_hash, unnest($15::integer[]) AS size, unnest($16::text[]) AS request,
-        unnest($17::text[]) AS state, unnest($18::text[]) AS approval, unnest($19::bytea[]) AS event,
-        unnest($20::boolean[]) AS has_callback) c
+    FROM (SELECT generate_series(1, cardinality($12::text[])) AS n, unnest($12::text[]) AS id, unnest($2::text[]) AS target_id,
+        unnest($9::integer[]) AS places, unnest($13::text[]) AS actor_id, unnest($14::text[]) AS idempotency_key,
+        unnest($15::text[]) AS request_hash, unnest($16::integer[]) AS size, unnest($17::text[]) AS request,
+        unnest($18::text[]) AS state, unnest($19::text[]) AS approval, unnest($20::bytea[]) AS event,
+        unnest($21::boolean[]) AS has_callback) c
     JOIN placed ON placed.id = c.target_id
     WHERE c.id IS NOT NULL
 ), made AS (
-    INSERT INTO changes (id, target_id, seq, actor_id, idempotency_key, request_hash, size, request, state, approval, expires_at)
+    INSERT INTO changes (id, target_id, seq, actor_id, idempotency_key, request_hash, size, request, state, approval, expires_at, format)
     SELECT id, target_id, seq, actor_id, nullif(idempotency_key, ''), request_hash, size, request::jsonb, state, approval::jsonb,
-        (approval::jsonb ->> 'expiresAt')::timestamptz
+        (approval::jsonb ->> 'expiresAt')::timestamptz, $1::integer
     FROM accepted
 ), found_by AS (
     INSERT INTO change_terms (term, change_id)
-    SELECT w.term, accepted.id FROM (SELECT unnest($21::text[]) AS term, unnest($22::integer[]) AS n) w JOIN accepted ON accepted.n = w.n
+    SELECT w.term, accepted.id FROM (SELECT unnest($22::text[]) AS term, unnest($23::integer[]) AS n) w JOIN accepted ON accepted.n = w.n
 ), kept AS (
     INSERT INTO stored_values (id, key_id, ciphertext, target_id, name)
-    SELECT v.id, $23, v.ciphertext, accepted.target_id, v.name
-    FROM (SELECT unnest($24::text[]) AS id, unnest($25::text[]) AS name, unnest($26::bytea[]) AS ciphertext,
-        unnest($27::integer[]) AS n) v JOIN accepted ON accepted.n = v.n
+    SELECT v.id, $24, v.ciphertext, accepted.target_id, v.name
+    FROM (SELECT unnest($25::text[]) AS id, unnest($26::text[]) AS name, unnest($27::bytea[]) AS ciphertext,
+        unnest($28::integer[]) AS n) v JOIN accepted ON accepted.n = v.n
     ON CONFLICT (id) DO UPDATE SET used_at = now()
 ), to_report AS (
     INSERT INTO callbacks (change_id) SELECT id FROM accepted WHERE has_callback
@@ -58,17 +60,18 @@ WITH placed AS (
 ), to_position AS (
     INSERT INTO unpositioned_events SELECT id FROM logged
 )
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner FROM placed
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format FROM placed
 `
 
 type EnqueueParams struct {
+	Format          int32
 	TargetIds       []string
 	Keys            []string
 	Refs            []string
 	Names           []string
 	Platforms       []string
 	Kinds           []string
-	Marks           []string
+	Sensitive       []string
 	Places          []int32
 	Bulk            []bool
 	Capacity        int32
@@ -118,6 +121,7 @@ type EnqueueRow struct {
 	Bulk       bool
 	Undoing    bool
 	Owner      []byte
+	Format     int32
 }
 
 // Takes places in the queues of distinct targets (one each, or none for a change that awaits
@@ -125,13 +129,14 @@ type EnqueueRow struct {
 // A single change is due ahead of a rollout's.
 func (q *Queries) Enqueue(ctx context.Context, arg EnqueueParams) ([]EnqueueRow, error) {
 	rows, err := q.db.Query(ctx, enqueue,
+		arg.Format,
 		arg.TargetIds,
 		arg.Keys,
 		arg.Refs,
 		arg.Names,
 		arg.Platforms,
 		arg.Kinds,
-		arg.Marks,
+		arg.Sensitive,
 		arg.Places,
 		arg.Bulk,
 		arg.Capacity,
@@ -187,6 +192,7 @@ func (q *Queries) Enqueue(ctx context.Context, arg EnqueueParams) ([]EnqueueRow,
 			&i.Bulk,
 			&i.Undoing,
 			&i.Owner,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}

@@ -32,6 +32,25 @@ func (q *Queries) ExpiredChanges(ctx context.Context) ([]string, error) {
 	return items, nil
 }
 
+const findByKey = `-- name: FindByKey :one
+SELECT c.id, c.request_hash FROM changes c WHERE NOT $1::boolean AND c.actor_id = $2 AND c.idempotency_key = $3::text
+UNION ALL
+SELECT r.id, r.request_hash FROM rollouts r WHERE $1::boolean AND r.actor_id = $2 AND r.idempotency_key = $3::text
+`
+
+type FindByKeyRow struct {
+	ID          string
+	RequestHash string
+}
+
+// Changes and rollouts each have keys of their own.
+func (q *Queries) FindByKey(ctx context.Context, rollout bool, actorID string, key string) (FindByKeyRow, error) {
+	row := q.db.QueryRow(ctx, findByKey, rollout, actorID, key)
+	var i FindByKeyRow
+	err := row.Scan(&i.ID, &i.RequestHash)
+	return i, err
+}
+
 const finishedAmong = `-- name: FinishedAmong :many
 SELECT id FROM changes WHERE id = ANY ($1::text[]) AND finished_at IS NOT NULL
 `
@@ -57,7 +76,7 @@ func (q *Queries) FinishedAmong(ctx context.Context, ids []string) ([]string, er
 }
 
 const getChange = `-- name: GetChange :one
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes WHERE id = $1
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes WHERE id = $1
 `
 
 func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
@@ -80,40 +99,13 @@ func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
 		&i.Approval,
 		&i.ExpiresAt,
 		&i.UndoneAt,
-	)
-	return i, err
-}
-
-const getChangeByKey = `-- name: GetChangeByKey :one
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes WHERE actor_id = $1 AND idempotency_key = $2
-`
-
-func (q *Queries) GetChangeByKey(ctx context.Context, actorID string, idempotencyKey *string) (Change, error) {
-	row := q.db.QueryRow(ctx, getChangeByKey, actorID, idempotencyKey)
-	var i Change
-	err := row.Scan(
-		&i.ID,
-		&i.TargetID,
-		&i.Seq,
-		&i.ReadyAt,
-		&i.ActorID,
-		&i.IdempotencyKey,
-		&i.RequestHash,
-		&i.Size,
-		&i.Request,
-		&i.State,
-		&i.Outcome,
-		&i.FinishedAt,
-		&i.CancelledBy,
-		&i.Approval,
-		&i.ExpiresAt,
-		&i.UndoneAt,
+		&i.Format,
 	)
 	return i, err
 }
 
 const listChanges = `-- name: ListChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes
 WHERE id >= $1 AND id < $2
     AND ($3::text = '' OR target_id = $3)
     AND ($4::text[] IS NULL OR target_id = ANY ($4::text[]))
@@ -169,6 +161,7 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 			&i.Approval,
 			&i.ExpiresAt,
 			&i.UndoneAt,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}
@@ -208,7 +201,7 @@ func (q *Queries) SaveApproval(ctx context.Context, iD string, approval []byte) 
 }
 
 const searchChanges = `-- name: SearchChanges :many
-SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at FROM change_terms t JOIN changes c ON c.id = t.change_id
+SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format FROM change_terms t JOIN changes c ON c.id = t.change_id
 WHERE t.term = $1 AND t.change_id >= $2 AND t.change_id < $3
     AND ($4::text = '' OR c.target_id = $4)
     AND ($5::text[] IS NULL OR c.target_id = ANY ($5::text[]))
@@ -266,6 +259,7 @@ func (q *Queries) SearchChanges(ctx context.Context, arg SearchChangesParams) ([
 			&i.Approval,
 			&i.ExpiresAt,
 			&i.UndoneAt,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}
@@ -278,7 +272,7 @@ func (q *Queries) SearchChanges(ctx context.Context, arg SearchChangesParams) ([
 }
 
 const targetsByID = `-- name: TargetsByID :many
-SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
 `
 
 type TargetsByIDRow struct {
@@ -322,6 +316,7 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 			&i.Target.Bulk,
 			&i.Target.Undoing,
 			&i.Target.Owner,
+			&i.Target.Format,
 			&i.AllPaused,
 		); err != nil {
 			return nil, err
@@ -335,7 +330,7 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 }
 
 const unfinishedChanges = `-- name: UnfinishedChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes
 WHERE target_id = $1 AND finished_at IS NULL AND seq > 0 AND (state = 'queued') = $2::boolean
 ORDER BY seq
 LIMIT $3
@@ -367,6 +362,7 @@ func (q *Queries) UnfinishedChanges(ctx context.Context, targetID string, queued
 			&i.Approval,
 			&i.ExpiresAt,
 			&i.UndoneAt,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}

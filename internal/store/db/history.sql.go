@@ -9,7 +9,7 @@ import (
 )
 
 const changesByID = `-- name: ChangesByID :many
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes WHERE id = ANY ($1::text[])
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes WHERE id = ANY ($1::text[])
 `
 
 func (q *Queries) ChangesByID(ctx context.Context, ids []string) ([]Change, error) {
@@ -38,6 +38,7 @@ func (q *Queries) ChangesByID(ctx context.Context, ids []string) ([]Change, erro
 			&i.Approval,
 			&i.ExpiresAt,
 			&i.UndoneAt,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}
@@ -50,7 +51,7 @@ func (q *Queries) ChangesByID(ctx context.Context, ids []string) ([]Change, erro
 }
 
 const changesInEffectAfter = `-- name: ChangesInEffectAfter :many
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at FROM changes
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes
 WHERE target_id = $1 AND seq > $2 AND finished_at IS NOT NULL AND (outcome ? 'applied' OR outcome ? 'unverified')
 ORDER BY seq
 `
@@ -81,6 +82,7 @@ func (q *Queries) ChangesInEffectAfter(ctx context.Context, targetID string, seq
 			&i.Approval,
 			&i.ExpiresAt,
 			&i.UndoneAt,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}
@@ -93,7 +95,7 @@ func (q *Queries) ChangesInEffectAfter(ctx context.Context, targetID string, seq
 }
 
 const driftAt = `-- name: DriftAt :one
-SELECT s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner FROM target_states s JOIN targets t ON t.id = s.target_id
+SELECT s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format FROM target_states s JOIN targets t ON t.id = s.target_id
 WHERE s.target_id = $1 AND s.since = $2 AND s.drift IS NOT NULL LIMIT 1
 `
 
@@ -133,6 +135,7 @@ func (q *Queries) DriftAt(ctx context.Context, targetID string, since time.Time)
 		&i.Target.Bulk,
 		&i.Target.Undoing,
 		&i.Target.Owner,
+		&i.Target.Format,
 	)
 	return i, err
 }
@@ -306,7 +309,7 @@ func (q *Queries) InsertState(ctx context.Context, arg InsertStateParams) error 
 }
 
 const listDrift = `-- name: ListDrift :many
-SELECT s.id, s.since, s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner FROM target_states s JOIN targets t ON t.id = s.target_id
+SELECT s.id, s.since, s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format FROM target_states s JOIN targets t ON t.id = s.target_id
 WHERE s.drift IS NOT NULL AND s.id < $1 AND ($2::text = '' OR s.target_id = $2)
     AND ($3::text[] IS NULL OR s.target_id = ANY ($3::text[]))
     AND s.since >= $4 AND s.since < $5 AND ($6::text = '' OR s.drift ->> 'by' = $6)
@@ -377,6 +380,7 @@ func (q *Queries) ListDrift(ctx context.Context, arg ListDriftParams) ([]ListDri
 			&i.Target.Bulk,
 			&i.Target.Undoing,
 			&i.Target.Owner,
+			&i.Target.Format,
 		); err != nil {
 			return nil, err
 		}
@@ -389,7 +393,7 @@ func (q *Queries) ListDrift(ctx context.Context, arg ListDriftParams) ([]ListDri
 }
 
 const lockTarget = `-- name: LockTarget :one
-SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE
 `
 
 type LockTargetRow struct {
@@ -427,6 +431,7 @@ func (q *Queries) LockTarget(ctx context.Context, id string) (LockTargetRow, err
 		&i.Target.Bulk,
 		&i.Target.Undoing,
 		&i.Target.Owner,
+		&i.Target.Format,
 		&i.Now,
 	)
 	return i, err

@@ -11,12 +11,13 @@ import (
 const claim = `-- name: Claim :many
 WITH due AS MATERIALIZED (
     SELECT id FROM targets WHERE due_at <= now() AND (writing OR NOT (paused OR (SELECT c.paused FROM controls c)))
-    ORDER BY due_at LIMIT $2
+        AND format <= (SELECT set_config('amend.format', $2::text, true)::integer)
+    ORDER BY due_at LIMIT $3
     FOR NO KEY UPDATE SKIP LOCKED
 )
 UPDATE targets SET epoch = epoch + 1, leased = true, nudged = false, due_at = now() + make_interval(secs => $1::float8)
 WHERE id = ANY (ARRAY(SELECT id FROM due))
-RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
+RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
 `
 
 type ClaimRow struct {
@@ -26,8 +27,8 @@ type ClaimRow struct {
 }
 
 // An expired lease is just a due row. A paused target is visited only to follow its open write.
-func (q *Queries) Claim(ctx context.Context, seconds float64, rowLimit int32) ([]ClaimRow, error) {
-	rows, err := q.db.Query(ctx, claim, seconds, rowLimit)
+func (q *Queries) Claim(ctx context.Context, seconds float64, format string, rowLimit int32) ([]ClaimRow, error) {
+	rows, err := q.db.Query(ctx, claim, seconds, format, rowLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +63,7 @@ func (q *Queries) Claim(ctx context.Context, seconds float64, rowLimit int32) ([
 			&i.Target.Bulk,
 			&i.Target.Undoing,
 			&i.Target.Owner,
+			&i.Target.Format,
 			&i.Now,
 			&i.AllPaused,
 		); err != nil {
@@ -128,6 +130,7 @@ UPDATE targets SET
     undoing = $5,
     waiting_for = $6,
     leased = $7,
+    format = CASE WHEN unfinished > $2 THEN replica_format() ELSE 1 END,
     due_at = CASE WHEN nudged AND NOT $7 THEN now()
         WHEN $7 OR unfinished > $2
         THEN now() + make_interval(secs => $8::float8) END

@@ -8,8 +8,19 @@ import (
 	"time"
 )
 
+const anyHalted = `-- name: AnyHalted :one
+SELECT EXISTS (SELECT FROM rollouts WHERE id = ANY ($1::text[]) AND state <> 'running')
+`
+
+func (q *Queries) AnyHalted(ctx context.Context, ids []string) (bool, error) {
+	row := q.db.QueryRow(ctx, anyHalted, ids)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const claimRollout = `-- name: ClaimRollout :one
-SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at FROM rollouts WHERE id = $1 AND finished_at IS NULL AND stepped_at < clock_timestamp() - interval '100 milliseconds'
+SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at, format FROM rollouts WHERE id = $1 AND finished_at IS NULL AND format <= replica_format() AND stepped_at < clock_timestamp() - interval '100 milliseconds'
 FOR NO KEY UPDATE SKIP LOCKED
 `
 
@@ -27,6 +38,7 @@ func (q *Queries) ClaimRollout(ctx context.Context, id string) (Rollout, error) 
 		&i.Progress,
 		&i.SteppedAt,
 		&i.FinishedAt,
+		&i.Format,
 	)
 	return i, err
 }
@@ -41,7 +53,7 @@ func (q *Queries) DeleteValuesOf(ctx context.Context, targetID string) error {
 }
 
 const getRollout = `-- name: GetRollout :one
-SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at FROM rollouts WHERE id = $1
+SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at, format FROM rollouts WHERE id = $1
 `
 
 func (q *Queries) GetRollout(ctx context.Context, id string) (Rollout, error) {
@@ -57,33 +69,14 @@ func (q *Queries) GetRollout(ctx context.Context, id string) (Rollout, error) {
 		&i.Progress,
 		&i.SteppedAt,
 		&i.FinishedAt,
-	)
-	return i, err
-}
-
-const getRolloutByKey = `-- name: GetRolloutByKey :one
-SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at FROM rollouts WHERE actor_id = $1 AND idempotency_key = $2
-`
-
-func (q *Queries) GetRolloutByKey(ctx context.Context, actorID string, idempotencyKey *string) (Rollout, error) {
-	row := q.db.QueryRow(ctx, getRolloutByKey, actorID, idempotencyKey)
-	var i Rollout
-	err := row.Scan(
-		&i.ID,
-		&i.ActorID,
-		&i.IdempotencyKey,
-		&i.RequestHash,
-		&i.Request,
-		&i.State,
-		&i.Progress,
-		&i.SteppedAt,
-		&i.FinishedAt,
+		&i.Format,
 	)
 	return i, err
 }
 
 const insertRollout = `-- name: InsertRollout :exec
-INSERT INTO rollouts (id, actor_id, idempotency_key, request_hash, request, state, progress) VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO rollouts (id, actor_id, idempotency_key, request_hash, request, state, progress, format)
+VALUES ($1, $2, $3, $4, $5, $6, $7, replica_format())
 `
 
 type InsertRolloutParams struct {
@@ -165,7 +158,7 @@ func (q *Queries) KnowTargets(ctx context.Context, arg KnowTargetsParams) error 
 }
 
 const listRolloutTargets = `-- name: ListRolloutTargets :many
-SELECT r.position, r.wave, r.state, r.change_id, r.reverts, r.needs_approval, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, (c.outcome -> 'error')::jsonb AS error
+SELECT r.position, r.wave, r.state, r.change_id, r.reverts, r.needs_approval, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, (c.outcome -> 'error')::jsonb AS error
 FROM rollout_targets r JOIN targets t ON t.id = r.target_id LEFT JOIN changes c ON c.id = r.change_id AND c.finished_at IS NOT NULL
 WHERE r.rollout_id = $1 AND r.position > $2 AND ($3::text[] IS NULL OR r.state = ANY ($3::text[]))
 ORDER BY r.position LIMIT $4
@@ -236,6 +229,7 @@ func (q *Queries) ListRolloutTargets(ctx context.Context, arg ListRolloutTargets
 			&i.Target.Bulk,
 			&i.Target.Undoing,
 			&i.Target.Owner,
+			&i.Target.Format,
 			&i.Error,
 		); err != nil {
 			return nil, err
@@ -249,7 +243,7 @@ func (q *Queries) ListRolloutTargets(ctx context.Context, arg ListRolloutTargets
 }
 
 const listRollouts = `-- name: ListRollouts :many
-SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at FROM rollouts WHERE id < $1 AND ($2::text = '' OR state = $2) ORDER BY id DESC LIMIT $3
+SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at, format FROM rollouts WHERE id < $1 AND ($2::text = '' OR state = $2) ORDER BY id DESC LIMIT $3
 `
 
 func (q *Queries) ListRollouts(ctx context.Context, beforeID string, state string, rowLimit int32) ([]Rollout, error) {
@@ -271,6 +265,7 @@ func (q *Queries) ListRollouts(ctx context.Context, beforeID string, state strin
 			&i.Progress,
 			&i.SteppedAt,
 			&i.FinishedAt,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}
@@ -283,7 +278,7 @@ func (q *Queries) ListRollouts(ctx context.Context, beforeID string, state strin
 }
 
 const lockRollout = `-- name: LockRollout :one
-SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at FROM rollouts WHERE id = $1 FOR NO KEY UPDATE
+SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at, format FROM rollouts WHERE id = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockRollout(ctx context.Context, id string) (Rollout, error) {
@@ -299,16 +294,18 @@ func (q *Queries) LockRollout(ctx context.Context, id string) (Rollout, error) {
 		&i.Progress,
 		&i.SteppedAt,
 		&i.FinishedAt,
+		&i.Format,
 	)
 	return i, err
 }
 
 const nextRolloutTargets = `-- name: NextRolloutTargets :many
-SELECT r.position, r.reverts, r.target_id
+SELECT r.position, r.reverts, targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format
 FROM (SELECT unnest($1::text[]) AS lane, unnest($2::integer[]) AS room) AS l,
     LATERAL (SELECT p.position, p.reverts, p.target_id FROM rollout_targets p
         WHERE p.rollout_id = $3 AND p.state = 'pending' AND p.wave = $4 AND p.lane = l.lane COLLATE "C"
         ORDER BY p.position LIMIT l.room) r
+    JOIN targets ON targets.id = r.target_id
 ORDER BY r.position LIMIT $5
 `
 
@@ -323,7 +320,7 @@ type NextRolloutTargetsParams struct {
 type NextRolloutTargetsRow struct {
 	Position int32
 	Reverts  string
-	TargetID string
+	Target   Target
 }
 
 func (q *Queries) NextRolloutTargets(ctx context.Context, arg NextRolloutTargetsParams) ([]NextRolloutTargetsRow, error) {
@@ -341,7 +338,37 @@ func (q *Queries) NextRolloutTargets(ctx context.Context, arg NextRolloutTargets
 	var items []NextRolloutTargetsRow
 	for rows.Next() {
 		var i NextRolloutTargetsRow
-		if err := rows.Scan(&i.Position, &i.Reverts, &i.TargetID); err != nil {
+		if err := rows.Scan(
+			&i.Position,
+			&i.Reverts,
+			&i.Target.ID,
+			&i.Target.Key,
+			&i.Target.Ref,
+			&i.Target.Name,
+			&i.Target.Platform,
+			&i.Target.Kind,
+			&i.Target.Missing,
+			&i.Target.Sensitive,
+			&i.Target.LastSeq,
+			&i.Target.Unfinished,
+			&i.Target.DueAt,
+			&i.Target.Leased,
+			&i.Target.Epoch,
+			&i.Target.Progress,
+			&i.Target.Writing,
+			&i.Target.WaitingFor,
+			&i.Target.Paused,
+			&i.Target.Nudged,
+			&i.Target.Memo,
+			&i.Target.KnownEtag,
+			&i.Target.KnownSeq,
+			&i.Target.Unobserved,
+			&i.Target.SettledAt,
+			&i.Target.Bulk,
+			&i.Target.Undoing,
+			&i.Target.Owner,
+			&i.Target.Format,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -428,7 +455,7 @@ func (q *Queries) RunningRolloutTargets(ctx context.Context, rolloutID string) (
 }
 
 const saveRollout = `-- name: SaveRollout :exec
-UPDATE rollouts SET state = $2, progress = $3, finished_at = $4, stepped_at = clock_timestamp() WHERE id = $1
+UPDATE rollouts SET state = $2, progress = $3, finished_at = $4, stepped_at = clock_timestamp(), format = replica_format() WHERE id = $1
 `
 
 type SaveRolloutParams struct {

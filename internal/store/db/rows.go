@@ -31,6 +31,7 @@ type Change struct {
 	Approval       []byte
 	ExpiresAt      *time.Time
 	UndoneAt       *time.Time
+	Format         int32
 }
 
 type LogHash struct {
@@ -48,6 +49,7 @@ type Rollout struct {
 	Progress       []byte
 	SteppedAt      time.Time
 	FinishedAt     *time.Time
+	Format         int32
 }
 
 type StoredValue struct {
@@ -94,6 +96,7 @@ type Target struct {
 	Bulk       bool
 	Undoing    bool
 	Owner      []byte
+	Format     int32
 }
 
 type TargetState struct {

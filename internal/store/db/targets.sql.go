@@ -18,7 +18,7 @@ func (q *Queries) CountFinished(ctx context.Context, finished int32, iD string) 
 }
 
 const getTarget = `-- name: GetTarget :one
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner FROM targets WHERE id = $1
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format FROM targets WHERE id = $1
 `
 
 func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
@@ -51,33 +51,9 @@ func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
 		&i.Bulk,
 		&i.Undoing,
 		&i.Owner,
+		&i.Format,
 	)
 	return i, err
-}
-
-const knowTarget = `-- name: KnowTarget :exec
-INSERT INTO targets (id, key, ref, name, platform, kind) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING
-`
-
-type KnowTargetParams struct {
-	ID       string
-	Key      string
-	Ref      string
-	Name     string
-	Platform string
-	Kind     string
-}
-
-func (q *Queries) KnowTarget(ctx context.Context, arg KnowTargetParams) error {
-	_, err := q.db.Exec(ctx, knowTarget,
-		arg.ID,
-		arg.Key,
-		arg.Ref,
-		arg.Name,
-		arg.Platform,
-		arg.Kind,
-	)
-	return err
 }
 
 const latestActivity = `-- name: LatestActivity :many
@@ -113,7 +89,7 @@ func (q *Queries) LatestActivity(ctx context.Context, ids []string) ([]LatestAct
 }
 
 const listTargets = `-- name: ListTargets :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner FROM targets
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format FROM targets
 WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(lower(key), $3::text) > 0
 ORDER BY name, id
 LIMIT $4
@@ -167,6 +143,7 @@ func (q *Queries) ListTargets(ctx context.Context, arg ListTargetsParams) ([]Tar
 			&i.Bulk,
 			&i.Undoing,
 			&i.Owner,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}
@@ -189,21 +166,21 @@ func (q *Queries) LockTargetOfChange(ctx context.Context, id string) (string, er
 	return id_2, err
 }
 
-const missTarget = `-- name: MissTarget :exec
+const markMissing = `-- name: MarkMissing :exec
 UPDATE targets SET missing = true WHERE id = $1 AND NOT missing
 `
 
-func (q *Queries) MissTarget(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, missTarget, id)
+func (q *Queries) MarkMissing(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, markMissing, id)
 	return err
 }
 
-const seeTarget = `-- name: SeeTarget :exec
+const markPresent = `-- name: MarkPresent :exec
 INSERT INTO targets (id, key, ref, name, platform, kind) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (id) DO UPDATE SET ref = excluded.ref, missing = false
 `
 
-type SeeTargetParams struct {
+type MarkPresentParams struct {
 	ID       string
 	Key      string
 	Ref      string
@@ -212,8 +189,8 @@ type SeeTargetParams struct {
 	Kind     string
 }
 
-func (q *Queries) SeeTarget(ctx context.Context, arg SeeTargetParams) error {
-	_, err := q.db.Exec(ctx, seeTarget,
+func (q *Queries) MarkPresent(ctx context.Context, arg MarkPresentParams) error {
+	_, err := q.db.Exec(ctx, markPresent,
 		arg.ID,
 		arg.Key,
 		arg.Ref,
@@ -234,7 +211,7 @@ func (q *Queries) SetOwner(ctx context.Context, iD string, owner []byte) error {
 }
 
 const targetsNamed = `-- name: TargetsNamed :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner FROM targets WHERE name = $1 ORDER BY key
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format FROM targets WHERE name = $1 ORDER BY key
 `
 
 func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, error) {
@@ -273,6 +250,7 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 			&i.Bulk,
 			&i.Undoing,
 			&i.Owner,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}
@@ -285,7 +263,7 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 }
 
 const targetsUnder = `-- name: TargetsUnder :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner FROM targets WHERE starts_with(key, $1::text)
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format FROM targets WHERE starts_with(key, $1::text)
 `
 
 func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]Target, error) {
@@ -324,6 +302,7 @@ func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]Target,
 			&i.Bulk,
 			&i.Undoing,
 			&i.Owner,
+			&i.Format,
 		); err != nil {
 			return nil, err
 		}

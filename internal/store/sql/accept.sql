@@ -3,16 +3,18 @@
 -- A single change is due ahead of a rollout's.
 -- name: Enqueue :many
 WITH placed AS (
-    INSERT INTO targets AS t (id, key, ref, name, platform, kind, sensitive, last_seq, unfinished, bulk, due_at)
+    INSERT INTO targets AS t (id, key, ref, name, platform, kind, sensitive, last_seq, unfinished, bulk, format, due_at)
     SELECT n.id, n.key, n.ref, n.name, n.platform, n.kind, ARRAY(SELECT jsonb_array_elements_text(n.marks::jsonb)), n.places, n.places, n.bulk,
+        CASE WHEN n.places = 0 THEN 1 ELSE @format::integer END,
         CASE WHEN n.places = 0 THEN NULL WHEN n.bulk THEN now() ELSE now() - interval '1 minute' END
     FROM (SELECT unnest(@target_ids::text[]) AS id, unnest(@keys::text[]) AS key, unnest(@refs::text[]) AS ref, unnest(@names::text[]) AS name,
-        unnest(@platforms::text[]) AS platform, unnest(@kinds::text[]) AS kind, unnest(@marks::text[]) AS marks,
+        unnest(@platforms::text[]) AS platform, unnest(@kinds::text[]) AS kind, unnest(@sensitive::text[]) AS marks,
         unnest(@places::integer[]) AS places, unnest(@bulk::boolean[]) AS bulk) n
     ORDER BY n.id COLLATE "C"
     ON CONFLICT (id) DO UPDATE SET
         last_seq = t.last_seq + excluded.last_seq,
         unfinished = t.unfinished + excluded.unfinished,
+        format = greatest(t.format, excluded.format),
         bulk = CASE WHEN excluded.unfinished = 0 THEN t.bulk ELSE excluded.bulk AND (t.bulk OR t.unfinished = 0) END,
         nudged = t.nudged OR excluded.unfinished > 0 AND t.leased AND t.bulk AND NOT excluded.bulk,
         due_at = CASE WHEN NOT t.leased AND (t.unfinished = 0 OR t.bulk AND NOT excluded.bulk) THEN least(t.due_at, excluded.due_at)
@@ -31,9 +33,9 @@ WITH placed AS (
     JOIN placed ON placed.id = c.target_id
     WHERE c.id IS NOT NULL
 ), made AS (
-    INSERT INTO changes (id, target_id, seq, actor_id, idempotency_key, request_hash, size, request, state, approval, expires_at)
+    INSERT INTO changes (id, target_id, seq, actor_id, idempotency_key, request_hash, size, request, state, approval, expires_at, format)
     SELECT id, target_id, seq, actor_id, nullif(idempotency_key, ''), request_hash, size, request::jsonb, state, approval::jsonb,
-        (approval::jsonb ->> 'expiresAt')::timestamptz
+        (approval::jsonb ->> 'expiresAt')::timestamptz, @format::integer
     FROM accepted
 ), found_by AS (
     INSERT INTO change_terms (term, change_id)

@@ -1,8 +1,11 @@
 -- name: GetChange :one
 SELECT * FROM changes WHERE id = $1;
 
--- name: GetChangeByKey :one
-SELECT * FROM changes WHERE actor_id = $1 AND idempotency_key = $2;
+-- Changes and rollouts each have keys of their own.
+-- name: FindByKey :one
+SELECT c.id, c.request_hash FROM changes c WHERE NOT @rollout::boolean AND c.actor_id = @actor_id AND c.idempotency_key = @key::text
+UNION ALL
+SELECT r.id, r.request_hash FROM rollouts r WHERE @rollout::boolean AND r.actor_id = @actor_id AND r.idempotency_key = @key::text;
 
 -- name: TargetsByID :many
 SELECT sqlc.embed(targets), (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY (@ids::text[]);

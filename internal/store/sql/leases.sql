@@ -2,6 +2,7 @@
 -- name: Claim :many
 WITH due AS MATERIALIZED (
     SELECT id FROM targets WHERE due_at <= now() AND (writing OR NOT (paused OR (SELECT c.paused FROM controls c)))
+        AND format <= (SELECT set_config('amend.format', @format::text, true)::integer)
     ORDER BY due_at LIMIT @row_limit
     FOR NO KEY UPDATE SKIP LOCKED
 )
@@ -28,6 +29,7 @@ UPDATE targets SET
     undoing = @undoing,
     waiting_for = @waiting_for,
     leased = @leased,
+    format = CASE WHEN unfinished > @finished THEN replica_format() ELSE 1 END,
     due_at = CASE WHEN nudged AND NOT @leased THEN now()
         WHEN @leased OR unfinished > @finished
         THEN now() + make_interval(secs => @seconds::float8) END

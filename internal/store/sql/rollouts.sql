@@ -1,5 +1,6 @@
 -- name: InsertRollout :exec
-INSERT INTO rollouts (id, actor_id, idempotency_key, request_hash, request, state, progress) VALUES ($1, $2, $3, $4, $5, $6, $7);
+INSERT INTO rollouts (id, actor_id, idempotency_key, request_hash, request, state, progress, format)
+VALUES ($1, $2, $3, $4, $5, $6, $7, replica_format());
 
 -- name: KnowTargets :exec
 INSERT INTO targets (id, key, ref, name, platform, kind)
@@ -15,9 +16,6 @@ SELECT @rollout_id, generate_series(1, cardinality(@target_ids::text[])), unnest
 -- name: GetRollout :one
 SELECT * FROM rollouts WHERE id = $1;
 
--- name: GetRolloutByKey :one
-SELECT * FROM rollouts WHERE actor_id = $1 AND idempotency_key = $2;
-
 -- name: LockRollout :one
 SELECT * FROM rollouts WHERE id = $1 FOR NO KEY UPDATE;
 
@@ -30,11 +28,11 @@ SELECT id FROM rollouts WHERE finished_at IS NULL AND (state <> 'paused' OR prog
 
 -- However many replicas there are, one of them takes each step.
 -- name: ClaimRollout :one
-SELECT * FROM rollouts WHERE id = $1 AND finished_at IS NULL AND stepped_at < clock_timestamp() - interval '100 milliseconds'
+SELECT * FROM rollouts WHERE id = $1 AND finished_at IS NULL AND format <= replica_format() AND stepped_at < clock_timestamp() - interval '100 milliseconds'
 FOR NO KEY UPDATE SKIP LOCKED;
 
 -- name: SaveRollout :exec
-UPDATE rollouts SET state = $2, progress = $3, finished_at = $4, stepped_at = clock_timestamp() WHERE id = $1;
+UPDATE rollouts SET state = $2, progress = $3, finished_at = $4, stepped_at = clock_timestamp(), format = replica_format() WHERE id = $1;
 
 -- name: RunningRolloutTargets :many
 SELECT r.position, r.lane, r.target_id, r.change_id, c.state, (c.outcome -> 'error')::jsonb AS error, (c.outcome ? 'edits' AND (c.outcome ? 'applied' OR c.outcome ? 'unverified'))::boolean AS wrote, t.name, t.undoing
@@ -45,11 +43,12 @@ FROM rollout_targets r,
 WHERE r.rollout_id = $1 AND r.state = 'running';
 
 -- name: NextRolloutTargets :many
-SELECT r.position, r.reverts, r.target_id
+SELECT r.position, r.reverts, sqlc.embed(targets)
 FROM (SELECT unnest(@lanes::text[]) AS lane, unnest(@room::integer[]) AS room) AS l,
     LATERAL (SELECT p.position, p.reverts, p.target_id FROM rollout_targets p
         WHERE p.rollout_id = @rollout_id AND p.state = 'pending' AND p.wave = @wave AND p.lane = l.lane COLLATE "C"
         ORDER BY p.position LIMIT l.room) r
+    JOIN targets ON targets.id = r.target_id
 ORDER BY r.position LIMIT @row_limit;
 
 -- name: SetRolloutTarget :exec
@@ -60,6 +59,9 @@ SELECT r.position, r.wave, r.state, r.change_id, r.reverts, r.needs_approval, sq
 FROM rollout_targets r JOIN targets t ON t.id = r.target_id LEFT JOIN changes c ON c.id = r.change_id AND c.finished_at IS NOT NULL
 WHERE r.rollout_id = @rollout_id AND r.position > @after_position AND (@states::text[] IS NULL OR r.state = ANY (@states::text[]))
 ORDER BY r.position LIMIT @row_limit;
+
+-- name: AnyHalted :one
+SELECT EXISTS (SELECT FROM rollouts WHERE id = ANY (@ids::text[]) AND state <> 'running');
 
 -- name: RolloutMarks :many
 SELECT DISTINCT unnest(t.sensitive)::text FROM rollout_targets r JOIN targets t ON t.id = r.target_id WHERE r.rollout_id = $1;

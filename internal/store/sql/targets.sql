@@ -16,14 +16,11 @@ LIMIT @row_limit;
 -- name: TargetsUnder :many
 SELECT * FROM targets WHERE starts_with(key, @key_prefix::text);
 
--- name: SeeTarget :exec
+-- name: MarkPresent :exec
 INSERT INTO targets (id, key, ref, name, platform, kind) VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (id) DO UPDATE SET ref = excluded.ref, missing = false;
 
--- name: KnowTarget :exec
-INSERT INTO targets (id, key, ref, name, platform, kind) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING;
-
--- name: MissTarget :exec
+-- name: MarkMissing :exec
 UPDATE targets SET missing = true WHERE id = $1 AND NOT missing;
 
 -- name: CountFinished :exec

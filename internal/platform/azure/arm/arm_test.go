@@ -13,8 +13,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/armsim/recorded"
+	"github.com/amend/amend/internal/remote"
 )
 
 // wire stands in for both the network and the credential, and notes what they are asked.
@@ -74,7 +74,7 @@ func TestEveryReportedErrorIsReadAndClassed(t *testing.T) {
 			}
 			failure := (&reply{method: http.MethodPatch, status: e.Status, body: e.Body}).failure("fallback")
 			passing := e.Status == http.StatusTooManyRequests || e.Status == http.StatusConflict && !strings.Contains(string(e.Body), "ScopeLocked")
-			if parseFault(e.Body).String() == "" || (failure.Class == platform.Transient) != passing || strings.Contains(failure.Detail, "fallback") {
+			if parseFault(e.Body).String() == "" || (failure.Class == remote.Transient) != passing || strings.Contains(failure.Detail, "fallback") {
 				t.Errorf("%s gave %+v", e.Body, failure)
 			}
 		}

@@ -24,6 +24,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/repeat"
 )
 
 const callTimeout = 30 * time.Second
@@ -37,7 +39,7 @@ type Options struct {
 	Metrics    prometheus.Registerer
 }
 
-// A Client calls one ARM endpoint. Its errors are of type *platform.Error.
+// A Client calls one ARM endpoint. Its errors are of type *remote.Error.
 type Client struct {
 	pipeline runtime.Pipeline
 	origin   *url.URL
@@ -119,7 +121,8 @@ func List[T any](ctx context.Context, c *Client, call Call) ([]T, error) {
 	seen := map[string]bool{}
 	for address := c.address(call); address != "" && !seen[address]; {
 		reply, err := c.send(ctx, http.MethodGet, address, nil)
-		if held := platform.AsError(err); held != nil && held.Code == platform.CodeThrottled && platform.TurnOf(ctx).Priority.Patient() && sleep(ctx, held.RetryAfter) {
+		if held := remote.AsError(err); held != nil && held.Code == remote.CodeThrottled && platform.ReservationOf(ctx).Priority.Patient() &&
+			held.RetryAfter <= callTimeout && repeat.Sleep(ctx, held.RetryAfter) {
 			continue
 		} else if err != nil {
 			return items, err
@@ -137,19 +140,6 @@ func List[T any](ctx context.Context, c *Client, call Call) ([]T, error) {
 	return items, nil
 }
 
-// sleep waits, and reports false if that is too long or ctx ends first.
-func sleep(ctx context.Context, length time.Duration) bool {
-	if length > callTimeout {
-		return false
-	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
-}
-
 type reply struct {
 	method string
 	status int
@@ -162,7 +152,7 @@ func (c *Client) send(ctx context.Context, method, address string, prepare func(
 	// Addresses of next pages and of operations come from replies, and the
 	// token would go wherever they point.
 	if !c.owns(address) {
-		return nil, &platform.Error{Class: platform.Denied, Code: "platform_foreign_address",
+		return nil, &remote.Error{Class: remote.Denied, Code: "platform_foreign_address",
 			Detail: fmt.Sprintf("ARM gave an address outside %s, which Amend does not follow", c.origin.Host)}
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -204,18 +194,18 @@ func (r *reply) decode(action string, v any) error {
 		if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
 			where = fmt.Sprintf("%q has an unexpected type", semantic.JSONPointer)
 		}
-		return &platform.Error{Class: platform.Transient, Code: platform.CodeUnavailable, Detail: "ARM's reply cannot be read: " + where}
+		return &remote.Error{Class: remote.Transient, Code: remote.CodeUnavailable, Detail: "ARM's reply cannot be read: " + where}
 	}
 	return nil
 }
 
 // unreachable describes a request that got no reply.
 func unreachable(err error) error {
-	if e, ok := errors.AsType[*platform.Error](err); ok {
+	if e, ok := errors.AsType[*remote.Error](err); ok {
 		return e
 	}
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err // the address may be signed
 	}
-	return &platform.Error{Class: platform.Uncertain, Code: platform.CodeUnavailable, Detail: "ARM did not answer: " + err.Error()}
+	return &remote.Error{Class: remote.Uncertain, Code: remote.CodeUnavailable, Detail: "ARM did not answer: " + err.Error()}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/amend/amend/internal/local"
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 )
 
 // Cloud returns the addresses of the cloud named "public", "usgovernment" or
@@ -49,7 +49,7 @@ func (s signIn) GetToken(ctx context.Context, opts policy.TokenRequestOptions) (
 	token, err := s.TokenCredential.GetToken(ctx, opts)
 	if err != nil {
 		cause := strings.Join(strings.Fields(err.Error()), " ")
-		return token, &platform.Error{Class: platform.Transient, Code: platform.CodeSignIn,
+		return token, &remote.Error{Class: remote.Transient, Code: remote.CodeSignIn,
 			Detail: `Amend cannot sign in to Azure; run "az login" or give it a managed identity: ` + cause}
 	}
 	return token, nil

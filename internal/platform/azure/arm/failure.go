@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 )
 
 // fault covers ARM's four error shapes: {error:{code}}, a bare {code}, the
@@ -61,43 +61,43 @@ var (
 // failure classes an error reply. ARM's message is kept only where it explains
 // a refused write: elsewhere it adds nothing, and whoever made the call may not
 // know the secrets that it could quote.
-func (r *reply) failure(action string) *platform.Error {
+func (r *reply) failure(action string) *remote.Error {
 	f := parseFault(r.body)
 	summary := fmt.Sprintf("ARM answered %d %s", r.status, cmp.Or(plainCode.FindString(f.Code), http.StatusText(r.status)))
 	explained := summary
 	if text := f.String(); r.method != http.MethodGet && text != "" {
 		explained = fmt.Sprintf("ARM answered %d %s", r.status, text)
 	}
-	e := func(class platform.Class, code, detail string) *platform.Error {
-		return &platform.Error{Class: class, Code: code, Detail: detail, RetryAfter: retryAfter(r.header), CorrelationID: correlationID(r.header)}
+	e := func(class remote.Class, code, detail string) *remote.Error {
+		return &remote.Error{Class: class, Code: code, Detail: detail, RetryAfter: retryAfter(r.header), CorrelationID: correlationID(r.header)}
 	}
 	switch status := r.status; {
 	case status == http.StatusUnauthorized:
-		return e(platform.Transient, platform.CodeSignIn, summary+"; check that Amend signs in to the subscription's tenant")
+		return e(remote.Transient, remote.CodeSignIn, summary+"; check that Amend signs in to the subscription's tenant")
 	case status == http.StatusForbidden && f.Code == "RequestDisallowedByPolicy":
-		return e(platform.Rejected, platform.CodeRejected, explained)
+		return e(remote.Rejected, remote.CodeRejected, explained)
 	case status == http.StatusForbidden:
 		if match := deniedAction.FindStringSubmatch(f.Message); match != nil {
 			action, explained = match[1], summary
 		}
-		return e(platform.Denied, platform.CodeForbidden,
+		return e(remote.Denied, remote.CodeForbidden,
 			fmt.Sprintf("Amend's Azure identity needs the role action %s here (%s)", action, explained))
 	case status == http.StatusNotFound:
-		return e(platform.Denied, platform.CodeNotFound, summary+"; check the subscription, the resource group and the name")
+		return e(remote.Denied, remote.CodeNotFound, summary+"; check the subscription, the resource group and the name")
 	case status == http.StatusConflict && lastingConflict.MatchString(f.Code):
-		return e(platform.Denied, "platform_locked", explained)
+		return e(remote.Denied, "platform_locked", explained)
 	case status == http.StatusConflict:
-		return e(platform.Transient, platform.CodeBusy, summary+": another write is in progress")
+		return e(remote.Transient, remote.CodeBusy, summary+": another write is in progress")
 	case status == http.StatusPreconditionFailed:
-		return e(platform.Transient, platform.CodeBusy, summary+": someone else wrote first")
+		return e(remote.Transient, remote.CodeBusy, summary+": someone else wrote first")
 	case status == http.StatusTooManyRequests:
-		return e(platform.Transient, platform.CodeThrottled, summary+": the subscription is being throttled")
+		return e(remote.Transient, remote.CodeThrottled, summary+": the subscription is being throttled")
 	case status == http.StatusRequestTimeout || status >= 500:
-		return e(platform.Uncertain, platform.CodeUnavailable, summary)
+		return e(remote.Uncertain, remote.CodeUnavailable, summary)
 	case status >= 400:
-		return e(platform.Rejected, platform.CodeRejected, explained)
+		return e(remote.Rejected, remote.CodeRejected, explained)
 	}
-	return e(platform.Uncertain, platform.CodeUnavailable, summary+", which was not expected")
+	return e(remote.Uncertain, remote.CodeUnavailable, summary+", which was not expected")
 }
 
 // retryAfter reads seconds or a date, and returns at most an hour.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 )
 
 // An attempt follows one write down to the wire.
@@ -42,7 +42,7 @@ func (g sendGuard) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (a *attempt) check() error {
 	if time.Now().After(a.notAfter) || a.began.Load() {
-		return platform.Late()
+		return remote.Late()
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 )
 
 // An operation is stored as one of these prefixes and an address. azcore's
@@ -22,7 +22,7 @@ const (
 )
 
 // Patch sends a merge patch once, and not after notAfter. A non-empty etag goes in If-Match.
-func (c *Client) Patch(ctx context.Context, call Call, body []byte, etag string, notAfter time.Time) (platform.Progress, error) {
+func (c *Client) Patch(ctx context.Context, call Call, body []byte, etag string, notAfter time.Time) (remote.Progress, error) {
 	attempt := &attempt{notAfter: notAfter}
 	reply, err := c.send(withAttempt(ctx, attempt), http.MethodPatch, c.address(call), func(req *policy.Request) error {
 		if etag != "" {
@@ -31,16 +31,16 @@ func (c *Client) Patch(ctx context.Context, call Call, body []byte, etag string,
 		return req.SetBody(streaming.NopCloser(bytes.NewReader(body)), "application/json")
 	})
 	if err != nil {
-		failure := platform.AsError(err)
-		if failure.Class == platform.Uncertain && !attempt.began.Load() {
-			failure.Class = platform.Transient
+		failure := remote.AsError(err)
+		if failure.Class == remote.Uncertain && !attempt.began.Load() {
+			failure.Class = remote.Transient
 		}
-		return platform.Progress{}, failure
+		return remote.Progress{}, failure
 	}
 	if reply.status < 200 || reply.status > 299 {
-		return platform.Progress{}, reply.failure(call.Action)
+		return remote.Progress{}, reply.failure(call.Action)
 	}
-	progress := platform.Progress{RetryAfter: retryAfter(reply.header), CorrelationID: correlationID(reply.header)}
+	progress := remote.Progress{RetryAfter: retryAfter(reply.header), CorrelationID: correlationID(reply.header)}
 	// The status address comes first because only it gives a failure's message.
 	if address := reply.header.Get("Azure-AsyncOperation"); c.owns(address) {
 		progress.Operation = viaStatus + address
@@ -51,14 +51,14 @@ func (c *Client) Patch(ctx context.Context, call Call, body []byte, etag string,
 }
 
 // Poll asks once about an operation that Patch began.
-func (c *Client) Poll(ctx context.Context, operation string) (platform.Progress, error) {
+func (c *Client) Poll(ctx context.Context, operation string) (remote.Progress, error) {
 	address, byStatus := strings.CutPrefix(operation, viaStatus)
 	reply, err := c.send(ctx, http.MethodGet, strings.TrimPrefix(address, viaLocation), nil)
 	if err != nil {
-		return platform.Progress{}, err
+		return remote.Progress{}, err
 	}
 	const action = "Microsoft.App/locations/*/read"
-	progress := platform.Progress{Operation: operation, RetryAfter: retryAfter(reply.header)}
+	progress := remote.Progress{Operation: operation, RetryAfter: retryAfter(reply.header)}
 	switch {
 	case reply.status == http.StatusAccepted:
 		if next := reply.header.Get("Location"); !byStatus && c.owns(next) {
@@ -85,7 +85,7 @@ func (c *Client) Poll(ctx context.Context, operation string) (platform.Progress,
 		progress.Done = true
 	default:
 		// Here an error can be the poll's own or the operation's result.
-		if failure := reply.failure(action); failure.Class != platform.Rejected {
+		if failure := reply.failure(action); failure.Class != remote.Rejected {
 			return progress, failure
 		}
 		progress.Done, progress.Failure = outcome("Failed", reply.body)

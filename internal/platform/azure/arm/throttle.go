@@ -13,12 +13,13 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 )
 
 // A Ledger keeps each subscription's account where every replica sees it.
 type Ledger interface {
 	// SwapBudget stores state unless the stored version is another, and returns what is then stored.
-	SwapBudget(ctx context.Context, name string, version int64, state []byte) (platform.SharedBudget, error)
+	SwapBudget(ctx context.Context, name string, version int64, state []byte) (remote.SharedBudget, error)
 }
 
 // ledgerPatience is how long the ledger gets to answer, and how long a replica then reckons alone.
@@ -46,19 +47,19 @@ func (t *throttle) budgetOf(path string) *budget {
 
 func (t *throttle) Do(req *policy.Request) (*http.Response, error) {
 	ctx := req.Raw().Context()
-	b, turn := t.budgetOf(req.Raw().URL.Path), platform.TurnOf(ctx)
-	class, c := reads, readClaims[turn.Priority]
+	b, reservation := t.budgetOf(req.Raw().URL.Path), platform.ReservationOf(ctx)
+	class, c := reads, readClaims[reservation.Priority]
 	if req.Raw().Method != http.MethodGet {
 		class, c = writes, writeClaim
-	} else if turn.Begun && turn.Priority != platform.Interactive && !turn.Priority.Patient() {
+	} else if reservation.Begun && reservation.Priority != platform.Interactive && !reservation.Priority.Patient() {
 		c = furtherRead
 	}
-	if class == writes && turn.Reserved {
-		turn.Reserved = false
+	if class == writes && reservation.Reserved {
+		reservation.Reserved = false
 	} else if err := b.take(ctx, c); err != nil {
 		return nil, err
 	}
-	turn.Begun = true
+	reservation.Begun = true
 	granted := b.view()
 	resp, err := req.Next()
 	if err == nil {
@@ -100,7 +101,7 @@ func (b *budget) update(ctx context.Context, edit func(*account)) {
 		a := b.view()
 		edit(&a)
 		state, _ := json.Marshal(a) // it holds only numbers and times
-		stored := platform.SharedBudget{Swapped: true, Version: b.version, State: state, Now: time.Now().Add(b.skew)}
+		stored := remote.SharedBudget{Swapped: true, Version: b.version, State: state, Now: time.Now().Add(b.skew)}
 		if b.ledger != nil && time.Now().After(b.aloneUntil) {
 			if shared, err := b.ledger.SwapBudget(ctx, b.name, b.version, state); err == nil {
 				stored = shared
@@ -121,7 +122,7 @@ func (b *budget) take(ctx context.Context, c claim) error {
 		return nil
 	}
 	b.metrics.held.WithLabelValues(limit.String()).Inc()
-	return &platform.Error{Class: platform.Transient, Code: platform.CodeThrottled, RetryAfter: wait,
+	return &remote.Error{Class: remote.Transient, Code: remote.CodeThrottled, RetryAfter: wait,
 		Detail: "ARM's throttle has no " + limit.String() + " to spare in this subscription"}
 }
 
@@ -149,15 +150,15 @@ func (b *budget) learn(ctx context.Context, c class, granted account, resp *http
 func (b *budget) Name() string { return b.name }
 
 func (b *budget) Reserve(ctx context.Context) error {
-	turn := platform.TurnOf(ctx)
-	err := b.take(ctx, startClaims[turn.Priority])
-	turn.Begun, turn.Reserved = err == nil, err == nil
+	reservation := platform.ReservationOf(ctx)
+	err := b.take(ctx, startClaims[reservation.Priority])
+	reservation.Begun, reservation.Reserved = err == nil, err == nil
 	return err
 }
 
 func (b *budget) Release(ctx context.Context) {
-	if turn := platform.TurnOf(ctx); turn.Reserved {
-		turn.Reserved = false
+	if reservation := platform.ReservationOf(ctx); reservation.Reserved {
+		reservation.Reserved = false
 		b.update(ctx, func(a *account) { a.Buckets[writes].Spent -= min(max(a.Buckets[writes].Spent, 0), 1) })
 	}
 }

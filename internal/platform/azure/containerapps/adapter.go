@@ -7,6 +7,7 @@ import (
 
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/arm"
+	"github.com/amend/amend/internal/remote"
 )
 
 // An Adapter implements platform.Platform.
@@ -24,24 +25,28 @@ func New(client *arm.Client, apiVersion string, scopes []Scope) *Adapter {
 	return &Adapter{client: client, apiVersion: apiVersion, scopes: scopes}
 }
 
-// Owns implements platform.Platform.
-func (a *Adapter) Owns(ref string) bool {
-	return strings.HasPrefix(strings.ToLower(strings.TrimPrefix(ref, "/")), "subscriptions/")
+// Description describes the platform.
+var Description = remote.Description{
+	Name: "containerapps", KeyPrefix: "/subscriptions/", Form: "an ARM id that starts with /subscriptions/",
+	Shape:         "/subscriptions/*/resourcegroups/*/providers/microsoft.app/containerapps|jobs/*",
+	Kinds:         map[string]string{kindApp: "Container App", kindJob: "Container Apps job"},
+	ProbeHandlers: []string{"httpGet", "tcpSocket"}, Guard: remote.OneAtATime, Check: check,
+	Place: func(ref string) string { return strings.Split(ref, "/")[4] },
 }
 
-// KeyPrefix implements platform.Platform.
-func (a *Adapter) KeyPrefix() string { return "/subscriptions/" }
+// Describe implements platform.Platform.
+func (a *Adapter) Describe() remote.Description { return Description }
 
-// Budget implements platform.Platform. Each subscription has its own.
+// Budget implements platform.Limiter. Each subscription has its own.
 func (a *Adapter) Budget(ref string) platform.Budget { return a.client.Budget(ref) }
 
 // Read implements platform.Platform.
-func (a *Adapter) Read(ctx context.Context, ref string) (platform.Live, error) {
+func (a *Adapter) Read(ctx context.Context, ref string) (platform.Snapshot, error) {
 	target, err := a.Resolve(ref)
 	if err != nil {
 		return nil, err
 	}
-	l := &live{adapter: a}
+	l := &snapshot{adapter: a}
 	if l.etag, err = a.client.Get(ctx, a.call(target, "", "read"), &l.resource); err != nil {
 		return nil, err
 	}
@@ -51,12 +56,12 @@ func (a *Adapter) Read(ctx context.Context, ref string) (platform.Live, error) {
 	return l, l.parse(target)
 }
 
-// Poll implements platform.Platform.
-func (a *Adapter) Poll(ctx context.Context, operation string) (platform.Progress, error) {
+// Poll implements platform.Poller.
+func (a *Adapter) Poll(ctx context.Context, operation string) (remote.Progress, error) {
 	return a.client.Poll(ctx, operation)
 }
 
 // call addresses a path below a target. The action is relative to the target's type.
-func (a *Adapter) call(target platform.Target, below, action string) arm.Call {
+func (a *Adapter) call(target remote.Target, below, action string) arm.Call {
 	return arm.Call{Path: target.Ref + below, APIVersion: a.apiVersion, Action: "Microsoft.App/" + resourceType(target.Kind) + "/" + action}
 }

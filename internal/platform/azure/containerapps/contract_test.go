@@ -1,7 +1,10 @@
 package containerapps_test
 
 import (
+	"net/http"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/amend/amend/internal/platform/azure/armsim"
 	"github.com/amend/amend/internal/platform/azure/containerapps"
@@ -9,11 +12,20 @@ import (
 	"github.com/amend/amend/internal/server/servertest"
 )
 
-// With ETags, since only they let Azure refuse a stale write.
+// As in Azure, there are no ETags. Time passes with each read, so an operation is in progress until it is asked about.
 func TestTheAdapterMeetsTheContract(t *testing.T) {
-	sim := armsim.New(armsim.Options{ETags: true, Fate: func(_ string, c []armsim.Container) armsim.Fate {
+	var reads atomic.Int64
+	began := time.Now()
+	clock := func() time.Time { return began.Add(time.Duration(reads.Load()) * time.Second) }
+	sim := armsim.New(armsim.Options{Now: clock, OperationTime: 3 * time.Second, Fate: func(_ string, c []armsim.Container) armsim.Fate {
 		return map[string]armsim.Fate{"crash": {Crash: "Container crashing: app"}}[c[0].Value("FATE")]
 	}})
+	sim.Intercept(func(req *http.Request) *armsim.Fault {
+		if req.Method == http.MethodGet {
+			reads.Add(1)
+		}
+		return nil
+	})
 	platformtest.Run(t, platformtest.Harness{Platform: containerapps.AdapterFor(t, sim), Create: func(t *testing.T, name string) string {
 		id := servertest.AppID(name)
 		err := sim.Add([]byte(`{"id":"` + id + `","properties":{"template":{"initContainers":[{"name":"init"}],"containers":[{"name":"app",

@@ -19,7 +19,7 @@ func (a *Adapter) Discover(ctx context.Context) []platform.Area {
 		subscriptions, err := arm.List[listed](ctx, a.client,
 			arm.Call{Path: "/subscriptions", APIVersion: "2022-12-01", Action: "Microsoft.Resources/subscriptions/read"})
 		if err != nil {
-			return []platform.Area{{KeyPrefix: a.KeyPrefix(), Err: err}}
+			return []platform.Area{{KeyPrefix: Description.KeyPrefix, Err: err}}
 		}
 		for _, subscription := range subscriptions {
 			if scope, err := ParseScope(subscription.ID); err == nil {
@@ -44,7 +44,7 @@ func (a *Adapter) list(ctx context.Context, scope Scope) platform.Area {
 		for _, item := range items {
 			if target, err := a.Resolve(item.ID); err == nil {
 				area.Targets = append(area.Targets, target)
-				if l := (&live{adapter: a, resource: item}); l.parse(target) == nil {
+				if l := (&snapshot{adapter: a, resource: item}); l.parse(target) == nil {
 					area.Listed = append(area.Listed, l)
 				}
 			}

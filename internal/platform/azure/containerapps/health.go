@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/arm"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -49,9 +49,9 @@ func oneOf(state string, names ...string) bool {
 
 // Health reads the revision itself: latestReadyRevisionName has been seen to
 // name one that was still starting, and then crashed.
-func (l *live) Health(ctx context.Context, restarts bool) (platform.Health, error) {
-	unobservable := func(why string) (platform.Health, error) {
-		return platform.Health{Status: platform.Unobservable, Warnings: []workload.Warning{platform.NotObserved(why)}}, nil
+func (l *snapshot) Health(ctx context.Context, restarts bool) (remote.Health, error) {
+	unobservable := func(why string) (remote.Health, error) {
+		return remote.Health{Status: remote.Unobservable, Warnings: []workload.Warning{remote.NotObserved(why)}}, nil
 	}
 	switch {
 	case l.state.Target.Kind == kindJob:
@@ -59,19 +59,19 @@ func (l *live) Health(ctx context.Context, restarts bool) (platform.Health, erro
 	case oneOf(l.resource.Properties.RunningStatus, "Stopped", "Suspended"):
 		return unobservable("the app is stopped, so its health is not known until it is started")
 	case l.state.Revision == "":
-		return platform.Health{Detail: "the app has no revision yet"}, nil
+		return remote.Health{Detail: "the app has no revision yet"}, nil
 	}
 	var body struct {
 		Properties revision `json:"properties"`
 	}
 	if _, err := l.adapter.client.Get(ctx, l.revisionCall(l.state.Revision, "", "read"), &body); err != nil {
-		if platform.AsError(err).Code == platform.CodeNotFound {
-			return platform.Health{Detail: "revision " + l.state.Revision + " is not listed yet"}, nil
+		if remote.AsError(err).Code == remote.CodeNotFound {
+			return remote.Health{Detail: "revision " + l.state.Revision + " is not listed yet"}, nil
 		}
-		return platform.Health{}, err
+		return remote.Health{}, err
 	}
 	health := body.Properties.judge(l.state.Revision)
-	if health.Status != platform.Healthy {
+	if health.Status != remote.Healthy {
 		return health, nil
 	}
 	if !l.takesTraffic(body.Properties) {
@@ -84,12 +84,12 @@ func (l *live) Health(ctx context.Context, restarts bool) (platform.Health, erro
 	return health, nil
 }
 
-func (l *live) revisionCall(name, below, action string) arm.Call {
+func (l *snapshot) revisionCall(name, below, action string) arm.Call {
 	return l.adapter.call(l.state.Target, "/revisions/"+name+below, "revisions/"+action)
 }
 
-func (r revision) judge(name string) platform.Health {
-	h := platform.Health{Detail: fmt.Sprintf("revision %s is %s/%s/%s", name, r.ProvisioningState, r.HealthState, r.RunningState)}
+func (r revision) judge(name string) remote.Health {
+	h := remote.Health{Detail: fmt.Sprintf("revision %s is %s/%s/%s", name, r.ProvisioningState, r.HealthState, r.RunningState)}
 	if reason := cmp.Or(r.ProvisioningError, r.RunningStateDetails); reason != "" {
 		h.Detail += ": " + reason
 		if !strings.Contains(reason, r.RunningStateDetails) && !strings.Contains(r.RunningStateDetails, reason) {
@@ -103,17 +103,17 @@ func (r revision) judge(name string) platform.Health {
 	switch {
 	case oneOf(r.ProvisioningState, "Failed"), oneOf(r.RunningState, "Degraded"), strings.Contains(strings.ToLower(r.RunningState), "fail"),
 		unhealthy && !starting:
-		h.Status = platform.Unhealthy
+		h.Status = remote.Unhealthy
 	case unhealthy, starting && r.overdue():
-		h.Status = platform.Ailing
+		h.Status = remote.Degraded
 	case starting || off:
 	case oneOf(r.RunningState, "ScaledToZero"), healthy && r.Replicas != nil && *r.Replicas == 0:
-		h.Status, h.Warnings = platform.Healthy, []workload.Warning{platform.NotObserved(
+		h.Status, h.Warnings = remote.Healthy, []workload.Warning{remote.NotObserved(
 			"revision " + name + " is scaled to zero, so no replica was seen running with the change")}
 	case healthy && oneOf(r.RunningState, "Running", "RunningAtMaxScale", ""):
-		h.Status = platform.Healthy
+		h.Status = remote.Healthy
 	case healthy:
-		h.Status, h.Warnings = platform.Healthy, []workload.Warning{{Code: "health_uncertain",
+		h.Status, h.Warnings = remote.Healthy, []workload.Warning{{Code: "health_uncertain",
 			Detail: fmt.Sprintf("Azure calls revision %s healthy, in the state %q, which Amend does not know", name, r.RunningState)}}
 	}
 	return h
@@ -121,11 +121,11 @@ func (r revision) judge(name string) platform.Health {
 
 func (r revision) overdue() bool {
 	created, err := time.Parse(time.RFC3339, r.CreatedTime)
-	return err == nil && time.Since(created) > platform.OverdueStart
+	return err == nil && time.Since(created) > remote.OverdueStart
 }
 
 // takesTraffic is true too for an app without ingress, which has none to pin.
-func (l *live) takesTraffic(r revision) bool {
+func (l *snapshot) takesTraffic(r revision) bool {
 	config := l.resource.Properties.Configuration
 	if config.Ingress == nil || l.singleMode() {
 		return true
@@ -138,37 +138,35 @@ func (l *live) takesTraffic(r revision) bool {
 	})
 }
 
-func (l *live) singleMode() bool {
+func (l *snapshot) singleMode() bool {
 	return oneOf(l.resource.Properties.Configuration.ActiveRevisionsMode, "Single", "")
 }
 
-func (l *live) withRestarts(ctx context.Context, health platform.Health) (platform.Health, error) {
+func (l *snapshot) withRestarts(ctx context.Context, health remote.Health) (remote.Health, error) {
 	replicas, err := arm.List[replica](ctx, l.adapter.client, l.revisionCall(l.state.Revision, "/replicas", "replicas/read"))
-	if failure := platform.AsError(err); failure != nil {
+	if failure := remote.AsError(err); failure != nil {
 		if failure.Retryable() {
 			return health, err
 		}
 		health.Warnings = append(health.Warnings, workload.Warning{Code: "restarts_not_observed", Detail: "restarts could not be counted: " + failure.Detail})
 	}
-	health.Restarts = map[string]platform.Restart{}
+	health.Restarts = map[string]remote.Restart{}
 	for _, r := range replicas {
 		for _, c := range r.Properties.Containers {
 			if c.RestartCount > 0 {
-				health.Restarts[fmt.Sprintf("container %q of replica %s", c.Name, r.Name)] = platform.Restart{Count: c.RestartCount, Detail: c.RunningStateDetails}
+				health.Restarts[fmt.Sprintf("container %q of replica %s", c.Name, r.Name)] = remote.Restart{Count: c.RestartCount, Detail: c.RunningStateDetails}
 			}
 		}
 	}
 	return health, nil
 }
 
-// Retire deactivates a revision that Azure would leave running. It spares one
-// that someone has since routed traffic to, or labelled.
-func (l *live) Retire(ctx context.Context, name string) (bool, error) {
-	spared := func(why string) (bool, error) { return false, &platform.Error{Class: platform.Denied, Detail: why} }
-	ingress := l.resource.Properties.Configuration.Ingress
+// Clean implements platform.Cleaner. It deactivates a revision that Azure would leave running. It spares
+// one that someone has since routed traffic to, or labelled.
+func (l *snapshot) Clean(ctx context.Context, c remote.Cleanup, _ remote.ReviewInput) (string, error) {
+	spared := func(why string) (string, error) { return "", &remote.Error{Class: remote.Denied, Detail: why} }
+	name, ingress := c.Revision, l.resource.Properties.Configuration.Ingress
 	switch {
-	case l.singleMode():
-		return false, nil
 	case name == "":
 		return spared("an outside write came so soon after it that Amend cannot tell which it is")
 	case name == l.state.Revision:
@@ -176,9 +174,5 @@ func (l *live) Retire(ctx context.Context, name string) (bool, error) {
 	case ingress != nil && slices.ContainsFunc(ingress.Traffic, func(rule trafficRule) bool { return strings.EqualFold(rule.RevisionName, name) }):
 		return spared("traffic or a label is routed to " + name + ", whose callers still get the edit")
 	}
-	err := l.adapter.client.Post(ctx, l.revisionCall(name, "/deactivate", "deactivate/action"), nil)
-	return err == nil, err
+	return name, l.adapter.client.Post(ctx, l.revisionCall(name, "/deactivate", "deactivate/action"), nil)
 }
-
-// Unstick implements platform.Live. A new revision never waits for an old one.
-func (l *live) Unstick(context.Context) (string, error) { return "", nil }

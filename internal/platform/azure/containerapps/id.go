@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 )
 
 const (
@@ -43,13 +43,13 @@ func ParseScope(text string) (Scope, error) {
 func (s Scope) keyPrefix() string { return strings.ToLower(string(s)) + "/" }
 
 // Resolve implements platform.Platform.
-func (a *Adapter) Resolve(ref string) (platform.Target, error) {
+func (a *Adapter) Resolve(ref string) (remote.Target, error) {
 	match := idPattern.FindStringSubmatch(ref)
 	if match == nil {
-		return platform.Target{}, &platform.Error{Class: platform.Denied, Code: platform.CodeMalformed,
+		return remote.Target{}, &remote.Error{Class: remote.Denied, Code: remote.CodeMalformed,
 			Detail: "an Azure target is /subscriptions/ID/resourceGroups/GROUP/providers/Microsoft.App/containerApps/NAME, or the same with jobs/NAME"}
 	}
-	target := platform.Target{Name: strings.ToLower(match[4]), Platform: "containerapps", Kind: kindApp}
+	target := remote.Target{Name: strings.ToLower(match[4]), Platform: Description.Name, Kind: kindApp}
 	if strings.EqualFold(match[3], "jobs") {
 		target.Kind = kindJob
 	}
@@ -58,7 +58,7 @@ func (a *Adapter) Resolve(ref string) (platform.Target, error) {
 	target.Key = strings.ToLower(target.Ref)
 	within := func(s Scope) bool { return strings.HasPrefix(target.Key, s.keyPrefix()) }
 	if len(a.scopes) > 0 && !slices.ContainsFunc(a.scopes, within) {
-		return platform.Target{}, &platform.Error{Class: platform.Denied, Code: platform.CodeOutOfScope,
+		return remote.Target{}, &remote.Error{Class: remote.Denied, Code: remote.CodeOutOfScope,
 			Detail: target.Ref + " is outside AMEND_AZURE_SCOPES; check the id, or ask the operator to add its resource group"}
 	}
 	return target, nil

@@ -10,10 +10,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/arm"
 	"github.com/amend/amend/internal/platform/azure/armsim"
 	"github.com/amend/amend/internal/platform/azure/armsim/recorded"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -61,7 +61,7 @@ func TestEveryRecordedAppGainsOneVariableAndLosesNothing(t *testing.T) {
 			ops = append(ops, workload.Operation{Key: workload.Key{Container: c.Name, Kind: workload.KindEnv, Name: "ADDED"},
 				Set: &workload.Setting{Name: "ADDED", Value: new("1")}})
 		}
-		result, refusal := platform.Try(live, state.Workload, ops, platform.Recall{})
+		result, refusal := remote.NewPlan(live, state.Workload, ops, remote.ReviewInput{}, workload.Edit.Changed)
 		if refusal != nil {
 			t.Fatal(refusal)
 		}
@@ -100,7 +100,7 @@ func TestAWriteThatMissesItsDeadlineNeverLeaves(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = live.Write(t.Context(), live.State().Workload, time.Now().Add(-time.Millisecond))
-	if err == nil || platform.AsError(err).Class != platform.Transient || len(sim.Writes()) > 0 {
+	if err == nil || remote.AsError(err).Class != remote.Transient || len(sim.Writes()) > 0 {
 		t.Errorf("got %v after %d writes", err, len(sim.Writes()))
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/workload"
 )
@@ -19,10 +19,10 @@ var (
 	maxFailures = map[string]int32{workload.Liveness: 30, workload.Readiness: 48, workload.Startup: 240}
 )
 
-// Check implements platform.Platform. A removal is never refused, so that what
+// check never refuses a removal, so that what
 // is live can be removed whatever rule it breaks.
-func (a *Adapter) Check(ops []workload.Operation) (warnings []workload.Warning, refusals []workload.Refusal) {
-	marks := secret.Marks(nil).With(ops)
+func check(ops []workload.Operation) (warnings []workload.Warning, refusals []workload.Refusal) {
+	marks := secret.SensitiveNames(nil).With(ops)
 	for i, op := range ops {
 		refuse := func(field, detail string) {
 			refusals = append(refusals, workload.Refusal{Operation: i, Field: field, Code: "invalid_operation", Detail: detail})
@@ -77,8 +77,8 @@ func checkProbe(name string, p *workload.Probe, refuse func(field, detail string
 	}
 }
 
-// Vet implements platform.Live.
-func (l *live) Vet(_ []workload.Operation, result workload.Result, _ platform.Recall) (review platform.Review, _ *workload.Refusal) {
+// Review implements platform.Snapshot.
+func (l *snapshot) Review(_ []workload.Operation, result workload.Result, _ remote.ReviewInput) (review remote.Review, _ *workload.Refusal) {
 	config := l.resource.Properties.Configuration
 	var secrets []string
 	for _, s := range config.Secrets {

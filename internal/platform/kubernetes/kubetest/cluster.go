@@ -1,5 +1,4 @@
-// Package kubetest runs a real Kubernetes control plane on loopback for tests.
-// It has no kubelet: a stand-in writes each pod's status.
+// Package kubetest runs real Kubernetes for tests: a control plane on loopback, with or without a node.
 package kubetest
 
 import (
@@ -12,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +24,7 @@ const (
 	Name = "test"
 	// AmendToken has only the rights in deploy/kubernetes/rbac.yaml.
 	AmendToken = "amend-token"
+	adminToken = "admin-token"
 )
 
 // A Cluster runs until its test ends.
@@ -31,6 +32,9 @@ type Cluster struct {
 	// Kubeconfig is Amend's, and Admin the one with every right.
 	Kubeconfig, Admin string
 	dir               string
+	port              int
+	// inNetwork starts a command that joins the node's network, if there is a node.
+	inNetwork []string
 }
 
 // Require returns the path of a program, and skips the test without it.
@@ -43,37 +47,46 @@ func Require(t testing.TB, program string) string {
 	return path
 }
 
-// Start returns a cluster with one node, and with Amend's RBAC applied.
+// Start returns a cluster with Amend's RBAC applied. It has no node, so its pods stay pending.
 func Start(t *testing.T) *Cluster {
 	t.Helper()
-	etcd, apiServer, controllers := Require(t, "etcd"), Require(t, "kube-apiserver"), Require(t, "kube-controller-manager")
-	Require(t, "kubectl")
-	c := &Cluster{dir: t.TempDir()}
-	var ports [3]int
-	for i := range ports {
-		ports[i], _ = postgres.FreePort() // a failure shows when the port is used
-	}
-	etcdURL, peerURL := fmt.Sprint("http://127.0.0.1:", ports[0]), fmt.Sprint("http://127.0.0.1:", ports[1])
-	servertest.Spawn(t, etcd, nil, "--data-dir="+c.dir+"/etcd", "--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
-		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL)
+	c := newCluster(t)
+	c.start(t)
+	return c
+}
 
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	if err != nil {
-		t.Fatal(err)
+func newCluster(t *testing.T) *Cluster {
+	for _, program := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl"} {
+		Require(t, program)
 	}
-	keyFile := c.write(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
-	tokens := c.write(t, "tokens.csv", "admin-token,admin,1,system:masters\n"+AmendToken+",system:serviceaccount:amend:amend,2\n")
-	server := servertest.Spawn(t, apiServer, nil, "--etcd-servers="+etcdURL, "--cert-dir="+c.dir, fmt.Sprint("--secure-port=", ports[2]),
+	c := &Cluster{dir: t.TempDir(), port: must(postgres.FreePort())}
+	const trust = `"certificate-authority":"apiserver.crt"`
+	c.Admin, c.Kubeconfig = c.write(t, "admin", c.kubeconfig(adminToken, trust)), c.write(t, "amend", c.kubeconfig(AmendToken, trust))
+	return c
+}
+
+func (c *Cluster) kubeconfig(token, trust string) string {
+	return fmt.Sprintf(`{"apiVersion":"v1","kind":"Config","current-context":%[1]q,"clusters":[{"name":"c","cluster":{"server":"https://127.0.0.1:%d",%s}}],
+		"users":[{"name":"u","user":{"token":%q}}],"contexts":[{"name":%[1]q,"context":{"cluster":"c","user":"u"}}]}`, Name, c.port, trust, token)
+}
+
+func (c *Cluster) spawn(t *testing.T, program string, args ...string) *servertest.Process {
+	command := slices.Concat(c.inNetwork, []string{Require(t, program)}, args)
+	return servertest.Spawn(t, command[0], nil, command[1:]...)
+}
+
+func (c *Cluster) start(t *testing.T) {
+	etcdURL, peerURL := fmt.Sprint("http://127.0.0.1:", must(postgres.FreePort())), fmt.Sprint("http://127.0.0.1:", must(postgres.FreePort()))
+	c.spawn(t, "etcd", "--data-dir="+c.dir+"/etcd", "--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
+		"--listen-peer-urls="+peerURL, "--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL)
+	key := x509.MarshalPKCS1PrivateKey(must(rsa.GenerateKey(rand.Reader, 2048)))
+	keyFile := c.write(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: key})))
+	tokens := c.write(t, "tokens.csv", adminToken+",admin,1,system:masters\n"+AmendToken+",system:serviceaccount:amend:amend,2\n")
+	server := c.spawn(t, "kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir="+c.dir, fmt.Sprint("--secure-port=", c.port),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--feature-gates=WatchList=false",
-		"--service-cluster-ip-range=10.0.0.0/24", "--token-auth-file="+tokens, "--authorization-mode=RBAC",
+		"--service-cluster-ip-range=10.0.0.0/24", "--token-auth-file="+tokens, "--authorization-mode=RBAC", "--kubelet-preferred-address-types=InternalIP",
 		"--service-account-issuer=test", "--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile,
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
-	kubeconfig := func(file, token string) string {
-		return c.write(t, file, fmt.Sprintf(`{"apiVersion":"v1","kind":"Config","current-context":%[1]q,
-			"clusters":[{"name":"c","cluster":{"server":"https://127.0.0.1:%d","certificate-authority":"apiserver.crt"}}],
-			"users":[{"name":"u","user":{"token":%q}}],"contexts":[{"name":%[1]q,"context":{"cluster":"c","user":"u"}}]}`, Name, ports[2], token))
-	}
-	c.Admin, c.Kubeconfig = kubeconfig("admin", "admin-token"), kubeconfig("amend", AmendToken)
 	servertest.Until(t, "the API server", func() bool {
 		if server.Ended() {
 			t.Fatal(server.Output)
@@ -81,14 +94,10 @@ func Start(t *testing.T) *Cluster {
 		_, err := c.Try(t, "kubectl", "", "get", "--raw=/readyz")
 		return err == nil
 	})
-	servertest.Spawn(t, controllers, nil, "--kubeconfig="+c.Admin, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200",
-		"--controllers=deployment,replicaset,statefulset,daemonset")
-
+	c.spawn(t, "kube-controller-manager", "--kubeconfig="+c.Admin, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200",
+		"--controllers=deployment,replicaset,statefulset,daemonset,garbagecollector")
 	_, source, _, _ := runtime.Caller(0)
 	c.Kubectl(t, "", "apply", "--filename="+filepath.Join(filepath.Dir(source), "../../../../deploy/kubernetes/rbac.yaml"))
-	c.Kubectl(t, `{"apiVersion":"v1","kind":"Node","metadata":{"name":"node"}}`, "create", "--filename=-")
-	c.runPods(t)
-	return c
 }
 
 func (c *Cluster) write(t *testing.T, name, content string) string {

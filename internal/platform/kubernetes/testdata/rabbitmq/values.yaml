@@ -4,6 +4,6 @@ level: info
 extra: ""
 extraEnvVars: []
 livenessProbe: {initialDelaySeconds: 120, timeoutSeconds: 20, periodSeconds: 30, failureThreshold: 6}
-readinessProbe: {initialDelaySeconds: 10, timeoutSeconds: 20, periodSeconds: 30}
+readinessProbe: {timeoutSeconds: 20, periodSeconds: 2}
 customLivenessProbe: {}
 customReadinessProbe: {}

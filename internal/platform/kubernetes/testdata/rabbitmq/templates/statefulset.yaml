@@ -22,6 +22,7 @@ spec:
     metadata:
       labels: {app: {{ .Release.Name }}}
     spec:
+      terminationGracePeriodSeconds: 1
       containers:
         - name: rabbitmq
           image: bitnami/rabbitmq:{{ .Values.tag }}

@@ -1,0 +1,68 @@
+package batch
+
+import (
+	"time"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A Decision is what to do next. All but Next are set only with a Write or a Wait, and are committed before it.
+type Decision struct {
+	Next  Action
+	State State
+	// Changes are those that have moved.
+	Changes []*change.Change
+	Events  []change.Event
+	// Closed is true when the changes at hand have all ended or gone back to the queue.
+	Closed bool
+	// TooEarly is how long after its write a read found the target not ready, and InTime is true if one found it healthy.
+	TooEarly time.Duration
+	InTime   bool
+}
+
+// An Action is one of the types below. Each but Wait is answered by one of the Facts.
+type Action interface{ action() }
+
+type (
+	// Load asks for the changes.
+	Load struct{}
+	// Reserve sets a write aside in the request budget, so that the read before it is not made in vain.
+	Reserve struct{}
+	// Read asks for the target.
+	Read struct{}
+	// ReadBaseline asks for its health before a write.
+	ReadBaseline struct{}
+	// ReadHealth asks for its health after one.
+	ReadHealth struct{ Restarts bool }
+	// Poll asks how an operation is going.
+	Poll struct{ Address string }
+	// Clean asks for a clean-up.
+	Clean struct {
+		remote.Cleanup
+		Input remote.ReviewInput
+	}
+	// Write sends Desired, unless the read that it was made from began more than MaxAge ago.
+	Write struct {
+		Desired    workload.Workload
+		MaxAge     time.Duration
+		WaitingFor string
+	}
+	// Wait ends the visit. With Spread, it may be made a little longer, so that targets do not all return together.
+	Wait struct {
+		Length     time.Duration
+		WaitingFor string
+		Spread     bool
+	}
+)
+
+func (Load) action()         {}
+func (Reserve) action()      {}
+func (Read) action()         {}
+func (ReadBaseline) action() {}
+func (ReadHealth) action()   {}
+func (Poll) action()         {}
+func (Clean) action()        {}
+func (Write) action()        {}
+func (Wait) action()         {}

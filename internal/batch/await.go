@@ -1,0 +1,101 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
+)
+
+// maxPollFailures is how often a poll may go wrong before reading takes its place.
+const maxPollFailures = 3
+
+// await follows the batch's operation, or its rollback's, for one step.
+func (d *decider) await() Action {
+	op, overdue := &d.Batch.Operation, d.operationOverdue()
+	if d.facts.Polled == nil && d.facts.Scarce && !d.Undoing() && !overdue {
+		if next := d.readInsteadOfPoll(); next != nil {
+			return next
+		}
+	}
+	if d.facts.Polled == nil && op.Address != "" {
+		return Poll{Address: op.Address}
+	}
+	progress, again := d.polled()
+	switch {
+	case !progress.Done && op.Address != "" && !overdue:
+		return again
+	case d.facts.Loaded == nil:
+		return Load{}
+	case d.Undoing() && progress.Failure == "":
+		d.enter(Verifying)
+		return d.rollBack()
+	case d.facts.Read == nil:
+		return Read{}
+	}
+	return d.operationEnded(progress, again)
+}
+
+// operationEnded goes by the poll and the read. Without an operation to poll, the resource's own state tells when it has ended.
+func (d *decider) operationEnded(progress remote.Progress, again Wait) Action {
+	b, unread := d.Batch, d.unsettled()
+	waiting := unread != nil && unread.Retryable()
+	switch {
+	case waiting && !d.operationOverdue() && (!progress.Done || progress.Failure != "" && !d.wasRead):
+		// A failure's reason cannot be scrubbed without a read that shows the target's secrets.
+		return again.atLeast(unread.RetryAfter)
+	case progress.Failure != "" && d.Undoing():
+		b.Undo.LastFailure = progress.Failure
+		d.enter(Sending)
+		return Wait{Length: settleTime, WaitingFor: "another try at the rollback"}
+	case progress.Failure != "":
+		return d.failOrRollBack(change.Failure{Code: codeOperationFailed, Detail: progress.Failure})
+	case waiting && !progress.Done:
+		return d.failOrRollBack(change.Failure{Code: "operation_timeout", Detail: fmt.Sprintf("the platform had not finished the write after %s.", d.limits.WriteTimeout)})
+	}
+	b.Operation.Address, b.Operation.Confirmed = "", b.Operation.Confirmed || progress.Done
+	d.enter(Verifying)
+	return d.verify()
+}
+
+// polled takes in the answer to a poll, if there was one, and says how long to wait if the operation goes on.
+// An operation that cannot be polled is forgotten.
+func (d *decider) polled() (remote.Progress, Wait) {
+	op, answer := &d.Batch.Operation, cmp.Or(d.facts.Polled, &Answer[remote.Progress]{})
+	if answer.Err == nil {
+		op.Address, op.PollFailures = answer.Value.Operation, 0
+		return answer.Value, d.lookAgain(answer.Value.RetryAfter, d.awaited())
+	}
+	if answer.Err.Code != remote.CodeThrottled {
+		op.PollFailures++
+	}
+	if !answer.Err.Retryable() || op.PollFailures >= maxPollFailures {
+		op.Address = ""
+	}
+	return remote.Progress{}, d.lookAgain(0, d.awaited()).atLeast(answer.Err.RetryAfter)
+}
+
+// readInsteadOfPoll saves a call when they are scarce: once the write has had its usual
+// time, one read is both the poll and the read-back. It returns nil if only a poll can tell more.
+func (d *decider) readInsteadOfPoll() Action {
+	if d.facts.Read == nil && d.untilUsual() > minPollDelay {
+		return Wait{Length: d.untilUsual(), WaitingFor: d.awaited()}
+	} else if d.facts.Read == nil {
+		return Read{}
+	}
+	switch failure := d.facts.Read.Err; {
+	case d.live.Busy:
+		d.out.TooEarly = d.since(d.Batch.Operation.SentAt)
+		return d.lookAgain(0, d.awaited())
+	case failure != nil && failure.Code == remote.CodeThrottled:
+		return Wait{Length: max(failure.RetryAfter, minPollDelay), WaitingFor: d.awaited()}
+	case failure != nil || d.live.Failed || d.live.Version == d.Batch.Intent.Version:
+		return nil
+	case d.facts.Loaded == nil:
+		return Load{}
+	}
+	d.Batch.Operation.Address = ""
+	d.enter(Verifying)
+	return d.checkReadBack()
+}

@@ -1,0 +1,125 @@
+package batch
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/workload"
+)
+
+// Facts are what one visit has learned.
+type Facts struct {
+	Now    time.Time
+	Target change.Target
+	// Frozen is why a policy allows no change now, if one does. A rollback is not held to it.
+	Frozen *change.Failure
+	// Scarce is true when the visit should read as little as it can. UsualTime is how long after a write one read is likely to find it healthy.
+	Scarce    bool
+	UsualTime time.Duration
+	// Hash is keyed. Given the target's id, it returns the ETag.
+	Hash func(scope string, w workload.Workload) string
+
+	// Each of the rest answers an Action, and is nil until then.
+	Loaded           *Loaded
+	Reserved         *Answer[struct{}]
+	Read             *Reading
+	Baseline, Health *Answer[remote.Health]
+	Sent, Polled     *Answer[remote.Progress]
+	Cleaned          [remote.Deactivate + 1]*Answer[string]
+}
+
+// An Answer is the outcome of a call to the platform.
+type Answer[T any] struct {
+	Value T
+	Err   *remote.Error
+	// At is when it came.
+	At time.Time
+}
+
+// Loaded has the changes of the open batch or, if there is none, the head of the queue.
+type Loaded struct {
+	Changes []*change.Change
+	// Halted is true when one belongs to a rollout that is not running. It is only needed for an open batch that MayFold.
+	Halted bool
+}
+
+// A Reading is the latest read of the target. Its Snapshot is nil if that failed.
+type Reading struct {
+	Snapshot remote.Reviewer
+	Err      *remote.Error
+	Began    time.Time
+	// Input needs its Terraform only when the State MayFold.
+	Input remote.ReviewInput
+}
+
+// Committed brings the loaded changes up to date with a decision that has been committed.
+func (f *Facts) Committed(d Decision) {
+	for _, moved := range d.Changes {
+		f.Loaded.Changes[slices.IndexFunc(f.Loaded.Changes, func(c *change.Change) bool { return c.ID == moved.ID })] = moved
+	}
+}
+
+// Scrubbed returns the facts with the target's secrets taken out of all that the platform
+// said. Decide copies those words into what is stored, so it is given no others.
+func (f Facts) Scrubbed() Facts {
+	secrets := sync.OnceValue(f.secrets)
+	scrub := func(text *string) {
+		if *text != "" {
+			*text = secret.Scrub(*text, secrets())
+		}
+	}
+	health := func(h *remote.Health) {
+		if h.Status != remote.Healthy { // otherwise it is not used
+			scrub(&h.Detail)
+		}
+		h.Restarts = maps.Clone(h.Restarts)
+		for name, restart := range h.Restarts {
+			scrub(&restart.Detail)
+			h.Restarts[name] = restart
+		}
+	}
+	progress := func(p *remote.Progress) { scrub(&p.Failure) }
+	f.Baseline, f.Health = scrubbed(f.Baseline, scrub, health), scrubbed(f.Health, scrub, health)
+	f.Sent, f.Polled = scrubbed(f.Sent, scrub, progress), scrubbed(f.Polled, scrub, progress)
+	for kind, answer := range f.Cleaned {
+		f.Cleaned[kind] = scrubbed(answer, scrub, func(*string) {}) // what was done is in the adapter's own words
+	}
+	if f.Read != nil && f.Read.Err != nil {
+		f.Read = &Reading{Err: new(*f.Read.Err)}
+		scrub(&f.Read.Err.Detail)
+	}
+	return f
+}
+
+func scrubbed[T any](a *Answer[T], scrub func(*string), scrubValue func(*T)) *Answer[T] {
+	if a == nil {
+		return nil
+	}
+	a = new(*a)
+	if scrubValue(&a.Value); a.Err != nil {
+		a.Err = new(*a.Err)
+		scrub(&a.Err.Detail)
+	}
+	return a
+}
+
+func (f Facts) secrets() []string {
+	sensitive := f.Target.Sensitive
+	var live workload.Workload
+	var ops []workload.Operation
+	var edits []workload.Edit
+	if f.Read != nil && f.Read.Snapshot != nil {
+		live = f.Read.Snapshot.State().Workload
+	}
+	for _, c := range cmp.Or(f.Loaded, &Loaded{}).Changes {
+		sensitive = c.Target.Sensitive // read later than the target's, so they cover these changes
+		ops, edits = append(ops, c.Operations...), append(edits, c.Edits...)
+	}
+	return sensitive.Among(live, ops, edits)
+}

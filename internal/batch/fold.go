@@ -1,0 +1,160 @@
+package batch
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
+)
+
+const (
+	// A burst of changes gets this long between arrivals, and this long in all, to
+	// gather into one write. A lone change never waits.
+	burstGap, burstSpan = 100 * time.Millisecond, 2 * time.Second
+	// baselinePatience is how long a write is put off to learn the health before it.
+	baselinePatience = 10 * time.Second
+	// rereadAfter is the age past which a read is repeated before it is written back.
+	rereadAfter = 500 * time.Millisecond
+)
+
+// start opens a batch from the head of the queue.
+func (d *decider) start() Action {
+	queue := d.members
+	if len(queue) == 0 {
+		d.State = State{Notes: d.Notes}
+		return Wait{}
+	}
+	d.members = d.nextRun(queue)
+	switch n := len(d.members); {
+	case n > 1 && n == len(queue) && n < change.MaxBatch && d.since(queue[n-1].ReadyAt) < burstGap && d.since(queue[0].ReadyAt) < burstSpan:
+		return Wait{Length: burstGap / 2}
+	case d.facts.Reserved == nil:
+		return Reserve{}
+	case d.facts.Reserved.Err != nil: // waiting for its turn is no fault of the platform's
+		return Wait{Length: d.facts.Reserved.Err.RetryAfter, WaitingFor: "its turn: " + d.facts.Reserved.Err.Detail}
+	case d.facts.Read == nil:
+		return Read{}
+	case d.unsettled() != nil:
+		return d.writeBlocked(d.unsettled())
+	}
+	return d.foldAndSend()
+}
+
+// nextRun returns the changes at the head of the queue that may share a write.
+func (d *decider) nextRun(queue []*change.Change) []*change.Change {
+	head := queue[0]
+	d.Splits = slices.DeleteFunc(slices.Clone(d.Splits), func(seq int64) bool { return seq < head.Seq })
+	if head.Gate.Enabled && !head.Gate.Rollback {
+		return queue[:1] // without rollback a failed batch could not be halved
+	}
+	if end := slices.IndexFunc(queue, func(c *change.Change) bool { return c.Gate != head.Gate || len(d.Splits) > 0 && c.Seq > d.Splits[0] }); end >= 0 {
+		return queue[:end]
+	}
+	return queue
+}
+
+// foldAndSend applies the members to the latest read and writes the result.
+func (d *decider) foldAndSend() Action {
+	wasUnhealthy, next := d.baseline()
+	if next != nil {
+		return next
+	}
+	gate := d.members[0].Gate
+	desired := d.fold()
+	b := &Batch{Gate: gate, Intent: Intent{Writes: !desired.Identical(d.live.Workload), Resent: d.Batch != nil, TemplateHash: d.templateHash(desired),
+		Version: d.live.Version, WasUnhealthy: wasUnhealthy, PreviousRevision: d.live.Revision}}
+	if d.Batch = b; !b.Intent.Writes { // matching values prove nothing about health
+		b.Watch.SoakMillis = int64(gate.SoakSeconds) * 1000
+		d.enter(Verifying)
+		return d.checkReadBack()
+	}
+	if !d.live.Failed { // otherwise the write may only bring the template back to what runs
+		b.Intent.StaleRevision = d.live.Revision
+	}
+	d.planSoak(desired)
+	return d.send(desired)
+}
+
+// baseline reports whether the target is unhealthy before the members' write, or what
+// to do first. Afterwards it could not be told, since a retired revision says Healthy.
+func (d *decider) baseline() (unhealthy bool, first Action) {
+	health := d.facts.Baseline
+	switch {
+	case d.live.Failed || !d.members[0].Gate.Enabled:
+		return d.live.Failed, nil
+	case health == nil && d.live.CameUp && d.facts.Scarce: // if it has failed since, the cost is a rollback that does not help
+		return false, nil
+	case health == nil:
+		return false, ReadBaseline{}
+	case health.Err != nil && (!health.Err.Retryable() || d.Blocked.Since.IsZero() || d.since(d.Blocked.Since) < baselinePatience):
+		return false, d.writeBlocked(health.Err)
+	case health.At.Sub(d.facts.Read.Began) > rereadAfter:
+		return false, Read{}
+	}
+	return health.Value.Status == remote.Unhealthy || health.Value.Status == remote.Degraded, nil
+}
+
+// fold applies the members in order, giving each its edits or its verdict.
+func (d *decider) fold() workload.Workload {
+	w := d.live.Workload
+	editors := map[workload.Key]*change.Change{}
+	for _, c := range d.members {
+		c.Outcome = change.Outcome{}
+		d.move(c, change.Applying)
+		plan, failure := d.try(c, w)
+		if c.Error = failure; failure != nil {
+			if !restsOn(c, editors) {
+				d.refuse(c)
+			}
+			continue
+		}
+		w, d.Notes, c.Edits, c.Warnings, c.Forecast = plan.Workload, plan.Notes, plan.Edits, plan.Warnings, plan.Forecast
+		for _, edit := range c.Edits {
+			if earlier := editors[edit.Key]; earlier != nil {
+				earlier.Warnings = append(earlier.Warnings, workload.Warning{Code: "superseded",
+					Detail: fmt.Sprintf("%s was changed again by %s in the same write", edit.Key, c.ID)})
+			}
+			editors[edit.Key] = c
+		}
+	}
+	return w
+}
+
+// try applies one change to the folded state, under its conditions.
+func (d *decider) try(c *change.Change, w workload.Workload) (plan remote.Plan, _ *change.Failure) {
+	if d.facts.Frozen != nil && !c.Override {
+		return plan, d.facts.Frozen
+	}
+	if len(c.IfMatch) > 0 && !slices.Contains(c.IfMatch, d.facts.Hash(c.Target.ID, w)) {
+		return plan, &change.Failure{Code: change.CodeStaleETag, Detail: "the target's variables or probes changed before this change's turn; read it again"}
+	}
+	plan, refusal := remote.NewPlan(d.facts.Read.Snapshot, w, c.Operations, d.reviewInput(), workload.Edit.Changed)
+	if refusal != nil {
+		return plan, &change.Failure{Code: refusal.Code, Detail: refusal.Detail}
+	} else if blocking := plan.Blocking(); blocking != nil && !c.MayBlockOwner {
+		c.Forecast, c.Refused = plan.Forecast, plan.Edits
+		return plan, &change.Failure{Code: string(owner.Blocks), Detail: blocking.Detail +
+			`. Give the owner what is under "permanent" instead, or send "acknowledge": ["blocks_owner"] and do that before its next run`}
+	}
+	return plan, nil
+}
+
+// restsOn reports whether a change's verdict could differ without the edits made before it.
+func restsOn(c *change.Change, edited map[workload.Key]*change.Change) bool {
+	for key := range edited {
+		names := func(op workload.Operation) bool { return op.Key.Kind == key.Kind && op.Key.Name == key.Name }
+		if len(c.IfMatch) > 0 || slices.ContainsFunc(c.Operations, names) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *decider) templateHash(w workload.Workload) string {
+	return d.facts.Hash(d.facts.Target.ID+strings.Join(d.live.Images, " "), w)
+}

@@ -1,0 +1,132 @@
+package batch
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
+)
+
+const (
+	// maxReadAge is how long after its read began a write may leave. Where there
+	// is no ETag, this and the platform's refusal to run two operations at once
+	// are all that protect an outside edit.
+	maxReadAge = 2 * time.Second
+	// After lateWrites in a row have missed that, the platform is just slow, and
+	// slowReadAge applies. The shortest recorded operation took 7 s.
+	lateWrites, slowReadAge = 3, 5 * time.Second
+)
+
+// send has the intent committed, and then written once.
+func (d *decider) send(desired workload.Workload) Action {
+	d.enter(Sending)
+	d.log(change.EventWriteStarted, nil)
+	write := Write{Desired: desired, MaxAge: maxReadAge, WaitingFor: d.awaited()}
+	if d.Blocked.LateWrites >= lateWrites {
+		write.MaxAge = slowReadAge
+	}
+	return write
+}
+
+func (d *decider) awaited() string {
+	if d.Undoing() {
+		return "the platform to finish the rollback"
+	}
+	return "the platform to finish the write"
+}
+
+// afterWrite takes the platform's answer to the batch's write, or to its rollback's.
+func (d *decider) afterWrite() Action {
+	b, progress, failure := d.Batch, d.facts.Sent.Value, d.facts.Sent.Err
+	if d.Blocked.LateWrites++; failure == nil || failure.Code != remote.CodeLate {
+		d.Blocked.LateWrites = 0
+	}
+	if failure != nil {
+		d.log(change.EventWriteFailed, &change.Failure{Code: failure.Code, Detail: failure.Detail}).CorrelationID = failure.CorrelationID
+		return d.writeFailed(failure)
+	}
+	if d.log(change.EventWriteAccepted, nil).CorrelationID = progress.CorrelationID; d.Undoing() {
+		b.Undo.Writes++
+	}
+	d.enter(Awaiting)
+	d.Blocked.Since, b.Operation = time.Time{}, Operation{SentAt: b.Since, Address: progress.Operation, Confirmed: progress.Done}
+	if progress.Done { // a platform that answers when it is done has made its revision, if one was needed
+		b.Intent.StaleRevision = ""
+		return Wait{WaitingFor: d.awaited()}
+	}
+	return d.lookAgain(progress.RetryAfter, d.awaited())
+}
+
+func (d *decider) writeFailed(cause *remote.Error) Action {
+	switch {
+	case d.Undoing():
+		return d.rollbackBlocked(cause)
+	case !cause.Retryable():
+		if cause.Class == remote.Denied || !d.halve() {
+			for _, c := range d.writers() {
+				d.fail(c, change.Failure{Code: cause.Code, Detail: cause.Detail})
+			}
+		}
+		return d.close()
+	case cause.Class == remote.Transient && !d.Batch.Intent.Resent:
+		// It certainly took no effect, so the next fold can take in newer changes too.
+		members := d.members
+		d.requeue()
+		d.members = members
+	}
+	return d.writeBlocked(cause)
+}
+
+// writeBlocked backs off from a platform that stands in the way of the members'
+// write, and fails those that have waited too long or cannot hope for better.
+func (d *decider) writeBlocked(cause *remote.Error) Action {
+	failure, overdue := change.Failure{Code: cause.Code, Detail: cause.Detail}, d.blockedTooLong()
+	if cause.Retryable() {
+		failure.Detail = fmt.Sprintf("gave up after %s: %s", d.limits.WriteTimeout, failure.Detail)
+	}
+	if d.Batch != nil {
+		failure.Detail += ". A write was sent and may have taken effect; read the target"
+	}
+	for _, c := range d.members {
+		// A change in an open batch shares its fate. A queued one gets its own time.
+		if !cause.Retryable() || overdue && (d.Batch != nil || d.since(c.ReadyAt) > d.limits.WriteTimeout) {
+			c.Unverified = d.Batch != nil
+			d.fail(c, failure)
+		}
+	}
+	if len(d.members) == 0 {
+		return d.close()
+	}
+	return d.backOff(cause, cause.Detail)
+}
+
+// recover takes up a write whose outcome is unknown: its worker died, or got no
+// clear answer. It goes by the committed intent, since a new fold would find
+// nothing to do and so lose the values that were replaced.
+func (d *decider) recover() Action {
+	switch {
+	case d.unsettled() != nil:
+		return d.writeBlocked(d.unsettled())
+	case d.landed():
+		d.enter(Verifying)
+		return d.checkReadBack()
+	case d.anyCancelled():
+		return d.close()
+	case d.facts.Loaded.Halted: // back in the queue, its rollout takes it away
+		d.requeue()
+		return Wait{Length: settleTime, WaitingFor: "its rollout, which is not running"}
+	}
+	return d.foldAndSend()
+}
+
+// landed reports whether the latest read shows any edit of the batch's write. An
+// outsider may have made the same one; but folding again on that guess would
+// forget an edit that is in place, which is the worse mistake.
+func (d *decider) landed() bool {
+	return d.live.Version != d.Batch.Intent.Version && slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool {
+		return d.live.Workload.Holds(e) && !workload.Equivalent(e.Old(), e.After)
+	})
+}

@@ -1,0 +1,122 @@
+package batch_test
+
+import (
+	"flag"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/workload"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the seed of the simulation's first run")
+	runs      = flag.Uint64("runs", 3000, "how many runs to simulate")
+)
+
+func TestThePromisesHoldInEverySimulatedRun(t *testing.T) {
+	var next, failed, changes atomic.Uint64
+	var workers sync.WaitGroup
+	began := time.Now()
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for n := next.Add(1) - 1; n < *runs; n = next.Add(1) - 1 {
+				w := newWorld(*firstSeed + n)
+				w.run()
+				if changes.Add(uint64(len(w.changes))); len(w.broken) > 0 && failed.Add(1) == 1 {
+					again := newWorld(*firstSeed + n)
+					again.tracing = true
+					again.run()
+					t.Errorf("with -seed %d -runs 1: %s\n%s", *firstSeed+n, w.broken[0], strings.Join(again.trace, "\n"))
+				}
+			}
+		})
+	}
+	workers.Wait()
+	t.Logf("%d of %d runs failed. They had %d changes, and took %s", failed.Load(), *runs, changes.Load(), time.Since(began).Round(time.Millisecond))
+}
+
+func BenchmarkASimulatedRun(b *testing.B) {
+	for seed := uint64(1); b.Loop(); seed++ {
+		newWorld(seed).run()
+	}
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "runs/s")
+}
+
+func (w *world) breaks(format string, args ...any) {
+	w.note("BROKEN: "+format, args...)
+	w.broken = append(w.broken, fmt.Sprintf(format, args...))
+}
+
+// checkWrite holds a write of Amend's to the template that it replaces.
+func (k *worker) checkWrite(next template) {
+	was := k.app.template
+	named := map[string]bool{}
+	for _, c := range k.changes {
+		if c.State.Running() {
+			named[c.own], named[c.shared.Key.Name] = true, true
+		}
+		if c.State == change.Queued && slices.ContainsFunc(k.changes[c.Seq:], func(later *tracked) bool { return later.State.Running() }) {
+			k.breaks("%s was overtaken", c.ID)
+		}
+	}
+	unnamed := func(t template) template {
+		t.env = slices.DeleteFunc(slices.Clone(t.env), func(v workload.Setting) bool { return named[v.Name] && v.Name != "BASE" })
+		return t
+	}
+	if !unnamed(was).same(unnamed(next)) {
+		k.breaks("a write moved what nobody named: [%s] became [%s]", was, next)
+	}
+}
+
+// checkMove holds a change's next state to the platform as it really is.
+func (k *worker) checkMove(c *tracked, next *change.Change) {
+	if k.note("%s is %s, applied %t, %+v", c.ID, next.State, next.Applied, next.Error); c.State.Done() {
+		k.breaks("%s ended twice", c.ID)
+	}
+	if !next.State.Done() || c.alreadySo {
+		return
+	}
+	own, _ := k.app.value(c.own)
+	live := own == c.fate
+	_, shared := k.app.value(c.shared.Key.Name)
+	removalStands := k.wiped > 0 && !shared && slices.ContainsFunc(k.changes, func(other *tracked) bool { // an outside deploy has left that part of it
+		return other.shared.Set == nil && other.shared.Key == c.shared.Key
+	})
+	wipedSinceRead := k.snapshot != nil && k.wiped > must(strconv.Atoi(k.snapshot.state.Version))
+	if !next.Applied && live || next.Applied && !live && !wipedSinceRead && !removalStands {
+		k.breaks("%s says that applied is %t, and the app has [%s]", c.ID, next.Applied, k.app.template)
+	}
+}
+
+// checkEnd folds the changes that were applied, in order, and compares that with the app.
+func (w *world) checkEnd() {
+	want := map[string]string{}
+	want["K0"], _ = w.app.revisions[0].value("K0")
+	for _, c := range w.changes {
+		if key := c.shared.Key.Name; c.Applied && c.shared.Set != nil {
+			want[key] = *c.shared.Set.Value
+		} else if c.Applied {
+			delete(want, key)
+		}
+	}
+	for _, key := range []string{"K0", "K1"} {
+		if got, _ := w.app.value(key); got != want[key] && w.wiped == 0 {
+			w.breaks("in order, %s would be %q, and the app has [%s]", key, want[key], w.app.template)
+		}
+	}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

@@ -1,0 +1,156 @@
+// Package change is the domain: a request to edit one target, who made it, and what
+// has become of it. It does no I/O and reads no clock. Its JSON tags are a stored form.
+package change
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/workload"
+)
+
+// MaxBatch is the most changes that can share a write.
+const MaxBatch = 1000
+
+// A State is where a change is in its life.
+type State string
+
+// The states of a change. The first four are not done.
+const (
+	AwaitingApproval State = "awaiting_approval"
+	Queued           State = "queued"
+	Applying         State = "applying"
+	Verifying        State = "verifying"
+	Succeeded        State = "succeeded"
+	Conflict         State = "conflict"
+	Failed           State = "failed"
+	RolledBack       State = "rolled_back"
+	Cancelled        State = "cancelled"
+	Rejected         State = "rejected"
+)
+
+// Done reports whether s is final.
+func (s State) Done() bool {
+	return s != AwaitingApproval && s != Queued && s != Applying && s != Verifying
+}
+
+// Running reports whether a change in this state belongs to its target's open batch.
+func (s State) Running() bool { return s == Applying || s == Verifying }
+
+// A Change is one request and what has become of it.
+type Change struct {
+	ID     string
+	Target Target
+	// Seq is its place among its target's changes.
+	Seq int64
+	Request
+	Approval Approval
+	State    State
+	Outcome
+	CreatedAt time.Time
+	// ReadyAt is when it joined the queue, on the database's clock.
+	ReadyAt    time.Time
+	FinishedAt *time.Time
+	// UndoneAt is when an outside edit was seen to have replaced something that it set.
+	UndoneAt *time.Time
+	// CancelledBy names who has asked for it to be cancelled.
+	CancelledBy string
+}
+
+// Revertible reports whether the change has ended with an edit that may be in place.
+func (c *Change) Revertible() bool {
+	return c.State.Done() && len(c.Edits) > 0 && (c.Applied || c.Unverified)
+}
+
+// Inverse returns the operations that undo the change. Unless forced, they expect what it left.
+func (c *Change) Inverse(force bool) []workload.Operation {
+	if force {
+		return workload.Unconditional(workload.Invert(c.Edits))
+	}
+	return workload.Invert(c.Edits)
+}
+
+// WaitingForResume is what a change waits for while writing is paused.
+const WaitingForResume = "writing to be resumed; it is paused"
+
+// WaitingFor says what holds up a change that is not done, if that is known.
+func (c *Change) WaitingFor() string {
+	if c.State == AwaitingApproval {
+		return fmt.Sprintf("approval: it has %d of %d", len(c.Approval.By), c.Approval.Required)
+	}
+	if c.State == Queued && c.Target.WritingPaused() {
+		return WaitingForResume
+	}
+	if c.State == Queued && c.Target.Writing {
+		return "an earlier change, which is waiting for " + cmp.Or(c.Target.WaitingFor, "a worker")
+	}
+	return c.Target.WaitingFor
+}
+
+// A Request is what a caller asked for. Only approval adds to it. It is stored under its JSON names.
+type Request struct {
+	Actor      Actor                `json:"actor"`
+	Reason     string               `json:"reason,omitzero"`
+	Operations []workload.Operation `json:"operations"`
+	Gate       Gate                 `json:"gate"`
+	// IfMatch lists ETags of which one must hold when the change's turn comes.
+	IfMatch []string `json:"ifMatch,omitempty"`
+	// MayBlockOwner lets through an edit that makes its owner's next run fail.
+	MayBlockOwner bool `json:"mayBlockOwner,omitzero"`
+	// Override is the emergency override, which passes every policy.
+	Override bool              `json:"override,omitzero"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	// Reapplies is the id of the change that this one makes again.
+	Reapplies string `json:"reapplies,omitzero"`
+	// Reverts is the id of the change that this one undoes.
+	Reverts string `json:"reverts,omitzero"`
+	// Rollout is the id of the rollout that it belongs to.
+	Rollout string `json:"rollout,omitzero"`
+	// Notices are the warnings that were known without a read.
+	Notices []workload.Warning `json:"notices,omitempty"`
+}
+
+// A Gate says how a change's health is proved. Only changes with equal gates share a write.
+type Gate struct {
+	Enabled        bool `json:"enabled"`
+	TimeoutSeconds int  `json:"timeoutSeconds"`
+	// SoakSeconds counts only if SoakGiven; otherwise the default applies.
+	SoakSeconds int  `json:"soakSeconds,omitzero"`
+	SoakGiven   bool `json:"soakGiven,omitzero"`
+	Rollback    bool `json:"rollback"`
+}
+
+// DefaultGate is the health gate of a request that says nothing about it.
+var DefaultGate = Gate{Enabled: true, TimeoutSeconds: 600, Rollback: true}
+
+// An Outcome is what has become of a change so far, and is stored under its JSON names.
+type Outcome struct {
+	// Edits are committed before they are sent, with the values they replace.
+	Edits   []workload.Edit `json:"edits,omitempty"`
+	Applied bool            `json:"applied,omitzero"`
+	// Unverified is true when it ended without Amend knowing whether the edits are in place.
+	Unverified bool               `json:"unverified,omitzero"`
+	Revision   string             `json:"revision,omitzero"`
+	Warnings   []workload.Warning `json:"warnings,omitempty"`
+	Forecast   owner.Forecast     `json:"forecast,omitzero"`
+	// Refused are the edits that were not made because they would block the owner.
+	Refused []workload.Edit `json:"refused,omitempty"`
+	// Error, on a change that is not done, is a verdict that rests on an
+	// earlier change of its batch and is held until that one settles.
+	Error *Failure `json:"error,omitzero"`
+}
+
+// The Failure codes that more than one package needs.
+const (
+	CodeStaleETag          = "etag_mismatch"
+	CodeCancelled          = "cancelled"
+	CodeRollbackIncomplete = "rollback_incomplete"
+)
+
+// A Failure says why a change did not succeed.
+type Failure struct {
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+}

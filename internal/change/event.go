@@ -1,0 +1,146 @@
+package change
+
+import (
+	"time"
+
+	"github.com/amend/amend/internal/workload"
+)
+
+// The types of event.
+const (
+	EventAccepted        = "change.accepted"
+	EventCancelRequested = "change.cancel_requested"
+	EventFinished        = "change.finished"
+	EventApproved        = "change.approved"
+	EventRejected        = "change.rejected"
+
+	EventDrifted        = "target.drifted"
+	EventOwnerRecorded  = "owner.recorded"
+	EventOwnerForgotten = "owner.forgotten"
+	EventErased         = "value.erased"
+	EventRefused        = "request.refused"
+	EventRevealed       = "value.revealed"
+	EventConfigLoaded   = "config.loaded"
+	EventConfigRejected = "config.rejected"
+
+	// EventWriteStarted is committed before a write is sent, so no write goes unlogged.
+	EventWriteStarted   = "write.started"
+	EventWriteAccepted  = "write.accepted"
+	EventWriteFailed    = "write.failed"
+	EventWriteVerifying = "write.verifying"
+	EventWriteAbandoned = "write.abandoned"
+
+	EventRollbackStarted    = "rollback.started"
+	EventRollbackIncomplete = "rollback.incomplete"
+	EventRollbackUnstuck    = "rollback.unstuck"
+	EventRevisionRetired    = "revision.deactivated"
+
+	EventRolloutAccepted        = "rollout.accepted"
+	EventRolloutApproved        = "rollout.approved"
+	EventRolloutRejected        = "rollout.rejected"
+	EventRolloutPaused          = "rollout.paused"
+	EventRolloutResumed         = "rollout.resumed"
+	EventRolloutCancelRequested = "rollout.cancel_requested"
+	EventRolloutFinished        = "rollout.finished"
+
+	EventPaused        = "service.paused"
+	EventResumed       = "service.resumed"
+	EventTargetPaused  = "target.paused"
+	EventTargetResumed = "target.resumed"
+)
+
+// EventTypes lists them all.
+var EventTypes = []string{
+	EventAccepted, EventCancelRequested, EventFinished, EventApproved, EventRejected, EventRefused, EventRevealed, EventConfigLoaded, EventConfigRejected,
+	EventWriteStarted, EventWriteAccepted, EventWriteFailed, EventWriteVerifying, EventWriteAbandoned, EventRollbackStarted, EventRollbackIncomplete,
+	EventDrifted, EventErased, EventRollbackUnstuck, EventRevisionRetired, EventPaused, EventResumed, EventTargetPaused, EventTargetResumed,
+	EventOwnerRecorded, EventOwnerForgotten,
+	EventRolloutAccepted, EventRolloutApproved, EventRolloutRejected, EventRolloutPaused, EventRolloutResumed, EventRolloutCancelRequested, EventRolloutFinished,
+}
+
+// An Event is one entry of the log, stored as this JSON. No field can hold a
+// variable's value or a probe: they appear only as a ValueRef.
+type Event struct {
+	Type string `json:"type"`
+	// Time, if left out, is when the event is stored.
+	Time   time.Time    `json:"time"`
+	Target *EventTarget `json:"target,omitzero"`
+	// ChangeID is set for an event of one change, and ChangeIDs for one of a write.
+	ChangeID      string            `json:"changeId,omitzero"`
+	ChangeIDs     []string          `json:"changeIds,omitempty"`
+	RolloutID     string            `json:"rolloutId,omitzero"`
+	Actor         *Actor            `json:"actor,omitzero"`
+	Reason        string            `json:"reason,omitzero"`
+	Reverts       string            `json:"reverts,omitzero"`
+	Override      bool              `json:"override,omitzero"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	CorrelationID string            `json:"correlationId,omitzero"`
+	// Undoes lists the changes that an outside edit undid, and Erased the references of erased values.
+	Undoes []string `json:"undoes,omitempty"`
+	Erased []string `json:"erased,omitempty"`
+	// Digest is the SHA-256 of an access file.
+	Digest string `json:"digest,omitzero"`
+	// Operations are what was asked, and Diff what it came to.
+	Operations []EventEdit `json:"operations,omitempty"`
+	Diff       []EventEdit `json:"diff,omitempty"`
+	State      State       `json:"state,omitzero"`
+	Applied    *bool       `json:"applied,omitzero"`
+	Revision   string      `json:"revision,omitzero"`
+	Error      *Failure    `json:"error,omitzero"`
+}
+
+// An Entry is an event in its place in the log. Positions start at 1 and have no gaps.
+type Entry struct {
+	Position int64 `json:"position"`
+	Event
+}
+
+// A ValueRef stands for a setting wherever one would be stored in clear.
+type ValueRef struct {
+	Ref         string `json:"ref"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+// An EventTarget names a target in an event.
+type EventTarget struct {
+	ID   string `json:"id"`
+	Ref  string `json:"ref"`
+	Name string `json:"name"`
+}
+
+// An EventEdit is an operation or an edit without its values. After is nil for a removal.
+type EventEdit struct {
+	workload.Key
+	Before *ValueRef `json:"before,omitzero"`
+	After  *ValueRef `json:"after,omitzero"`
+}
+
+// HideGuesses blanks the references to values that were sent and are not in
+// place. Comparing one with the live value's would test a guess without a write.
+func (e *Event) HideGuesses() {
+	for _, edits := range [][]EventEdit{e.Operations, e.Diff} {
+		for i, edit := range edits {
+			if edit.After != nil && (e.Applied == nil || !*e.Applied) {
+				edits[i].After = &ValueRef{}
+			}
+		}
+	}
+}
+
+// By returns the event with who brought it about, and why.
+func (e Event) By(actor Actor, reason string) Event {
+	e.Actor, e.Reason = &actor, reason
+	return e
+}
+
+// TargetEvent starts an event about a target.
+func TargetEvent(eventType string, t Target) Event {
+	return Event{Type: eventType, Target: &EventTarget{ID: t.ID, Ref: t.Ref, Name: t.Name}}
+}
+
+// ChangeEvent starts an event about a change.
+func ChangeEvent(eventType string, c *Change) Event {
+	e := TargetEvent(eventType, c.Target)
+	e.ChangeID = c.ID
+	return e
+}

@@ -1,0 +1,132 @@
+package containerapps
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
+)
+
+// resource is the part of an app or a job that Amend reads.
+type resource struct {
+	ID         string            `json:"id"`
+	ETag       string            `json:"etag"`
+	Tags       map[string]string `json:"tags"`
+	SystemData struct {
+		// LastModifiedAt has no time zone and is not parsed.
+		LastModifiedAt string `json:"lastModifiedAt"`
+		LastModifiedBy string `json:"lastModifiedBy"`
+	} `json:"systemData"`
+	Properties struct {
+		ProvisioningState  string `json:"provisioningState"`
+		LatestRevisionName string `json:"latestRevisionName"`
+		LatestReady        string `json:"latestReadyRevisionName"`
+		RunningStatus      string `json:"runningStatus"`
+		Configuration      struct {
+			ActiveRevisionsMode string `json:"activeRevisionsMode"`
+			Secrets             []struct {
+				Name string `json:"name"`
+			} `json:"secrets"`
+			Ingress *struct {
+				TargetPort int32         `json:"targetPort"`
+				Traffic    []trafficRule `json:"traffic"`
+			} `json:"ingress"`
+		} `json:"configuration"`
+		Template struct {
+			Containers     []container `json:"containers"`
+			InitContainers []container `json:"initContainers"`
+		} `json:"template"`
+	} `json:"properties"`
+}
+
+// snapshot implements platform.Snapshot.
+type snapshot struct {
+	adapter  *Adapter
+	resource resource
+	etag     string
+	state    remote.State
+}
+
+func (l *snapshot) State() remote.State { return l.state }
+
+func (l *snapshot) parse(target remote.Target) error {
+	p := &l.resource.Properties
+	l.etag = cmp.Or(l.etag, l.resource.ETag)
+	l.state = remote.State{
+		Target:     target,
+		Workload:   workload.Workload{Name: target.Name},
+		Version:    l.resource.SystemData.LastModifiedAt + l.etag,
+		Revision:   p.LatestRevisionName,
+		ModifiedBy: l.resource.SystemData.LastModifiedBy,
+		Tags:       l.resource.Tags,
+		CameUp:     p.LatestReady == p.LatestRevisionName,
+	}
+	if !l.singleMode() {
+		l.state.Cleanups = []remote.CleanupKind{remote.Deactivate}
+	}
+	switch strings.ToLower(p.ProvisioningState) {
+	case "succeeded", "":
+	case "failed", "canceled", "cancelled":
+		l.state.Failed = true
+	default: // ARM's rule is that any other state is not final
+		l.state.Busy = true
+	}
+	for i, list := range [][]container{p.Template.Containers, p.Template.InitContainers} {
+		for _, raw := range list {
+			c, err := raw.decode()
+			if err != nil {
+				return remote.Unreadable(c.Name, target.Name)
+			}
+			c.Init, l.state.Images = i == 1, append(l.state.Images, string(raw["image"]))
+			if ingress := p.Configuration.Ingress; ingress != nil && !c.Init && len(list) == 1 {
+				c.Port = ingress.TargetPort
+			}
+			l.state.Workload.Containers = append(l.state.Workload.Containers, c)
+		}
+	}
+	return nil
+}
+
+// Write patches the template alone. The configuration would need the secrets'
+// values, and the environment and identity would need more rights.
+func (l *snapshot) Write(ctx context.Context, desired workload.Workload, notAfter time.Time) (remote.Progress, error) {
+	var patch struct {
+		Properties struct {
+			Template struct {
+				// ARM replaces an array whole, so each has every container, complete.
+				Containers     []container    `json:"containers"`
+				InitContainers []container    `json:"initContainers,omitzero"`
+				RevisionSuffix jsontext.Value `json:"revisionSuffix,omitzero"`
+			} `json:"template"`
+		} `json:"properties"`
+	}
+	read, template := l.resource.Properties.Template, &patch.Properties.Template
+	initEdited := false
+	for i, was := range l.state.Workload.Containers {
+		now := desired.Containers[i]
+		if was.Init {
+			template.InitContainers = append(template.InitContainers, read.InitContainers[i-len(read.Containers)].edited(was, now))
+			initEdited = initEdited || !workload.Identical(was.Env, now.Env) || !workload.Identical(was.Probes, now.Probes)
+		} else {
+			template.Containers = append(template.Containers, read.Containers[i].edited(was, now))
+		}
+	}
+	if !initEdited {
+		template.InitContainers = nil
+	}
+	if l.state.Target.Kind == kindApp {
+		// Left out, the last custom suffix would be used again, and the new revision refused.
+		template.RevisionSuffix = jsontext.Value("null")
+	}
+	body, err := json.Marshal(patch, json.Deterministic(true))
+	if err != nil {
+		return remote.Progress{}, &remote.Error{Class: remote.Rejected, Code: remote.CodeRejected, Detail: "the template cannot be encoded: " + err.Error()}
+	}
+	return l.adapter.client.Patch(ctx, l.adapter.call(l.state.Target, "", "write"), body, l.etag, notAfter)
+}

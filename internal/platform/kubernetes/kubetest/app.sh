@@ -1,0 +1,8 @@
+#!/bin/sh
+# The test image's program. It serves HTTP on port 80, unless the value of any variable says otherwise.
+if env | grep -q '=crash$'; then
+  echo "fatal: cannot start with this setting"
+  exit 1
+fi
+env | grep -q '=never-ready$' || httpd -p 80 -h /www
+exec sleep infinity

@@ -1,0 +1,61 @@
+package remote
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/amend/amend/internal/workload"
+)
+
+// A Description is all that code outside an adapter knows of its platform.
+type Description struct {
+	// Name is the Platform of its targets.
+	Name string
+	// KeyPrefix starts the Key of each of its targets.
+	KeyPrefix string
+	// Form says in words how a reference is written.
+	Form string
+	// Shape is a reference in lower case, with * for each name and | between alternatives.
+	// One that starts with SlashedPrefix, if there is one, has a name with slashes in it.
+	Shape, SlashedPrefix string
+	// Kinds has the title of each kind of target.
+	Kinds map[string]string
+	// ProbeHandlers are those that it can run.
+	ProbeHandlers []string
+	// HasLabels is true where targets have labels rather than tags.
+	HasLabels bool
+	Guard     Guard
+	// Check judges operations by the platform's own rules.
+	Check func([]workload.Operation) ([]workload.Warning, []workload.Refusal)
+	// Place returns the part of a reference that tells a person where its target is.
+	Place func(ref string) string
+	// ReleaseRef returns a reference beside a Helm release. It is nil where Helm does not deploy.
+	ReleaseRef func(cluster, namespace, release string) string
+}
+
+// A Guard is what keeps a write from overwriting another that came after its read.
+type Guard int
+
+const (
+	// OneAtATime refuses a write only while the other is in progress.
+	OneAtATime Guard = iota + 1
+	// Conditional refuses it for good.
+	Conditional
+)
+
+// Fits reports whether a pattern in lower case has as many parts as a reference, or ends in **.
+// If it has another word where references have a fixed one, it also returns the words that belong there.
+func (d Description) Fits(pattern string) (whole bool, want []string) {
+	head, _, open := strings.Cut(pattern, "**")
+	parts, shape := strings.Split(head, "/"), strings.Split(d.Shape, "/")
+	whole = open || len(parts) == len(shape) || d.SlashedPrefix != "" && len(parts) > len(shape)
+	if d.SlashedPrefix != "" && strings.HasPrefix(pattern, d.SlashedPrefix) {
+		return whole, nil
+	}
+	for i, part := range parts[:min(len(parts), len(shape))] {
+		if words := strings.Split(shape[i], "|"); shape[i] != "*" && part != "" && !strings.Contains(part, "*") && !slices.Contains(words, part) {
+			return whole, words
+		}
+	}
+	return whole, nil
+}

@@ -1,0 +1,91 @@
+// Package remote is the vocabulary in which any platform reports on a workload:
+// what a read found, how a write is going, its health, and what went wrong.
+// It does no I/O. Package platform has the interface that fetches these.
+package remote
+
+import (
+	"time"
+
+	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A Target identifies a workload.
+type Target struct {
+	// Ref is the reference as shown, and Key the one spelling of it that is compared.
+	Ref, Key string
+	Name     string
+	Platform string
+	Kind     string
+}
+
+// State is what a read found.
+type State struct {
+	Target   Target
+	Workload workload.Workload
+	// Owner is nil when nothing is known to deploy the workload.
+	Owner *owner.Owner
+	// Version changes with every write, by anyone. It is only compared for equality.
+	Version string
+	// Revision names the newest rollout, and is empty where there are none.
+	Revision string
+	// ModifiedBy is who last wrote it, if the platform says.
+	ModifiedBy string
+	// A platform has tags, whose names ignore case, or labels.
+	Tags, Labels map[string]string
+	// CameUp is true when the resource itself says that its newest revision has been ready. It may have failed since.
+	CameUp bool
+	// Images are the containers', in order.
+	Images []string
+	// Busy is true while a write is in progress. Workload then shows what was submitted.
+	Busy bool
+	// Failed is true when the last write failed. Workload may still show what was submitted.
+	Failed bool
+	// Cleanups are those that this workload can need.
+	Cleanups []CleanupKind
+}
+
+// Progress is how far a write has come.
+type Progress struct {
+	// Operation is what to poll. It may hold a signature: store it, never
+	// log it. When it is empty and Done is false, only reading can tell more.
+	Operation string
+	Done      bool
+	// Failure is the platform's reason, when the write is done and failed.
+	Failure string
+	// CorrelationID names the write in the platform's own logs.
+	CorrelationID string
+	// RetryAfter is how long the platform asks to be left alone.
+	RetryAfter time.Duration
+}
+
+// A CleanupKind is something that undoing an edit leaves to be done.
+type CleanupKind int
+
+const (
+	// ReleaseFields gives up Amend's claim on fields, where the platform records who set each.
+	ReleaseFields CleanupKind = iota
+	// Unblock removes what keeps a mended workload from recovering by itself.
+	Unblock
+	// Deactivate switches off a revision that the platform would leave running.
+	Deactivate
+)
+
+// A Cleanup asks for one of those.
+type Cleanup struct {
+	Kind CleanupKind
+	// Keys are the fields to release.
+	Keys []workload.Key
+	// Revision is the one to deactivate, and is empty if it is not known.
+	Revision string
+}
+
+// A SharedBudget is the state of a request limit as replicas share it.
+type SharedBudget struct {
+	// Swapped is false when another replica had changed it first.
+	Swapped bool
+	Version int64
+	State   []byte
+	// Now is on the clock that they share.
+	Now time.Time
+}

@@ -1,0 +1,143 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/rollout"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/workload"
+)
+
+// roleFor returns the role that an action needs, on all that the change or the rollout does.
+func roleFor(action change.Action) access.Role {
+	if action == change.Approve || action == change.Reject {
+		return access.Approver
+	}
+	return access.Editor
+}
+
+// whyNot returns why the caller may not take an action on a change or a rollout, whatever its state, or nil.
+func whyNot(by *access.Caller, action change.Action, hasRole bool, what string, author change.Actor) *Error {
+	if !hasRole {
+		return &Error{Kind: Forbidden, Code: "forbidden", Detail: fmt.Sprintf("%s is not an %s of all of this %s", by.Actor.Name, roleFor(action), what)}
+	} else if action == change.Approve && by.Actor.Overlaps(author) {
+		return &Error{Kind: Forbidden, Code: "own_change", Detail: "a " + what + " is approved by someone other than its author"}
+	}
+	return nil
+}
+
+func whyNotOnChange(by *access.Caller, action change.Action, c *change.Change) *Error {
+	return whyNot(by, action, by.CoversAll(roleFor(action), c.Target.Ref, c.Operations), "change", c.Actor)
+}
+
+func (s *Service) whyNotOnRollout(ctx context.Context, by *access.Caller, action change.Action, r rollout.Rollout) (*Error, error) {
+	holds, err := s.holds(ctx, by, roleFor(action), r)
+	return whyNot(by, action, holds && by.IsAnywhere(roleFor(action)), "rollout", r.Change.Actor), err
+}
+
+// DecideChange approves, rejects or cancels a change. One that is running is rolled back, and is not done until then.
+func (s *Service) DecideChange(ctx context.Context, by *access.Caller, id string, action change.Action, reason string) (change.Change, error) {
+	c, err := s.Get(ctx, by, id)
+	if err != nil {
+		return c, err
+	} else if refusal := whyNotOnChange(by, action, &c); refusal != nil {
+		return c, s.Refuse(ctx, by, &c.Target, refusal)
+	}
+	d := change.Decision{Action: action, By: by.Actor, At: time.Now()}
+	if d.Reason, err = s.withoutSecrets(ctx, c.Target, reason, knownTo(by, c.Target.Ref, c.Operations, false)); err != nil {
+		return c, err
+	}
+	// A hook's change is accepted without a read, and so without a diff.
+	if action == change.Approve && c.State == change.AwaitingApproval && c.Approval.Shown == nil && !d.At.After(c.Approval.ExpiresAt) {
+		c, err = s.fixDiff(ctx, c)
+		return c, cmp.Or[error](err, &Error{Kind: Conflict, Code: "diff_not_seen", Detail: "nobody has seen this change's diff yet; read the change, and then approve it"})
+	}
+	c, err = s.store.DecideChange(ctx, id, d)
+	switch s.wake(); {
+	case !errors.Is(err, change.ErrWrongState):
+		return c, queueError(err, c.Target)
+	case action == change.Cancel:
+		return c, &Error{Kind: Conflict, Code: "not_cancellable", Detail: fmt.Sprintf("the change has already ended %s; revert it instead", c.State)}
+	case c.State == change.AwaitingApproval:
+		return c, &Error{Kind: Conflict, Code: change.ApprovalExpired.Code, Detail: "the time to approve this change has passed; its author can send it again"}
+	}
+	return c, &Error{Kind: Conflict, Code: "not_awaiting_approval", Detail: fmt.Sprintf("the change is %s", c.State)}
+}
+
+// DecideRollout takes any action on a rollout.
+func (s *Service) DecideRollout(ctx context.Context, by *access.Caller, id string, action change.Action, reason string) (rollout.Rollout, error) {
+	r, err := s.Rollout(ctx, by, id)
+	if err != nil {
+		return r, err
+	}
+	if refusal, err := s.whyNotOnRollout(ctx, by, action, r); err != nil {
+		return r, err
+	} else if refusal != nil {
+		return r, s.Refuse(ctx, by, nil, refusal)
+	}
+	// Masking a value that the caller does not know would confirm a guess at it.
+	known := knownTo(by, "", r.Change.Operations, by.Actor.ID == r.Change.Actor.ID)
+	reason = secret.ScrubNote(reason, r.Sensitive.Among(workload.Workload{}, known, nil))
+	r, err = s.store.DecideRollout(ctx, id, change.Decision{Action: action, By: by.Actor, Reason: reason, At: time.Now()})
+	if s.wake(); errors.Is(err, change.ErrWrongState) {
+		return r, &Error{Kind: Conflict, Code: "wrong_rollout_state", Detail: fmt.Sprintf("the rollout is %s, so there is nothing to %s", strings.ReplaceAll(string(r.State), "_", " "), action)}
+	}
+	return r, err
+}
+
+// ChangeActions returns what the caller can do to a change as it is.
+func ChangeActions(by *access.Caller, c *change.Change) (actions []change.Action) {
+	if c.State == change.AwaitingApproval && whyNotOnChange(by, change.Approve, c) == nil && !c.Approval.Has(by.Actor) {
+		actions = append(actions, change.Approve, change.Reject)
+	}
+	if !c.State.Done() && c.CancelledBy == "" && whyNotOnChange(by, change.Cancel, c) == nil {
+		actions = append(actions, change.Cancel)
+	}
+	return actions
+}
+
+// RolloutActions returns what the caller can do to a rollout as it is.
+func (s *Service) RolloutActions(ctx context.Context, by *access.Caller, r rollout.Rollout) (actions []change.Action, _ error) {
+	for _, action := range map[change.State][]change.Action{change.AwaitingApproval: {change.Approve, change.Reject, change.Cancel},
+		rollout.Running: {change.Pause, change.Cancel}, rollout.Paused: {change.Resume, change.Cancel}}[r.State] {
+		if refusal, err := s.whyNotOnRollout(ctx, by, action, r); err != nil {
+			return nil, err
+		} else if refusal == nil && (action != change.Approve || !r.Approval.Has(by.Actor)) {
+			actions = append(actions, action)
+		}
+	}
+	return actions, nil
+}
+
+// WithDiff gives a change that awaits approval the diff that its approvers will
+// all see, if it has none yet and the platform answers.
+func (s *Service) WithDiff(ctx context.Context, c change.Change) change.Change {
+	if shown, err := s.fixDiff(ctx, c); err == nil {
+		return shown
+	}
+	return c
+}
+
+func (s *Service) fixDiff(ctx context.Context, c change.Change) (change.Change, error) {
+	if c.State != change.AwaitingApproval || c.Approval.Shown != nil {
+		return c, nil
+	}
+	readCtx, cancel := context.WithTimeout(ctx, earlyReadTimeout)
+	defer cancel()
+	live, err := s.platforms.Read(readCtx, c.Target.Ref)
+	if err != nil {
+		return c, fromPlatform(err, nil)
+	}
+	result, refusal := workload.Apply(live.State().Workload, workload.Unconditional(c.Operations))
+	if refusal != nil {
+		return c, refused(*refusal)
+	}
+	return s.store.FixDiff(ctx, c.ID, result.Steps)
+}

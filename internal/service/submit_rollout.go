@@ -1,0 +1,247 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/rollout"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A RolloutRequest asks for one change on many targets, or for an earlier rollout to be undone.
+// Its JSON goes into digests, as a Request's does.
+type RolloutRequest struct {
+	// Request has no target. In a revert it has no operations either.
+	Request
+	Targets  []string          `json:"Targets"`
+	Selector *rollout.Selector `json:"Selector"`
+	// Reverts is a rollout's id, and Force is as for one change.
+	Reverts string `json:"Reverts"`
+	Force   bool   `json:"Force"`
+	// Waves and MaxFailures are nil for the default.
+	Waves       []rollout.Size `json:"Waves"`
+	MaxFailures *rollout.Size  `json:"MaxFailures"`
+}
+
+// A RolloutPlan is what a rollout would do.
+type RolloutPlan struct {
+	Waves     []int
+	Approvals int
+	Targets   []TargetPlan
+}
+
+// A draft is a rollout that has been checked and authorised.
+type draft struct {
+	fleet
+	rollout.Rollout
+	members []rollout.Member
+	// undone has, in a revert, the changes to undo.
+	undone map[string]*change.Change
+}
+
+func (d *draft) request(m rollout.Member) change.Request {
+	req := d.Change
+	req.Operations = d.Operations(d.undone[m.Reverts])
+	return req
+}
+
+func (d *draft) targetIDs() (ids []string) {
+	for _, m := range d.members {
+		ids = append(ids, m.Target.ID)
+	}
+	return ids
+}
+
+// SubmitRollout commits a rollout, or returns the one that its idempotency key already made.
+func (s *Service) SubmitRollout(ctx context.Context, by *access.Caller, req RolloutRequest) (rollout.Rollout, error) {
+	asked, err := json.Marshal(req, json.Deterministic(true))
+	if err != nil {
+		return rollout.Rollout{}, err
+	}
+	// A repeat is looked for first, since its own first try may have changed what a selector finds.
+	repeat := s.store.RolloutRepeat(by.Actor, req.IdempotencyKey, asked)
+	r, err := once(ctx, s, func() store.Repeat { return repeat }, true, s.store.Rollout, func() (rollout.Rollout, error) {
+		d, err := s.draft(ctx, by, req)
+		if err != nil {
+			return rollout.Rollout{}, err
+		}
+		r, err := s.store.AcceptRollout(ctx, d.Rollout, d.members, repeat)
+		if err == nil {
+			s.log.InfoContext(ctx, change.EventRolloutAccepted, "rollout", r.ID, "targets", len(d.members), "actor", by.Actor.ID)
+		}
+		return r, err
+	})
+	return r, queueError(err, change.Target{})
+}
+
+// PlanRollout shows what SubmitRollout would do.
+func (s *Service) PlanRollout(ctx context.Context, by *access.Caller, req RolloutRequest) (RolloutPlan, error) {
+	d, err := s.draft(ctx, by, req)
+	if err != nil {
+		return RolloutPlan{}, err
+	}
+	return s.planMembers(ctx, d, d.request)
+}
+
+// PlanRemainder shows what a rollout would now do to the targets that it has not reached.
+func (s *Service) PlanRemainder(ctx context.Context, by *access.Caller, id string) (plan RolloutPlan, err error) {
+	r, err := s.Rollout(ctx, by, id)
+	if err != nil {
+		return plan, err
+	} else if r.Done() {
+		return plan, &Error{Kind: Conflict, Code: "rollout_done", Detail: fmt.Sprintf("the rollout has ended %s, and will do nothing more", r.State)}
+	}
+	d := draft{Rollout: r}
+	if d.members, err = s.store.RolloutTargets(ctx, id, store.RolloutTargetQuery{States: []string{string(rollout.Pending)}}); err == nil {
+		d.undone, err = s.changesOf(ctx, d.members, func(p rollout.Member) string { return p.Reverts })
+	}
+	if err != nil {
+		return plan, err
+	}
+	return s.planMembers(ctx, &d, func(m rollout.Member) change.Request { // what is expected would test a guess for whoever may only look
+		return change.Request{Operations: workload.Unconditional(d.request(m).Operations)}
+	})
+}
+
+func (s *Service) draft(ctx context.Context, by *access.Caller, req RolloutRequest) (_ *draft, err error) {
+	if !by.IsAnywhere(access.Editor) {
+		return nil, s.forbid(ctx, by, nil, "%s is not an editor of any target", by.Actor.Name)
+	}
+	d := &draft{}
+	d.Request = rollout.Request{Selector: req.Selector, RevertsRollout: req.Reverts, Force: req.Force, Change: change.Request{
+		Actor: by.Actor, Operations: req.Operations, Gate: req.Gate, Labels: req.Labels, Override: req.Override, MayBlockOwner: req.MayBlockOwner}}
+	// A revert hurries, and one conflict should not leave the rest as they are.
+	waves, maxFailures := []rollout.Size{{Percent: 100}}, rollout.Size{Percent: 100}
+	if req.Reverts != "" {
+		err = s.draftRevert(ctx, by, d)
+	} else {
+		waves, maxFailures, err = rollout.DefaultWaves, rollout.Size{}, s.draftChange(ctx, by, req, d)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if req.Waves != nil {
+		waves = req.Waves
+	}
+	if req.MaxFailures != nil {
+		maxFailures = *req.MaxFailures
+	}
+	err = s.authoriseEach(ctx, by, d, req.Reason)
+	d.MaxFailures = maxFailures.AtMost(len(d.members))
+	d.Rollout = rollout.New(d.Request, d.Approval, d.members, waves)
+	return d, err
+}
+
+func (s *Service) draftChange(ctx context.Context, by *access.Caller, req RolloutRequest, d *draft) (err error) {
+	if refusals := workload.Validate(req.Operations); len(refusals) > 0 {
+		return refused(refusals...)
+	}
+	if d.fleet, err = s.gather(ctx, by, req); err != nil {
+		return err
+	}
+	checked := map[string]bool{}
+	for _, t := range d.targets {
+		if d.members = append(d.members, rollout.Member{Target: t}); checked[t.Platform] {
+			continue
+		}
+		checked[t.Platform] = true
+		notices, refusals := s.Describe(t).Check(req.Operations)
+		if len(refusals) > 0 {
+			return refused(refusals...)
+		}
+		d.Change.Notices = append(d.Change.Notices, notices...)
+	}
+	return nil
+}
+
+func (s *Service) draftRevert(ctx context.Context, by *access.Caller, d *draft) error {
+	r, err := s.Rollout(ctx, by, d.RevertsRollout)
+	if err != nil {
+		return err
+	} else if !r.Done() {
+		return &Error{Kind: Conflict, Code: "rollout_not_done", Detail: fmt.Sprintf("the rollout is still %s; cancel it, and revert it when it has ended", r.State)}
+	}
+	for _, op := range r.Names() {
+		d.Undone = append(d.Undone, op.Key)
+	}
+	members, err := s.store.RolloutTargets(ctx, r.ID, store.RolloutTargetQuery{})
+	if err == nil {
+		d.undone, err = s.changesOf(ctx, members, func(p rollout.Member) string { return p.ChangeID })
+	}
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		if c := d.undone[m.ChangeID]; c != nil && c.Revertible() {
+			if err := needsErased(c.Inverse(d.Force)); err != nil {
+				return err
+			}
+			d.members = append(d.members, rollout.Member{Target: m.Target, Reverts: c.ID})
+		}
+	}
+	if len(d.members) == 0 {
+		return &Error{Kind: Conflict, Code: "nothing_to_revert", Detail: "the rollout left no edit in place"}
+	}
+	return nil
+}
+
+func (s *Service) changesOf(ctx context.Context, members []rollout.Member, id func(rollout.Member) string) (map[string]*change.Change, error) {
+	changes := map[string]*change.Change{}
+	for chunk := range slices.Chunk(members, 200) {
+		var ids []string
+		for _, m := range chunk {
+			ids = append(ids, id(m))
+		}
+		found, err := s.store.ChangesByID(ctx, ids)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(changes, found)
+	}
+	return changes, nil
+}
+
+// authoriseEach holds every target's change to the grants and policies. The rollout needs as many approvals as any of them.
+func (s *Service) authoriseEach(ctx context.Context, by *access.Caller, d *draft, reason string) error {
+	// A rollout's targets differ in what they mask, so its reason keeps no value that any of them could.
+	known, err := s.store.TargetsByID(ctx, d.targetIDs())
+	if err != nil {
+		return err
+	}
+	var marks secret.SensitiveNames
+	for _, stored := range known {
+		marks = append(marks, stored.Sensitive...)
+	}
+	marks = slices.Compact(slices.Sorted(slices.Values(marks)))
+	secrets := marks.With(d.Change.Operations).Among(workload.Workload{}, d.Change.Operations, nil)
+	for _, c := range d.undone {
+		known := slices.Concat(knownTo(by, c.Target.Ref, c.Operations, by.Actor.ID == c.Actor.ID), knownTo(by, c.Target.Ref, c.Inverse(true), false))
+		secrets = append(secrets, marks.Among(workload.Workload{}, known, nil)...)
+	}
+	d.Change.Reason = secret.ScrubNote(reason, slices.Compact(slices.Sorted(slices.Values(secrets))))
+
+	for i, m := range d.members {
+		sub := store.Submission{Target: m.Target, Request: d.request(m)}
+		if err := s.authorise(ctx, by, &sub); err != nil {
+			if e, ok := errors.AsType[*Error](err); ok && by.Is(access.Viewer, m.Target.Ref) {
+				e.Detail = m.Target.Name + ": " + e.Detail
+			} else if ok {
+				e.Detail = fmt.Sprintf("target %d: %s", i+1, e.Detail)
+			}
+			return err
+		}
+		d.Approval.Require(sub.Approval)
+		d.members[i].Lane = s.platforms.Lane(m.Target.Ref)
+		d.members[i].NeedsApproval = sub.Approval.Required > 0
+	}
+	return nil
+}

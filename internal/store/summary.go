@@ -1,0 +1,62 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/store/db"
+)
+
+// A Summary is a target with what last happened to it.
+type Summary struct {
+	// Target's owner includes Terraform.
+	change.Target
+	// LastChange may be nil, and DriftedAt is zero if it has never been edited from outside.
+	LastChange *change.Change
+	DriftedAt  time.Time
+}
+
+// RecordOwner records what deploys a target, if that is news.
+func (s *Store) RecordOwner(ctx context.Context, t change.Target, seen *owner.Owner) error {
+	if seen != nil {
+		seen = &owner.Owner{Tool: seen.Tool, Name: seen.Name}
+	}
+	now, _ := json.Marshal(seen) // it holds only text
+	if was, _ := json.Marshal(t.Owner); slices.Equal(now, was) {
+		return nil
+	}
+	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return q.SetOwner(ctx, t.ID, now) })
+}
+
+// Summaries returns a Summary for each target, in order.
+func (s *Store) Summaries(ctx context.Context, targets []change.Target) ([]Summary, error) {
+	summaries, ids, keys := make([]Summary, len(targets)), make([]string, len(targets)), make([]string, len(targets))
+	for i, t := range targets {
+		summaries[i].Target, ids[i], keys[i] = t, t.ID, t.Owner.DeclaredAs(t.Key)
+	}
+	return summaries, s.query(ctx, func(ctx context.Context, q *db.Queries) error {
+		rows, err := q.LatestActivity(ctx, ids)
+		if err != nil {
+			return err
+		}
+		var changeIDs []string
+		for _, row := range rows {
+			changeIDs = append(changeIDs, row.ChangeID)
+		}
+		changes, err := s.byID(ctx, q, changeIDs)
+		if err != nil {
+			return err
+		}
+		resources, err := declared(ctx, q, keys...)
+		for _, row := range rows {
+			i := slices.Index(ids, row.ID)
+			summaries[i].LastChange, summaries[i].DriftedAt, summaries[i].Owner = changes[row.ChangeID], row.DriftedAt, targets[i].Owner.Under(resources[keys[i]])
+		}
+		return err
+	})
+}
