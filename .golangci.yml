@@ -2,7 +2,9 @@ version: "2"
 linters:
   enable:
     - bodyclose
+    - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - gocyclo
     - misspell
@@ -15,6 +17,18 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    depguard:
+      rules:
+        pure:
+          files: ["**/internal/{workload,secret,owner,remote,change,batch,rollout}/*.go", "!$test"]
+          deny:
+            - {pkg: context}
+            - {pkg: net/http}
+            - {pkg: os}
+            - {pkg: github.com/amend/amend/internal/platform}
+            - {pkg: github.com/amend/amend/internal/store}
+    forbidigo:
+      forbid: [{pattern: '^time\.(Now|Since|Until|Sleep)$', msg: a pure package is given the time}]
     gocyclo:
       min-complexity: 22
     gocritic:
@@ -27,6 +41,8 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      - {path-except: internal/(workload|secret|owner|remote|change|batch|rollout)/, linters: [forbidigo]}
+      - {path: _test\.go, linters: [forbidigo]}
       # Tests read as sentences with the rig's names unqualified.
       - {path: _test\.go, text: dot-imports}
       # These hand each response to client.Decode, which closes it.

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/amend/amend/internal/repeat"
@@ -125,3 +126,6 @@ func ParsePort(text string) *Port {
 	}
 	return &port
 }
+
+// Title returns the actor's name, with whom it acts for.
+func (a Actor) Title() string { return strings.TrimSuffix(a.Name+" for "+a.OnBehalfOf, " for ") }

@@ -112,7 +112,7 @@ func (d *decider) enter(p Phase) { d.Batch.Phase, d.Batch.Since = p, d.facts.Now
 
 // log adds an event about the batch's write.
 func (d *decider) log(eventType string, failure *change.Failure) *change.Event {
-	event := change.TargetEvent(eventType, d.facts.Target)
+	event := d.facts.Target.Event(eventType)
 	event.Error = failure
 	for _, c := range d.writers() {
 		event.ChangeIDs = append(event.ChangeIDs, c.ID)

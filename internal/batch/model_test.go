@@ -3,6 +3,7 @@ package batch_test
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/amend/amend/internal/remote"
@@ -73,11 +74,11 @@ func (t template) with(name, value string) template {
 }
 
 func (t template) String() string {
-	text := t.image
+	words := []string{t.image}
 	for _, v := range t.env {
-		text += " " + v.Name + "=" + *v.Value
+		words = append(words, v.Name+"="+*v.Value)
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 func newApp(t template) app {

@@ -79,7 +79,7 @@ func TestTheRulesOfHealthAndRollback(t *testing.T) {
 			for _, c := range w.changes {
 				ends = append(ends, summary(c.Change))
 			}
-			if got, live := strings.Join(ends, ", "), strings.TrimSpace(w.app.template.String()); got != r.ends || live != r.live || w.writes != r.writes || w.broken != nil {
+			if got, live := strings.Join(ends, ", "), strings.TrimSpace(w.app.String()); got != r.ends || live != r.live || w.writes != r.writes || w.broken != nil {
 				t.Errorf("it ended %q with [%s] after %d writes:\n%s", got, live, w.writes, strings.Join(w.trace, "\n"))
 			}
 		})

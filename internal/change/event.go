@@ -133,14 +133,14 @@ func (e Event) By(actor Actor, reason string) Event {
 	return e
 }
 
-// TargetEvent starts an event about a target.
-func TargetEvent(eventType string, t Target) Event {
+// Event starts an event about the target.
+func (t Target) Event(eventType string) Event {
 	return Event{Type: eventType, Target: &EventTarget{ID: t.ID, Ref: t.Ref, Name: t.Name}}
 }
 
-// ChangeEvent starts an event about a change.
-func ChangeEvent(eventType string, c *Change) Event {
-	e := TargetEvent(eventType, c.Target)
+// Event starts an event about the change.
+func (c *Change) Event(eventType string) Event {
+	e := c.Target.Event(eventType)
 	e.ChangeID = c.ID
 	return e
 }

@@ -94,7 +94,7 @@ func (h *history) Run(s *session) error {
 		if len(names) > 3 {
 			names = append(names[:3], "…")
 		}
-		rows = append(rows, []string{c.ID, when(c.CreatedAt), c.Target.Name, string(c.State), actorName(c.Actor), strings.Join(names, ","), c.Reason})
+		rows = append(rows, []string{c.ID, when(c.CreatedAt), c.Target.Name, string(c.State), c.Actor.Title(), strings.Join(names, ","), c.Reason})
 	}
 	s.table(all, "CHANGE TIME TARGET STATE BY NAMES REASON", rows)
 	return nil
@@ -111,7 +111,7 @@ func (c *show) Run(s *session) error {
 		return err
 	}
 	if !s.json {
-		s.line("", "%s by %s at %s", change.Target.Ref, actorName(change.Actor), when(change.CreatedAt))
+		s.line("", "%s by %s at %s", change.Target.Ref, change.Actor.Title(), when(change.CreatedAt))
 		for _, field := range [][2]string{{"reason", change.Reason}, {"reverts", change.Reverts}, {"commit", change.Actor.Commit}, {"run", change.Actor.RunURL}} {
 			if field[1] != "" {
 				s.line("", "%s: %s", field[0], field[1])
@@ -187,7 +187,7 @@ func (a *approve) Run(s *session) error {
 	if err != nil {
 		return err
 	} else if !s.json {
-		s.line("", "Approving, on %s by %s:", seen.Target.Ref, actorName(seen.Actor))
+		s.line("", "Approving, on %s by %s:", seen.Target.Ref, seen.Actor.Title())
 		s.diff(seen.Diff)
 	}
 	c, err := client.Retry[client.Change](s.ctx, func() (*http.Response, error) {

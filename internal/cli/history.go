@@ -40,7 +40,7 @@ func (b *blame) Run(s *session) error {
 	}
 	var rows [][]string
 	for _, e := range list.Items {
-		rows = append(rows, []string{e.Container, e.Name, when(e.Time), actorName(e.Actor), cmp.Or(e.ChangeID, string(e.Source)), e.Reason, describe(&e.Current)})
+		rows = append(rows, []string{e.Container, e.Name, when(e.Time), e.Actor.Title(), cmp.Or(e.ChangeID, string(e.Source)), e.Reason, describe(&e.Current)})
 	}
 	s.table(list, "CONTAINER NAME SINCE BY FROM REASON VALUE", rows)
 	return nil
@@ -135,7 +135,7 @@ func (p *printer) event(e client.Event) {
 		return
 	}
 	p.line("", "%s", strings.Join(strings.Fields(strings.Join([]string{when(e.Time), e.Type, e.Target.Name, e.ChangeID, string(e.State),
-		actorName(e.Actor), e.CorrelationID, cmp.Or(e.Error, &client.Failure{}).Detail}, " ")), " "))
+		e.Actor.Title(), e.CorrelationID, cmp.Or(e.Error, &client.Failure{}).Detail}, " ")), " "))
 }
 
 type watch struct {

@@ -141,13 +141,6 @@ func (p *printer) advice(warnings []client.Notice, permanent []client.Snippet) {
 	}
 }
 
-func actorName(a client.Actor) string {
-	if a.OnBehalfOf != "" {
-		return a.Name + " for " + a.OnBehalfOf
-	}
-	return a.Name
-}
-
 func (p *printer) change(c *client.Change) {
 	if p.progress(""); p.json {
 		p.printJSON(c)

@@ -171,7 +171,7 @@ func (r *rolloutList) Run(s *session) error {
 	}
 	var rows [][]string
 	for _, item := range page.Items {
-		rows = append(rows, []string{item.ID, when(item.CreatedAt), string(item.State), fmt.Sprintf("%d/%d", item.Progress.Succeeded, item.Progress.Total), actorName(item.Actor), item.Reason})
+		rows = append(rows, []string{item.ID, when(item.CreatedAt), string(item.State), fmt.Sprintf("%d/%d", item.Progress.Succeeded, item.Progress.Total), item.Actor.Title(), item.Reason})
 	}
 	s.table(page, "ROLLOUT TIME STATE SUCCEEDED BY REASON", rows)
 	return nil

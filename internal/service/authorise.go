@@ -62,7 +62,7 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 
 // Reveal returns a live variable or probe unmasked, once that has been logged.
 func (s *Service) Reveal(ctx context.Context, by *access.Caller, target string, key workload.Key, reason string) (*workload.Setting, error) {
-	t, err := s.visible(ctx, by, target)
+	t, err := s.Target(ctx, by, target)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (s *Service) Reveal(ctx context.Context, by *access.Caller, target string, 
 	if step.Old() == nil {
 		return nil, &Error{Kind: NotFound, Code: "setting_not_found", Detail: step.Key.String() + " does not exist"}
 	}
-	event := change.TargetEvent(change.EventRevealed, t)
+	event := t.Event(change.EventRevealed)
 	event.Actor, event.Operations = &by.Actor, []change.EventEdit{{Key: step.Key}}
 	if event.Reason, err = s.withoutSecrets(ctx, t, reason, []workload.Operation{{Key: key, Set: step.Old()}}); err != nil {
 		return nil, err

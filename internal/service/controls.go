@@ -48,7 +48,7 @@ func (s *Service) Abandon(ctx context.Context, by *access.Caller, target, reason
 
 // administered resolves a target of which the caller must be an admin.
 func (s *Service) administered(ctx context.Context, by *access.Caller, target string) (change.Target, error) {
-	t, err := s.visible(ctx, by, target)
+	t, err := s.Target(ctx, by, target)
 	if err == nil && !by.Is(access.Admin, t.Ref) {
 		return t, s.forbid(ctx, by, &t, "%s is not an admin of this target", by.Actor.Name)
 	}

@@ -27,7 +27,7 @@ type Import struct {
 // Import commits a change made from a .env file. Its errors give the file's lines.
 func (s *Service) Import(ctx context.Context, by *access.Caller, in Import) (change.Change, error) {
 	invalid := func(detail string) error { return &Error{Kind: Invalid, Code: "invalid_env_file", Detail: detail} }
-	if _, err := s.visible(ctx, by, in.Target); err != nil {
+	if _, err := s.Target(ctx, by, in.Target); err != nil {
 		return change.Change{}, err
 	}
 	entries, err := envfile.Parse(in.File)

@@ -18,7 +18,7 @@ func (s *Service) ReadAt(ctx context.Context, by *access.Caller, target string, 
 	if at == nil {
 		return s.Read(ctx, by, target)
 	}
-	t, err := s.visible(ctx, by, target)
+	t, err := s.Target(ctx, by, target)
 	if err != nil {
 		return Reading{}, err
 	}

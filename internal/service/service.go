@@ -39,7 +39,7 @@ func New(s *store.Store, platforms platform.Set, keeper *access.Keeper, log *slo
 func (s *Service) Refuse(ctx context.Context, by *access.Caller, t *change.Target, refusal *Error) error {
 	event := change.Event{Type: change.EventRefused}
 	if t != nil {
-		event = change.TargetEvent(change.EventRefused, *t)
+		event = t.Event(change.EventRefused)
 	}
 	event.Actor, event.Error = &by.Actor, &change.Failure{Code: refusal.Code, Detail: refusal.Detail}
 	s.log.InfoContext(ctx, change.EventRefused, "actor", by.Actor.ID, "code", refusal.Code)
@@ -78,7 +78,7 @@ func (s *Service) targetIDs(ctx context.Context, by *access.Caller, target strin
 	if target == "" {
 		return nil, nil
 	} else if !strings.Contains(target, "*") {
-		t, err := s.visible(ctx, by, target)
+		t, err := s.Target(ctx, by, target)
 		return []string{t.ID}, err
 	}
 	var pattern access.TargetPattern

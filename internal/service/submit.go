@@ -53,7 +53,7 @@ var errStale = &Error{Kind: Stale, Code: change.CodeStaleETag, Detail: "the targ
 // Submit commits a change, or returns the one that its idempotency key already made.
 func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (change.Change, error) {
 	if req.RestoreTo != nil { // a repeat is looked for first, since its own first try leaves nothing to restore
-		t, err := s.visible(ctx, by, req.Target)
+		t, err := s.Target(ctx, by, req.Target)
 		if err != nil {
 			return change.Change{}, err
 		}

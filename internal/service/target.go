@@ -44,15 +44,6 @@ func (s *Service) resolve(ctx context.Context, by *access.Caller, text string) (
 	return s.resolveName(ctx, by, text)
 }
 
-// Target returns a target that the caller may see, without a call to its platform.
-func (s *Service) Target(ctx context.Context, by *access.Caller, text string) (change.Target, error) {
-	t, err := s.visible(ctx, by, text)
-	if err != nil {
-		return change.Target{}, err
-	}
-	return t, nil
-}
-
 // writable resolves a target that must be in scope, which a stored one may have left since.
 func (s *Service) writable(ctx context.Context, by *access.Caller, text string) (change.Target, error) {
 	t, err := s.resolve(ctx, by, text)
@@ -64,11 +55,11 @@ func (s *Service) writable(ctx context.Context, by *access.Caller, text string) 
 	return t, err
 }
 
-// visible resolves a target that the caller must be allowed to see.
-func (s *Service) visible(ctx context.Context, by *access.Caller, text string) (change.Target, error) {
+// Target resolves a target that the caller must be allowed to see, without a call to its platform.
+func (s *Service) Target(ctx context.Context, by *access.Caller, text string) (change.Target, error) {
 	t, err := s.resolve(ctx, by, text)
 	if err == nil && !by.Is(access.Viewer, t.Ref) {
-		return t, s.forbid(ctx, by, &t, "no grant lets %s see this target", by.Actor.Name)
+		return change.Target{}, s.forbid(ctx, by, &t, "no grant lets %s see this target", by.Actor.Name)
 	}
 	return t, err
 }
@@ -132,7 +123,7 @@ type Reading struct {
 
 // Read fetches a target from its platform.
 func (s *Service) Read(ctx context.Context, by *access.Caller, target string) (Reading, error) {
-	t, err := s.visible(ctx, by, target)
+	t, err := s.Target(ctx, by, target)
 	if err != nil {
 		return Reading{}, err
 	}

@@ -17,9 +17,9 @@ const maxLoadBytes = 16 << 20
 var ErrChanged = errors.New("a change has moved on since it was read")
 
 // Change returns the change with that id.
-func (s *Store) Change(ctx context.Context, id string) (c change.Change, _ error) {
-	found, err := fetch(ctx, s, func(ctx context.Context, q *db.Queries) (*change.Change, error) { return s.getChange(ctx, q, id) })
-	return *cmp.Or(found, &c), err
+func (s *Store) Change(ctx context.Context, id string) (change.Change, error) {
+	c, err := s.getChange(ctx, s.q, id)
+	return *cmp.Or(c, &change.Change{}), err
 }
 
 // A ChangeQuery selects a page of changes. Zero fields select everything.
@@ -51,28 +51,24 @@ func (s *Store) Changes(ctx context.Context, query ChangeQuery) (changes []*chan
 	if query.BeforeID != "" {
 		params.BeforeID = min(params.BeforeID, query.BeforeID)
 	}
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		var rows []db.Change
-		// One target has fewer changes than a name, an actor or a word does, though more than a label.
-		if terms := query.terms(); len(terms) > 0 && (params.TargetID == "" || len(query.Labels) > 0) {
-			rows, err = q.SearchChanges(ctx, db.SearchChangesParams{Term: terms[0], MoreTerms: terms[1:], FromID: params.FromID, BeforeID: params.BeforeID,
-				TargetID: params.TargetID, TargetIds: params.TargetIds, State: params.State, RowLimit: params.RowLimit})
-		} else {
-			rows, err = q.ListChanges(ctx, params)
-		}
-		if err != nil {
-			return err
-		}
-		changes, err = s.load(ctx, q, withinBudget(rows[:min(len(rows), int(query.Limit))]))
-		more = len(rows) > len(changes)
-		return err
-	})
-	return changes, more, err
+	var rows []db.Change
+	// One target has fewer changes than a name, an actor or a word does, though more than a label.
+	if terms := query.terms(); len(terms) > 0 && (params.TargetID == "" || len(query.Labels) > 0) {
+		rows, err = s.q.SearchChanges(ctx, db.SearchChangesParams{Term: terms[0], MoreTerms: terms[1:], FromID: params.FromID, BeforeID: params.BeforeID,
+			TargetID: params.TargetID, TargetIds: params.TargetIds, State: params.State, RowLimit: params.RowLimit})
+	} else {
+		rows, err = s.q.ListChanges(ctx, params)
+	}
+	if err != nil {
+		return changes, more, err
+	}
+	changes, err = s.load(ctx, s.q, withinBudget(rows[:min(len(rows), int(query.Limit))]))
+	return changes, len(rows) > len(changes), err
 }
 
 // FinishedAmong returns those of the ids whose changes are done.
 func (s *Store) FinishedAmong(ctx context.Context, ids []string) ([]string, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) ([]string, error) { return q.FinishedAmong(ctx, ids) })
+	return s.q.FinishedAmong(ctx, ids)
 }
 
 // lockChange reads a change under the lock on its target.

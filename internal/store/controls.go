@@ -13,7 +13,7 @@ var ErrNotWriting = errors.New("the target has no open write")
 
 // Paused reports whether writing is paused for all targets.
 func (s *Store) Paused(ctx context.Context) (bool, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (bool, error) { return q.AllPaused(ctx) })
+	return s.q.AllPaused(ctx)
 }
 
 // SetPaused pauses or resumes writing for all targets. Only a difference is an event.
@@ -32,7 +32,7 @@ func (s *Store) SetPaused(ctx context.Context, paused bool, by change.Actor, rea
 
 // SetTargetPaused pauses or resumes writing for one target, and returns it.
 func (s *Store) SetTargetPaused(ctx context.Context, t change.Target, paused bool, by change.Actor, reason string) (change.Target, error) {
-	event := change.TargetEvent(change.EventTargetResumed, t)
+	event := t.Event(change.EventTargetResumed)
 	if event.Actor, event.Reason = &by, reason; paused {
 		event.Type = change.EventTargetPaused
 	}
@@ -67,8 +67,7 @@ func (s *Store) Abandon(ctx context.Context, t change.Target, by change.Actor, r
 		if changes, err = s.load(ctx, q, rows); err != nil {
 			return err
 		}
-		event := change.TargetEvent(change.EventWriteAbandoned, t)
-		event.Actor, event.Reason = &by, reason
+		event := t.Event(change.EventWriteAbandoned).By(by, reason)
 		was := statesOf(changes...)
 		for _, c := range changes {
 			event.ChangeIDs = append(event.ChangeIDs, c.ID)

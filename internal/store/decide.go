@@ -57,7 +57,7 @@ func (s *Store) decide(ctx context.Context, q *db.Queries, c *change.Change, d c
 			err = s.queueApproved(ctx, q, c)
 		}
 	}
-	event := change.ChangeEvent(eventType, c).By(d.By, d.Reason)
+	event := c.Event(eventType).By(d.By, d.Reason)
 	if err != nil {
 		return err
 	} else if c.State.Done() {
@@ -90,7 +90,7 @@ func (s *Store) queueApproved(ctx context.Context, q *db.Queries, c *change.Chan
 
 // ExpireApprovals rejects changes that have waited too long.
 func (s *Store) ExpireApprovals(ctx context.Context) error {
-	ids, err := fetch(ctx, s, func(ctx context.Context, q *db.Queries) ([]string, error) { return q.ExpiredChanges(ctx) })
+	ids, err := s.q.ExpiredChanges(ctx)
 	for _, id := range ids {
 		_, rejectErr := s.DecideChange(ctx, id, change.Decision{Action: change.Reject, By: change.System, Cause: &change.ApprovalExpired})
 		if !errors.Is(rejectErr, change.ErrWrongState) {

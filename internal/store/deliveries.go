@@ -12,7 +12,7 @@ import (
 
 // Record logs an event that goes with no other work.
 func (s *Store) Record(ctx context.Context, event change.Event) error {
-	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return insertEvents(ctx, q, event) })
+	return insertEvents(ctx, s.q, event)
 }
 
 // RecordConfig logs a version of the access file, once for all replicas, and starts its new subscribers.
@@ -27,9 +27,7 @@ func (s *Store) RecordConfig(ctx context.Context, digest string, subscribers []s
 		if changed, err := q.SetConfigDigest(ctx, digest); err != nil || changed == 0 {
 			return err
 		}
-		event := change.Event{Type: change.EventConfigLoaded}
-		event.Digest = digest
-		return insertEvents(ctx, q, event)
+		return insertEvents(ctx, q, change.Event{Type: change.EventConfigLoaded, Digest: digest})
 	})
 }
 
@@ -46,26 +44,22 @@ type Cursor struct {
 // ClaimSubscriber takes a turn of the given length. It returns ErrNotFound if
 // there is nothing to deliver, or it is not the time.
 func (s *Store) ClaimSubscriber(ctx context.Context, name string, length time.Duration) (Cursor, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (Cursor, error) {
-		row, err := q.ClaimSubscriber(ctx, length.Seconds(), name)
-		return Cursor{Position: row.Position, Failures: row.Failures, name: name, epoch: row.Epoch}, err
-	})
+	row, err := s.q.ClaimSubscriber(ctx, length.Seconds(), name)
+	return Cursor{Position: row.Position, Failures: row.Failures, name: name, epoch: row.Epoch}, err
 }
 
 // SaveCursor saves a cursor, and keeps every replica from claiming it for a while.
 func (s *Store) SaveCursor(ctx context.Context, c Cursor, hold time.Duration) error {
-	return s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		saved, err := q.AdvanceSubscriber(ctx, db.AdvanceSubscriberParams{Name: c.name, Epoch: c.epoch, Position: c.Position, Failures: c.Failures, Seconds: hold.Seconds()})
-		if err == nil && saved == 0 {
-			return ErrLeaseLost
-		}
-		return err
-	})
+	saved, err := s.q.AdvanceSubscriber(ctx, db.AdvanceSubscriberParams{Name: c.name, Epoch: c.epoch, Position: c.Position, Failures: c.Failures, Seconds: hold.Seconds()})
+	if err == nil && saved == 0 {
+		return ErrLeaseLost
+	}
+	return err
 }
 
 // SubscriberLag returns how many events a subscriber is behind.
 func (s *Store) SubscriberLag(ctx context.Context, name string) (int64, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (int64, error) { return q.SubscriberLag(ctx, name) })
+	return s.q.SubscriberLag(ctx, name)
 }
 
 // A Callback tells an Azure DevOps task how its change ended. It is stored encrypted, under its JSON names.
@@ -86,25 +80,22 @@ type DueCallback struct {
 
 // ClaimCallbacks returns those to send now. Each comes again, ever later, until it is deleted.
 func (s *Store) ClaimCallbacks(ctx context.Context) (due []DueCallback, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.ClaimCallbacks(ctx)
-		for _, row := range rows {
-			callback := DueCallback{ChangeID: row.ChangeID, State: change.State(row.State), Tries: row.Failures}
-			plaintext, err := s.ring.Open(row.KeyID, row.ChangeID, row.Ciphertext)
-			if err == nil {
-				err = json.Unmarshal(plaintext, &callback.Callback)
-			}
-			if err != nil {
-				return err
-			}
-			due = append(due, callback)
+	rows, err := s.q.ClaimCallbacks(ctx)
+	for _, row := range rows {
+		callback := DueCallback{ChangeID: row.ChangeID, State: change.State(row.State), Tries: row.Failures}
+		plaintext, err := s.ring.Open(row.KeyID, row.ChangeID, row.Ciphertext)
+		if err == nil {
+			err = json.Unmarshal(plaintext, &callback.Callback)
 		}
-		return err
-	})
+		if err != nil {
+			return due, err
+		}
+		due = append(due, callback)
+	}
 	return due, err
 }
 
 // DeleteCallback erases a callback with its token.
 func (s *Store) DeleteCallback(ctx context.Context, changeID string) error {
-	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return q.DeleteCallback(ctx, changeID) })
+	return s.q.DeleteCallback(ctx, changeID)
 }

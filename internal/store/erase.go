@@ -34,7 +34,7 @@ func (s *Store) Erase(ctx context.Context, t change.Target, name string, only []
 		if erased = len(gone); err != nil || erased == 0 {
 			return err
 		}
-		event := change.TargetEvent(change.EventErased, t)
+		event := t.Event(change.EventErased)
 		event.Actor, event.Reason, event.Erased = &by, reason, gone
 		return errors.Join(q.MarkErased(ctx, gone), insertEvents(ctx, q, event))
 	})
@@ -52,10 +52,10 @@ func (s *Store) EraseOld(ctx context.Context, retention time.Duration) (erased i
 		for _, row := range rows {
 			byTarget[row.TargetID] = append(byTarget[row.TargetID], row.ID)
 		}
-		targets, err := q.TargetsByID(ctx, slices.Collect(maps.Keys(byTarget)))
-		for _, row := range targets {
-			event := change.TargetEvent(change.EventErased, targetFrom(row.Target))
-			event.Actor, event.Reason, event.Erased = &change.System, fmt.Sprint("the retention period is ", retention), byTarget[row.Target.ID]
+		targets, err := targetsByID(ctx, q, slices.Collect(maps.Keys(byTarget)))
+		for id, t := range targets {
+			event := t.Event(change.EventErased).By(change.System, fmt.Sprint("the retention period is ", retention))
+			event.Erased = byTarget[id]
 			err = errors.Join(err, q.MarkErased(ctx, event.Erased), insertEvents(ctx, q, event))
 		}
 		return err

@@ -6,7 +6,7 @@ import (
 )
 
 func acceptedEvent(c *change.Change, values *sealer) change.Event {
-	e := change.ChangeEvent(change.EventAccepted, c).By(c.Actor, c.Reason)
+	e := c.Event(change.EventAccepted).By(c.Actor, c.Reason)
 	e.Time, e.State, e.Reverts, e.Override, e.Labels, e.RolloutID = c.CreatedAt, c.State, c.Reverts, c.Override, c.Labels, c.Rollout
 	for _, op := range c.Operations {
 		e.Operations = append(e.Operations, change.EventEdit{Key: op.Key, After: values.ref(op.Set)})
@@ -15,13 +15,13 @@ func acceptedEvent(c *change.Change, values *sealer) change.Event {
 }
 
 func finishedEvent(c *change.Change, values *sealer) change.Event {
-	e := change.ChangeEvent(change.EventFinished, c).By(c.Actor, "")
+	e := c.Event(change.EventFinished).By(c.Actor, "")
 	e.Time, e.State, e.Applied, e.Revision, e.Error, e.Diff = *c.FinishedAt, c.State, &c.Applied, c.Revision, c.Error, values.diff(c.Edits)
 	return e
 }
 
 func driftedEvent(d change.Drift, values *sealer) change.Event {
-	e := change.TargetEvent(change.EventDrifted, d.Target)
+	e := d.Target.Event(change.EventDrifted)
 	if e.Time, e.Applied, e.Undoes, e.Diff = d.SeenAt.UTC(), new(true), d.Undoes, values.diff(d.Edits); d.By != "" {
 		e.Actor = new(change.Outsider(d.By))
 	}

@@ -22,10 +22,7 @@ func (s *Store) stateAt(ctx context.Context, q *db.Queries, targetID string, at 
 
 // StateAt returns a target as it was last seen at a time, or ErrNotFound if it had not been seen by then.
 func (s *Store) StateAt(ctx context.Context, targetID string, at time.Time) (w workload.Workload, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		w, _, err = s.stateAt(ctx, q, targetID, at)
-		return err
-	})
+	w, _, err = s.stateAt(ctx, s.q, targetID, at)
 	return w, err
 }
 
@@ -64,29 +61,26 @@ func (s *Store) byID(ctx context.Context, q *db.Queries, ids []string) (map[stri
 
 // Origins returns the origin of each key.
 func (s *Store) Origins(ctx context.Context, targetID string, keys []workload.Key) (origins []Origin, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		firstSeen, err := q.FirstSeen(ctx, targetID)
-		if err != nil {
-			return err
+	firstSeen, err := s.q.FirstSeen(ctx, targetID)
+	if err != nil {
+		return origins, err
+	}
+	blame, err := blameOf(ctx, s.q, targetID)
+	if err != nil {
+		return origins, err
+	}
+	var ids []string
+	for _, key := range keys {
+		ids = append(ids, blame[blameKey(key)].ChangeID)
+	}
+	changes, err := s.byID(ctx, s.q, ids)
+	for _, key := range keys {
+		origin := Origin{Since: firstSeen}
+		if b, ok := blame[blameKey(key)]; ok {
+			origin = Origin{Since: b.Since, Change: changes[b.ChangeID], Outside: b.ChangeID == "", By: b.Outsider}
 		}
-		blame, err := blameOf(ctx, q, targetID)
-		if err != nil {
-			return err
-		}
-		var ids []string
-		for _, key := range keys {
-			ids = append(ids, blame[blameKey(key)].ChangeID)
-		}
-		changes, err := s.byID(ctx, q, ids)
-		for _, key := range keys {
-			origin := Origin{Since: firstSeen}
-			if b, ok := blame[blameKey(key)]; ok {
-				origin = Origin{Since: b.Since, Change: changes[b.ChangeID], Outside: b.ChangeID == "", By: b.Outsider}
-			}
-			origins = append(origins, origin)
-		}
-		return err
-	})
+		origins = append(origins, origin)
+	}
 	return origins, err
 }
 
@@ -105,19 +99,16 @@ func (s *Store) Drifts(ctx context.Context, query DriftQuery) (drifts []change.D
 	if len(query.TargetIDs) == 1 { // an index has one target's in order
 		params.TargetID, params.TargetIds = query.TargetIDs[0], nil
 	}
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.ListDrift(ctx, params)
-		if err != nil {
-			return err
-		}
-		drifts = make([]change.Drift, len(rows))
-		docs := make([]sealed, len(rows))
-		for i, row := range rows {
-			drifts[i], docs[i] = change.Drift{ID: row.ID, Target: targetFrom(row.Target), SeenAt: row.Since}, sealed{row.Drift, &drifts[i], row.Since}
-		}
-		return s.unseal(ctx, q, docs)
-	})
-	return drifts, err
+	rows, err := s.q.ListDrift(ctx, params)
+	if err != nil {
+		return drifts, err
+	}
+	drifts = make([]change.Drift, len(rows))
+	docs := make([]sealed, len(rows))
+	for i, row := range rows {
+		drifts[i], docs[i] = change.Drift{ID: row.ID, Target: targetFrom(row.Target), SeenAt: row.Since}, sealed{row.Drift, &drifts[i], row.Since}
+	}
+	return drifts, s.unseal(ctx, s.q, docs)
 }
 
 // Timeline returns the events of a change and of the writes that carried it.
@@ -125,18 +116,15 @@ func (s *Store) Timeline(ctx context.Context, c change.Change) (entries []change
 	if err := s.PositionEvents(ctx); err != nil {
 		return nil, err
 	}
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.EventsDuring(ctx, c.Target.ID, c.ID, c.State.Done())
-		for _, row := range rows {
-			entry, err := decodeEntry(row.Position, row.Body)
-			if err != nil {
-				return err
-			}
-			if entry.ChangeID == c.ID || slices.Contains(entry.ChangeIDs, c.ID) {
-				entries = append(entries, entry)
-			}
+	rows, err := s.q.EventsDuring(ctx, c.Target.ID, c.ID, c.State.Done())
+	for _, row := range rows {
+		entry, err := decodeEntry(row.Position, row.Body)
+		if err != nil {
+			return entries, err
 		}
-		return err
-	})
+		if entry.ChangeID == c.ID || slices.Contains(entry.ChangeIDs, c.ID) {
+			entries = append(entries, entry)
+		}
+	}
 	return entries, err
 }

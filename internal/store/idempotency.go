@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/amend/amend/internal/change"
-	"github.com/amend/amend/internal/store/db"
 )
 
 // ErrKeyReused means that the caller has used the idempotency key for another request.
@@ -40,9 +39,7 @@ func (s *Store) Earlier(ctx context.Context, r Repeat) (string, error) {
 	if r.key == "" {
 		return "", nil
 	}
-	switch row, err := fetch(ctx, s, func(ctx context.Context, q *db.Queries) (db.FindByKeyRow, error) {
-		return q.FindByKey(ctx, r.rollout, r.actorID, r.key)
-	}); {
+	switch row, err := s.q.FindByKey(ctx, r.rollout, r.actorID, r.key); {
 	case errors.Is(err, ErrNotFound):
 		return "", nil
 	case err == nil && row.RequestHash != r.digest:

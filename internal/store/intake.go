@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/amend/amend/internal/store/db"
 )
 
 const (
@@ -79,7 +77,7 @@ func (in *intake) leave(a *arrival) bool {
 }
 
 func (s *Store) commitGroup(ctx context.Context, group []*arrival) {
-	err := s.query(ctx, func(ctx context.Context, q *db.Queries) error { return s.insert(ctx, q, group) })
+	err := s.insert(ctx, s.q, group)
 	for _, a := range group {
 		// One of them was refused, as a repeat is, and that rolled back the rest.
 		if err != nil && len(group) > 1 && !errors.Is(err, ErrUnavailable) {

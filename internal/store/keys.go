@@ -17,7 +17,7 @@ func (e *WrongKeyError) Error() string {
 
 // checkKeys fails unless everything that is stored can be opened.
 func (s *Store) checkKeys(ctx context.Context) error {
-	ids, err := s.keysInUse(ctx)
+	ids, err := s.q.KeysInUse(ctx)
 	for _, id := range ids {
 		if !s.ring.Has(id) {
 			return &WrongKeyError{KeyID: id}
@@ -26,25 +26,18 @@ func (s *Store) checkKeys(ctx context.Context) error {
 	return err
 }
 
-func (s *Store) keysInUse(ctx context.Context) ([]string, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) ([]string, error) { return q.KeysInUse(ctx) })
-}
-
 // wrappedKey returns the key of that name, which the first replica to ask makes.
 func (s *Store) wrappedKey(ctx context.Context, name string) (key keyring.Key, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		fresh := keyring.NewKey()
-		if err := q.InsertWrappedKey(ctx, name, s.ring.Current(), s.ring.Seal(name, fresh[:])); err != nil {
-			return err
-		}
-		row, err := q.GetWrappedKey(ctx, name)
-		if err != nil {
-			return err
-		}
-		raw, err := s.ring.Open(row.KeyID, name, row.Ciphertext)
-		copy(key[:], raw)
-		return err
-	})
+	fresh := keyring.NewKey()
+	if err := s.q.InsertWrappedKey(ctx, name, s.ring.Current(), s.ring.Seal(name, fresh[:])); err != nil {
+		return key, err
+	}
+	row, err := s.q.GetWrappedKey(ctx, name)
+	if err != nil {
+		return key, err
+	}
+	raw, err := s.ring.Open(row.KeyID, name, row.Ciphertext)
+	copy(key[:], raw)
 	return key, err
 }
 
@@ -52,7 +45,7 @@ func (s *Store) wrappedKey(ctx context.Context, name string) (key keyring.Key, e
 // one, and returns how many rows that was. It works in small transactions, so
 // servers can keep running and it can be stopped and run again.
 func (s *Store) Reencrypt(ctx context.Context) (total int, err error) {
-	ids, err := s.keysInUse(ctx)
+	ids, err := s.q.KeysInUse(ctx)
 	for _, id := range ids {
 		for moved := -1; id != s.ring.Current() && moved != 0 && err == nil; total += moved {
 			err = s.transact(ctx, func(ctx context.Context, q *db.Queries) (err error) {

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store/db"
@@ -35,14 +33,11 @@ type Lease struct {
 
 // Claim leases up to limit targets that are due, longest due first.
 func (s *Store) Claim(ctx context.Context, limit int32, length time.Duration) (leases []*Lease, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.Claim(ctx, length.Seconds(), fmt.Sprint(format), limit)
-		for _, row := range rows {
-			leases = append(leases, &Lease{Target: targetUnder(row.Target, row.AllPaused), Progress: row.Target.Progress,
-				store: s, epoch: row.Target.Epoch, length: length, claimedAt: row.Now, localAt: time.Now()})
-		}
-		return err
-	})
+	rows, err := s.q.Claim(ctx, length.Seconds(), fmt.Sprint(format), limit)
+	for _, row := range rows {
+		leases = append(leases, &Lease{Target: targetUnder(row.Target, row.AllPaused), Progress: row.Target.Progress,
+			store: s, epoch: row.Target.Epoch, length: length, claimedAt: row.Now, localAt: time.Now()})
+	}
 	return leases, err
 }
 
@@ -51,24 +46,19 @@ func (l *Lease) Now() time.Time { return l.claimedAt.Add(time.Since(l.localAt)) 
 
 // Renew extends the lease to its full length.
 func (l *Lease) Renew(ctx context.Context) error {
-	return l.store.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		renewed, err := q.Renew(ctx, l.length.Seconds(), l.Target.ID, l.epoch)
-		if err == nil && renewed == 0 {
-			return ErrLeaseLost
-		}
-		return err
-	})
+	renewed, err := l.store.q.Renew(ctx, l.length.Seconds(), l.Target.ID, l.epoch)
+	if err == nil && renewed == 0 {
+		return ErrLeaseLost
+	}
+	return err
 }
 
 // Changes returns, in order, those of the target's open batch or, if it has none, the head of its queue.
 func (l *Lease) Changes(ctx context.Context) (changes []*change.Change, err error) {
-	err = l.store.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.UnfinishedChanges(ctx, l.Target.ID, !l.Target.Writing, change.MaxBatch)
-		if err == nil {
-			changes, err = l.store.load(ctx, q, withinBudget(rows))
-		}
-		return err
-	})
+	rows, err := l.store.q.UnfinishedChanges(ctx, l.Target.ID, !l.Target.Writing, change.MaxBatch)
+	if err == nil {
+		changes, err = l.store.load(ctx, l.store.q, withinBudget(rows))
+	}
 	l.states = statesOf(changes...)
 	return changes, err
 }
@@ -99,7 +89,7 @@ func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
 	}
 	err = l.store.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		switch held, err := q.Fence(ctx, l.Target.ID, l.epoch); {
-		case errors.Is(err, pgx.ErrNoRows):
+		case errors.Is(err, ErrNotFound):
 			return ErrLeaseLost
 		case err != nil:
 			return err
@@ -128,10 +118,6 @@ func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
 
 // QueueStats returns the number of unfinished changes and the age of the oldest.
 func (s *Store) QueueStats(ctx context.Context) (depth int64, oldest time.Duration, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		row, err := q.QueueStats(ctx)
-		depth, oldest = row.Depth, time.Duration(row.OldestSeconds*float64(time.Second))
-		return err
-	})
-	return depth, oldest, err
+	row, err := s.q.QueueStats(ctx)
+	return row.Depth, time.Duration(row.OldestSeconds * float64(time.Second)), err
 }

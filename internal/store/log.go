@@ -39,7 +39,7 @@ func insertEvents(ctx context.Context, q *db.Queries, events ...change.Event) er
 // PositionEvents gives every committed event its position and its place in the tree. Any replica may call it at any time.
 func (s *Store) PositionEvents(ctx context.Context) error {
 	const chunk = 5000
-	more, err := fetch(ctx, s, func(ctx context.Context, q *db.Queries) (bool, error) { return q.AnyUnpositioned(ctx) })
+	more, err := s.q.AnyUnpositioned(ctx)
 	for more && err == nil {
 		err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 			head, err := q.LockLogHead(ctx)
@@ -67,16 +67,13 @@ func (s *Store) Entries(ctx context.Context, after int64, limit int32) (entries 
 	if err := s.PositionEvents(ctx); err != nil {
 		return nil, err
 	}
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.EventsAfter(ctx, after, limit)
-		for _, row := range rows {
-			entry, err := decodeEntry(row.Position, row.Body)
-			if err != nil {
-				return err
-			}
-			entries = append(entries, entry)
+	rows, err := s.q.EventsAfter(ctx, after, limit)
+	for _, row := range rows {
+		entry, err := decodeEntry(row.Position, row.Body)
+		if err != nil {
+			return entries, err
 		}
-		return err
-	})
+		entries = append(entries, entry)
+	}
 	return entries, err
 }

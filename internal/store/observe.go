@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store/db"
@@ -81,7 +79,7 @@ type observation struct {
 func (o *observation) record(ctx context.Context) error {
 	live := o.state.Workload
 	known, since, err := o.stateAt(ctx, o.q, o.target.ID, endOfTime)
-	if errors.Is(err, pgx.ErrNoRows) {
+	if errors.Is(err, ErrNotFound) {
 		return o.saveState(ctx, o.now, live, nil)
 	} else if err != nil {
 		return err

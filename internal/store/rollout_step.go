@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/remote"
@@ -20,13 +19,13 @@ import (
 // StepRollouts moves every rollout on. Each step is one transaction, which any replica may take
 // at any time. It reports whether it made any change, and returns the rollouts that have ended.
 func (s *Store) StepRollouts(ctx context.Context) (started bool, finished []rollout.Rollout, _ error) {
-	ids, err := fetch(ctx, s, func(ctx context.Context, q *db.Queries) ([]string, error) { return q.UnfinishedRollouts(ctx) })
+	ids, err := s.q.UnfinishedRollouts(ctx)
 	for _, id := range ids {
 		var r rollout.Rollout
 		var made bool
 		stepErr := s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 			row, err := q.ClaimRollout(ctx, id)
-			if errors.Is(err, pgx.ErrNoRows) {
+			if errors.Is(err, ErrNotFound) {
 				return nil
 			} else if err != nil {
 				return err

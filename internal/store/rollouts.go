@@ -63,11 +63,11 @@ func (s *Store) showRollout(ctx context.Context, q *db.Queries, row db.Rollout) 
 		return r, err
 	}
 	if r.Done() && r.FirstChange != "" && r.RevertsRollout == "" {
-		changes, err := s.byID(ctx, q, []string{r.FirstChange})
+		first, err := s.getChange(ctx, q, r.FirstChange)
 		if err != nil {
 			return r, err
 		}
-		r.Change.Operations = changes[r.FirstChange].Operations
+		r.Change.Operations = first.Operations
 	}
 	marks, err := q.RolloutMarks(ctx, r.ID)
 	r.Sensitive = secret.SensitiveNames(marks).With(r.Change.Operations)
@@ -76,22 +76,17 @@ func (s *Store) showRollout(ctx context.Context, q *db.Queries, row db.Rollout) 
 
 // Rollout returns the rollout with that id.
 func (s *Store) Rollout(ctx context.Context, id string) (r rollout.Rollout, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		row, err := q.GetRollout(ctx, id)
-		if err == nil {
-			r, err = s.showRollout(ctx, q, row)
-		}
-		return err
-	})
+	row, err := s.q.GetRollout(ctx, id)
+	if err == nil {
+		r, err = s.showRollout(ctx, s.q, row)
+	}
 	return r, err
 }
 
 // RolloutDone reports whether a rollout has ended, at less cost than reading it.
 func (s *Store) RolloutDone(ctx context.Context, id string) (bool, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (bool, error) {
-		row, err := q.GetRollout(ctx, id)
-		return row.FinishedAt != nil, err
-	})
+	row, err := s.q.GetRollout(ctx, id)
+	return row.FinishedAt != nil, err
 }
 
 // AnyHalted reports whether any of the changes belongs to a rollout that has been paused or stopped.
@@ -100,22 +95,19 @@ func (s *Store) AnyHalted(ctx context.Context, changes []*change.Change) (bool, 
 	for _, c := range changes {
 		ids = append(ids, c.Rollout)
 	}
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (bool, error) { return q.AnyHalted(ctx, ids) })
+	return s.q.AnyHalted(ctx, ids)
 }
 
 // Rollouts lists rollouts, newest first. An empty state or beforeID selects all.
 func (s *Store) Rollouts(ctx context.Context, state change.State, beforeID string, limit int32) (page []rollout.Rollout, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.ListRollouts(ctx, cmp.Or(beforeID, rolloutIDPrefix+"~"), string(state), limit)
-		for _, row := range rows {
-			r, err := s.showRollout(ctx, q, row)
-			if err != nil {
-				return err
-			}
-			page = append(page, r)
+	rows, err := s.q.ListRollouts(ctx, cmp.Or(beforeID, rolloutIDPrefix+"~"), string(state), limit)
+	for _, row := range rows {
+		r, err := s.showRollout(ctx, s.q, row)
+		if err != nil {
+			return page, err
 		}
-		return err
-	})
+		page = append(page, r)
+	}
 	return page, err
 }
 
@@ -127,14 +119,11 @@ type RolloutTargetQuery struct {
 
 // RolloutTargets lists the targets of a rollout.
 func (s *Store) RolloutTargets(ctx context.Context, id string, query RolloutTargetQuery) (targets []rollout.Member, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.ListRolloutTargets(ctx, db.ListRolloutTargetsParams{RolloutID: id, AfterPosition: query.After, States: query.States, RowLimit: cmp.Or(query.Limit, rollout.MaxTargets)})
-		for _, row := range rows {
-			targets = append(targets, rollout.Member{Target: targetFrom(row.Target), Position: int(row.Position), Wave: int(row.Wave),
-				NeedsApproval: row.NeedsApproval, Reverts: row.Reverts, State: change.State(row.State), ChangeID: row.ChangeID, Error: failureFrom(row.Error)})
-		}
-		return err
-	})
+	rows, err := s.q.ListRolloutTargets(ctx, db.ListRolloutTargetsParams{RolloutID: id, AfterPosition: query.After, States: query.States, RowLimit: cmp.Or(query.Limit, rollout.MaxTargets)})
+	for _, row := range rows {
+		targets = append(targets, rollout.Member{Target: targetFrom(row.Target), Position: int(row.Position), Wave: int(row.Wave),
+			NeedsApproval: row.NeedsApproval, Reverts: row.Reverts, State: change.State(row.State), ChangeID: row.ChangeID, Error: failureFrom(row.Error)})
+	}
 	return targets, err
 }
 
@@ -147,7 +136,5 @@ func failureFrom(stored []byte) (failure *change.Failure) {
 
 // ChangesByID returns the changes with those ids.
 func (s *Store) ChangesByID(ctx context.Context, ids []string) (map[string]*change.Change, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (map[string]*change.Change, error) {
-		return s.byID(ctx, q, ids)
-	})
+	return s.byID(ctx, s.q, ids)
 }

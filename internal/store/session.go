@@ -6,8 +6,6 @@ import (
 	"encoding/base64"
 	"strings"
 	"time"
-
-	"github.com/amend/amend/internal/store/db"
 )
 
 // Wrap encrypts data into text that any replica can open for the same purpose, and that nobody else can read or alter.
@@ -32,25 +30,20 @@ func (s *Store) sessionID(secret string) string { return s.hashKey.Hash("session
 func (s *Store) StartSession(ctx context.Context, identity []byte, until time.Time) (secret string, _ error) {
 	secret = rand.Text()
 	id := s.sessionID(secret)
-	return secret, s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		return q.InsertSession(ctx, id, s.Wrap(id, identity), until)
-	})
+	return secret, s.q.InsertSession(ctx, id, s.Wrap(id, identity), until)
 }
 
 // Session returns the identity that a secret stands for, or ErrNotFound.
 func (s *Store) Session(ctx context.Context, secret string) (identity []byte, err error) {
 	id := s.sessionID(secret)
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		wrapped, err := q.GetSession(ctx, id)
-		if err == nil {
-			identity, err = s.Unwrap(id, wrapped)
-		}
-		return err
-	})
+	wrapped, err := s.q.GetSession(ctx, id)
+	if err == nil {
+		identity, err = s.Unwrap(id, wrapped)
+	}
 	return identity, err
 }
 
 // EndSession ends a session on every replica.
 func (s *Store) EndSession(ctx context.Context, secret string) error {
-	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return q.DeleteSession(ctx, s.sessionID(secret)) })
+	return s.q.DeleteSession(ctx, s.sessionID(secret))
 }

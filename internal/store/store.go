@@ -10,7 +10,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -26,7 +25,7 @@ import (
 
 var (
 	// ErrNotFound means that there is no such row.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = pgx.ErrNoRows
 	// ErrUnavailable means that Postgres could not be reached or could not serve.
 	// A write that fails so may still have committed.
 	ErrUnavailable = errors.New("the database is unavailable")
@@ -36,13 +35,11 @@ var (
 // anything, such as a new state, kind or field of unfinished work; migration 00009 then keeps that one away.
 const format = 2
 
-// callTimeout bounds each use of the database, so that one that hangs is
-// reported like one that is down.
-const callTimeout = 8 * time.Second
-
 // A Store is safe for concurrent use, and any number may share a database.
 type Store struct {
-	pool                *pgxpool.Pool
+	pool *pgxpool.Pool
+	// q runs statements that each stand alone.
+	q                   *db.Queries
 	ring                *keyring.Ring
 	hashKey, signingKey keyring.Key
 	intake              intake
@@ -77,7 +74,7 @@ func Open(ctx context.Context, url string, ring *keyring.Ring, password func(con
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{pool: pool, ring: ring}
+	s := &Store{pool: pool, q: db.New(single{pool}), ring: ring}
 	if err = s.Ping(ctx); err == nil {
 		err = migrate(ctx, pool)
 	}
@@ -102,59 +99,6 @@ func (s *Store) Close() { s.pool.Close() }
 
 // Ping checks that the database answers.
 func (s *Store) Ping(ctx context.Context) error {
-	return s.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error { return conn.Ping(ctx) })
-}
-
-type work func(ctx context.Context, q *db.Queries) error
-
-// query runs statements that each stand alone.
-func (s *Store) query(ctx context.Context, do work) error {
-	return s.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error { return do(ctx, db.New(conn)) })
-}
-
-// fetch is query for statements that give a result.
-func fetch[T any](ctx context.Context, s *Store, do func(context.Context, *db.Queries) (T, error)) (result T, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) (err error) {
-		result, err = do(ctx, q)
-		return err
-	})
-	return result, err
-}
-
-// transact runs statements as one transaction.
-func (s *Store) transact(ctx context.Context, do work) error {
-	// The server ends the transaction of a frozen process, whose row locks
-	// would otherwise keep every other replica off its targets.
-	options := pgx.TxOptions{BeginQuery: fmt.Sprint("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '4s'; SET LOCAL amend.format = ", format)}
-	return s.withConn(ctx, func(ctx context.Context, conn *pgxpool.Conn) error {
-		return pgx.BeginTxFunc(ctx, conn, options, func(tx pgx.Tx) error { return do(ctx, db.New(tx)) })
-	})
-}
-
-func (s *Store) withConn(ctx context.Context, do func(context.Context, *pgxpool.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	conn, err := s.pool.Acquire(ctx)
-	if err != nil {
-		return classify(err, true)
-	}
-	defer conn.Release()
-	err = do(ctx, conn)
-	return classify(err, conn.Conn().IsClosed())
-}
-
-func classify(err error, disconnected bool) error {
-	if err == nil {
-		return nil
-	}
-	if errors.Is(err, pgx.ErrNoRows) {
-		return ErrNotFound
-	}
-	// The classes are: connection, transaction state (a read-only standby),
-	// rollback, resources, operator intervention and system error.
-	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	if disconnected || errors.Is(err, context.DeadlineExceeded) || ok && slices.Contains([]string{"08", "25", "40", "53", "57", "58"}, pgErr.Code[:2]) {
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	}
+	_, err := single{s.pool}.Exec(ctx, "-- ping")
 	return err
 }

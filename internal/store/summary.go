@@ -9,7 +9,6 @@ import (
 
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
-	"github.com/amend/amend/internal/store/db"
 )
 
 // A Summary is a target with what last happened to it.
@@ -30,7 +29,7 @@ func (s *Store) RecordOwner(ctx context.Context, t change.Target, seen *owner.Ow
 	if was, _ := json.Marshal(t.Owner); slices.Equal(now, was) {
 		return nil
 	}
-	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return q.SetOwner(ctx, t.ID, now) })
+	return s.q.SetOwner(ctx, t.ID, now)
 }
 
 // Summaries returns a Summary for each target, in order.
@@ -39,24 +38,22 @@ func (s *Store) Summaries(ctx context.Context, targets []change.Target) ([]Summa
 	for i, t := range targets {
 		summaries[i].Target, ids[i], keys[i] = t, t.ID, t.Owner.DeclaredAs(t.Key)
 	}
-	return summaries, s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.LatestActivity(ctx, ids)
-		if err != nil {
-			return err
-		}
-		var changeIDs []string
-		for _, row := range rows {
-			changeIDs = append(changeIDs, row.ChangeID)
-		}
-		changes, err := s.byID(ctx, q, changeIDs)
-		if err != nil {
-			return err
-		}
-		resources, err := declared(ctx, q, keys...)
-		for _, row := range rows {
-			i := slices.Index(ids, row.ID)
-			summaries[i].LastChange, summaries[i].DriftedAt, summaries[i].Owner = changes[row.ChangeID], row.DriftedAt, targets[i].Owner.Under(resources[keys[i]])
-		}
-		return err
-	})
+	rows, err := s.q.LatestActivity(ctx, ids)
+	if err != nil {
+		return summaries, err
+	}
+	var changeIDs []string
+	for _, row := range rows {
+		changeIDs = append(changeIDs, row.ChangeID)
+	}
+	changes, err := s.byID(ctx, s.q, changeIDs)
+	if err != nil {
+		return summaries, err
+	}
+	resources, err := declared(ctx, s.q, keys...)
+	for _, row := range rows {
+		i := slices.Index(ids, row.ID)
+		summaries[i].LastChange, summaries[i].DriftedAt, summaries[i].Owner = changes[row.ChangeID], row.DriftedAt, targets[i].Owner.Under(resources[keys[i]])
+	}
+	return summaries, err
 }

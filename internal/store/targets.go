@@ -39,18 +39,14 @@ func targetsFrom(rows []db.Target) []change.Target {
 
 // Target returns the target with that id.
 func (s *Store) Target(ctx context.Context, id string) (change.Target, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (change.Target, error) {
-		row, err := q.GetTarget(ctx, id)
-		return targetFrom(row), err
-	})
+	row, err := s.q.GetTarget(ctx, id)
+	return targetFrom(row), err
 }
 
 // TargetsNamed returns the targets with that short name, missing ones included.
 func (s *Store) TargetsNamed(ctx context.Context, name string) ([]change.Target, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) ([]change.Target, error) {
-		rows, err := q.TargetsNamed(ctx, strings.ToLower(name))
-		return targetsFrom(rows), err
-	})
+	rows, err := s.q.TargetsNamed(ctx, strings.ToLower(name))
+	return targetsFrom(rows), err
 }
 
 // A TargetQuery selects a page of targets, ordered by name.
@@ -63,42 +59,34 @@ type TargetQuery struct {
 
 // Targets lists the targets that are not missing.
 func (s *Store) Targets(ctx context.Context, query TargetQuery) ([]change.Target, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) ([]change.Target, error) {
-		rows, err := q.ListTargets(ctx, db.ListTargetsParams{
-			AfterName: query.AfterName, AfterID: query.AfterID, Search: strings.ToLower(query.Search), RowLimit: query.Limit})
-		return targetsFrom(rows), err
-	})
+	rows, err := s.q.ListTargets(ctx, db.ListTargetsParams{
+		AfterName: query.AfterName, AfterID: query.AfterID, Search: strings.ToLower(query.Search), RowLimit: query.Limit})
+	return targetsFrom(rows), err
 }
 
 // MarkPresent records that a target exists, and how the platform spells it.
 func (s *Store) MarkPresent(ctx context.Context, t remote.Target) error {
-	return s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		return q.MarkPresent(ctx, db.MarkPresentParams{ID: change.NewTarget(t).ID, Key: t.Key, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind})
-	})
+	return s.q.MarkPresent(ctx, db.MarkPresentParams{ID: change.NewTarget(t).ID, Key: t.Key, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind})
 }
 
 // MarkMissing records that a target does not exist. Its history stays.
 func (s *Store) MarkMissing(ctx context.Context, id string) error {
-	return s.query(ctx, func(ctx context.Context, q *db.Queries) error { return q.MarkMissing(ctx, id) })
+	return s.q.MarkMissing(ctx, id)
 }
 
 // TargetsUnder returns the targets whose keys have a prefix, missing ones included, by key.
 func (s *Store) TargetsUnder(ctx context.Context, keyPrefix string) (map[string]change.Target, error) {
 	known := map[string]change.Target{}
-	return known, s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.TargetsUnder(ctx, keyPrefix)
-		for _, row := range rows {
-			known[row.Key] = targetFrom(row)
-		}
-		return err
-	})
+	rows, err := s.q.TargetsUnder(ctx, keyPrefix)
+	for _, row := range rows {
+		known[row.Key] = targetFrom(row)
+	}
+	return known, err
 }
 
 // TargetsByID returns those of the targets that are stored.
 func (s *Store) TargetsByID(ctx context.Context, ids []string) (map[string]change.Target, error) {
-	return fetch(ctx, s, func(ctx context.Context, q *db.Queries) (map[string]change.Target, error) {
-		return targetsByID(ctx, q, ids)
-	})
+	return targetsByID(ctx, s.q, ids)
 }
 
 func targetsByID(ctx context.Context, q *db.Queries, ids []string) (map[string]change.Target, error) {

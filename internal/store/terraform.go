@@ -29,13 +29,11 @@ func (s *Store) TerraformOwners(ctx context.Context, states ...remote.State) ([]
 	for i, state := range states {
 		keys[i] = state.Owner.DeclaredAs(state.Target.Key)
 	}
-	return owners, s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		resources, err := declared(ctx, q, keys...)
-		for i, key := range keys {
-			owners[i] = resources[key]
-		}
-		return err
-	})
+	resources, err := declared(ctx, s.q, keys...)
+	for i, key := range keys {
+		owners[i] = resources[key]
+	}
+	return owners, err
 }
 
 // ReviewInput returns what an adapter needs to review a change to a target. Its owner may be nil.
@@ -54,13 +52,10 @@ func declared(ctx context.Context, q *db.Queries, keys ...string) (map[string]*o
 
 // Declarations returns what was recorded from a named state.
 func (s *Store) Declarations(ctx context.Context, state string) (found []Declaration, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.TerraformOwnersInState(ctx, state)
-		for _, row := range rows {
-			found = append(found, declarationFrom(row))
-		}
-		return err
-	})
+	rows, err := s.q.TerraformOwnersInState(ctx, state)
+	for _, row := range rows {
+		found = append(found, declarationFrom(row))
+	}
 	return found, err
 }
 
@@ -77,9 +72,8 @@ func (s *Store) Declare(ctx context.Context, by change.Actor, state string, reco
 		var events []change.Event
 		log := func(eventType string, rows []db.TerraformOwner) {
 			for _, row := range rows {
-				e := change.TargetEvent(eventType, change.NewTarget(remote.Target{Key: row.Key, Ref: row.Ref, Name: path.Base(row.Ref)}))
-				e.Actor, e.Reason = &by, row.Address
-				events = append(events, e)
+				t := change.NewTarget(remote.Target{Key: row.Key, Ref: row.Ref, Name: path.Base(row.Ref)})
+				events = append(events, t.Event(eventType).By(by, row.Address))
 			}
 		}
 		set, err := q.SetTerraformOwners(ctx, params)

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/jackc/pgx/v5"
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -87,12 +86,9 @@ func (s *Store) Checkpoint(ctx context.Context) (c Checkpoint, err error) {
 	if err := s.PositionEvents(ctx); err != nil {
 		return c, err
 	}
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		if c.N, err = q.TreeSize(ctx); err == nil {
-			c.Hash, err = tlog.TreeHash(c.N, newHashes(ctx, q))
-		}
-		return err
-	})
+	if c.N, err = s.q.TreeSize(ctx); err == nil {
+		c.Hash, err = tlog.TreeHash(c.N, newHashes(ctx, s.q))
+	}
 	if err != nil {
 		return c, err
 	}
@@ -114,19 +110,16 @@ func (s *Store) Checkpoint(ctx context.Context) (c Checkpoint, err error) {
 // position n or, if consistency is true, that it extends the log at size n. It
 // returns ErrNotFound unless 1 ≤ n ≤ size ≤ the log's size.
 func (s *Store) Prove(ctx context.Context, consistency bool, n, size int64) (proof []tlog.Hash, err error) {
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		switch most, sizeErr := q.TreeSize(ctx); {
-		case sizeErr != nil:
-			return sizeErr
-		case n < 1 || n > size || size > most:
-			return ErrNotFound
-		case consistency:
-			proof, err = tlog.ProveTree(size, n, newHashes(ctx, q))
-		default:
-			proof, err = tlog.ProveRecord(size, n-1, newHashes(ctx, q))
-		}
-		return err
-	})
+	switch most, sizeErr := s.q.TreeSize(ctx); {
+	case sizeErr != nil:
+		return proof, sizeErr
+	case n < 1 || n > size || size > most:
+		return proof, ErrNotFound
+	case consistency:
+		proof, err = tlog.ProveTree(size, n, newHashes(ctx, s.q))
+	default:
+		proof, err = tlog.ProveRecord(size, n-1, newHashes(ctx, s.q))
+	}
 	return proof, err
 }
 
@@ -147,34 +140,31 @@ func (s *Store) Leaves(ctx context.Context, after int64, limit int32) (leaves []
 	if err := s.PositionEvents(ctx); err != nil {
 		return nil, nil, err
 	}
-	err = s.query(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.EventsAfter(ctx, after, limit)
-		if err != nil {
-			return err
-		} else if len(rows) == 0 {
-			unlogged, err = q.UnloggedChanges(ctx)
-			return err
+	rows, err := s.q.EventsAfter(ctx, after, limit)
+	if err != nil {
+		return leaves, unlogged, err
+	} else if len(rows) == 0 {
+		unlogged, err = s.q.UnloggedChanges(ctx)
+		return leaves, unlogged, err
+	}
+	events, indexes, ids := make([]change.Event, len(rows)), make([]int64, len(rows)), make([]string, len(rows))
+	for i, row := range rows {
+		_ = json.Unmarshal(row.Body, &events[i]) // one that is not JSON fails by its hash
+		indexes[i], ids[i] = tlog.StoredHashIndex(0, max(row.Position-1, 0)), events[i].ChangeID
+	}
+	h := newHashes(ctx, s.q)
+	if _, err := h.ReadHashes(indexes); err != nil && !errors.Is(err, ErrLogDamaged) {
+		return leaves, unlogged, err
+	}
+	changes, err := s.byID(ctx, s.q, ids)
+	for i, row := range rows {
+		c := changes[ids[i]]
+		leaf := Leaf{Position: row.Position, Body: row.Body, Hash: h.known[indexes[i]], History: s.retell(events[i], c), Done: c != nil && c.State.Done()}
+		if e := events[i]; e.Type == change.EventDrifted && e.Target != nil && err == nil {
+			leaf.History, err = s.retellDrift(ctx, s.q, e)
 		}
-		events, indexes, ids := make([]change.Event, len(rows)), make([]int64, len(rows)), make([]string, len(rows))
-		for i, row := range rows {
-			_ = json.Unmarshal(row.Body, &events[i]) // one that is not JSON fails by its hash
-			indexes[i], ids[i] = tlog.StoredHashIndex(0, max(row.Position-1, 0)), events[i].ChangeID
-		}
-		h := newHashes(ctx, q)
-		if _, err := h.ReadHashes(indexes); err != nil && !errors.Is(err, ErrLogDamaged) {
-			return err
-		}
-		changes, err := s.byID(ctx, q, ids)
-		for i, row := range rows {
-			c := changes[ids[i]]
-			leaf := Leaf{Position: row.Position, Body: row.Body, Hash: h.known[indexes[i]], History: s.retell(events[i], c), Done: c != nil && c.State.Done()}
-			if e := events[i]; e.Type == change.EventDrifted && e.Target != nil && err == nil {
-				leaf.History, err = s.retellDrift(ctx, q, e)
-			}
-			leaves = append(leaves, leaf)
-		}
-		return err
-	})
+		leaves = append(leaves, leaf)
+	}
 	return leaves, unlogged, err
 }
 
@@ -192,7 +182,7 @@ func (s *Store) retell(logged change.Event, c *change.Change) *change.Event {
 
 func (s *Store) retellDrift(ctx context.Context, q *db.Queries, logged change.Event) (*change.Event, error) {
 	row, err := q.DriftAt(ctx, logged.Target.ID, logged.Time)
-	if errors.Is(err, pgx.ErrNoRows) {
+	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}
 	d := change.Drift{Target: targetFrom(row.Target), SeenAt: logged.Time}

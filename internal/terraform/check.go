@@ -277,10 +277,7 @@ func (p Plan) resourcesOf(ref string, key workload.Key) (kept, destroyed string)
 type origin struct{ text, changeID, author string }
 
 func originOf(by client.Actor, did, changeID string) origin {
-	if by.OnBehalfOf != "" {
-		by.Name += " for " + by.OnBehalfOf
-	}
-	return origin{text: by.Name + " " + did + " in " + changeID, changeID: changeID, author: by.Name}
+	return origin{text: by.Title() + " " + did + " in " + changeID, changeID: changeID, author: by.Title()}
 }
 
 // A judge holds one write against its workload.

@@ -121,7 +121,7 @@ func testRollback(s *scene) {
 		s.Apply(ref, "GOOD")
 		s.Submit(ref, "A=crash").Ends(client.StateRolledBack, "unhealthy", "CrashLoopBackOff", "exit code 1")
 		s.Submit(ref, `{"op":"env.set","name":"A","valueFrom":{"secretKeyRef":{"name":"absent-secret","key":"k"}}}`).
-			Ends(client.StateRolledBack, "unhealthy", "secret absent-secret not found")
+			Ends(client.StateRolledBack, "unhealthy", `secret "absent-secret" not found`)
 		s.want(ref, firstContainer+".env", env)
 	}
 	s.Submit(s.create("slow", manifest{spec: "progressDeadlineSeconds: 15", container: ready}), "A=never-ready").Ends(client.StateRolledBack, "unhealthy", "ProgressDeadlineExceeded")

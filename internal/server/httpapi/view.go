@@ -84,7 +84,7 @@ func withoutNewFingerprints(diff []DiffEntry) []DiffEntry {
 func (h *handlers) viewPlan(plan service.Plan) Plan {
 	diff := withoutNewFingerprints(h.viewDiff(plan.Target, plan.Edits, plan.Forecast))
 	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Warnings: viewWarnings(plan.Warnings),
-		Owner: viewOwner(plan.Forecast.Owner), Permanent: viewPermanent(plan.Target, plan.Forecast, plan.Edits)}
+		Owner: viewOwner(plan.Owner), Permanent: viewPermanent(plan.Target, plan.Forecast, plan.Edits)}
 }
 
 func (h *handlers) viewOperation(t change.Target, op workload.Operation) ShownOperation {

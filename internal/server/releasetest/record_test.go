@@ -174,21 +174,21 @@ func (r *recorder) unfinishedWork() {
 		r.Unfinished["/v1/changes/"+r.Submit(app, parts...).ID] = ends
 	}
 	// Each stalls a kind of call once the app has had that many writes.
-	after := func(writes int, method, part string) func(*http.Request) bool {
+	after := func(writes int, method string) func(*http.Request) bool {
 		return func(req *http.Request) bool {
 			app, _, _ := strings.Cut(req.URL.Path, "/revisions/")
-			return req.Method == method && strings.Contains(req.URL.Path, part) && len(r.Writes(app)) >= writes
+			return req.Method == method && len(r.Writes(app)) >= writes
 		}
 	}
 	for name, open := range map[string]struct {
 		op, progress string
 		stalls       func(*http.Request) bool
 	}{
-		"sent-and-lost":   {"A=1", `{"phase":"sending"}`, after(0, "PATCH", "")},
-		"sent-and-landed": {"A=1", `{"phase":"sending"}`, after(0, "PATCH", "")},
-		"undo-sending":    {"FATE=crash", `{"phase":"sending","undo":{}}`, after(1, "PATCH", "")},
-		"undo-awaiting":   {"FATE=crash", `{"phase":"awaiting","undo":{}}`, after(2, "GET", "")},
-		"read-back-due":   {"FATE=crash", `{"phase":"awaiting"}`, after(1, "GET", "")},
+		"sent-and-lost":   {"A=1", `{"phase":"sending"}`, after(0, "PATCH")},
+		"sent-and-landed": {"A=1", `{"phase":"sending"}`, after(0, "PATCH")},
+		"undo-sending":    {"FATE=crash", `{"phase":"sending","undo":{}}`, after(1, "PATCH")},
+		"undo-awaiting":   {"FATE=crash", `{"phase":"awaiting","undo":{}}`, after(2, "GET")},
+		"read-back-due":   {"FATE=crash", `{"phase":"awaiting"}`, after(1, "GET")},
 	} {
 		r.stalls.Store(name, open.stalls)
 		if open.op == "A=1" {
@@ -207,7 +207,7 @@ func (r *recorder) unfinishedWork() {
 
 	// A shared write has failed and been undone, and its first half is in flight.
 	halved := r.app("halved", "A=1 KEPT=1 B=1 C=1")
-	r.stalls.Store("halved", after(2, "PATCH", ""))
+	r.stalls.Store("halved", after(2, "PATCH"))
 	path := "/v1/targets/" + strings.ReplaceAll(halved, "/", "%2F")
 	As[client.Target](r.Post(path+"/pause", ""))
 	for _, op := range []string{"A=1", "FATE=crash", "B=1", "C=1"} {
@@ -227,13 +227,13 @@ func (r *recorder) unfinishedWork() {
 
 	submit(r.app("soaking", changed), "succeeded", "A=1", `"healthGate":{"soakSeconds":5}`)
 	reaches("soaking", `{"batch":{"phase":"verifying","readBack":true}}`)
-	r.stalls.Store("soaking", after(1, "GET", ""))
+	r.stalls.Store("soaking", after(1, "GET"))
 
 	// These two are caught while a revision starts.
 	r.Azure.SetTimes(0, 2*time.Second)
 	submit(r.app("undo-verifying", unchanged), "rolled_back", "FATE=crash")
 	reaches("undo-verifying", `{"batch":{"phase":"verifying","undo":{"restored":true}}}`)
-	r.stalls.Store("undo-verifying", after(1, "GET", ""))
+	r.stalls.Store("undo-verifying", after(1, "GET"))
 	submit(r.app("starting", unchanged), "rolled_back", "FATE=crash")
 	reaches("starting", `{"batch":{"phase":"verifying","readBack":true}}`)
 }
