@@ -25,6 +25,7 @@ linters:
             - {pkg: context}
             - {pkg: net/http}
             - {pkg: os}
+            - {pkg: github.com/amend/amend/internal/access}
             - {pkg: github.com/amend/amend/internal/platform}
             - {pkg: github.com/amend/amend/internal/store}
     forbidigo:

@@ -31,7 +31,7 @@ func (d *decider) await() Action {
 	case d.Undoing() && progress.Failure == "":
 		d.enter(Verifying)
 		return d.rollBack()
-	case d.facts.Read == nil:
+	case d.facts.Read == nil || d.facts.Polled != nil && d.facts.Read.Began.Before(d.facts.Polled.At):
 		return Read{}
 	}
 	return d.operationEnded(progress, again)

@@ -98,3 +98,29 @@ func TestAProbeThatRestartsContainersIsWatchedForAsLongAsItNeedsToFail(t *testin
 		}
 	}
 }
+
+func TestAReadFromBeforeThePollIsMadeAgain(t *testing.T) {
+	state, facts := open(batch.Awaiting)
+	facts.Polled = &batch.Answer[remote.Progress]{Value: remote.Progress{Done: true}, At: epoch.Add(time.Second)}
+	if d := batch.Decide(state, facts, limits); d.Next != (batch.Read{}) {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestAPausedRevertIsStillWatched(t *testing.T) {
+	state, facts := open(batch.Verifying)
+	facts.Target.Paused, facts.Loaded.Changes[0].Reverts = true, "chg_0"
+	facts.Read.Snapshot.(*snapshot).state.Cleanups = []remote.CleanupKind{remote.ReleaseFields}
+	if d := batch.Decide(state, facts, limits); d.Next != (batch.ReadHealth{}) {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestAPausedWriteThatDidNotLandIsNotFoldedAgain(t *testing.T) {
+	state, facts := open(batch.Sending)
+	state.Batch.Intent.Version, facts.Target.Paused, facts.Frozen = "1", true, &change.Failure{Code: "frozen"}
+	facts.Baseline = &batch.Answer[remote.Health]{}
+	if d := batch.Decide(state, facts, limits); d.Changes != nil || d.State.Batch == nil {
+		t.Errorf("got %+v", d)
+	}
+}

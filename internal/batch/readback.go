@@ -60,7 +60,7 @@ func (d *decider) checkReadBack() Action {
 		return d.close()
 	}
 	switch ask, failure := d.releaseFields(); {
-	case ask != nil:
+	case ask != nil && !d.facts.Target.WritingPaused(): // the watch goes on in a pause, and only its end waits
 		return ask
 	case failure != nil:
 		return d.handleReadError(failure)
@@ -130,6 +130,9 @@ func (d *decider) loss(lost []workload.Edit) change.Failure {
 
 // pass ends a batch that is in place and healthy.
 func (d *decider) pass(warnings []workload.Warning) Action {
+	if ask, _ := d.releaseFields(); ask != nil {
+		return ask
+	}
 	net := d.netEdits()
 	missing := slices.DeleteFunc(slices.Clone(net), d.live.Workload.Holds)
 	for _, c := range d.members {

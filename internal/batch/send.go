@@ -115,6 +115,8 @@ func (d *decider) recover() Action {
 		return d.checkReadBack()
 	case d.anyCancelled():
 		return d.close()
+	case d.facts.Target.WritingPaused():
+		return d.waitForResume()
 	case d.facts.Loaded.Halted: // back in the queue, its rollout takes it away
 		d.requeue()
 		return Wait{Length: settleTime, WaitingFor: "its rollout, which is not running"}

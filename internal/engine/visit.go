@@ -92,6 +92,7 @@ func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 		f.Polled = &batch.Answer[remote.Progress]{} // which leaves it to a read
 		if poller, ok := v.source.(platform.Poller); ok {
 			f.Polled = answer(poller.Poll(ctx, a.Address))
+			f.Polled.At = v.lease.Now()
 		}
 	case batch.Clean:
 		f.Cleaned[a.Kind] = answer(v.snapshot.(platform.Cleaner).Clean(ctx, a.Cleanup, a.Input))

@@ -18,19 +18,18 @@ func Decode(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The decoder leaves U+FFFD in place of what it cannot read. One that the file itself has in UTF-8 is only text.
-	replaced := bytes.Count(text, replacement) > bytes.Count(data, replacement)
+	converted := !bytes.HasSuffix(data, text)
 	for i, line := range bytes.Split(text, []byte("\n")) {
-		if !utf8.Valid(line) || replaced && bytes.Contains(line, replacement) {
-			return nil, fmt.Errorf("line %d is not valid UTF-8, or is UTF-16 that is cut short or damaged; save the text as UTF-8", i+1)
+		if !utf8.Valid(line) {
+			return nil, fmt.Errorf("line %d is not valid UTF-8; save the text as UTF-8", i+1)
+		} else if converted && bytes.ContainsRune(line, utf8.RuneError) { // which the decoder leaves in place of what it cannot read
+			return nil, fmt.Errorf("line %d is UTF-16 that is cut short or damaged; save the text as UTF-8", i+1)
 		} else if bytes.IndexByte(line, 0) >= 0 {
 			return nil, fmt.Errorf("line %d has a NUL byte, so this is not text, or is UTF-16 without a byte order mark; save it as UTF-8", i+1)
 		}
 	}
 	return text, nil
 }
-
-var replacement = []byte(string(utf8.RuneError))
 
 // Read returns a file's text, as Decode does.
 func Read(path string) ([]byte, error) {

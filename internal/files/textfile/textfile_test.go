@@ -11,13 +11,14 @@ import (
 
 func TestWhatIsNotTextIsRefusedWithItsLine(t *testing.T) {
 	for data, want := range map[string]string{
-		"a\nb\xe9":              "line 2 is not valid UTF-8",
-		"A\x00=\x001\x00":       "UTF-16 without a byte order mark",
-		"\ufeffa\nb\xe9":        "line 2 is not valid UTF-8",
-		"ab\n\n\x00":            "line 3 has a NUL",
-		"\xff\xfea\x00b":        "cut short",
-		"\xff\xfe\x3d\xd8":      "cut short",
-		"\xff\xfe\x3d\xd8a\x00": "damaged",
+		"a\nb\xe9":                               "line 2 is not valid UTF-8",
+		"A\x00=\x001\x00":                        "UTF-16 without a byte order mark",
+		"\ufeffa\nb\xe9":                         "line 2 is not valid UTF-8",
+		"ab\n\n\x00":                             "line 3 has a NUL",
+		"\xff\xfea\x00b":                         "cut short",
+		"\xff\xfe\x3d\xd8":                       "cut short",
+		"\xff\xfe\x3d\xd8a\x00":                  "damaged",
+		"\xff\xfe\xef\xbf\xbd\x4e\x00\xd8\n\x00": "damaged",
 	} {
 		if _, err := Decode([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", data, err, want)

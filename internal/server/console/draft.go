@@ -151,7 +151,7 @@ func (d draft) operations() (ops []workload.Operation, _ error) {
 		}
 		for _, row := range rows {
 			if row.kind == asReference && slices.Contains(strings.Split(strings.TrimSpace(row.value), "/"), "") {
-				return nil, invalid(fmt.Sprintf("%s needs the name of a secret; on Kubernetes, SECRET/KEY", row.name))
+				return nil, invalid(fmt.Sprintf("%s needs the name of a secret, or SECRET/KEY where secrets have keys", row.name))
 			}
 			ops = append(ops, row.operation(s.container))
 		}
