@@ -91,7 +91,7 @@ func (f Facts) Scrubbed() Facts {
 		f.Cleaned[kind] = scrubbed(answer, scrub, func(*string) {}) // what was done is in the adapter's own words
 	}
 	if f.Read != nil && f.Read.Err != nil {
-		f.Read = &Reading{Err: new(*f.Read.Err)}
+		f.Read = &Reading{Err: new(*f.Read.Err), Began: f.Read.Began}
 		scrub(&f.Read.Err.Detail)
 	}
 	return f

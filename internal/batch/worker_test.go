@@ -58,7 +58,11 @@ func (w *world) visit() {
 			return
 		}
 		k.facts.Now = w.now
-		d := batch.Decide(w.state, k.facts, limits)
+		facts := k.facts
+		if w.IntN(20) == 0 || steps > 6 { // it is slow, and the model has no secrets
+			facts = facts.Scrubbed()
+		}
+		d := batch.Decide(w.state, facts, limits)
 		switch next := d.Next.(type) {
 		case batch.Wait:
 			if w.note("wait %s for %q", next.Length, next.WaitingFor); !k.dies() && k.commit(d) {
