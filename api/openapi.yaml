@@ -329,6 +329,19 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/LiveTarget"}}}
         default: {$ref: "#/components/responses/Refused"}
 
+  /v1/targets/{id}/health:
+    get:
+      tags: [targets]
+      operationId: getTargetHealth
+      summary: See whether a target is healthy now
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      responses:
+        "200":
+          description: The health of its newest revision.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TargetHealth"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
   /v1/targets/{id}/env:
     post:
       tags: [changes]
@@ -606,7 +619,7 @@ paths:
       tags: [controls]
       operationId: eraseValues
       summary: Erase stored values
-      description: "The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later."
+      description: "The target's evidence goes too, since it may quote them. The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later."
       parameters:
         - $ref: "#/components/parameters/TargetID"
       requestBody:
@@ -615,6 +628,19 @@ paths:
       responses:
         "200":
           description: How many were erased.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/changes/{id}/evidence:
+    delete:
+      tags: [controls]
+      operationId: eraseEvidence
+      summary: Erase a change's evidence
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+      responses:
+        "200":
+          description: It is 1 if there was any.
           content: {application/json: {schema: {$ref: "#/components/schemas/Erasure"}}}
         default: {$ref: "#/components/responses/Refused"}
 
@@ -870,7 +896,10 @@ components:
         labels: {$ref: "#/components/schemas/Labels"}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
         override: {type: boolean, description: "The emergency override, which passes every policy. It needs its own right and a reason."}
+        urgent: {$ref: "#/components/schemas/Urgent"}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
+
+    Urgent: {type: boolean, description: "Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply."}
 
     Reason: {type: string, maxLength: 4000, description: "Why, for the history. It is stored in clear, apart from any secret that is recognised in it."}
 
@@ -888,6 +917,7 @@ components:
         force: {type: boolean, description: Restore the old values even where they have been changed again since.}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
         override: {type: boolean, description: "The emergency override, which passes every policy. It needs its own right and a reason."}
+        urgent: {$ref: "#/components/schemas/Urgent"}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
 
     Status:
@@ -1203,6 +1233,7 @@ components:
         actor: {$ref: "#/components/schemas/Actor"}
         reason: {type: string}
         override: {type: boolean, description: It used the emergency override.}
+        urgent: {type: boolean}
         approval: {$ref: "#/components/schemas/Approval"}
         labels: {$ref: "#/components/schemas/Labels"}
         rollout: {type: string, description: The id of the rollout that it belongs to.}
@@ -1217,6 +1248,7 @@ components:
         owner: {$ref: "#/components/schemas/Owner"}
         permanent: {type: array, description: What to give the owner so that the edits last., items: {$ref: "#/components/schemas/Snippet"}}
         error: {$ref: "#/components/schemas/Failure"}
+        recovery: {$ref: "#/components/schemas/Recovery"}
         createdAt: {type: string, format: date-time}
         finishedAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false}
       example:
@@ -1331,6 +1363,7 @@ components:
         maxFailures: {type: integer}
         progress: {$ref: "#/components/schemas/RolloutProgress"}
         waves: {type: array, items: {$ref: "#/components/schemas/Wave"}}
+        warnings: {type: array, description: "One for each code among its changes' warnings, naming the first target that had it.", items: {$ref: "#/components/schemas/Notice"}}
         error: {$ref: "#/components/schemas/Failure"}
         createdAt: {type: string, format: date-time}
         finishedAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false}
@@ -1497,6 +1530,44 @@ components:
       properties:
         code: {type: string, example: secret_not_found}
         detail: {type: string}
+        evidence:
+          type: array
+          x-go-type-skip-optional-pointer: false
+          description: "The workload's own words. Only `GET /v1/changes/{id}` has them, for a caller with the right `logs`."
+          items: {$ref: "#/components/schemas/Evidence"}
+
+    Evidence:
+      type: object
+      required: [source, text]
+      properties:
+        source: {type: string, example: log of container "web" of pod shop-5d9f7c-x2x4k}
+        text: {type: string}
+
+    Recovery:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      description: How a rollback ended.
+      required: [healthy, liveSeconds, detail]
+      properties:
+        healthy: {type: boolean, description: The restored revision was seen to be healthy.}
+        revision: {type: string, description: The restored revision.}
+        liveSeconds: {type: integer, description: The time from the change's write until then.}
+        detail: {type: string, description: The same in words.}
+
+    TargetHealth:
+      type: object
+      required: [state, detail]
+      properties:
+        state: {type: string, description: "`healthy`, `unhealthy`, `starting`, `not_running` or `unknown`."}
+        detail: {type: string}
+
+    Route:
+      type: object
+      required: [revision, weight]
+      properties:
+        revision: {type: string}
+        weight: {type: integer, description: Its percentage of the requests.}
+        label: {type: string}
 
     Actor:
       type: object
@@ -1563,7 +1634,8 @@ components:
           required: [containers]
           properties:
             owner: {$ref: "#/components/schemas/Owner"}
-            revision: {type: string, description: The newest revision.}
+            revision: {type: string, description: "The newest revision, whose settings these are and which a change edits."}
+            traffic: {type: array, description: "The revisions that serve, where several can be active.", items: {$ref: "#/components/schemas/Route"}}
             busy: {type: boolean, description: "A write is in progress, and this is what it submitted."}
             lastWriteFailed: {type: boolean, description: "The last write failed, and this may be what it submitted rather than what runs."}
             containers: {type: array, items: {$ref: "#/components/schemas/Container"}}
@@ -1637,6 +1709,7 @@ components:
         correlationId: {type: string, description: Names a write in Azure's activity log.}
         undoes: {type: array, items: {type: string}}
         erased: {type: array, items: {type: string}}
+        urgent: {type: boolean}
         override: {type: boolean}
         digest: {type: string, description: The SHA-256 of an access file.}
         operations: {type: array, items: {$ref: "#/components/schemas/EventEdit"}}
@@ -1685,6 +1758,7 @@ components:
         healthGate: {$ref: "#/components/schemas/HealthGate"}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
         override: {type: boolean}
+        urgent: {$ref: "#/components/schemas/Urgent"}
 
     RestoreRequest:
       type: object
@@ -1696,6 +1770,7 @@ components:
         healthGate: {$ref: "#/components/schemas/HealthGate"}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
         override: {type: boolean}
+        urgent: {$ref: "#/components/schemas/Urgent"}
 
     EraseRequest:
       type: object

@@ -344,6 +344,9 @@ type Change struct {
 	Reapplies string `json:"reapplies,omitempty,omitzero"`
 	Reason    string `json:"reason"`
 
+	// Recovery How a rollback ended.
+	Recovery *Recovery `json:"recovery,omitempty"`
+
 	// Reverts The id of the change that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
 
@@ -366,6 +369,7 @@ type Change struct {
 
 	// UndoneAt When an outside edit was seen to have replaced something that it set.
 	UndoneAt *time.Time `json:"undoneAt,omitempty"`
+	Urgent   bool       `json:"urgent,omitempty,omitzero"`
 
 	// WaitingFor What holds up a change that is not done.
 	WaitingFor string   `json:"waitingFor,omitempty,omitzero"`
@@ -400,6 +404,9 @@ type ChangeRequest struct {
 
 	// Target An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name that fits exactly one known target.
 	Target string `json:"target"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // Checkpoint defines model for Checkpoint.
@@ -549,6 +556,7 @@ type Event struct {
 	Time   time.Time `json:"time"`
 	Type   string    `json:"type"`
 	Undoes []string  `json:"undoes,omitempty,omitzero"`
+	Urgent bool      `json:"urgent,omitempty,omitzero"`
 }
 
 // EventEdit defines model for EventEdit.
@@ -566,6 +574,13 @@ type EventList struct {
 
 	// NextCursor Absent when the page reaches the end of the log.
 	NextCursor string `json:"nextCursor,omitempty,omitzero"`
+}
+
+// Evidence defines model for Evidence.
+type Evidence struct {
+	// Source Example: log of container "web" of pod shop-5d9f7c-x2x4k
+	Source string `json:"source"`
+	Text   string `json:"text"`
 }
 
 // ExecHandler defines model for ExecHandler.
@@ -596,6 +611,9 @@ type Failure struct {
 	// Code Example: secret_not_found
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
+
+	// Evidence The workload's own words. Only `GET /v1/changes/{id}` has them, for a caller with the right `logs`.
+	Evidence *[]Evidence `json:"evidence,omitempty"`
 }
 
 // FieldError defines model for FieldError.
@@ -729,8 +747,11 @@ type LiveTarget struct {
 	Platform string `json:"platform"`
 	Ref      string `json:"ref"`
 
-	// Revision The newest revision.
+	// Revision The newest revision, whose settings these are and which a change edits.
 	Revision string `json:"revision,omitempty,omitzero"`
+
+	// Traffic The revisions that serve, where several can be active.
+	Traffic []Route `json:"traffic,omitempty,omitzero"`
 
 	// Unfinished How many of its changes are queued or running.
 	Unfinished int `json:"unfinished"`
@@ -943,10 +964,28 @@ type ReapplyRequest struct {
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 type Reason = string
+
+// Recovery How a rollback ended.
+type Recovery struct {
+	// Detail The same in words.
+	Detail string `json:"detail"`
+
+	// Healthy The restored revision was seen to be healthy.
+	Healthy bool `json:"healthy"`
+
+	// LiveSeconds The time from the change's write until then.
+	LiveSeconds int `json:"liveSeconds"`
+
+	// Revision The restored revision.
+	Revision string `json:"revision,omitempty,omitzero"`
+}
 
 // ResourceFieldRef defines model for ResourceFieldRef.
 type ResourceFieldRef struct {
@@ -969,6 +1008,9 @@ type RestoreRequest struct {
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // RevealRequest defines model for RevealRequest.
@@ -999,6 +1041,9 @@ type RevertRequest struct {
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // Rollout defines model for Rollout.
@@ -1038,7 +1083,10 @@ type Rollout struct {
 	// | `failed` | More did, which stopped it |
 	// | `cancelled`, `rejected` | Stopped by a caller |
 	State RolloutState `json:"state"`
-	Waves []Wave       `json:"waves"`
+
+	// Warnings One for each code among its changes' warnings, naming the first target that had it.
+	Warnings []Notice `json:"warnings,omitempty,omitzero"`
+	Waves    []Wave   `json:"waves"`
 }
 
 // RolloutList defines model for RolloutList.
@@ -1146,6 +1194,15 @@ type RolloutTargetList struct {
 	NextCursor string          `json:"nextCursor,omitempty,omitzero"`
 }
 
+// Route defines model for Route.
+type Route struct {
+	Label    string `json:"label,omitempty,omitzero"`
+	Revision string `json:"revision"`
+
+	// Weight Its percentage of the requests.
+	Weight int `json:"weight"`
+}
+
 // Selector The targets that meet every condition now, of those that the caller can see, in order of reference.
 type Selector struct {
 	HasVariable string `json:"hasVariable,omitempty,omitzero"`
@@ -1250,6 +1307,14 @@ type Target struct {
 	WaitingFor string `json:"waitingFor,omitempty,omitzero"`
 }
 
+// TargetHealth defines model for TargetHealth.
+type TargetHealth struct {
+	Detail string `json:"detail"`
+
+	// State `healthy`, `unhealthy`, `starting`, `not_running` or `unknown`.
+	State string `json:"state"`
+}
+
 // TargetList defines model for TargetList.
 type TargetList struct {
 	Items []Target `json:"items"`
@@ -1280,6 +1345,9 @@ type TerraformResource struct {
 	State   string `json:"state,omitempty,omitzero"`
 	Type    string `json:"type"`
 }
+
+// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+type Urgent = bool
 
 // Value A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
 type Value struct {
@@ -2053,6 +2121,11 @@ type ClientInterface interface {
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
 	CancelChange(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// EraseEvidence Erase a change's evidence
+	//
+	// Corresponds with DELETE /v1/changes/{id}/evidence (the `EraseEvidence` operationId).
+	EraseEvidence(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ReapplyChangeWithBody Make a change again
 	//
 	// For one that an outside edit has undone. Its `expect`s are dropped.
@@ -2349,7 +2422,7 @@ type ClientInterface interface {
 
 	// EraseValuesWithBody Erase stored values
 	//
-	// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
+	// The target's evidence goes too, since it may quote them. The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -2358,12 +2431,17 @@ type ClientInterface interface {
 
 	// EraseValues Erase stored values
 	//
-	// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
+	// The target's evidence goes too, since it may quote them. The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 	//
 	// Takes a body of the `application/json` content type.
 	//
 	// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
 	EraseValues(ctx context.Context, id TargetID, body EraseValuesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetTargetHealth See whether a target is healthy now
+	//
+	// Corresponds with GET /v1/targets/{id}/health (the `GetTargetHealth` operationId).
+	GetTargetHealth(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// PauseTargetWithBody Pause writing to one target
 	//
@@ -2656,6 +2734,21 @@ func (c *Client) CancelChangeWithBody(ctx context.Context, id ChangeID, params *
 // Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
 func (c *Client) CancelChange(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCancelChangeRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// EraseEvidence Erase a change's evidence
+//
+// Corresponds with DELETE /v1/changes/{id}/evidence (the `EraseEvidence` operationId).
+func (c *Client) EraseEvidence(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewEraseEvidenceRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
@@ -3362,7 +3455,7 @@ func (c *Client) ImportEnvWithTextBody(ctx context.Context, id TargetID, params 
 
 // EraseValuesWithBody Erase stored values
 //
-// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
+// The target's evidence goes too, since it may quote them. The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 //
 // Takes any type of body and a specified content type.
 //
@@ -3381,13 +3474,28 @@ func (c *Client) EraseValuesWithBody(ctx context.Context, id TargetID, contentTy
 
 // EraseValues Erase stored values
 //
-// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
+// The target's evidence goes too, since it may quote them. The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 //
 // Takes a body of the `application/json` content type.
 //
 // Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
 func (c *Client) EraseValues(ctx context.Context, id TargetID, body EraseValuesJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewEraseValuesRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// GetTargetHealth See whether a target is healthy now
+//
+// Corresponds with GET /v1/targets/{id}/health (the `GetTargetHealth` operationId).
+func (c *Client) GetTargetHealth(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetTargetHealthRequest(c.Server, id)
 	if err != nil {
 		return nil, err
 	}
@@ -4195,6 +4303,40 @@ func NewCancelChangeRequestWithBody(server string, id ChangeID, params *CancelCh
 			req.Header.Set("Prefer", headerParam0)
 		}
 
+	}
+
+	return req, nil
+}
+
+// NewEraseEvidenceRequest constructs an http.Request for the EraseEvidence method
+func NewEraseEvidenceRequest(server string, id ChangeID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/changes/" + pathParam0 + "/evidence"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodDelete, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
 	}
 
 	return req, nil
@@ -5772,6 +5914,40 @@ func NewEraseValuesRequestWithBody(server string, id TargetID, contentType strin
 	return req, nil
 }
 
+// NewGetTargetHealthRequest constructs an http.Request for the GetTargetHealth method
+func NewGetTargetHealthRequest(server string, id TargetID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/health"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewPauseTargetRequest calls the generic PauseTarget builder with application/json body
 func NewPauseTargetRequest(server string, id TargetID, body PauseTargetJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -6239,6 +6415,13 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with POST /v1/changes/{id}/cancel (the `CancelChange` operationId).
 	CancelChangeWithResponse(ctx context.Context, id ChangeID, params *CancelChangeParams, body CancelChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*CancelChangeResponse, error)
 
+	// EraseEvidenceWithResponse Erase a change's evidence
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with DELETE /v1/changes/{id}/evidence (the `EraseEvidence` operationId).
+	EraseEvidenceWithResponse(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*EraseEvidenceResponse, error)
+
 	// ReapplyChangeWithBodyWithResponse Make a change again
 	//
 	// For one that an outside edit has undone. Its `expect`s are dropped.
@@ -6559,7 +6742,7 @@ type ClientWithResponsesInterface interface {
 
 	// EraseValuesWithBodyWithResponse Erase stored values
 	//
-	// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
+	// The target's evidence goes too, since it may quote them. The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -6568,12 +6751,19 @@ type ClientWithResponsesInterface interface {
 
 	// EraseValuesWithResponse Erase stored values
 	//
-	// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
+	// The target's evidence goes too, since it may quote them. The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with POST /v1/targets/{id}/erase (the `EraseValues` operationId).
 	EraseValuesWithResponse(ctx context.Context, id TargetID, body EraseValuesJSONRequestBody, reqEditors ...RequestEditorFn) (*EraseValuesResponse, error)
+
+	// GetTargetHealthWithResponse See whether a target is healthy now
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/targets/{id}/health (the `GetTargetHealth` operationId).
+	GetTargetHealthWithResponse(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*GetTargetHealthResponse, error)
 
 	// PauseTargetWithBodyWithResponse Pause writing to one target
 	//
@@ -7124,6 +7314,54 @@ func (r CancelChangeResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r CancelChangeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type EraseEvidenceResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Erasure
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r EraseEvidenceResponse) GetJSON200() *Erasure {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r EraseEvidenceResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r EraseEvidenceResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r EraseEvidenceResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r EraseEvidenceResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r EraseEvidenceResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -8545,6 +8783,54 @@ func (r EraseValuesResponse) ContentType() string {
 	return ""
 }
 
+type GetTargetHealthResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *TargetHealth
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetTargetHealthResponse) GetJSON200() *TargetHealth {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetTargetHealthResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetTargetHealthResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetTargetHealthResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetTargetHealthResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetTargetHealthResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type PauseTargetResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -9061,6 +9347,19 @@ func (c *ClientWithResponses) CancelChangeWithResponse(ctx context.Context, id C
 		return nil, err
 	}
 	return ParseCancelChangeResponse(rsp)
+}
+
+// EraseEvidenceWithResponse Erase a change's evidence
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with DELETE /v1/changes/{id}/evidence (the `EraseEvidence` operationId).
+func (c *ClientWithResponses) EraseEvidenceWithResponse(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*EraseEvidenceResponse, error) {
+	rsp, err := c.EraseEvidence(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseEraseEvidenceResponse(rsp)
 }
 
 // ReapplyChangeWithBodyWithResponse Make a change again
@@ -9623,7 +9922,7 @@ func (c *ClientWithResponses) ImportEnvWithTextBodyWithResponse(ctx context.Cont
 
 // EraseValuesWithBodyWithResponse Erase stored values
 //
-// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
+// The target's evidence goes too, since it may quote them. The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -9638,7 +9937,7 @@ func (c *ClientWithResponses) EraseValuesWithBodyWithResponse(ctx context.Contex
 
 // EraseValuesWithResponse Erase stored values
 //
-// The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
+// The target's evidence goes too, since it may quote them. The log and its proofs are untouched. A value that is still live may be stored again, in states that are seen later.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //
@@ -9649,6 +9948,19 @@ func (c *ClientWithResponses) EraseValuesWithResponse(ctx context.Context, id Ta
 		return nil, err
 	}
 	return ParseEraseValuesResponse(rsp)
+}
+
+// GetTargetHealthWithResponse See whether a target is healthy now
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/targets/{id}/health (the `GetTargetHealth` operationId).
+func (c *ClientWithResponses) GetTargetHealthWithResponse(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*GetTargetHealthResponse, error) {
+	rsp, err := c.GetTargetHealth(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetTargetHealthResponse(rsp)
 }
 
 // PauseTargetWithBodyWithResponse Pause writing to one target
@@ -10188,6 +10500,39 @@ func ParseCancelChangeResponse(rsp *http.Response) (*CancelChangeResponse, error
 			headers.Location = value
 		}
 		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
+// ParseEraseEvidenceResponse parses an HTTP response from a EraseEvidenceWithResponse call
+func ParseEraseEvidenceResponse(rsp *http.Response) (*EraseEvidenceResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &EraseEvidenceResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Erasure
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
 	}
 
 	return response, nil
@@ -11246,6 +11591,39 @@ func ParseEraseValuesResponse(rsp *http.Response) (*EraseValuesResponse, error) 
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Erasure
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetTargetHealthResponse parses an HTTP response from a GetTargetHealthWithResponse call
+func ParseGetTargetHealthResponse(rsp *http.Response) (*GetTargetHealthResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetTargetHealthResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest TargetHealth
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

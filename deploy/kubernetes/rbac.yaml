@@ -19,6 +19,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
+  # A probe that cannot run, and why one fails, show only in events.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -38,3 +42,13 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
+---
+# Bind this too to have a failed container's last lines kept as evidence. Logs can hold secrets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: amend-logs
+rules:
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]

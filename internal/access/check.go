@@ -176,7 +176,7 @@ func (c *checker) grant(g *Grant) {
 	c.targets(g.Targets)
 	c.need(g.Names == nil || len(g.Names) > 0 && g.Role != Admin, "names", "leave it out, or list at least one; an admin cannot be narrowed")
 	for _, right := range g.Allow {
-		c.need(right == Reveal || right == Override, "allow", "the rights are reveal and override")
+		c.need(slices.Contains([]Right{Reveal, Override, Logs}, right), "allow", "the rights are reveal, override and logs")
 	}
 	for _, what := range g.Withhold {
 		c.need(slices.Contains([]string{withholdExec, withholdReferences, withholdExpansion}, what), "withhold", "it takes exec, references and expansion")

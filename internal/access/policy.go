@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,11 @@ func (r *Rules) Frozen(ref string, now time.Time) *change.Failure {
 		}
 	}
 	return nil
+}
+
+// DeactivatesReplaced reports whether a policy has a target's replaced revisions switched off.
+func (r *Rules) DeactivatesReplaced(ref string) bool {
+	return slices.ContainsFunc(r.Policies, func(p Policy) bool { return p.DeactivateReplaced && p.Targets.Match(ref) })
 }
 
 // Judge holds a request to every policy on its target, whose marks must be

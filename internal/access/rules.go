@@ -83,6 +83,7 @@ type Right string
 const (
 	Reveal   Right = "reveal"
 	Override Right = "override"
+	Logs     Right = "logs"
 )
 
 // What a grant can withhold from an editor.
@@ -117,6 +118,8 @@ type Policy struct {
 	RequireReason      bool           `yaml:"requireReason"`
 	ProtectedNames     Patterns       `yaml:"protectedNames"`
 	SecretsByReference bool           `yaml:"secretsByReference"`
+	// DeactivateReplaced switches off the revision that a change replaces, where the platform leaves it running.
+	DeactivateReplaced bool `yaml:"deactivateReplaced"`
 }
 
 // A Pattern is text in which * stands for anything.

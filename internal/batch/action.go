@@ -35,7 +35,12 @@ type (
 	// ReadBaseline asks for its health before a write.
 	ReadBaseline struct{}
 	// ReadHealth asks for its health after one.
-	ReadHealth struct{ Restarts bool }
+	ReadHealth struct{ remote.Look }
+	// Gather has a failing workload's own words kept with some changes. After Patience it is answered, and goes on alone.
+	Gather struct {
+		ChangeIDs []string
+		Patience  time.Duration
+	}
 	// Poll asks how an operation is going.
 	Poll struct{ Address string }
 	// Clean asks for a clean-up.
@@ -62,6 +67,7 @@ func (Reserve) action()      {}
 func (Read) action()         {}
 func (ReadBaseline) action() {}
 func (ReadHealth) action()   {}
+func (Gather) action()       {}
 func (Poll) action()         {}
 func (Clean) action()        {}
 func (Write) action()        {}

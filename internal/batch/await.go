@@ -41,17 +41,23 @@ func (d *decider) await() Action {
 func (d *decider) operationEnded(progress remote.Progress, again Wait) Action {
 	b, unread := d.Batch, d.unsettled()
 	waiting := unread != nil && unread.Retryable()
+	if progress.Failure != "" && !d.wasRead { // it cannot be scrubbed without a read that shows the target's secrets
+		if waiting && !d.blockedTooLong() {
+			return again.atLeast(unread.RetryAfter)
+		}
+		progress.Failure = "the platform's operation failed; its own log has the reason"
+	}
 	switch {
-	case waiting && !d.operationOverdue() && (!progress.Done || progress.Failure != "" && !d.wasRead):
-		// A failure's reason cannot be scrubbed without a read that shows the target's secrets.
-		return again.atLeast(unread.RetryAfter)
 	case progress.Failure != "" && d.Undoing():
 		b.Undo.LastFailure = progress.Failure
 		d.enter(Sending)
 		return Wait{Length: settleTime, WaitingFor: "another try at the rollback"}
 	case progress.Failure != "":
 		return d.failOrRollBack(change.Failure{Code: codeOperationFailed, Detail: progress.Failure})
-	case waiting && !progress.Done:
+	case progress.Done || b.Operation.Confirmed || !waiting:
+	case !d.operationOverdue():
+		return again.atLeast(unread.RetryAfter)
+	case d.live.Busy && d.templateHash(d.live.Workload) == b.Intent.TemplateHash: // otherwise what is in the way may be anyone's
 		return d.failOrRollBack(change.Failure{Code: "operation_timeout", Detail: fmt.Sprintf("the platform had not finished the write after %s.", d.limits.WriteTimeout)})
 	}
 	b.Operation.Address, b.Operation.Confirmed = "", b.Operation.Confirmed || progress.Done
@@ -86,7 +92,7 @@ func (d *decider) readInsteadOfPoll() Action {
 	}
 	switch failure := d.facts.Read.Err; {
 	case d.live.Busy:
-		d.out.TooEarly = d.since(d.Batch.Operation.SentAt)
+		d.out.TooEarly = d.since(d.Batch.Operation.AcceptedAt)
 		return d.lookAgain(0, d.awaited())
 	case failure != nil && failure.Code == remote.CodeThrottled:
 		return Wait{Length: max(failure.RetryAfter, minPollDelay), WaitingFor: d.awaited()}

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/amend/amend/internal/change"
@@ -17,22 +18,32 @@ type Limits struct {
 	Soak, MaxProbeSoak time.Duration
 	// RollbackGrace is the time that a rollback gets beyond the gate's timeout.
 	RollbackGrace time.Duration
+	// ReadLag is how long a read may go on showing a target as it was before a write.
+	ReadLag time.Duration
 }
 
 const (
 	// settleTime is the least wait after a write whose outcome is unknown.
 	settleTime = time.Second
-	// staleReadTime is how long a read may go on showing the version from before a finished write.
-	staleReadTime = 3 * time.Second
+	// outageAfter is how late a visit must be for Amend to have been away.
+	outageAfter = time.Minute
+	// unreadyPatience is the least that a workload is watched before it has timed out.
+	unreadyPatience = 30 * time.Second
 
 	minPollDelay, maxPollDelay = 200 * time.Millisecond, 5 * time.Second
-	// For its first minute, when most writes end, a phase is looked at each second at least.
-	eagerTime, eagerDelay = time.Minute, time.Second
+	// For as long as the default timeout, a phase is looked at each second at least.
+	eagerTime, eagerDelay = 10 * time.Minute, time.Second
 	// These bound the wait between looks when reads are scarce.
 	minSparingDelay, maxSparingDelay = time.Second, 15 * time.Second
 )
 
-func (b *Batch) soak() time.Duration    { return time.Duration(b.Watch.SoakMillis) * time.Millisecond }
+func (b *Batch) soak() time.Duration {
+	if b.Undo != nil && !b.Undo.OnTrial {
+		return 0
+	}
+	return time.Duration(b.Watch.SoakMillis) * time.Millisecond
+}
+
 func (b *Batch) timeout() time.Duration { return time.Duration(b.Gate.TimeoutSeconds) * time.Second }
 
 func (d *decider) since(t time.Time) time.Duration { return d.facts.Now.Sub(t) }
@@ -41,34 +52,37 @@ func (d *decider) operationOverdue() bool {
 	return d.since(d.Batch.Since) > d.limits.WriteTimeout || d.Undoing() && d.rollbackOverdue()
 }
 
-func (d *decider) gateOverdue() bool { return d.since(d.Batch.Since) > d.Batch.timeout() }
-
-// blindGateOverdue is the later deadline of a gate that cannot read health through no fault of the workload's.
-func (d *decider) blindGateOverdue() bool {
-	return d.since(d.Batch.Since) > d.Batch.timeout()+d.Batch.soak()+d.limits.WriteTimeout
+// healthOverdue reports whether the batch, or its rollback, has had its time to become healthy.
+func (d *decider) healthOverdue() bool {
+	if d.Undoing() {
+		return d.rollbackOverdue()
+	}
+	return d.since(d.Batch.Since) > d.Batch.timeout()
 }
 
 func (d *decider) rollbackOverdue() bool {
 	return d.since(d.Batch.Undo.Since) > d.Batch.timeout()+d.limits.RollbackGrace
 }
 
-// mayBeStale reports whether the latest read may yet be followed by one that shows the write.
-func (d *decider) mayBeStale() bool {
-	return d.live.Version == d.Batch.Intent.Version && d.since(d.Batch.Since) < staleReadTime
+// blockedTooLong notes that the platform is in the way, and reports whether it has been for too long.
+func (d *decider) blockedTooLong() bool {
+	d.Blocked.Since = cmp.Or(d.Blocked.Since, d.facts.Now)
+	return d.since(d.Blocked.Since) > d.limits.WriteTimeout
 }
 
-// blockedTooLong notes that the platform is in the way, and reports whether it has been for too long.
-// Time in which Amend was not trying, because it was paused or down, does not count against the platform.
-func (d *decider) blockedTooLong() bool {
-	if d.Blocked.Since.IsZero() || d.since(d.Blocked.NextTry) > time.Minute {
-		d.Blocked.Since = d.facts.Now
+// discountOutage starts the clocks again that have run while Amend was down or paused, and so was not trying.
+func (d *decider) discountOutage() {
+	if d.Blocked.NextTry.IsZero() || d.since(d.Blocked.NextTry) < outageAfter {
+		return
 	}
-	return d.since(d.Blocked.Since) > d.limits.WriteTimeout
+	if d.Blocked.Since, d.Blocked.Denials = (time.Time{}), (Denials{}); d.Undoing() {
+		d.Batch.Undo.Since = d.facts.Now
+	}
 }
 
 // waitForResume waits out a pause, which does not count against a rollback.
 func (d *decider) waitForResume() Action {
-	if d.Undoing() {
+	if d.Blocked.Since = (time.Time{}); d.Undoing() {
 		d.Batch.Undo.Since = d.facts.Now
 	}
 	return Wait{Length: maxPollDelay, WaitingFor: change.WaitingForResume}
@@ -77,14 +91,15 @@ func (d *decider) waitForResume() Action {
 // backOff waits for longer, the longer the platform has been in the way.
 func (d *decider) backOff(cause *remote.Error, detail string) Action {
 	least, most := 250*time.Millisecond, 10*time.Second
-	if cause.Code == remote.CodeBusy {
+	if cause.Code == remote.CodeBusy || cause.Code == remote.CodeStale {
 		most = 4 * time.Second
+	} else if isDenial(cause) {
+		most = 2 * time.Second
 	}
 	if cause.Class == remote.Uncertain {
 		least = settleTime
 	}
 	length := max(min(d.since(d.Blocked.Since)/2, most), least, cause.RetryAfter)
-	d.Blocked.NextTry = d.facts.Now.Add(length)
 	return Wait{Length: length, WaitingFor: "the platform: " + detail, Spread: true}
 }
 
@@ -107,5 +122,5 @@ func (w Wait) atLeast(length time.Duration) Wait {
 
 // untilUsual returns how much of a write's usual time is left.
 func (d *decider) untilUsual() time.Duration {
-	return max(d.facts.UsualTime, minPollDelay) - d.since(d.Batch.Operation.SentAt)
+	return max(d.facts.UsualTime, minPollDelay) - d.since(d.Batch.Operation.AcceptedAt)
 }

@@ -15,16 +15,22 @@ func Decide(s State, f Facts, l Limits) Decision {
 	switch next.(type) {
 	case Write, Clean:
 		if f.Target.WritingPaused() { // nothing on the platform may be touched, so the step is left for later
-			d = newDecider(s, f, l)
+			d.startOver()
 			next = d.waitForResume()
 		}
 	}
-	switch next.(type) {
-	case Write, Wait:
-		d.out.Next, d.out.State = next, d.State
-		return d.out
+	switch next := next.(type) {
+	case Wait:
+		if d.Blocked.Denials = d.denials; d.Writing() || !d.Blocked.Since.IsZero() {
+			d.Blocked.NextTry = f.Now.Add(next.Length)
+		}
+	case Write:
+		d.Blocked.NextTry = f.Now
+	default:
+		return Decision{Next: next}
 	}
-	return Decision{Next: next}
+	d.out.Next, d.out.State = next, d.State
+	return d.out
 }
 
 func (d *decider) step() Action {
@@ -50,36 +56,38 @@ func (d *decider) step() Action {
 // A decider works out one decision, on its own copy of the state and of the changes.
 type decider struct {
 	State
-	facts  Facts
-	limits Limits
-	out    Decision
-	// members are the unfinished changes at hand, in order.
-	members []*change.Change
+	// facts are the given ones, as far as they are believed.
+	facts, given Facts
+	stored       State
+	limits       Limits
+	out          Decision
+	// changes are all that were loaded, and members the unfinished ones of the batch at hand, in order.
+	changes, members []*change.Change
+	// denials include this visit's.
+	denials Denials
 	// live is what the latest read found, if wasRead.
 	live    remote.State
 	wasRead bool
 }
 
 func newDecider(s State, f Facts, l Limits) *decider {
-	d := &decider{State: s.clone(), facts: f, limits: l}
+	d := &decider{State: s.clone(), stored: s, facts: f, given: f, limits: l}
 	for _, c := range cmp.Or(f.Loaded, &Loaded{}).Changes {
-		if s.Batch == nil || c.State.Running() {
-			own := *c
-			own.Warnings, d.members = slices.Clip(own.Warnings), append(d.members, &own)
+		own := *c
+		own.Warnings, own.Superseded, d.changes = slices.Clip(own.Warnings), slices.Clip(own.Superseded), append(d.changes, &own)
+		if c.State.Running() && !d.isAside(c) {
+			d.members = append(d.members, &own)
 		}
 	}
-	if d.wasRead = f.Read != nil && f.Read.Err == nil; d.wasRead {
-		d.live = f.Read.Snapshot.State()
-	}
-	// What has been done is logged, whatever is decided now.
-	if done := f.Cleaned[remote.Unblock]; done != nil && done.Value != "" {
-		d.log(change.EventRollbackUnstuck, nil).Reason = done.Value
-	}
-	if done := f.Cleaned[remote.Deactivate]; done != nil && done.Err == nil {
-		d.log(change.EventRevisionRetired, nil).Revision = s.Batch.Result.Revision
-	}
+	d.discountOutage()
+	d.doubtDenials()
+	d.takeRead()
+	d.logCleanups()
 	return d
 }
+
+// startOver drops all that has been decided so far.
+func (d *decider) startOver() { *d = *newDecider(d.stored, d.given, d.limits) }
 
 var errBusy = &remote.Error{Class: remote.Transient, Code: remote.CodeBusy, Detail: "another write is in progress"}
 
@@ -89,16 +97,6 @@ func (d *decider) unsettled() *remote.Error {
 		return errBusy
 	}
 	return d.facts.Read.Err
-}
-
-// clean asks for a clean-up that the workload can need and that has not been tried. Otherwise it returns how that went.
-func (d *decider) clean(c remote.Cleanup) (ask Action, _ *remote.Error) {
-	if done := d.facts.Cleaned[c.Kind]; done != nil {
-		return nil, done.Err
-	} else if slices.Contains(d.live.Cleanups, c.Kind) {
-		return Clean{Cleanup: c, Input: d.reviewInput()}, nil
-	}
-	return nil, nil
 }
 
 // reviewInput has the notes as this decision has left them so far.
@@ -113,10 +111,7 @@ func (d *decider) enter(p Phase) { d.Batch.Phase, d.Batch.Since = p, d.facts.Now
 // log adds an event about the batch's write.
 func (d *decider) log(eventType string, failure *change.Failure) *change.Event {
 	event := d.facts.Target.Event(eventType)
-	event.Error = failure
-	for _, c := range d.writers() {
-		event.ChangeIDs = append(event.ChangeIDs, c.ID)
-	}
+	event.Error, event.ChangeIDs = failure, idsOf(d.writers())
 	d.out.Events = append(d.out.Events, event)
 	return &d.out.Events[len(d.out.Events)-1]
 }

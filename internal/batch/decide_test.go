@@ -2,6 +2,7 @@ package batch_test
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -44,6 +45,7 @@ func TestWhatThePlatformSaysIsStoredWithoutSecrets(t *testing.T) {
 		}},
 	} {
 		state, facts := open(tc.phase)
+		facts.Gathered = &batch.Answer[[]workload.Warning]{}
 		tc.says(&facts)
 		d := batch.Decide(state, facts.Scrubbed(), limits)
 		if stored := fmt.Sprint(d.Next, string(must(json.Marshal([]any{d.State, d.Events})))); strings.Contains(stored, "hunter2") || !strings.Contains(stored, "it cannot use [masked]") {
@@ -57,6 +59,7 @@ func TestAPauseHoldsEveryWriteAndCleanUpAndStopsTheRollbacksClock(t *testing.T) 
 		state, facts := open(batch.Sending)
 		state.Batch.Undo, facts.Now = &batch.Undo{Since: epoch, Restored: restored}, epoch.Add(time.Minute)
 		facts.Read.Snapshot.(*snapshot).state.Cleanups = []remote.CleanupKind{remote.ReleaseFields}
+		facts.Health = &batch.Answer[remote.Health]{Value: remote.Health{Status: remote.Healthy}}
 		if _, waits := batch.Decide(state, facts, limits).Next.(batch.Wait); waits {
 			t.Fatal("it waits without a pause")
 		}
@@ -71,6 +74,7 @@ func TestAPauseHoldsEveryWriteAndCleanUpAndStopsTheRollbacksClock(t *testing.T) 
 func TestDecidingLeavesItsArgumentsAsTheyWere(t *testing.T) {
 	state, facts := open(batch.Verifying)
 	facts.Health = &batch.Answer[remote.Health]{Value: remote.Health{Status: remote.Unhealthy}}
+	facts.Gathered = &batch.Answer[[]workload.Warning]{}
 	before := string(must(json.Marshal([]any{state, facts.Loaded.Changes[0].State, facts.Loaded.Changes[0].Outcome})))
 	if d := batch.Decide(state, facts, limits); !d.State.Undoing() || len(d.Changes) != 1 {
 		t.Fatalf("got %+v", d)
@@ -111,7 +115,7 @@ func TestAPausedRevertIsStillWatched(t *testing.T) {
 	state, facts := open(batch.Verifying)
 	facts.Target.Paused, facts.Loaded.Changes[0].Reverts = true, "chg_0"
 	facts.Read.Snapshot.(*snapshot).state.Cleanups = []remote.CleanupKind{remote.ReleaseFields}
-	if d := batch.Decide(state, facts, limits); d.Next != (batch.ReadHealth{}) {
+	if d := batch.Decide(state, facts, limits); !reflect.DeepEqual(d.Next, batch.ReadHealth{}) {
 		t.Errorf("got %+v", d)
 	}
 }
@@ -121,6 +125,23 @@ func TestAPausedWriteThatDidNotLandIsNotFoldedAgain(t *testing.T) {
 	state.Batch.Intent.Version, facts.Target.Paused, facts.Frozen = "1", true, &change.Failure{Code: "frozen"}
 	facts.Baseline = &batch.Answer[remote.Health]{}
 	if d := batch.Decide(state, facts, limits); d.Changes != nil || d.State.Batch == nil {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestAnOperationsErrorIsNotKeptWithoutAReadToScrubItBy(t *testing.T) {
+	state, facts := open(batch.Awaiting)
+	state.Blocked.Since, facts.Read = epoch.Add(-time.Hour), &batch.Reading{Err: errLost, Began: epoch}
+	facts.Polled = &batch.Answer[remote.Progress]{Value: remote.Progress{Done: true, Failure: "it quotes another-secret"}}
+	if d := batch.Decide(state, facts.Scrubbed(), limits); !d.State.Undoing() || strings.Contains(string(must(json.Marshal([]any{d.State, d.Events}))), "another-secret") {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestAConfirmedWriteIsNotUndoneBecauseAReadFailsLongAfterIt(t *testing.T) {
+	state, facts := open(batch.Awaiting)
+	state.Batch.Operation.Confirmed, facts.Now, facts.Read = true, epoch.Add(time.Hour), &batch.Reading{Err: errLost}
+	if d := batch.Decide(state, facts, limits); d.State.Batch == nil || d.State.Undoing() {
 		t.Errorf("got %+v", d)
 	}
 }

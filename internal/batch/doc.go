@@ -15,8 +15,9 @@
 //
 // A batch that changes nothing goes straight to verifying. One that fails goes
 // through the same three phases again to undo itself, and is then tried in
-// halves until the change at fault is alone.
+// halves until the change at fault is alone. One that is verifying can be set
+// aside while a change that need not wait for it is written, and is then resumed.
 //
 // To follow the life of a write, read decide.go, and then fold.go, send.go,
-// await.go, readback.go, gate.go and rollback.go in that order.
+// await.go, readback.go, gate.go, watch.go, verdict.go and rollback.go in that order.
 package batch

@@ -30,8 +30,10 @@ type Facts struct {
 	Reserved         *Answer[struct{}]
 	Read             *Reading
 	Baseline, Health *Answer[remote.Health]
-	Sent, Polled     *Answer[remote.Progress]
-	Cleaned          [remote.Deactivate + 1]*Answer[string]
+	// Gathered has warnings of what could not be read.
+	Gathered     *Answer[[]workload.Warning]
+	Sent, Polled *Answer[remote.Progress]
+	Cleaned      [remote.Deactivate + 1]*Answer[string]
 }
 
 // An Answer is the outcome of a call to the platform.
@@ -42,10 +44,11 @@ type Answer[T any] struct {
 	At time.Time
 }
 
-// Loaded has the changes of the open batch or, if there is none, the head of the queue.
+// Loaded has what the target has to do.
 type Loaded struct {
+	// Changes are, in order, those that are running, the urgent ones and, if the State Yields, the head of the queue.
 	Changes []*change.Change
-	// Halted is true when one belongs to a rollout that is not running. It is only needed for an open batch that MayFold.
+	// Halted is true when one that is running belongs to a rollout that is not running. It is only needed for an open batch that MayFold.
 	Halted bool
 }
 
@@ -68,7 +71,7 @@ func (f *Facts) Committed(d Decision) {
 // Scrubbed returns the facts with the target's secrets taken out of all that the platform
 // said. Decide copies those words into what is stored, so it is given no others.
 func (f Facts) Scrubbed() Facts {
-	secrets := sync.OnceValue(f.secrets)
+	secrets := sync.OnceValue(f.Secrets)
 	scrub := func(text *string) {
 		if *text != "" {
 			*text = secret.Scrub(*text, secrets())
@@ -109,7 +112,8 @@ func scrubbed[T any](a *Answer[T], scrub func(*string), scrubValue func(*T)) *An
 	return a
 }
 
-func (f Facts) secrets() []string {
+// Secrets returns the masked values of the target and of its changes.
+func (f Facts) Secrets() []string {
 	sensitive := f.Target.Sensitive
 	var live workload.Workload
 	var ops []workload.Operation

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -24,9 +25,11 @@ const (
 
 // start opens a batch from the head of the queue.
 func (d *decider) start() Action {
-	queue := d.members
-	if len(queue) == 0 {
-		d.State = State{Notes: d.Notes}
+	queue := d.waiting()
+	if len(d.Aside) > 0 && (len(queue) == 0 || d.facts.Target.WritingPaused()) {
+		return d.close()
+	} else if len(queue) == 0 {
+		d.State = State{Notes: d.Notes, Newest: d.Newest}
 		return Wait{}
 	}
 	d.members = d.nextRun(queue)
@@ -47,12 +50,19 @@ func (d *decider) start() Action {
 
 // nextRun returns the changes at the head of the queue that may share a write.
 func (d *decider) nextRun(queue []*change.Change) []*change.Change {
-	head := queue[0]
-	d.Splits = slices.DeleteFunc(slices.Clone(d.Splits), func(seq int64) bool { return seq < head.Seq })
+	head, last := queue[0], int64(math.MaxInt64)
+	if !d.urgent(head) {
+		d.Splits = slices.DeleteFunc(slices.Clone(d.Splits), func(seq int64) bool { return seq < head.Seq })
+	}
+	if i, _ := slices.BinarySearch(d.Splits, head.Seq); i < len(d.Splits) {
+		last = d.Splits[i]
+	}
 	if head.Gate.Enabled && !head.Gate.Rollback {
 		return queue[:1] // without rollback a failed batch could not be halved
 	}
-	if end := slices.IndexFunc(queue, func(c *change.Change) bool { return c.Gate != head.Gate || len(d.Splits) > 0 && c.Seq > d.Splits[0] }); end >= 0 {
+	if end := slices.IndexFunc(queue, func(c *change.Change) bool {
+		return c.Gate != head.Gate || c.Seq > last || c.Urgent != head.Urgent || d.urgent(c) != d.urgent(head)
+	}); end >= 0 {
 		return queue[:end]
 	}
 	return queue
@@ -60,14 +70,22 @@ func (d *decider) nextRun(queue []*change.Change) []*change.Change {
 
 // foldAndSend applies the members to the latest read and writes the result.
 func (d *decider) foldAndSend() Action {
-	wasUnhealthy, next := d.baseline()
+	before, next := d.baseline()
 	if next != nil {
 		return next
 	}
-	gate := d.members[0].Gate
+	gate, writers := d.members[0].Gate, d.writers()
 	desired := d.fold()
-	b := &Batch{Gate: gate, Intent: Intent{Writes: !desired.Identical(d.live.Workload), Resent: d.Batch != nil, TemplateHash: d.templateHash(desired),
-		Version: d.live.Version, WasUnhealthy: wasUnhealthy, PreviousRevision: d.live.Revision}}
+	b := &Batch{Gate: gate, Intent: Intent{Writes: !desired.Identical(d.live.Workload), TemplateHash: d.templateHash(desired),
+		WasUnhealthy: before.Broken || d.BrokenAt != "" && d.BrokenAt == d.live.Version, WasUnready: before.Status != remote.Healthy, WasFailed: d.live.Failed,
+		Version: d.live.Version, PreviousRevision: d.live.Revision}}
+	if d.Batch != nil {
+		if d.mayPredateWrite() && !slices.Equal(writers, d.writers()) { // a verdict that takes the earlier try to have failed
+			d.startOver()
+			return d.awaitCertainty()
+		}
+		b.Intent.Resent, b.Intent.EarlierAt = true, d.Batch.Intent.SentAt
+	}
 	if d.Batch = b; !b.Intent.Writes { // matching values prove nothing about health
 		b.Watch.SoakMillis = int64(gate.SoakSeconds) * 1000
 		d.enter(Verifying)
@@ -77,26 +95,32 @@ func (d *decider) foldAndSend() Action {
 		b.Intent.StaleRevision = d.live.Revision
 	}
 	d.planSoak(desired)
+	b.Intent.SentAt = d.facts.Now
 	return d.send(desired)
 }
 
-// baseline reports whether the target is unhealthy before the members' write, or what
+// baseline returns the target's health before the members' write, or what
 // to do first. Afterwards it could not be told, since a retired revision says Healthy.
-func (d *decider) baseline() (unhealthy bool, first Action) {
-	health := d.facts.Baseline
+func (d *decider) baseline() (_ remote.Health, first Action) {
+	health, presumed := d.facts.Baseline, remote.Health{Status: remote.Healthy}
 	switch {
-	case d.live.Failed || !d.members[0].Gate.Enabled:
-		return d.live.Failed, nil
+	case !d.members[0].Gate.Enabled:
+		return presumed, nil
 	case health == nil && d.live.CameUp && d.facts.Scarce: // if it has failed since, the cost is a rollback that does not help
-		return false, nil
+		return presumed, nil
 	case health == nil:
-		return false, ReadBaseline{}
-	case health.Err != nil && (!health.Err.Retryable() || d.Blocked.Since.IsZero() || d.since(d.Blocked.Since) < baselinePatience):
-		return false, d.writeBlocked(health.Err)
+		return presumed, ReadBaseline{}
+	case health.Err != nil && !d.doesWithout(health.Err):
+		return presumed, d.writeBlocked(health.Err)
 	case health.At.Sub(d.facts.Read.Began) > rereadAfter:
-		return false, Read{}
+		return presumed, Read{}
 	}
-	return health.Value.Status == remote.Unhealthy || health.Value.Status == remote.Degraded, nil
+	return health.Value, nil
+}
+
+// doesWithout reports whether the write is to go ahead although the health before it cannot be read.
+func (d *decider) doesWithout(err *remote.Error) bool {
+	return err.Retryable() && !isDenial(err) && err.Code != remote.CodeStale && !d.Blocked.Since.IsZero() && d.since(d.Blocked.Since) >= baselinePatience
 }
 
 // fold applies the members in order, giving each its edits or its verdict.
@@ -146,13 +170,21 @@ func (d *decider) try(c *change.Change, w workload.Workload) (plan remote.Plan, 
 
 // restsOn reports whether a change's verdict could differ without the edits made before it.
 func restsOn(c *change.Change, edited map[workload.Key]*change.Change) bool {
+	return len(c.IfMatch) > 0 && len(edited) > 0 || namesAny(c, edited)
+}
+
+func namesAny(c *change.Change, edited map[workload.Key]*change.Change) bool {
 	for key := range edited {
-		names := func(op workload.Operation) bool { return op.Key.Kind == key.Kind && op.Key.Name == key.Name }
-		if len(c.IfMatch) > 0 || slices.ContainsFunc(c.Operations, names) {
+		if names(c, key) {
 			return true
 		}
 	}
 	return false
+}
+
+// names reports whether a change has an operation on the key, in whichever container.
+func names(c *change.Change, key workload.Key) bool {
+	return slices.ContainsFunc(c.Operations, func(op workload.Operation) bool { return op.Key.Kind == key.Kind && op.Key.Name == key.Name })
 }
 
 func (d *decider) templateHash(w workload.Workload) string {

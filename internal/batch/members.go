@@ -22,6 +22,9 @@ func (d *decider) move(c *change.Change, state change.State) {
 	if c.State = state; !slices.Contains(d.out.Changes, c) {
 		d.out.Changes = append(d.out.Changes, c)
 	}
+	if state.Done() && c.Applied {
+		d.supersede(c)
+	}
 	if !state.Running() {
 		d.members = slices.DeleteFunc(slices.Clone(d.members), func(m *change.Change) bool { return m == c })
 	}
@@ -63,17 +66,39 @@ func (d *decider) requeue() {
 		if c.CancelledBy != "" {
 			d.cancel(c)
 		} else if c.State != change.Queued {
-			c.Outcome = change.Outcome{}
-			d.move(c, change.Queued)
+			d.queueAgain(c)
 		}
 	}
 	d.Batch, d.members = nil, nil
 }
 
-// close ends the batch and the visit, and lets the queue move on at once.
+func (d *decider) queueAgain(c *change.Change) {
+	c.Outcome = change.Outcome{}
+	d.move(c, change.Queued)
+}
+
+// warn gives the members a warning.
+func (d *decider) warn(warnings ...workload.Warning) {
+	for _, c := range d.members {
+		if len(warnings) > 0 {
+			c.Warnings = append(c.Warnings, warnings...)
+			d.move(c, c.State)
+		}
+	}
+}
+
+func idsOf(changes []*change.Change) (ids []string) {
+	for _, c := range changes {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}
+
+// close ends the batch and the visit. One that was set aside for it, or else the queue, goes on at once.
 func (d *decider) close() Action {
 	d.requeue()
-	d.Blocked.Since, d.out.Closed = time.Time{}, true
+	d.resume()
+	d.Blocked.Since, d.denials, d.out.Closed = time.Time{}, Denials{}, true
 	return Wait{}
 }
 
@@ -93,7 +118,7 @@ func (d *decider) halve() bool {
 func (d *decider) netEdits() (edits []workload.Edit) {
 	index := map[workload.Key]int{}
 	for _, c := range d.members {
-		for _, edit := range c.Edits {
+		for _, edit := range c.Standing() {
 			if i, ok := index[edit.Key]; ok {
 				edits[i].After = edit.After
 				continue
@@ -102,6 +127,11 @@ func (d *decider) netEdits() (edits []workload.Edit) {
 		}
 	}
 	return edits
+}
+
+// missing returns those that the latest read does not show.
+func (d *decider) missing() []workload.Edit {
+	return slices.DeleteFunc(d.netEdits(), d.live.Workload.Holds)
 }
 
 // among returns those of edits whose keys are also among own's.

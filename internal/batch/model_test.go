@@ -18,15 +18,27 @@ import (
 //	refuse  the operation fails, and makes no revision
 type app struct {
 	// conditional is a platform like Kubernetes, which finishes a write at once and refuses one from an old read.
-	// The other kind is like ARM: a write is an operation, and is refused only during another.
+	// The other kind is like ARM: a write is an operation, it is refused only during another, and reads can lag.
 	conditional              bool
 	operationTime, readyTime time.Duration
 
-	// stopped runs nothing.
-	stopped bool
+	// A stopped app runs nothing, and one that is asleep runs nothing until it wakes.
+	stopped, asleep bool
+	// stumbles makes each replica restart once on its way up.
+	stumbles bool
+	// scalingEnds is when the replicas that were last added are ready.
+	scalingEnds time.Time
+	// cleanups are those that it needs, and cleanupFailure is what each is answered with.
+	cleanups       []remote.CleanupKind
+	cleanupFailure *remote.Error
+	// skew is how far the platform's clock is from Amend's.
+	skew time.Duration
 
 	template
-	version   int
+	version  int
+	modified time.Time
+	// past has what a read would have shown, each with when that ended.
+	past      []pastRead
 	failed    bool
 	revisions []revision
 	// operationEnds is zero unless one is in progress. outcomes has the failure of each that has ended, by version.
@@ -42,8 +54,17 @@ type template struct {
 
 type revision struct {
 	template
-	name  string
-	ready time.Time
+	name string
+	// replica numbers its oldest replica, which is ready at that time. A later one than the first has had a cold start.
+	replica int
+	ready   time.Time
+	// leftover keeps a failed replica beside it.
+	leftover bool
+}
+
+type pastRead struct {
+	*snapshot
+	until time.Time
 }
 
 func (t template) value(name string) (string, bool) {
@@ -82,18 +103,19 @@ func (t template) String() string {
 }
 
 func newApp(t template) app {
-	return app{template: t, revisions: []revision{{template: t, name: "r0"}}, outcomes: map[string]string{}}
+	return app{template: t, revisions: []revision{{template: t, name: "r0"}}, modified: epoch.Add(-time.Hour), outcomes: map[string]string{}}
 }
 
-func (a *app) busy() bool       { return !a.operationEnds.IsZero() }
-func (a *app) latest() revision { return a.revisions[len(a.revisions)-1] }
+func (a *app) busy() bool        { return !a.operationEnds.IsZero() }
+func (a *app) latest() *revision { return &a.revisions[len(a.revisions)-1] }
 
 // begin shows a template at once, as ARM does, and starts the operation that may yet fail.
 func (a *app) begin(t template, now time.Time, takes time.Duration) {
 	if a.conditional {
 		takes = 0
 	}
-	a.template, a.version, a.operationEnds = t, a.version+1, now.Add(takes)
+	a.past = append(a.past, pastRead{a.read(), now})
+	a.template, a.version, a.modified, a.operationEnds = t, a.version+1, now, now.Add(takes)
 	a.advance(now)
 }
 
@@ -101,7 +123,7 @@ func (a *app) advance(now time.Time) {
 	if !a.busy() || now.Before(a.operationEnds) {
 		return
 	}
-	a.outcomes[strconv.Itoa(a.version)] = ""
+	a.past, a.outcomes[strconv.Itoa(a.version)] = append(a.past, pastRead{a.read(), a.operationEnds}), ""
 	if a.failed = a.has("refuse"); a.failed {
 		a.outcomes[strconv.Itoa(a.version)] = "the operation failed"
 	} else if !a.same(a.latest().template) {
@@ -112,8 +134,8 @@ func (a *app) advance(now time.Time) {
 
 // A snapshot is one read.
 type snapshot struct {
-	state    remote.State
-	revision revision
+	state             remote.State
+	version, revision int
 }
 
 func (s *snapshot) State() remote.State { return s.state }
@@ -123,8 +145,20 @@ func (*snapshot) Review([]workload.Operation, workload.Result, remote.ReviewInpu
 }
 
 func (a *app) read() *snapshot {
-	return &snapshot{revision: a.latest(), state: remote.State{Workload: workload.Workload{Containers: []workload.Container{{Name: "app", Env: a.env}}},
-		Images: []string{a.image}, Version: strconv.Itoa(a.version), Revision: a.latest().name, Busy: a.busy(), Failed: a.failed && !a.busy()}}
+	s := &snapshot{version: a.version, revision: len(a.revisions) - 1, state: remote.State{Workload: workload.Workload{Containers: []workload.Container{{Name: "app", Env: a.env}}},
+		Images: []string{a.image}, Version: strconv.Itoa(a.version), Revision: a.latest().name, Busy: a.busy(), Failed: a.failed && !a.busy(), Cleanups: a.cleanups}}
+	if !a.conditional {
+		s.state.Modified = a.modified.Add(a.skew)
+	}
+	return s
+}
+
+// readAsOf returns what a read showed at an earlier time, where reads can lag.
+func (a *app) readAsOf(then time.Time) *snapshot {
+	if i := slices.IndexFunc(a.past, func(p pastRead) bool { return p.until.After(then) }); i >= 0 && !a.conditional {
+		return a.past[i].snapshot
+	}
+	return a.read()
 }
 
 var errConflict = &remote.Error{Class: remote.Transient, Code: remote.CodeBusy, Detail: "409"}
@@ -148,16 +182,47 @@ func (a *app) poll(operation string) remote.Progress {
 // flapAfter is within the soak.
 const flapAfter = 2 * time.Second
 
-func (a *app) health(r revision, now time.Time, restarts bool) remote.Health {
-	switch {
+// startCold replaces the replicas, as waking or an eviction does.
+func (a *app) startCold(now time.Time) {
+	r := a.latest()
+	a.asleep, r.replica, r.ready = false, r.replica+1, now.Add(a.readyTime)
+}
+
+func (a *app) health(now time.Time, look remote.Look) remote.Health {
+	r := a.latest()
+	h := remote.Health{Status: remote.Starting, Detail: "it is starting"}
+	switch starting := now.Before(r.ready) || r.has("hang"); {
 	case a.stopped:
-		return remote.Health{Status: remote.Unobservable, Warnings: []workload.Warning{remote.NotObserved("it is stopped")}}
-	case now.Before(r.ready) || r.has("hang"):
-		return remote.Health{Status: remote.Starting, Detail: "it is starting"}
-	case r.has("crash"):
-		return remote.Health{Status: remote.Unhealthy, Detail: "it has crashed"}
-	case r.has("flap") && restarts && now.Sub(r.ready) > flapAfter:
-		return remote.Health{Status: remote.Healthy, Restarts: map[string]remote.Restart{"app": {Count: int(now.Sub(r.ready) / flapAfter)}}}
+		h = remote.NotObserved(remote.Stopped, "it is stopped")
+	case a.asleep:
+		h = remote.NotObserved(remote.Asleep, "it is scaled to zero")
+	case starting && now.Sub(r.ready) > remote.OverdueStart:
+		h.Status, h.Broken = remote.Degraded, true
+	case starting && (a.conditional || r.replica > 0):
+		h.Status = remote.Settling
+	case starting:
+	case r.has("crash") || r.leftover:
+		h.Status, h.Broken, h.Detail = remote.Unhealthy, r.has("crash"), "it has crashed"
+	default:
+		h = r.running(now, look, a.stumbles)
+		if now.Before(a.scalingEnds) {
+			h.Status, h.Detail = remote.Settling, "it is scaling"
+		}
 	}
-	return remote.Health{Status: remote.Healthy}
+	h.Revision = r.name
+	return h
+}
+
+func (r *revision) running(now time.Time, look remote.Look, stumbles bool) remote.Health {
+	h, restarts := remote.Health{Status: remote.Healthy, Oldest: r.name + "-" + strconv.Itoa(r.replica)}, 0
+	if r.has("flap") {
+		restarts = int(now.Sub(r.ready) / flapAfter)
+	}
+	if stumbles {
+		restarts++
+	}
+	if restarts > 0 && look.Restarts {
+		h.Restarts = map[string]remote.Restart{h.Oldest: {Count: restarts}}
+	}
+	return h
 }

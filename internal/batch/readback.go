@@ -2,7 +2,6 @@ package batch
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +12,8 @@ import (
 
 const (
 	codeUnhealthy       = "unhealthy"
+	codeTimeout         = "health_timeout"
+	codeOverwritten     = "overwritten"
 	codeOperationFailed = "operation_failed"
 )
 
@@ -31,7 +32,7 @@ func (d *decider) handleReadError(cause *remote.Error) Action {
 		return d.backOff(cause, cause.Detail)
 	}
 	for _, c := range d.members {
-		c.Applied, c.Unverified = len(c.Edits) > 0 && (c.Applied || d.Batch.Operation.Confirmed), true
+		c.Applied, c.Unverified = len(c.Edits) > 0, true
 		d.fail(c, change.Failure{Code: cause.Code, Detail: "the change could not be verified, and may be in place: " + cause.Detail})
 	}
 	return d.close()
@@ -39,31 +40,24 @@ func (d *decider) handleReadError(cause *remote.Error) Action {
 
 // checkReadBack holds the batch against a settled read: first its values, then its health.
 func (d *decider) checkReadBack() Action {
-	b := d.Batch
-	d.Blocked.Since = time.Time{}
-	missing := slices.DeleteFunc(d.netEdits(), d.live.Workload.Holds)
+	b, missing := d.Batch, d.missing()
 	switch {
 	case d.dropCancelled():
 		return d.beginRollback(change.Failure{Code: change.CodeCancelled, Detail: "a change in the write was cancelled"})
-	case !b.Result.Seen && len(missing) > 0 && d.mayBeStale():
-		return d.lookAgain(0, "the platform to show the write")
-	case !b.Result.Seen && d.live.Failed && !b.Operation.Confirmed:
+	case b.Intent.Writes && !b.Result.Seen && d.live.Failed && !b.Operation.Confirmed:
 		return d.failOrRollBack(change.Failure{Code: codeOperationFailed, Detail: "the platform shows its last write as failed, so what it lists may not be running."})
+	case !b.Intent.Writes && !b.Result.Seen && d.live.Failed:
+		return d.failOrRollBack(change.Failure{Code: codeUnhealthy, Detail: "the platform shows its last write as failed, so what it lists may not be running. To try that write again, change any variable."})
 	}
 	for _, c := range d.writers() {
-		if lost := among(c.Edits, missing); len(lost) == len(c.Edits) {
-			c.Applied = false
+		if lost := among(c.Standing(), missing); len(lost) == len(c.Standing()) {
+			c.Applied, b.Result.Lost = false, true
 			d.fail(c, d.loss(lost))
 		}
 	}
-	if len(d.members) == 0 || b.Intent.Writes && len(d.writers()) == 0 {
+	switch {
+	case len(d.members) == 0 || b.Intent.Writes && len(d.writers()) == 0:
 		return d.close()
-	}
-	switch ask, failure := d.releaseFields(); {
-	case ask != nil && !d.facts.Target.WritingPaused(): // the watch goes on in a pause, and only its end waits
-		return ask
-	case failure != nil:
-		return d.handleReadError(failure)
 	case !b.Gate.Enabled:
 		return d.pass(nil)
 	case !b.Result.Seen:
@@ -73,7 +67,7 @@ func (d *decider) checkReadBack() Action {
 }
 
 func (d *decider) markSeen() {
-	d.Batch.Result.Seen = true
+	d.Batch.Result.Seen, d.Blocked.Since = true, time.Time{}
 	for _, c := range d.members {
 		c.Applied, c.Revision = len(c.Edits) > 0, d.live.Revision
 		d.move(c, change.Verifying)
@@ -93,26 +87,6 @@ func (d *decider) identifyRevision() {
 	}
 }
 
-// releaseFields gives up the claims that are left by the batch's rollback, or by the reverts in it.
-func (d *decider) releaseFields() (ask Action, _ *remote.Error) {
-	var keys []workload.Key
-	for _, c := range d.members {
-		if d.Undoing() {
-			for _, e := range c.Edits {
-				keys = append(keys, e.Key)
-			}
-		} else if c.Reverts != "" && c.Error == nil {
-			for _, op := range c.Operations { // even one that was already so
-				keys = append(keys, op.Key)
-			}
-		}
-	}
-	if keys == nil {
-		return nil, nil
-	}
-	return d.clean(remote.Cleanup{Kind: remote.ReleaseFields, Keys: keys})
-}
-
 // loss describes edits that the target does not hold.
 func (d *decider) loss(lost []workload.Edit) change.Failure {
 	var keys []string
@@ -125,41 +99,5 @@ func (d *decider) loss(lost []workload.Edit) change.Failure {
 		return change.Failure{Code: "not_applied", Detail: fmt.Sprintf(
 			"reading back does not show the edit to %s; the platform ignored it, or an outside write crossed it", strings.Join(keys, ", "))}
 	}
-	return change.Failure{Code: "overwritten", Detail: "a write from outside Amend has replaced the edit to " + strings.Join(keys, ", ")}
-}
-
-// pass ends a batch that is in place and healthy.
-func (d *decider) pass(warnings []workload.Warning) Action {
-	if ask, _ := d.releaseFields(); ask != nil {
-		return ask
-	}
-	net := d.netEdits()
-	missing := slices.DeleteFunc(slices.Clone(net), d.live.Workload.Holds)
-	for _, c := range d.members {
-		if c.Error != nil {
-			d.refuse(c)
-			continue
-		}
-		lost := among(c.Edits, missing)
-		if len(c.Edits) == 0 {
-			lost = d.noLongerSo(c, net, missing)
-		}
-		c.Applied, c.Revision, c.Warnings = len(lost) == 0 || len(c.Edits) > 0, d.live.Revision, append(c.Warnings, warnings...)
-		if len(lost) > 0 {
-			d.fail(c, d.loss(lost))
-		} else {
-			d.move(c, change.Succeeded)
-		}
-	}
-	return d.close()
-}
-
-// noLongerSo returns what a change that had nothing to do would have to do now,
-// leaving aside what other members have rightly changed since.
-func (d *decider) noLongerSo(c *change.Change, net, missing []workload.Edit) []workload.Edit {
-	result, _ := workload.Apply(d.live.Workload, workload.Unconditional(c.Operations))
-	return slices.DeleteFunc(result.Edits(), func(e workload.Edit) bool {
-		one := []workload.Edit{e}
-		return len(among(one, net)) > 0 && len(among(one, missing)) == 0
-	})
+	return change.Failure{Code: codeOverwritten, Detail: "a write from outside Amend has replaced the edit to " + strings.Join(keys, ", ")}
 }

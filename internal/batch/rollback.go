@@ -1,8 +1,11 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/amend/amend/internal/change"
@@ -10,17 +13,14 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-const (
-	// maxUndoWrites is how many accepted writes a rollback gets.
-	maxUndoWrites = 3
-	// unblockAfter is the moment that a workload gets to recover by itself.
-	unblockAfter = 3 * time.Second
-)
+// maxUndoWrites is how many accepted writes a rollback gets.
+const maxUndoWrites = 3
 
 // beginRollback turns the batch round. The decision is committed before any of it is acted on.
 func (d *decider) beginRollback(cause change.Failure) Action {
 	b := d.Batch
-	b.Undo, b.Intent.StaleRevision = &Undo{Cause: cause, Since: d.facts.Now, OriginalRevision: b.Intent.StaleRevision}, ""
+	b.Undo = &Undo{Cause: cause, Since: d.facts.Now, LiveSince: cmp.Or(b.Intent.SentAt, b.Since), OriginalRevision: b.Intent.StaleRevision}
+	b.Intent.StaleRevision, b.Watch, b.CleanupFailures, d.Blocked.Since = "", Watch{SoakMillis: b.Watch.SoakMillis}, 0, time.Time{}
 	d.identifyRevision()
 	d.enter(Sending)
 	d.log(change.EventRollbackStarted, &cause)
@@ -39,19 +39,10 @@ func (d *decider) rollBack() Action {
 		return d.rollbackBlocked(d.unsettled())
 	case u.Restored: // whatever has come since is someone else's
 		return d.verifyRollback()
-	}
-	var edits [][]workload.Edit
-	for _, c := range d.members {
-		edits = append(edits, c.Edits)
-	}
-	desired := workload.Undo(d.live.Workload, edits)
-	switch {
-	case desired.Identical(d.live.Workload) && !d.live.Failed: // after a failed operation a write is needed anyway, to clear the failure
+	case d.restored():
 		d.dropOverwritten()
-		u.Restored = true
+		u.Restored, d.Blocked.Since = true, time.Time{}
 		return d.verifyRollback()
-	case b.Phase == Verifying && d.mayBeStale():
-		return d.lookAgain(0, "the platform to show the rollback")
 	case u.Writes >= maxUndoWrites:
 		return d.giveUpRollback(fmt.Sprintf("%d writes did not restore the workload. %s", u.Writes, u.LastFailure))
 	}
@@ -60,8 +51,20 @@ func (d *decider) rollBack() Action {
 	if u.OriginalRevision != "" && d.live.Revision != u.OriginalRevision && !d.live.Failed {
 		b.Intent.StaleRevision = d.live.Revision
 	}
-	return d.send(desired)
+	return d.send(d.undone())
 }
+
+// undone returns what the latest read would be without the members' edits.
+func (d *decider) undone() workload.Workload {
+	var edits [][]workload.Edit
+	for _, c := range d.members {
+		edits = append(edits, c.Standing())
+	}
+	return workload.Undo(d.live.Workload, edits)
+}
+
+// restored reports whether the latest read leaves nothing to undo. After a failed operation a write is needed anyway, to clear the failure.
+func (d *decider) restored() bool { return !d.live.Failed && d.undone().Identical(d.live.Workload) }
 
 // dropOverwritten fails the members that would be tried again over a value that
 // an outsider set meanwhile. A change that is alone is not tried again.
@@ -69,7 +72,7 @@ func (d *decider) dropOverwritten() {
 	writers := d.writers()
 	moved := slices.DeleteFunc(d.netEdits(), func(e workload.Edit) bool { return workload.Equivalent(d.live.Workload.Get(e.Key), e.Old()) })
 	for _, c := range writers {
-		if lost := among(c.Edits, moved); len(writers) > 1 && len(lost) > 0 && c.CancelledBy == "" {
+		if lost := among(c.Standing(), moved); len(writers) > 1 && len(lost) > 0 && c.CancelledBy == "" {
 			c.Applied, d.Batch.Undo.Shared = false, true
 			d.fail(c, d.loss(lost))
 		}
@@ -77,100 +80,80 @@ func (d *decider) dropOverwritten() {
 }
 
 func (d *decider) rollbackBlocked(cause *remote.Error) Action {
-	if d.blockedTooLong(); !cause.Retryable() || d.rollbackOverdue() {
+	u, tooLong := d.Batch.Undo, d.blockedTooLong()
+	if !d.wasRead && !u.Restored && !tooLong { // no repair could land meanwhile either, so giving up would help nobody
+		u.Since = d.facts.Now
+	}
+	// Nor is it given up for one error that happens to come after its deadline.
+	if !cause.Retryable() || tooLong || d.rollbackOverdue() && d.since(d.Blocked.Since) >= d.limits.RollbackGrace {
 		return d.giveUpRollback(cause.Detail)
 	}
 	return d.backOff(cause, "it holds up the rollback: "+cause.Detail)
 }
 
-// verifyRollback waits for the restored workload to be healthy, and cleans up.
+// verifyRollback waits for the restored workload to be healthy.
 func (d *decider) verifyRollback() Action {
 	b := d.Batch
 	if b.Phase != Verifying {
 		d.enter(Verifying)
 	}
-	if next := d.orBlocked(d.releaseFields()); next != nil {
-		return next
+	switch {
+	case !b.Gate.Enabled || b.Intent.WasUnhealthy || b.Undo.Again:
+		return d.finishRollback(nil)
+	case d.facts.Health == nil:
+		return d.look()
+	case d.facts.Health.Err != nil:
+		return d.rollbackBlocked(d.facts.Health.Err)
 	}
-	if b.Gate.Enabled && !b.Intent.WasUnhealthy {
-		if next := d.awaitRecovery(); next != nil {
+	found := d.watch(d.facts.Health.Value)
+	switch {
+	case d.facts.Health.Value.Status == remote.Unhealthy && !d.facts.Health.Value.Broken && b.Intent.WasUnready:
+		b.Watch = Watch{}
+		return d.finishRollback([]workload.Warning{{Code: "unhealthy_as_before", Detail: "it serves, but as before the change not every replica does: " + found.failure.Detail}})
+	case found.failure != nil && b.Undo.OnTrial: // the edits are not at fault, so they are made again
+		d.BrokenAt, b.Undo.Again, b.Watch = d.live.Version, true, Watch{}
+		return d.finishRollback(nil)
+	case found.failure != nil:
+		return d.giveUpRollback("the edit was undone, but the workload is not healthy: " + found.failure.Detail +
+			". If it was failing before, and needs several edits to start, send them together in one change.")
+	case found.wait == nil:
+		return d.finishRollback(found.warnings)
+	case d.inTheWay():
+		b.Undo.Again = b.Undo.OnTrial
+		return d.finishRollback([]workload.Warning{{Code: remote.CodeNotObserved, Detail: "an urgent change went ahead before the restored workload was healthy"}})
+	case !found.soaking:
+		if next, failure := d.unblock(); next != nil {
 			return next
+		} else if failure != nil {
+			return d.giveUpRollback(failure.Detail)
 		}
 	}
-	ask, failure := d.deactivate()
-	if ask != nil || failure != nil && failure.Retryable() && !d.rollbackOverdue() {
-		return d.orBlocked(ask, failure)
+	found.wait.WaitingFor = strings.Replace(found.wait.WaitingFor, ":", " after the rollback:", 1)
+	return *found.wait
+}
+
+// finishRollback cleans up and says how it ended. A change that was alone has its verdict; otherwise the members go back to the queue.
+func (d *decider) finishRollback(warnings []workload.Warning) Action {
+	u := d.Batch.Undo
+	if next := d.cleanUp(slices.Concat(d.failedRevisions(), d.replacedRevisions())); next != nil {
+		return next
 	}
-	// A change that was alone has its verdict. Otherwise the members go back to the queue.
-	if !d.anyCancelled() && !d.halve() && !b.Undo.Shared {
+	w := d.Batch.Watch
+	recovery := change.Recovery{Healthy: !w.HealthySince.IsZero(), Revision: d.live.Revision,
+		LiveSeconds: int(math.Ceil(cmp.Or(w.HealthySince, d.facts.Now).Sub(cmp.Or(u.LiveSince, u.Since)).Seconds()))}
+	event := d.log(change.EventRollbackFinished, nil)
+	event.Revision, event.Reason = recovery.Revision, recovery.String()
+	if !u.Again && !d.anyCancelled() && !d.halve() && !u.Shared {
 		for _, c := range d.writers() {
-			c.Applied, c.Error = false, &b.Undo.Cause
+			c.Applied, c.Error, c.Recovery, c.Warnings = false, &u.Cause, &recovery, append(c.Warnings, warnings...)
 			d.move(c, change.RolledBack)
 		}
 	}
 	return d.close()
 }
 
-// orBlocked returns what a clean-up leaves the rollback to do, or nil.
-func (d *decider) orBlocked(ask Action, failure *remote.Error) Action {
-	if failure != nil {
-		return d.rollbackBlocked(failure)
-	}
-	return ask
-}
-
-// awaitRecovery returns nil once the restored workload is healthy.
-func (d *decider) awaitRecovery() Action {
-	if d.facts.Health == nil {
-		return ReadHealth{}
-	}
-	switch health, failure := d.health(); {
-	case failure != nil:
-		return d.rollbackBlocked(failure)
-	case health.Status == remote.Healthy || health.Status == remote.Unobservable:
-		d.warnWriters(health.Warnings...)
-		return nil
-	case health.Status == remote.Unhealthy || d.rollbackOverdue():
-		return d.giveUpRollback("the edit was undone, but the workload is not healthy: " + health.Detail)
-	default:
-		if next := d.orBlocked(d.unblock()); next != nil {
-			return next
-		}
-		return d.lookAgain(0, "health after the rollback: "+health.Detail)
-	}
-}
-
-func (d *decider) unblock() (ask Action, _ *remote.Error) {
-	if d.since(d.Batch.Since) < unblockAfter {
-		return nil, nil
-	}
-	return d.clean(remote.Cleanup{Kind: remote.Unblock})
-}
-
-// deactivate switches off the revision that the batch made, where the platform does not, and warns if it cannot.
-func (d *decider) deactivate() (ask Action, failure *remote.Error) {
-	if made := d.Batch.Result.Revision; made != d.Batch.Intent.PreviousRevision {
-		ask, failure = d.clean(remote.Cleanup{Kind: remote.Deactivate, Revision: made})
-	}
-	if failure != nil {
-		d.warnWriters(workload.Warning{Code: "revision_left_active", Detail: "the revision with this change was not deactivated: " + failure.Detail})
-	}
-	return ask, failure
-}
-
-// warnWriters adds warnings, which are kept only by those that move in this decision.
-func (d *decider) warnWriters(warnings ...workload.Warning) {
-	for _, c := range d.writers() {
-		c.Warnings = append(c.Warnings, warnings...)
-	}
-}
-
 // giveUpRollback lets the queue move on, so that a repair can land.
 func (d *decider) giveUpRollback(why string) Action {
-	if ask, _ := d.deactivate(); ask != nil {
-		return ask
-	}
-	failure := change.Failure{Code: change.CodeRollbackIncomplete, Detail: fmt.Sprintf("the rollback did not finish: %s (It began because: %s)", why, d.Batch.Undo.Cause.Detail)}
-	d.log(change.EventRollbackIncomplete, &failure)
-	return d.leaveInPlace(failure)
+	return d.leaveInPlace(change.Failure{Code: change.CodeRollbackIncomplete,
+		Detail: fmt.Sprintf("the rollback did not finish: %s (It began because: %s)", why, d.Batch.Undo.Cause.Detail)}, d.failedRevisions())
 }

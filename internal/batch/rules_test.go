@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
 )
 
 // A rule is one sentence of docs/health.md, played on the model with no faults.
@@ -38,6 +40,18 @@ func cancels(n int) func(*world) {
 	return func(w *world) { must(w.changes[n-1].Take(change.Decision{Action: change.Cancel, By: change.System})) }
 }
 
+func arrives(urgent bool) func(*world) {
+	return func(w *world) {
+		c := w.newChange("ok")
+		c.Urgent = urgent
+		w.accept(c)
+	}
+}
+
+func soaks(seconds int) func(*change.Gate) {
+	return func(g *change.Gate) { g.SoakGiven, g.SoakSeconds = true, seconds }
+}
+
 var rules = map[string]rule{
 	"a change succeeds when its revision has become healthy and stayed so": {fates: "ok", ends: "succeeded applied", live: "C1=ok", writes: 1},
 	"a revision that crashes is rolled back":                               {fates: "crash", ends: "rolled_back unhealthy", writes: 2},
@@ -64,6 +78,29 @@ var rules = map[string]rule{
 	"a rollback leaves what someone set meanwhile": {fates: "hang", meanwhile: outsiderSets("OUT", "1"), ends: "rolled_back health_timeout", live: "OUT=1", writes: 2},
 	"a rollback whose restored revision fails too is incomplete": {fates: "hang", meanwhile: outsiderSets("OUT", "crash"),
 		ends: "failed rollback_incomplete", live: "OUT=crash", writes: 2},
+	"an edit that came up is kept when a later deploy does not": {fates: "ok", meanwhile: outsiderSets("OUT", "crash"),
+		ends: "failed later_deploy_unhealthy applied", live: "C1=ok OUT=crash", writes: 1},
+	"if that restarts, the edit is undone, and put back when the restarts go on": {fates: "ok", meanwhile: outsiderSets("OUT", "flap"),
+		ends: "failed unhealthy applied", live: "OUT=flap C1=ok", writes: 3},
+	"and is rolled back when they stop":                        {fates: "flap", meanwhile: outsiderSets("OUT", "1"), ends: "rolled_back unhealthy", live: "OUT=1", writes: 2},
+	"a workload that is only starting is not taken for broken": {fates: "crash", before: func(w *world) { w.app.startCold(w.now) }, ends: "rolled_back unhealthy", writes: 2},
+	"nor is one with a failed replica among sound ones":        {fates: "crash", before: func(w *world) { w.app.latest().leftover = true }, ends: "rolled_back unhealthy", writes: 2},
+	"scaling that never ends is said, and not held against the edit": {fates: "ok", before: func(w *world) { w.app.scalingEnds = epoch.Add(time.Hour) },
+		ends: "succeeded still_scaling applied", live: "C1=ok", writes: 1},
+	"an app that sleeps through the soak is not observed": {fates: "crash", before: func(w *world) { w.app.asleep = true },
+		ends: "succeeded health_not_observed applied", live: "C1=crash", writes: 1},
+	"a clean-up that keeps failing is a warning": {fates: "crash", before: func(w *world) {
+		w.app.cleanups, w.app.cleanupFailure = []remote.CleanupKind{remote.ReleaseFields}, errLost
+	}, ends: "rolled_back unhealthy fields_not_released", writes: 2},
+	"an outage of Amend's undoes nothing": {fates: "ok", meanwhile: func(w *world) { w.goDown(); w.faults = 300 }, ends: "succeeded applied", live: "C1=ok", writes: 1},
+	"a soaking change shares an urgent write": {fates: "ok", gate: soaks(600), meanwhile: arrives(true),
+		ends: "succeeded applied, succeeded applied", live: "C1=ok C2=ok", writes: 2},
+	"if that fails, each is tried alone, the urgent one first": {fates: "flap", meanwhile: arrives(true),
+		ends: "rolled_back unhealthy, succeeded applied", live: "C2=ok", writes: 6},
+	"one that is not yet healthy is undone and queued behind it": {fates: "hang", meanwhile: arrives(true),
+		ends: "rolled_back health_timeout, succeeded applied", live: "C2=ok", writes: 5},
+	"a change that writes nothing holds up no other": {fates: "ok", gate: soaks(7200), before: alreadyHas("C1", "ok"), meanwhile: arrives(false),
+		ends: "succeeded soak_cut applied, succeeded applied", live: "C1=ok C2=ok", writes: 1},
 	"changes that arrive together share a write": {fates: "ok ok", ends: "succeeded applied, succeeded applied", live: "C1=ok C2=ok", writes: 1},
 	"a shared write that fails is undone and tried in halves": {fates: "ok crash ok",
 		ends: "succeeded applied, rolled_back unhealthy, succeeded applied", live: "C1=ok C3=ok", writes: 8},
@@ -102,6 +139,7 @@ func TestOneBadChangeAmong32CostsAtMost17WritesWhereverItIs(t *testing.T) {
 func (r rule) play() *world {
 	w := &world{Rand: rand.New(rand.NewPCG(1, 0)), now: epoch, tracing: true, app: newApp(template{})}
 	w.app.operationTime, w.app.readyTime = time.Second/2, time.Second/2
+	w.unsound = strings.Contains(r.live, "crash") || strings.Contains(r.live, "flap")
 	if r.before != nil {
 		r.before(w)
 	}
@@ -131,4 +169,21 @@ func summary(c change.Change) string {
 		words = append(words, "applied")
 	}
 	return strings.Join(words, " ")
+}
+
+func TestAConflictWithAnEditThatWasThenLostIsWorkedOutAgain(t *testing.T) {
+	w := rule{before: func(w *world) {
+		guarded := set("C1", "mine")
+		guarded.Expect = &workload.Expect{}
+		for _, ops := range [][]workload.Operation{nil, {guarded}, nil} {
+			c := w.newChange("ok")
+			c.Operations, c.shared = append(c.Operations, ops...), guarded
+			w.accept(c)
+		}
+	}, meanwhile: func(w *world) {
+		w.app.begin(template{}.with("C3", "ok"), w.now, 0)
+	}}.play()
+	if got := summary(w.changes[1].Change); got != "succeeded applied" {
+		t.Errorf("it ended %q:\n%s", got, strings.Join(w.trace, "\n"))
+	}
 }

@@ -49,10 +49,13 @@ func (d *decider) afterWrite() Action {
 		return d.writeFailed(failure)
 	}
 	if d.log(change.EventWriteAccepted, nil).CorrelationID = progress.CorrelationID; d.Undoing() {
-		b.Undo.Writes++
+		b.Undo.Writes, b.Intent.SentAt = b.Undo.Writes+1, b.Since
+	}
+	if !d.live.Modified.IsZero() { // from now on, the read that it was made from is stale
+		d.Newest = d.Newest.With(d.live.Modified.Add(time.Nanosecond), d.facts.Now)
 	}
 	d.enter(Awaiting)
-	d.Blocked.Since, b.Operation = time.Time{}, Operation{SentAt: b.Since, Address: progress.Operation, Confirmed: progress.Done}
+	d.Blocked.Since, b.Operation = time.Time{}, Operation{AcceptedAt: b.Since, Address: progress.Operation, Confirmed: progress.Done}
 	if progress.Done { // a platform that answers when it is done has made its revision, if one was needed
 		b.Intent.StaleRevision = ""
 		return Wait{WaitingFor: d.awaited()}
@@ -61,9 +64,14 @@ func (d *decider) afterWrite() Action {
 }
 
 func (d *decider) writeFailed(cause *remote.Error) Action {
-	switch {
-	case d.Undoing():
+	if d.Undoing() {
 		return d.rollbackBlocked(cause)
+	} else if cause.Class != remote.Uncertain {
+		d.Batch.Intent.SentAt = d.Batch.Intent.EarlierAt
+	}
+	switch {
+	case !cause.Retryable() && d.mayPredateWrite():
+		return d.awaitCertainty()
 	case !cause.Retryable():
 		if cause.Class == remote.Denied || !d.halve() {
 			for _, c := range d.writers() {
@@ -84,16 +92,19 @@ func (d *decider) writeFailed(cause *remote.Error) Action {
 // write, and fails those that have waited too long or cannot hope for better.
 func (d *decider) writeBlocked(cause *remote.Error) Action {
 	failure, overdue := change.Failure{Code: cause.Code, Detail: cause.Detail}, d.blockedTooLong()
-	if cause.Retryable() {
+	if d.Batch != nil && d.unsettled() == nil && (d.facts.Sent != nil || d.mayPredateWrite()) {
+		return d.backOff(cause, cause.Detail) // a later read will tell whether it took effect
+	} else if cause.Retryable() {
 		failure.Detail = fmt.Sprintf("gave up after %s: %s", d.limits.WriteTimeout, failure.Detail)
 	}
-	if d.Batch != nil {
+	unknown := d.Batch != nil && d.unsettled() != nil
+	if unknown {
 		failure.Detail += ". A write was sent and may have taken effect; read the target"
 	}
 	for _, c := range d.members {
 		// A change in an open batch shares its fate. A queued one gets its own time.
 		if !cause.Retryable() || overdue && (d.Batch != nil || d.since(c.ReadyAt) > d.limits.WriteTimeout) {
-			c.Unverified = d.Batch != nil
+			c.Applied, c.Unverified = unknown && len(c.Edits) > 0, unknown
 			d.fail(c, failure)
 		}
 	}
@@ -106,13 +117,18 @@ func (d *decider) writeBlocked(cause *remote.Error) Action {
 // recover takes up a write whose outcome is unknown: its worker died, or got no
 // clear answer. It goes by the committed intent, since a new fold would find
 // nothing to do and so lose the values that were replaced.
+//
+// Sending the same edits again is harmless. Anything else waits until a read can be trusted to lack them.
 func (d *decider) recover() Action {
+	overdue := !d.Blocked.Since.IsZero() && d.blockedTooLong()
 	switch {
 	case d.unsettled() != nil:
 		return d.writeBlocked(d.unsettled())
 	case d.landed():
 		d.enter(Verifying)
 		return d.checkReadBack()
+	case d.mayPredateWrite() && (overdue || d.anyCancelled() || d.facts.Loaded.Halted):
+		return d.awaitCertainty()
 	case d.anyCancelled():
 		return d.close()
 	case d.facts.Target.WritingPaused():
@@ -120,8 +136,16 @@ func (d *decider) recover() Action {
 	case d.facts.Loaded.Halted: // back in the queue, its rollout takes it away
 		d.requeue()
 		return Wait{Length: settleTime, WaitingFor: "its rollout, which is not running"}
+	case overdue:
+		return d.writeBlocked(errUnanswered)
 	}
 	return d.foldAndSend()
+}
+
+var errUnanswered = &remote.Error{Class: remote.Transient, Code: remote.CodeUnavailable, Detail: "the platform has not taken the write"}
+
+func (d *decider) awaitCertainty() Action {
+	return Wait{Length: min(maxPollDelay, d.limits.ReadLag), WaitingFor: "the platform to show whether the write took effect"}
 }
 
 // landed reports whether the latest read shows any edit of the batch's write. An

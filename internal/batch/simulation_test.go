@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -63,7 +63,7 @@ func (k *worker) checkWrite(next template) {
 		if c.State.Running() {
 			named[c.own], named[c.shared.Key.Name] = true, true
 		}
-		if c.State == change.Queued && slices.ContainsFunc(k.changes[c.Seq:], func(later *tracked) bool { return later.State.Running() }) {
+		if c.State == change.Queued && slices.ContainsFunc(k.changes[c.Seq:], func(later *tracked) bool { return later.State.Running() && !later.Urgent }) {
 			k.breaks("%s was overtaken", c.ID)
 		}
 	}
@@ -71,7 +71,7 @@ func (k *worker) checkWrite(next template) {
 		t.env = slices.DeleteFunc(slices.Clone(t.env), func(v workload.Setting) bool { return named[v.Name] && v.Name != "BASE" })
 		return t
 	}
-	if !unnamed(was).same(unnamed(next)) {
+	if !unnamed(was).same(unnamed(next)) && !k.raced {
 		k.breaks("a write moved what nobody named: [%s] became [%s]", was, next)
 	}
 }
@@ -81,18 +81,54 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 	if k.note("%s is %s, applied %t, %+v", c.ID, next.State, next.Applied, next.Error); c.State.Done() {
 		k.breaks("%s ended twice", c.ID)
 	}
+	if next.State == change.Applying {
+		k.turns++
+		c.turn, c.cameUp = k.turns, false
+	}
 	if !next.State.Done() || c.alreadySo {
 		return
 	}
 	own, _ := k.app.value(c.own)
 	live := own == c.fate
-	_, shared := k.app.value(c.shared.Key.Name)
+	value, shared := k.app.value(c.shared.Key.Name)
 	removalStands := k.wiped > 0 && !shared && slices.ContainsFunc(k.changes, func(other *tracked) bool { // an outside deploy has left that part of it
 		return other.shared.Set == nil && other.shared.Key == c.shared.Key
 	})
-	wipedSinceRead := k.snapshot != nil && k.wiped > must(strconv.Atoi(k.snapshot.state.Version))
-	if !next.Applied && live || next.Applied && !live && !wipedSinceRead && !removalStands {
+	wipedSinceRead := k.snapshot != nil && k.wiped > k.snapshot.version
+	if !next.Applied && live || next.Applied && !live && value != c.own && !wipedSinceRead && !removalStands {
 		k.breaks("%s says that applied is %t, and the app has [%s]", c.ID, next.Applied, k.app.template)
+	}
+	k.checkVerdict(c, next, live)
+}
+
+// checkVerdict holds a change's end to what its value really does.
+func (k *worker) checkVerdict(c *tracked, end *change.Change, live bool) {
+	if c.fate != "ok" && live {
+		k.checkBadValue(c, end)
+	} else if c.fate == "ok" && (end.State == change.RolledBack || end.Error != nil && end.Error.Code == change.CodeRollbackIncomplete) {
+		k.checkUndone(c)
+	}
+}
+
+// checkBadValue holds the end of a change whose bad value is live to what could be known of it.
+func (k *worker) checkBadValue(c *tracked, end *change.Change) {
+	switch ending := summary(*end); {
+	case strings.Contains(ending, remote.CodeNotObserved) || strings.Contains(ending, "soak_interrupted"):
+		k.unsound = true
+	case end.State == change.Succeeded && c.Gate.Enabled && (!c.Gate.SoakGiven || c.Gate.SoakSeconds > 0):
+		k.breaks("the bad %s has succeeded", c.ID)
+	case !k.unsound:
+		k.breaks("the bad %s is left on a sound app", c.ID)
+	}
+}
+
+// checkUndone looks for something that a good change, which has ended undone, could not be told from.
+func (k *worker) checkUndone(c *tracked) {
+	suspect := slices.ContainsFunc(k.changes, func(c *tracked) bool { return c.fate != "ok" || c.CancelledBy != "" })
+	if !k.unsound {
+		k.breaks("the good %s has ended undone", c.ID)
+	} else if c.cameUp && k.wiped == 0 && !k.app.has("flap") && !suspect {
+		k.breaks("the good %s came up, and has been undone for what came after it", c.ID)
 	}
 }
 
@@ -100,8 +136,11 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 func (w *world) checkEnd() {
 	want := map[string]string{}
 	want["K0"], _ = w.app.revisions[0].value("K0")
-	for _, c := range w.changes {
-		if key := c.shared.Key.Name; c.Applied && c.shared.Set != nil {
+	for _, c := range slices.SortedFunc(slices.Values(w.changes), func(a, b *tracked) int { return a.turn - b.turn }) {
+		key := c.shared.Key.Name
+		if c.Urgent && !slices.ContainsFunc(c.Edits, func(e workload.Edit) bool { return e.Key.Name == key }) {
+			continue // it found that so, perhaps by a change that was still unproved
+		} else if c.Applied && c.shared.Set != nil {
 			want[key] = *c.shared.Set.Value
 		} else if c.Applied {
 			delete(want, key)

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/change"
@@ -10,22 +11,43 @@ import (
 // State is what one visit to a target leaves for the next. It is stored under its
 // JSON names, as one flat object for each pointer, and its times are on the database's clock.
 type State struct {
-	// Batch is the open batch. Its changes are those that are applying or verifying.
-	Batch   *Batch  `json:"batch,omitzero"`
-	Blocked Blocked `json:",embed"`
+	// Batch is the open batch. Its changes are those that are applying or verifying, and not set aside.
+	Batch *Batch `json:"batch,omitzero"`
+	// Aside are batches whose watch waits while later changes are written over them, oldest first.
+	Aside []Aside `json:"aside,omitempty"`
+	// Passed is the sequence number up to which urgent changes have made way for a later one, and count as ordinary.
+	Passed int64 `json:"passed,omitzero"`
+	// BrokenAt is a version that a rollback has shown to fail without the edits that it undid.
+	BrokenAt string  `json:"brokenAt,omitzero"`
+	Blocked  Blocked `json:",embed"`
 	// Splits are ascending sequence numbers that no batch reaches across. They
 	// halve a failed batch until the change at fault is alone.
 	Splits []int64 `json:"splits,omitempty"`
-	// Notes are the adapter's, and are stored beside the rest.
-	Notes remote.Notes `json:"-"`
+	// These two outlast the queue, and are stored beside the rest. The notes are the adapter's.
+	Notes  remote.Notes     `json:"-"`
+	Newest remote.Watermark `json:"-"`
+}
+
+// An Aside is a batch that has been set aside, with its changes.
+type Aside struct {
+	Batch     Batch    `json:"batch"`
+	ChangeIDs []string `json:"changeIds"`
 }
 
 // Blocked is how long the platform has stood in the way.
 type Blocked struct {
-	Since   time.Time `json:"blockedSince,omitzero"`
+	Since time.Time `json:"blockedSince,omitzero"`
+	// NextTry is when the next visit was due.
 	NextTry time.Time `json:"nextTry,omitzero"`
+	Denials Denials   `json:"denials,omitzero"`
 	// LateWrites counts the writes in a row whose read grew too old to send them.
 	LateWrites int `json:"lateWrites,omitzero"`
+}
+
+// Denials counts the visits in a row that the platform has met with a 403 or a 404.
+type Denials struct {
+	Since time.Time `json:"since"`
+	Count int       `json:"count"`
 }
 
 // A Phase is how far a write has come.
@@ -48,6 +70,8 @@ type Batch struct {
 	Operation Operation   `json:",embed"`
 	Result    Result      `json:",embed"`
 	Watch     Watch       `json:",embed"`
+	// CleanupFailures counts the visits on which a clean-up has failed.
+	CleanupFailures int `json:"cleanupFailures,omitzero"`
 	// Undo is set once the batch is being rolled back. The phase is then the rollback's.
 	Undo *Undo `json:"undo,omitzero"`
 }
@@ -59,9 +83,15 @@ type Intent struct {
 	Resent bool `json:"resent,omitzero"`
 	// TemplateHash sums up what the write's revision is made from.
 	TemplateHash string `json:"shape,omitzero"`
-	// These three describe the target before the write.
-	Version          string `json:"version,omitzero"`
+	// SentAt is when the latest write that may have taken effect left, and EarlierAt the one before it.
+	SentAt    time.Time `json:"leftAt,omitzero"`
+	EarlierAt time.Time `json:"earlierAt,omitzero"`
+	// These describe the target before the write: there was evidence that it was broken,
+	// it was not healthy for whatever reason, and its last write had failed.
 	WasUnhealthy     bool   `json:"wasUnhealthy,omitzero"`
+	WasUnready       bool   `json:"wasUnready,omitzero"`
+	WasFailed        bool   `json:"wasFailed,omitzero"`
+	Version          string `json:"version,omitzero"`
 	PreviousRevision string `json:"previousRevision,omitzero"`
 	// StaleRevision is one that the latest write must replace, so its health proves nothing.
 	StaleRevision string `json:"staleRevision,omitzero"`
@@ -69,7 +99,7 @@ type Intent struct {
 
 // An Operation is the latest write that the platform took.
 type Operation struct {
-	SentAt time.Time `json:"sentAt,omitzero"`
+	AcceptedAt time.Time `json:"sentAt,omitzero"`
 	// Address is where to poll, and PollFailures how often in a row that went wrong.
 	Address      string `json:"operation,omitzero"`
 	PollFailures int    `json:"pollFailures,omitzero"`
@@ -81,6 +111,8 @@ type Operation struct {
 type Result struct {
 	// Seen is true once the edits have been seen in place.
 	Seen bool `json:"readBack,omitzero"`
+	// Lost is true once a member has ended because its edits were not in place.
+	Lost bool `json:"lost,omitzero"`
 	// Revision is the one that the write made, if that could be told.
 	Revision string `json:"revision,omitzero"`
 }
@@ -88,10 +120,21 @@ type Result struct {
 // A Watch is the health gate's record.
 type Watch struct {
 	SoakMillis int64 `json:"soakMillis,omitzero"`
-	// Revision is the one being judged, which outside deploys have replaced that many times.
-	Revision     string    `json:"watched,omitzero"`
-	Replacements int       `json:"replacements,omitzero"`
+	// Revision is the one being judged, which later writes have replaced that many times.
+	Revision     string `json:"watched,omitzero"`
+	Replacements int    `json:"replacements,omitzero"`
+	// CameUp is true once it has been healthy, and CameUpBefore if one that it replaced had.
+	CameUp       bool `json:"cameUp,omitzero"`
+	CameUpBefore bool `json:"cameUpBefore,omitzero"`
+	// HealthySince is when the soak began, on the replica named Oldest.
 	HealthySince time.Time `json:"healthySince,omitzero"`
+	Oldest       string    `json:"oldest,omitzero"`
+	// UnreadyMillis is how long it has been watched and found not ready. Time in which Amend could not look is left out.
+	UnreadyMillis int64 `json:"unreadyMillis,omitzero"`
+	// Slept is true once it has been seen asleep.
+	Slept bool `json:"slept,omitzero"`
+	// SawAll is true once the platform has shown all that a look asked for.
+	SawAll bool `json:"sawAll,omitzero"`
 	// Relapsed is true once it has stopped being healthy after the timeout.
 	Relapsed bool `json:"relapsed,omitzero"`
 	// Forgiven are the counts of restarts that do not fail the gate. With ForgivesNone there are none.
@@ -103,6 +146,14 @@ type Watch struct {
 type Undo struct {
 	Cause change.Failure `json:"cause"`
 	Since time.Time      `json:"since"`
+	// LiveSince is when the edits were sent.
+	LiveSince time.Time `json:"liveSince,omitzero"`
+	// OnTrial is true when something else may be at fault. If the workload fails without the edits too, they are put back.
+	OnTrial bool `json:"onTrial,omitzero"`
+	// Again is true when the members go back to the queue with nothing held against them.
+	Again bool `json:"again,omitzero"`
+	// JoinedRevisions were made by batches that had been set aside, and are undone with this one.
+	JoinedRevisions []string `json:"joinedRevisions,omitempty"`
 	// OriginalRevision is the one that the batch was to replace.
 	OriginalRevision string `json:"originalRevision,omitzero"`
 	// Writes counts those that the platform accepted, and LastFailure is why one then failed.
@@ -116,6 +167,19 @@ type Undo struct {
 
 // Undoing reports whether the open batch is being rolled back.
 func (s State) Undoing() bool { return s.Batch != nil && s.Batch.Undo != nil }
+
+// Writing reports whether any batch is open or set aside.
+func (s State) Writing() bool { return s.Batch != nil || len(s.Aside) > 0 }
+
+// Yields reports whether a change that is not urgent could be written next, without waiting for a verdict.
+func (s State) Yields() bool {
+	return (s.Batch == nil || s.Batch.keptAnyway()) && !slices.ContainsFunc(s.Aside, func(a Aside) bool { return !a.Batch.keptAnyway() })
+}
+
+// keptAnyway reports whether the batch's gate could lead to no write.
+func (b *Batch) keptAnyway() bool {
+	return b.Undo == nil && (!b.Intent.Writes || b.Intent.WasUnhealthy || !b.Gate.Rollback)
+}
 
 // MayFold reports whether the next write would be made from the changes' operations.
 func (s State) MayFold() bool { return s.Batch == nil || s.Batch.Phase == Sending && !s.Undoing() }

@@ -19,7 +19,10 @@ const lease = 10 * time.Second
 func (w *world) run() {
 	for len(w.broken) == 0 {
 		// A paused target is visited only to follow its open write.
-		wanted := !w.idle() && (!w.paused || w.state.Batch != nil)
+		wanted := !w.idle() && (!w.paused || w.state.Writing())
+		if w.due.Before(w.downUntil) {
+			w.due = w.downUntil
+		}
 		switch {
 		case w.now.Sub(epoch) > 3*time.Hour:
 			w.breaks("something waits for ever")
@@ -104,9 +107,17 @@ func (k *worker) commit(d batch.Decision) bool {
 		k.changes[c.Seq-1].Change, k.loaded[c.ID] = *c, *c
 	}
 	if k.state = d.State; k.IntN(200) == 0 { // now and then, since it is slow
-		k.state = batch.State{}
+		k.state = batch.State{Newest: d.State.Newest}
 		if data, err := json.Marshal(d.State); err != nil || json.Unmarshal(data, &k.state) != nil {
 			k.breaks("the state cannot be stored")
+		}
+	}
+	if k.snapshot != nil {
+		k.seen = max(k.seen, k.snapshot.version)
+	}
+	if k.facts.Health != nil && k.facts.Health.Value.Status == remote.Healthy && !d.State.Undoing() {
+		for _, c := range k.changes {
+			c.cameUp = c.cameUp || c.State == change.Verifying
 		}
 	}
 	k.facts.Committed(d)
@@ -116,6 +127,8 @@ func (k *worker) commit(d batch.Decision) bool {
 var (
 	errThrottled = &remote.Error{Class: remote.Transient, Code: remote.CodeThrottled, Detail: "429", RetryAfter: time.Second}
 	errLost      = &remote.Error{Class: remote.Uncertain, Code: remote.CodeUnavailable, Detail: "no answer"}
+	errForbidden = &remote.Error{Class: remote.Denied, Code: remote.CodeForbidden, Detail: "403"}
+	errNotFound  = &remote.Error{Class: remote.Denied, Code: remote.CodeNotFound, Detail: "404"}
 )
 
 // call makes one request, which takes time on its way there and back, and can go wrong on either.
@@ -123,7 +136,7 @@ func call[T any](k *worker, what string, serve func() (T, *remote.Error)) *batch
 	var answer batch.Answer[T]
 	faulty := func() bool { return k.now.Before(k.calm) && k.IntN(1000) < k.faults }
 	if k.pass(k.upTo(40 * time.Millisecond)); faulty() {
-		answer.Err = pick(k.world, errThrottled, errLost)
+		answer.Err = pick(k.world, errThrottled, errThrottled, errLost, errLost, errForbidden, errNotFound)
 	} else if answer.Value, answer.Err = serve(); faulty() {
 		answer = batch.Answer[T]{Err: errLost}
 	}
@@ -137,14 +150,19 @@ func call[T any](k *worker, what string, serve func() (T, *remote.Error)) *batch
 }
 
 func (k *worker) act(action batch.Action) {
-	health := func(restarts bool) *batch.Answer[remote.Health] {
-		return call(k, "health", func() (remote.Health, *remote.Error) { return k.app.health(k.snapshot.revision, k.now, restarts), nil })
+	health := func(look remote.Look) *batch.Answer[remote.Health] {
+		return call(k, "health", func() (remote.Health, *remote.Error) {
+			if k.snapshot.revision != len(k.app.revisions)-1 {
+				return remote.Health{}, remote.Stale()
+			}
+			return k.app.health(k.now, look), nil
+		})
 	}
 	switch f := &k.facts; a := action.(type) {
 	case batch.Load:
 		f.Loaded, k.loaded = &batch.Loaded{}, map[string]change.Change{}
 		for _, c := range k.changes {
-			if c.State.Running() || c.State == change.Queued && k.state.Batch == nil {
+			if c.State.Running() || c.State == change.Queued && (c.Urgent || k.state.Yields()) {
 				f.Loaded.Changes, k.loaded[c.ID] = append(f.Loaded.Changes, new(c.Change)), c.Change
 			}
 		}
@@ -152,21 +170,32 @@ func (k *worker) act(action batch.Action) {
 		f.Reserved = &batch.Answer[struct{}]{}
 	case batch.Read:
 		f.Read = &batch.Reading{Began: k.now}
-		answer := call(k, "read", func() (*snapshot, *remote.Error) { return k.app.read(), nil })
+		answer := call(k, "read", func() (*snapshot, *remote.Error) { return k.read(), nil })
 		if k.snapshot, f.Read.Err = answer.Value, answer.Err; answer.Err == nil {
 			f.Read.Snapshot = answer.Value
 		}
 	case batch.ReadBaseline:
-		f.Baseline = health(false)
+		f.Baseline = health(remote.Look{})
 	case batch.ReadHealth:
-		f.Health = health(a.Restarts)
+		f.Health = health(a.Look)
 	case batch.Poll:
 		f.Polled = call(k, "poll", func() (remote.Progress, *remote.Error) { return k.app.poll(a.Address), nil })
 	case batch.Write:
 		f.Sent = call(k, "write", func() (remote.Progress, *remote.Error) { return k.write(a) })
+	case batch.Gather:
+		f.Gathered = &batch.Answer[[]workload.Warning]{}
+	case batch.Clean:
+		f.Cleaned[a.Kind] = call(k, "clean", func() (string, *remote.Error) { return "", k.app.cleanupFailure })
 	default:
 		k.breaks("the model has no %T", action)
 	}
+}
+
+func (k *worker) read() *snapshot {
+	if k.now.Before(k.calm) && k.chance(k.staleReads) {
+		return k.app.readAsOf(k.now.Add(-k.upTo(k.lag)))
+	}
+	return k.app.read()
 }
 
 func (k *worker) write(a batch.Write) (remote.Progress, *remote.Error) {
@@ -177,6 +206,7 @@ func (k *worker) write(a batch.Write) (remote.Progress, *remote.Error) {
 		return remote.Progress{}, refusal
 	}
 	k.note("Amend writes [%s]", t)
+	k.raced = k.raced || k.deployed > k.seen
 	k.checkWrite(t)
 	k.writes++
 	k.app.begin(t, k.now, k.app.operationTime)

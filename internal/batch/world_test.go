@@ -9,10 +9,11 @@ import (
 
 	"github.com/amend/amend/internal/batch"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
 
-var limits = batch.Limits{WriteTimeout: 25 * time.Minute, Soak: 3 * time.Second, MaxProbeSoak: 10 * time.Minute, RollbackGrace: time.Minute}
+var limits = batch.Limits{WriteTimeout: 25 * time.Minute, Soak: 3 * time.Second, MaxProbeSoak: 10 * time.Minute, RollbackGrace: time.Minute, ReadLag: 75 * time.Second}
 
 // A world is one run of the simulation: an app, the people who change it, and Amend's database. All of it follows from the seed.
 type world struct {
@@ -25,6 +26,11 @@ type world struct {
 	faults, crashes int
 	calm            time.Time
 	scarce          bool
+	// Until then too, this many of a hundred reads show the app as it was up to lag ago.
+	staleReads int
+	lag        time.Duration
+	// downUntil is when Amend is back from an outage.
+	downUntil time.Time
 
 	state   batch.State
 	changes []*tracked
@@ -32,7 +38,15 @@ type world struct {
 	due     time.Time
 
 	// wiped is the version that an outside deploy made when it last dropped the variables that callers had set.
-	wiped   int
+	wiped int
+	// deployed is the version that the last outside deploy made, and seen the newest that Amend has read.
+	deployed, seen int
+	// raced is true once Amend has written over an outside deploy that no read had shown, which nothing can prevent.
+	raced bool
+	// unsound is true once the app has a fault that Amend was not there to keep out.
+	unsound bool
+	// turns counts the times that a change was folded.
+	turns   int
 	writes  int
 	tracing bool
 	trace   []string
@@ -51,28 +65,75 @@ type tracked struct {
 	own, fate string
 	shared    workload.Operation
 	alreadySo bool
+	// turn is its latest, and cameUp is true if Amend has seen it healthy since.
+	turn   int
+	cameUp bool
 }
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func newWorld(seed uint64) *world {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, calm: epoch.Add(time.Minute)}
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, calm: epoch.Add(2 * time.Minute)}
 	w.faults, w.crashes, w.scarce = pick(w, 0, 30, 150), pick(w, 0, 5, 40), w.chance(20)
-	w.app = newApp(template{image: "v0"}.with("BASE", "ok").with("OUT", "0").with("K0", "0"))
-	w.app.conditional, w.app.operationTime, w.app.readyTime = w.chance(40), w.upTo(3*time.Second), w.upTo(time.Second)
+	w.staleReads, w.lag = pick(w, 0, 5, 40, 100), pick(w, 5*time.Second, time.Minute)
+	w.app = w.drawApp()
 	for range 1 + w.IntN(4) {
-		w.within(pick(w, 0, 10*time.Second), w.submit)
+		w.within(pick(w, 0, 10*time.Second, 30*time.Second), w.submit)
 	}
 	for range w.IntN(3) {
-		w.within(20*time.Second, w.deployFromOutside)
+		w.within(30*time.Second, w.deployFromOutside)
 	}
-	if w.chance(10) {
-		w.within(10*time.Second, w.cancel)
+	for range pick(w, 0, 0, 1, 4) {
+		w.within(30*time.Second, pick(w, w.scale, w.scale, w.evict, w.sleep))
 	}
-	if w.chance(10) {
-		w.within(10*time.Second, w.pause)
+	for _, rare := range []func(){w.cancel, w.pause, w.goDown} {
+		if w.chance(10) {
+			w.within(15*time.Second, rare)
+		}
 	}
 	return w
+}
+
+func (w *world) drawApp() app {
+	t := template{image: "v0"}.with("BASE", "ok").with("OUT", "0").with("K0", "0")
+	if w.unsound = w.chance(3); w.unsound {
+		t = t.with("FAULT", "crash")
+	}
+	a := newApp(t)
+	a.conditional, a.operationTime, a.readyTime = w.chance(40), w.upTo(3*time.Second), w.upTo(pick(w, time.Second, 8*time.Second))
+	a.skew, a.asleep, a.latest().leftover = pick(w, 0, 0, 0, -time.Hour, a.operationTime/2), !a.conditional && w.chance(10), w.chance(5)
+	if a.stumbles = w.chance(30); w.chance(10) {
+		a.startCold(w.now)
+	}
+	if w.chance(20) {
+		a.cleanups, a.cleanupFailure = []remote.CleanupKind{remote.ReleaseFields, remote.Deactivate}, pick(w, nil, errLost, errForbidden)
+	}
+	return a
+}
+
+func (w *world) scale() {
+	w.app.scalingEnds = w.now.Add(w.upTo(pick(w, 6*time.Second, time.Minute)))
+	w.note("the app scales out")
+}
+
+// evict also wakes an app that sleeps.
+func (w *world) evict() {
+	w.app.startCold(w.now)
+	w.note("the app starts cold")
+}
+
+func (w *world) sleep() {
+	if w.app.asleep = !w.app.conditional; w.app.asleep {
+		w.note("the app scales to zero")
+		w.within(20*time.Second, w.evict)
+	}
+}
+
+// goDown stops Amend for longer than any deadline. The platform is still awkward when it comes back.
+func (w *world) goDown() {
+	w.downUntil = w.now.Add(30 * time.Minute)
+	w.calm = w.downUntil.Add(time.Minute)
+	w.note("Amend goes down")
 }
 
 func pick[T any](w *world, choices ...T) T          { return choices[w.IntN(len(choices))] }
@@ -127,15 +188,22 @@ func (w *world) submit() {
 		c.own, c.fate, c.shared, c.Operations = "BASE", "ok", workload.Operation{}, []workload.Operation{set("BASE", "ok")}
 	}
 	c.Gate.TimeoutSeconds += pick(w, 0, 0, 0, 1) // another gate makes another batch
+	if c.Urgent, c.Gate.Rollback = w.chance(12), !w.chance(5); w.chance(10) {
+		c.Reverts = "chg_0"
+	}
+	if w.chance(10) {
+		c.Gate.SoakGiven, c.Gate.SoakSeconds = true, 20
+	}
+	w.unsound = w.unsound || !c.Gate.Rollback && c.fate != "ok"
 	w.accept(c)
 }
 
 func (w *world) accept(c *tracked) {
-	if _, c.alreadySo = w.app.value(c.own); w.idle() {
+	if _, c.alreadySo = w.app.value(c.own); w.idle() || c.Urgent {
 		w.due = w.now
 	}
 	w.changes = append(w.changes, c)
-	w.note("%s is accepted: %s=%s, and %s", c.ID, c.own, c.fate, c.shared.Key.Name)
+	w.note("%s is accepted: %s=%s, and %s; urgent %t, %+v", c.ID, c.own, c.fate, c.shared.Key.Name, c.Urgent, c.Gate)
 }
 
 func (w *world) idle() bool {
@@ -164,7 +232,7 @@ func (w *world) pause() {
 // outsideOperation is the shortest that was recorded.
 const outsideOperation = 7 * time.Second
 
-// deployFromOutside sets a new image and a variable. Some pipelines send their own list of variables, which drops the rest.
+// deployFromOutside sets a new image and a variable. Some pipelines send their own list of variables, which drops the rest. Some deploys are broken.
 func (w *world) deployFromOutside() {
 	a := &w.app
 	t := a.with("OUT", strconv.Itoa(a.version))
@@ -172,8 +240,12 @@ func (w *world) deployFromOutside() {
 		return
 	}
 	if w.chance(15) {
-		t.env, w.wiped = slices.DeleteFunc(t.env, func(v workload.Setting) bool { return v.Name != "BASE" && v.Name != "OUT" }), a.version+1
+		t.env, w.wiped = slices.DeleteFunc(t.env, func(v workload.Setting) bool { return v.Name[0] == 'C' || v.Name[0] == 'K' }), a.version+1
+	}
+	if _, has := t.value("FAULT"); !has && w.chance(8) {
+		t, w.unsound = t.with("FAULT", pick(w, "crash", "hang", "flap")), true
 	}
 	a.begin(t, w.now, outsideOperation)
+	w.deployed = a.version
 	w.note("an outsider deploys [%s]", t)
 }

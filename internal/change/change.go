@@ -5,6 +5,7 @@ package change
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/owner"
@@ -100,8 +101,10 @@ type Request struct {
 	// MayBlockOwner lets through an edit that makes its owner's next run fail.
 	MayBlockOwner bool `json:"mayBlockOwner,omitzero"`
 	// Override is the emergency override, which passes every policy.
-	Override bool              `json:"override,omitzero"`
-	Labels   map[string]string `json:"labels,omitempty"`
+	Override bool `json:"override,omitzero"`
+	// Urgent puts it ahead of the target's other changes.
+	Urgent bool              `json:"urgent,omitzero"`
+	Labels map[string]string `json:"labels,omitempty"`
 	// Reapplies is the id of the change that this one makes again.
 	Reapplies string `json:"reapplies,omitzero"`
 	// Reverts is the id of the change that this one undoes.
@@ -128,8 +131,10 @@ var DefaultGate = Gate{Enabled: true, TimeoutSeconds: 600, Rollback: true}
 // An Outcome is what has become of a change so far, and is stored under its JSON names.
 type Outcome struct {
 	// Edits are committed before they are sent, with the values they replace.
-	Edits   []workload.Edit `json:"edits,omitempty"`
-	Applied bool            `json:"applied,omitzero"`
+	Edits []workload.Edit `json:"edits,omitempty"`
+	// Superseded are keys that a later change has set while this one was set aside.
+	Superseded []workload.Key `json:"superseded,omitempty"`
+	Applied    bool           `json:"applied,omitzero"`
 	// Unverified is true when it ended without Amend knowing whether the edits are in place.
 	Unverified bool               `json:"unverified,omitzero"`
 	Revision   string             `json:"revision,omitzero"`
@@ -139,7 +144,36 @@ type Outcome struct {
 	Refused []workload.Edit `json:"refused,omitempty"`
 	// Error, on a change that is not done, is a verdict that rests on an
 	// earlier change of its batch and is held until that one settles.
-	Error *Failure `json:"error,omitzero"`
+	Error    *Failure  `json:"error,omitzero"`
+	Recovery *Recovery `json:"recovery,omitzero"`
+}
+
+// Standing returns the edits that no later change has superseded.
+func (o *Outcome) Standing() []workload.Edit {
+	if len(o.Superseded) == 0 {
+		return o.Edits
+	}
+	return slices.DeleteFunc(slices.Clone(o.Edits), func(e workload.Edit) bool { return slices.Contains(o.Superseded, e.Key) })
+}
+
+// A Recovery is how a rollback ended.
+type Recovery struct {
+	// Healthy is true if the restored revision was seen to be.
+	Healthy  bool   `json:"healthy,omitzero"`
+	Revision string `json:"revision,omitzero"`
+	// LiveSeconds is the time from the write until then.
+	LiveSeconds int `json:"liveSeconds"`
+}
+
+func (r Recovery) String() string {
+	state := "The old values are back, though the workload was not seen running with them"
+	if r.Healthy {
+		state = "The workload is healthy again"
+	}
+	if r.Revision != "" {
+		state += ", on " + r.Revision
+	}
+	return fmt.Sprintf("%s. The change was live for at most %s.", state, time.Duration(r.LiveSeconds)*time.Second)
 }
 
 // The Failure codes that more than one package needs.

@@ -28,9 +28,11 @@ const (
 	EventWriteAccepted  = "write.accepted"
 	EventWriteFailed    = "write.failed"
 	EventWriteVerifying = "write.verifying"
+	EventWriteSetAside  = "write.set_aside"
 	EventWriteAbandoned = "write.abandoned"
 
 	EventRollbackStarted    = "rollback.started"
+	EventRollbackFinished   = "rollback.finished"
 	EventRollbackIncomplete = "rollback.incomplete"
 	EventRollbackUnstuck    = "rollback.unstuck"
 	EventRevisionRetired    = "revision.deactivated"
@@ -54,7 +56,7 @@ var EventTypes = []string{
 	EventAccepted, EventCancelRequested, EventFinished, EventApproved, EventRejected, EventRefused, EventRevealed, EventConfigLoaded, EventConfigRejected,
 	EventWriteStarted, EventWriteAccepted, EventWriteFailed, EventWriteVerifying, EventWriteAbandoned, EventRollbackStarted, EventRollbackIncomplete,
 	EventDrifted, EventErased, EventRollbackUnstuck, EventRevisionRetired, EventPaused, EventResumed, EventTargetPaused, EventTargetResumed,
-	EventOwnerRecorded, EventOwnerForgotten,
+	EventOwnerRecorded, EventOwnerForgotten, EventWriteSetAside, EventRollbackFinished,
 	EventRolloutAccepted, EventRolloutApproved, EventRolloutRejected, EventRolloutPaused, EventRolloutResumed, EventRolloutCancelRequested, EventRolloutFinished,
 }
 
@@ -73,6 +75,7 @@ type Event struct {
 	Reason        string            `json:"reason,omitzero"`
 	Reverts       string            `json:"reverts,omitzero"`
 	Override      bool              `json:"override,omitzero"`
+	Urgent        bool              `json:"urgent,omitzero"`
 	Labels        map[string]string `json:"labels,omitempty"`
 	CorrelationID string            `json:"correlationId,omitzero"`
 	// Undoes lists the changes that an outside edit undid, and Erased the references of erased values.

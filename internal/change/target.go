@@ -34,6 +34,8 @@ type Target struct {
 	Bulk bool
 	// WaitingFor says what holds them up, if anything.
 	WaitingFor string
+	// Newest is the newest that it is known to have been.
+	Newest remote.Watermark
 	// KnownETag is that of its newest recorded state, and is empty until it has been seen.
 	KnownETag string
 	// Unobserved is true when a change has ended since that state.

@@ -155,7 +155,7 @@ type revert struct {
 
 func (r *revert) Run(s *session) error {
 	flags, key := r.over(client.ChangeRequest{}), r.key()
-	req := client.RevertRequest{Force: r.Force, Reason: flags.Reason, HealthGate: flags.HealthGate, Acknowledge: flags.Acknowledge, Override: flags.Override}
+	req := client.RevertRequest{Force: r.Force, Reason: flags.Reason, HealthGate: flags.HealthGate, Acknowledge: flags.Acknowledge, Override: flags.Override, Urgent: flags.Urgent}
 	if r.DryRun {
 		return s.plan(s.amend.PlanRevert(s.ctx, r.ID, req))
 	}

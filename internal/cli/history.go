@@ -71,7 +71,7 @@ type restore struct {
 
 func (r *restore) Run(s *session) error {
 	flags, key := r.over(client.ChangeRequest{}), r.key()
-	req := client.RestoreRequest{At: *r.At.at, Reason: flags.Reason, HealthGate: flags.HealthGate, Acknowledge: flags.Acknowledge, Override: flags.Override}
+	req := client.RestoreRequest{At: *r.At.at, Reason: flags.Reason, HealthGate: flags.HealthGate, Acknowledge: flags.Acknowledge, Override: flags.Override, Urgent: flags.Urgent}
 	if r.DryRun {
 		return s.plan(s.amend.PlanRestore(s.ctx, r.Target, req))
 	}
@@ -80,12 +80,15 @@ func (r *restore) Run(s *session) error {
 	})
 }
 
-type reapply struct{ decision }
+type reapply struct {
+	decision
+	urgentFlag
+}
 
 func (r *reapply) Run(s *session) error {
 	key := changeFlags{}.key()
 	return s.act(r.NoWait, client.StateSucceeded, func() (*http.Response, error) {
-		return s.amend.ReapplyChange(s.ctx, r.ID, &client.ReapplyChangeParams{IdempotencyKey: key}, client.ReapplyRequest{Reason: r.Reason})
+		return s.amend.ReapplyChange(s.ctx, r.ID, &client.ReapplyChangeParams{IdempotencyKey: key}, client.ReapplyRequest{Reason: r.Reason, Urgent: r.Now})
 	})
 }
 
@@ -134,8 +137,12 @@ func (p *printer) event(e client.Event) {
 		_ = json.NewEncoder(os.Stdout).Encode(e)
 		return
 	}
+	recovery := ""
+	if e.Type == "rollback.finished" {
+		recovery = e.Reason
+	}
 	p.line("", "%s", strings.Join(strings.Fields(strings.Join([]string{when(e.Time), e.Type, e.Target.Name, e.ChangeID, string(e.State),
-		e.Actor.Title(), e.CorrelationID, cmp.Or(e.Error, &client.Failure{}).Detail}, " ")), " "))
+		e.Actor.Title(), e.CorrelationID, cmp.Or(e.Error, &client.Failure{}).Detail, recovery}, " ")), " "))
 }
 
 type watch struct {

@@ -158,4 +158,15 @@ func (p *printer) change(c *client.Change) {
 		colour, detail = green, c.Revision
 	}
 	p.line(colour, "%s", strings.TrimSuffix(fmt.Sprintf("%s on %s: %s: %s", c.ID, c.Target.Name, c.State, detail), ": "))
+	if c.Error != nil && c.Error.Evidence != nil {
+		for _, evidence := range *c.Error.Evidence {
+			p.line("", "%s:", evidence.Source)
+			for line := range strings.SplitSeq(evidence.Text, "\n") {
+				p.line("", "  | %s", line)
+			}
+		}
+	}
+	if c.Recovery != nil {
+		p.line("", "%s", c.Recovery.Detail)
+	}
 }

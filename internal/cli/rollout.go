@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -26,6 +27,14 @@ func size(text string) (size client.Size) {
 		_ = size.FromSize1(text)
 	}
 	return size
+}
+
+// Validate is called by the parser.
+func (f paceFlags) Validate() error {
+	if f.Now {
+		return errors.New("--now is for a change to one target, not for a rollout")
+	}
+	return nil
 }
 
 func (f paceFlags) pace() (waves []client.Size, maxFailures *client.Size) {
@@ -255,6 +264,7 @@ func (s *session) rollout(r *client.Rollout) error {
 			s.line(red, "%s on %s: %s: %s", t.ChangeID, t.Target.Name, t.State, cmp.Or(t.Error, &client.Failure{}).Detail)
 		}
 	}
+	s.advice(r.Warnings, nil)
 	if p.Succeeded < p.Total {
 		colour = yellow
 	}

@@ -25,6 +25,11 @@ type changeFlags struct {
 	Soak           *time.Duration `help:"How long it must then stay healthy."`
 	NoHealthGate   bool           `help:"Succeed once it is read back."`
 	NoRollback     bool           `help:"Leave a failed change in place."`
+	urgentFlag
+}
+
+type urgentFlag struct {
+	Now bool `help:"Go ahead of the target's other changes. It needs the right to override and a reason."`
 }
 
 func seconds(d *time.Duration) *int {
@@ -36,7 +41,7 @@ func seconds(d *time.Duration) *int {
 
 // over returns a request with whatever the flags say put over it.
 func (f changeFlags) over(req client.ChangeRequest) client.ChangeRequest {
-	req.Reason, req.Override = cmp.Or(f.Reason, req.Reason), f.Override || req.Override
+	req.Reason, req.Override, req.Urgent = cmp.Or(f.Reason, req.Reason), f.Override || req.Override, f.Now || req.Urgent
 	if len(f.Acknowledge) > 0 {
 		req.Acknowledge = client.Acknowledge{"blocks_owner"}
 	}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/batch"
-	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/store"
@@ -38,8 +38,8 @@ type Options struct {
 	// Lease is how long a target waits for a worker that has died.
 	Lease  time.Duration
 	Limits batch.Limits
-	// Frozen says why a target cannot be changed at a time, if it cannot.
-	Frozen func(ref string, now time.Time) *change.Failure
+	// Rules returns the access file as it is now, for its policies.
+	Rules func() *access.Rules
 	// ValueRetention, unless zero, is how long a value is kept after it was last live.
 	ValueRetention time.Duration
 }
@@ -53,6 +53,8 @@ type Engine struct {
 	metrics   *metrics
 	wake      chan struct{}
 	pace      pace
+	// running has the visits, the jobs, and the searches for evidence that outlast their visits.
+	running sync.WaitGroup
 }
 
 // New returns an engine that does nothing until Run.
@@ -73,9 +75,8 @@ func (e *Engine) Run(ctx context.Context) {
 	visitCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abort) })()
-	var visits sync.WaitGroup
-	defer visits.Wait()
-	e.runJobs(ctx, &visits)
+	defer e.running.Wait()
+	e.runJobs(ctx, &e.running)
 
 	ticker := time.NewTicker(claimInterval)
 	defer ticker.Stop()
@@ -99,7 +100,7 @@ func (e *Engine) Run(ctx context.Context) {
 		claimed := time.Now()
 		for _, lease := range leases {
 			idle--
-			visits.Go(func() {
+			e.running.Go(func() {
 				e.serve(visitCtx, lease)
 				finished <- struct{}{}
 			})
@@ -126,13 +127,16 @@ func (e *Engine) serve(ctx context.Context, lease *store.Lease) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			log.Error("a visit panicked", "cause", cause, "stack", string(debug.Stack()))
+			e.countFailure(context.WithoutCancel(ctx), lease, log)
 		}
 	}()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go repeat.Every(ctx, e.opts.Lease/3, func() { // for a visit that waits on a slow platform
-		if errors.Is(lease.Renew(ctx), store.ErrLeaseLost) {
+		if err := lease.Renew(ctx); errors.Is(err, store.ErrLeaseLost) {
 			cancel()
+		} else if err != nil && ctx.Err() == nil {
+			log.Warn("a lease could not be renewed", "error", err)
 		}
 	})
 
@@ -140,13 +144,29 @@ func (e *Engine) serve(ctx context.Context, lease *store.Lease) {
 	switch err := v.run(ctx); {
 	case err == nil:
 	case errors.Is(err, store.ErrChanged):
-		if _, err := lease.Commit(ctx, store.Step{Progress: lease.Progress, Notes: lease.Target.Notes, Writing: lease.Target.Writing, Undoing: lease.Target.Undoing}); err == nil {
-			e.Wake()
+		if _, err := lease.Commit(ctx, store.Step{Progress: lease.Progress, Notes: lease.Target.Notes, Writing: lease.Target.Writing, Undoing: lease.Target.Undoing}); err != nil {
+			log.Warn("a visit could not be ended; it is made again when its lease ends", "error", err)
 		}
+		e.Wake()
 	case errors.Is(err, store.ErrLeaseLost) || ctx.Err() != nil:
 		e.metrics.leasesLost.Inc()
 		log.Warn("the lease ended during a visit; the next one carries on")
 	default:
 		log.Error("a visit failed; it is made again when its lease ends", "error", err)
+		if !errors.Is(err, store.ErrUnavailable) {
+			e.countFailure(ctx, lease, log)
+		}
+	}
+}
+
+// countFailure keeps a visit that always fails from being made for ever.
+func (e *Engine) countFailure(ctx context.Context, lease *store.Lease, log *slog.Logger) {
+	changes, err := lease.Failed(ctx)
+	if err != nil {
+		log.Error("a failed visit could not be dealt with", "error", err)
+	}
+	for _, c := range changes {
+		e.metrics.finished(c)
+		log.Error("a change was given up, because its visits keep failing", "change", c.ID)
 	}
 }

@@ -50,10 +50,10 @@ func scan(ctx context.Context, p platform.Platform, s *store.Store) (err error) 
 func observe(ctx context.Context, p platform.Platform, s *store.Store, t change.Target, state remote.State, began time.Time) error {
 	if t.ID == "" {
 		return nil
-	} else if err := s.RecordOwner(ctx, t, state.Owner); err != nil || t.Writing || state.Busy || s.Knows(t, state.Workload) {
+	} else if err := s.RecordOwner(ctx, t, state.Owner); err != nil || t.Writing || state.Busy || s.Knows(t, state) {
 		return err
 	}
-	if t.KnownETag != "" {
+	if t.KnownETag != "" && (t.Unobserved || t.KnownETag != s.ETag(t.ID, state.Workload)) {
 		began = time.Now()
 		live, err := p.Read(ctx, t.Ref)
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
 )
 
 // A visit is one worker's turn at one target.
@@ -39,7 +40,7 @@ func (v *visit) run(ctx context.Context) error {
 	if err := json.Unmarshal(v.lease.Progress, &v.state); err != nil {
 		return fmt.Errorf("reading the target's progress: %w", err)
 	}
-	v.state.Notes, v.facts = target.Notes, batch.Facts{Target: target, Hash: v.store.ETag}
+	v.state.Notes, v.state.Newest, v.facts = target.Notes, target.Newest, batch.Facts{Target: target, Hash: v.store.ETag}
 	reservation := &platform.Reservation{}
 	if target.Bulk && !target.Undoing {
 		reservation.Priority = platform.Bulk
@@ -53,7 +54,7 @@ func (v *visit) run(ctx context.Context) error {
 	for {
 		f := &v.facts
 		f.Now, f.UsualTime = v.lease.Now(), v.pace.usualTime()
-		f.Frozen, f.Scarce = v.opts.Frozen(target.Ref, f.Now), v.budget != nil && v.budget.Scarce(reservation.Priority)
+		f.Frozen, f.Scarce = v.opts.Rules().Frozen(target.Ref, f.Now), v.budget != nil && v.budget.Scarce(reservation.Priority)
 		d := batch.Decide(v.state, f.Scrubbed(), v.opts.Limits)
 		switch next := d.Next.(type) {
 		case batch.Wait:
@@ -74,8 +75,8 @@ func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 	switch f := &v.facts; a := action.(type) {
 	case batch.Load:
 		f.Loaded = &batch.Loaded{}
-		if f.Loaded.Changes, err = v.lease.Changes(ctx); err == nil && v.state.Batch != nil && v.state.MayFold() {
-			f.Loaded.Halted, err = v.store.AnyHalted(ctx, f.Loaded.Changes)
+		if f.Loaded.Changes, err = v.lease.Changes(ctx, v.state.Yields()); err == nil && v.state.Batch != nil && v.state.MayFold() {
+			f.Loaded.Halted, err = v.store.AnyHalted(ctx, v.applying())
 		}
 	case batch.Reserve:
 		if f.Reserved = &(batch.Answer[struct{}]{}); v.budget != nil {
@@ -84,10 +85,12 @@ func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 	case batch.Read:
 		return v.read(ctx)
 	case batch.ReadBaseline:
-		f.Baseline = answer(v.snapshot.Health(ctx, false))
+		f.Baseline = answer(v.snapshot.Health(ctx, remote.Look{}))
 		f.Baseline.At = v.lease.Now()
 	case batch.ReadHealth:
-		f.Health = answer(v.snapshot.Health(ctx, a.Restarts))
+		f.Health = answer(v.snapshot.Health(ctx, a.Look))
+	case batch.Gather:
+		f.Gathered = &batch.Answer[[]workload.Warning]{Value: v.gather(ctx, a)}
 	case batch.Poll:
 		f.Polled = &batch.Answer[remote.Progress]{} // which leaves it to a read
 		if poller, ok := v.source.(platform.Poller); ok {
@@ -102,6 +105,11 @@ func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 	return err
 }
 
+// applying returns the changes whose write has not been read back.
+func (v *visit) applying() []*change.Change {
+	return slices.DeleteFunc(slices.Clone(v.facts.Loaded.Changes), func(c *change.Change) bool { return c.State != change.Applying })
+}
+
 func answer[T any](value T, err error) *batch.Answer[T] {
 	return &batch.Answer[T]{Value: value, Err: remote.AsError(err)}
 }
@@ -111,7 +119,7 @@ func (v *visit) read(ctx context.Context) (err error) {
 	known, reading := v.lease.Target, &batch.Reading{Began: v.lease.Now()}
 	v.facts.Read, v.readBegan = reading, time.Now()
 	if v.snapshot, err = v.platforms.Read(ctx, known.Ref); err != nil {
-		if v.snapshot, reading.Err = nil, remote.AsError(err); reading.Err.Class == remote.Denied {
+		if v.snapshot, reading.Err = nil, remote.AsError(err); reading.Err.Class == remote.Denied && !v.state.Writing() {
 			return v.store.MarkMissing(ctx, known.ID) // a mistyped id must not go on competing for a short name
 		}
 		return nil
@@ -120,13 +128,14 @@ func (v *visit) read(ctx context.Context) (err error) {
 	if known.Missing || known.Ref != state.Target.Ref {
 		err = v.store.MarkPresent(ctx, state.Target)
 	}
-	if err == nil && v.state.Batch == nil {
+	if err == nil && !v.state.Writing() {
 		err = v.store.Observe(ctx, known, state, v.readBegan)
 	}
 	if err == nil && v.state.MayFold() && !state.Busy {
 		owners, err = v.store.TerraformOwners(ctx, state)
 	}
 	reading.Snapshot, reading.Input = v.snapshot, v.store.ReviewInput(known, owners[0])
+	reading.Input.DeactivateReplaced = v.opts.Rules().DeactivatesReplaced(known.Ref)
 	return err
 }
 
@@ -150,7 +159,9 @@ func (v *visit) commit(ctx context.Context, d batch.Decision, step store.Step) (
 	if step.Progress, err = json.Marshal(d.State); err != nil {
 		return false, err
 	}
-	step.Notes, step.Writing, step.Undoing, step.Changes, step.Events = d.State.Notes, d.State.Batch != nil, d.State.Undoing(), d.Changes, d.Events
+	step.Notes, step.Newest, step.Changes, step.Events = d.State.Notes, d.State.Newest, d.Changes, d.Events
+	step.Writing, step.Undoing = d.State.Writing(), d.State.Undoing()
+	step.Yields = d.State.Batch != nil && d.State.Batch.Result.Seen && d.State.Yields()
 	if due, err = v.lease.Commit(ctx, step); err == nil {
 		v.state = d.State
 		v.facts.Committed(d)
@@ -167,7 +178,7 @@ func (v *visit) report(ctx context.Context, d batch.Decision) {
 			level = slog.LevelError
 			v.metrics.rollbacksIncomplete.Inc()
 		} else if event.Type == change.EventWriteAccepted && !d.State.Undoing() {
-			v.metrics.batchSize.Observe(float64(len(slices.DeleteFunc(slices.Clone(v.facts.Loaded.Changes), func(c *change.Change) bool { return !c.State.Running() }))))
+			v.metrics.batchSize.Observe(float64(len(v.applying())))
 		}
 		v.log.Log(ctx, level, event.Type, "changes", event.ChangeIDs, "error", event.Error)
 	}

@@ -44,13 +44,13 @@ type Area struct {
 	Err error
 }
 
-// A Snapshot is one read of a workload, and the only way to write it. It may also be a DryRunner or a Cleaner.
+// A Snapshot is one read of a workload, and the only way to write it. It may also be a DryRunner, a Cleaner or a Witness.
 type Snapshot interface {
 	remote.Reviewer
 	// Write sends desired once, changing nothing else that was read. It sends nothing after notAfter.
 	Write(ctx context.Context, desired workload.Workload, notAfter time.Time) (remote.Progress, error)
-	// Health looks at the newest revision, and at its restarts if asked to.
-	Health(ctx context.Context, restarts bool) (remote.Health, error)
+	// Health looks at the newest revision, and at what else is asked.
+	Health(ctx context.Context, look remote.Look) (remote.Health, error)
 }
 
 // A DryRunner is a Snapshot whose platform can try a write without making it.
@@ -63,4 +63,11 @@ type DryRunner interface {
 type Cleaner interface {
 	// Clean does one of them if it is needed, and says what it did. It fails as Denied if that is left to a person.
 	Clean(ctx context.Context, c remote.Cleanup, input remote.ReviewInput) (did string, _ error)
+}
+
+// A Witness is a Snapshot whose platform keeps what a workload says.
+type Witness interface {
+	// Evidence returns the last words of the newest revision's failing replicas, and of the platform about them.
+	// An error says what could not be read, and comes with the rest.
+	Evidence(ctx context.Context) ([]remote.Evidence, error)
 }

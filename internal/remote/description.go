@@ -20,6 +20,8 @@ type Description struct {
 	Shape, SlashedPrefix string
 	// Kinds has the title of each kind of target.
 	Kinds map[string]string
+	// Unwatched are the kinds that run nothing for a gate to watch.
+	Unwatched []string
 	// ProbeHandlers are those that it can run.
 	ProbeHandlers []string
 	// HasLabels is true where targets have labels rather than tags.

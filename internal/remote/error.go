@@ -44,6 +44,7 @@ const (
 	CodeUnavailable = "platform_unavailable"
 	CodeSignIn      = "platform_sign_in_failed"
 	CodeLate        = "platform_slow"
+	CodeStale       = "platform_stale"
 	CodeRejected    = "platform_rejected"
 )
 
@@ -61,6 +62,11 @@ func AsError(err error) *Error {
 // Late returns the error for a write that missed its deadline, and was not sent.
 func Late() *Error {
 	return &Error{Class: Transient, Code: CodeLate, Detail: "the read behind the write grew too old before it could be sent"}
+}
+
+// Stale returns the error for a read that is older than what is known.
+func Stale() *Error {
+	return &Error{Class: Transient, Code: CodeStale, Detail: "its reads still show the target as it was before a later write"}
 }
 
 // Unreadable returns the error for a container that cannot be decoded.

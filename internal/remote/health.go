@@ -6,18 +6,32 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// OverdueStart is the age past which something that is not ready is Degraded rather than Starting.
+// OverdueStart is how long something must have been unready for that alone to show that it is broken.
 const OverdueStart = 10 * time.Minute
+
+// A Look says what a look at health must cover, beside the status.
+type Look struct {
+	Restarts bool
+	// Probes are liveness probes that are new, and may be unable to run at all.
+	Probes []workload.Key
+}
 
 // Health is one look at a workload's newest revision.
 type Health struct {
 	Status Status
 	// Detail is the platform's own account, and may quote a value.
 	Detail string
+	// Revision is what was judged, if that is known. It changes with a deploy, and not with scaling.
+	Revision string
+	// Broken is true on evidence that the revision cannot run. Starting, scaling,
+	// waking, restarting and one failed replica among sound ones are no such evidence.
+	Broken bool
+	// Oldest names the oldest replica, if any is known to be ready.
+	Oldest string
 	// Restarts holds, if they were asked for, each container of the revision that has restarted.
 	Restarts map[string]Restart
-	// Warnings say what a good status leaves unproved.
-	Warnings []workload.Warning
+	// Warnings say what a good status leaves unproved, and Unseen what the platform refused to show.
+	Warnings, Unseen []workload.Warning
 }
 
 // A Restart counts one container's restarts.
@@ -31,19 +45,34 @@ type Restart struct {
 type Status int
 
 const (
-	// Starting means not healthy yet, with nothing known to be wrong.
+	// Starting means not healthy, with nothing known to be wrong.
 	Starting Status = iota
+	// Settling means that it only lacks replicas which are new, as when it scales, wakes or was evicted.
+	Settling
 	// Degraded means that it reports trouble, from which it may still recover.
 	Degraded
 	// Unhealthy means that it has failed.
 	Unhealthy
 	// Healthy means that it runs and passes its probes.
 	Healthy
-	// Unobservable means that nothing runs, so waiting would tell nothing.
+	// Asleep means that nothing runs, though it may wake at any time.
+	Asleep
+	// Stopped means that nothing runs, so waiting would tell nothing.
+	Stopped
+	// Unobservable means that what runs may not be the newest revision, so waiting would tell nothing.
 	Unobservable
 )
 
-// NotObserved returns the warning for health that could not be seen.
-func NotObserved(why string) workload.Warning {
-	return workload.Warning{Code: "health_not_observed", Detail: why}
+// CodeNotObserved is the warning of a change that was not seen running.
+const CodeNotObserved = "health_not_observed"
+
+// NotObserved returns health with a status that proves nothing, and a warning that says why.
+func NotObserved(status Status, why string) Health {
+	return Health{Status: status, Detail: why, Warnings: []workload.Warning{{Code: CodeNotObserved, Detail: why}}}
+}
+
+// Evidence is something that a failing workload, or its platform, has said. It can hold any secret.
+type Evidence struct {
+	Source string `json:"source"`
+	Text   string `json:"text"`
 }

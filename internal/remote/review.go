@@ -16,6 +16,8 @@ type ReviewInput struct {
 	Notes Notes
 	// Terraform is the resource that is declared to own it, or nil.
 	Terraform *owner.Resource
+	// DeactivateReplaced is true where a policy has a revision switched off once a change has replaced it.
+	DeactivateReplaced bool
 	// Fingerprint stands for a value in the notes. It is keyed, so it gives no secret away.
 	Fingerprint func(workload.Setting) string
 }

@@ -27,6 +27,8 @@ type State struct {
 	Owner *owner.Owner
 	// Version changes with every write, by anyone. It is only compared for equality.
 	Version string
+	// Modified is when that write was accepted, on the platform's clock. It is zero where reads cannot lag.
+	Modified time.Time
 	// Revision names the newest rollout, and is empty where there are none.
 	Revision string
 	// ModifiedBy is who last wrote it, if the platform says.
@@ -43,6 +45,35 @@ type State struct {
 	Failed bool
 	// Cleanups are those that this workload can need.
 	Cleanups []CleanupKind
+	// Traffic is where requests go, if that can be another revision than the newest.
+	Traffic []Route
+}
+
+// A Route sends a revision a percentage of the requests, and all those for a label.
+type Route struct {
+	Revision, Label string
+	Weight          int
+}
+
+// MaxReadLag is the most that reads are taken to lag. After it, one that
+// still seems old is believed, since the platform's clock may have been set back.
+const MaxReadLag = 10 * time.Minute
+
+// A Watermark is the newest that a target is known to have been: it was
+// Modified then on its platform's clock, as was learned At a time on Amend's.
+type Watermark struct{ Modified, At time.Time }
+
+// Outdates reports whether a read is older than the watermark, and so is no read at all.
+func (w Watermark) Outdates(s State, now time.Time) bool {
+	return !s.Modified.IsZero() && s.Modified.Before(w.Modified) && now.Sub(w.At) < MaxReadLag
+}
+
+// With returns the watermark after a read that it does not outdate.
+func (w Watermark) With(modified, now time.Time) Watermark {
+	if modified.IsZero() || modified.Equal(w.Modified) {
+		return w
+	}
+	return Watermark{Modified: modified, At: now}
 }
 
 // Progress is how far a write has come.
@@ -76,8 +107,8 @@ type Cleanup struct {
 	Kind CleanupKind
 	// Keys are the fields to release.
 	Keys []workload.Key
-	// Revision is the one to deactivate, and is empty if it is not known.
-	Revision string
+	// Revisions are those to deactivate. One that is not known is empty.
+	Revisions []string
 }
 
 // A SharedBudget is the state of a request limit as replicas share it.

@@ -3,6 +3,7 @@
 package rollout
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -43,6 +44,8 @@ type Request struct {
 	// RevertsRollout is the id of the rollout that this one undoes, and Force is as for one change.
 	RevertsRollout string `json:"reverts,omitzero"`
 	Force          bool   `json:"force,omitzero"`
+	// Unwatched is true when none of its targets is of a kind that a gate can watch, so that there is no proof to wait for.
+	Unwatched bool `json:"unwatched,omitzero"`
 	// Undone names what a revert undoes.
 	Undone []workload.Key `json:"undone,omitempty"`
 }
@@ -55,13 +58,30 @@ type Progress struct {
 	Lanes []string `json:"lanes"`
 	// Running counts the changes that are not done.
 	Running int `json:"running,omitzero"`
-	// Wrote is true once a change has left an edit in place, and Proved once such a change has succeeded.
+	// Wrote is true once a change has left an edit in place, and Proved once such a change has been seen healthy.
 	Wrote  bool `json:"wrote,omitzero"`
 	Proved bool `json:"proved,omitzero"`
 	// FirstChange is one of its changes, which shows the operations once the rollout's own values have gone.
 	FirstChange  string          `json:"firstChange,omitzero"`
 	FirstFailure string          `json:"firstFailure,omitzero"`
 	Error        *change.Failure `json:"error,omitzero"`
+	// Warnings has one for each code among those of its changes.
+	Warnings []Warning `json:"warnings,omitempty"`
+}
+
+// A Warning is that of the first Target to have its code, with a Count of all that did.
+type Warning struct {
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+	Target string `json:"target"`
+	Count  int    `json:"count"`
+}
+
+func (w Warning) String() string {
+	if w.Count > 1 {
+		return fmt.Sprintf("%s and %d more: %s", w.Target, w.Count-1, w.Detail)
+	}
+	return w.Target + ": " + w.Detail
 }
 
 // A Wave counts its targets.
@@ -117,8 +137,9 @@ type Member struct {
 	State    change.State
 	ChangeID string
 	// Wrote is true if its change has left an edit that may be in place.
-	Wrote bool
-	Error *change.Failure
+	Wrote    bool
+	Error    *change.Failure
+	Warnings []workload.Warning
 }
 
 // Event starts an event about the rollout.

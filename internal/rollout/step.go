@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
 )
 
 // laneWindow is how many of a rollout's changes may be queued under one request limit. The
@@ -31,7 +33,7 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 	for _, m := range started {
 		switch {
 		case m.State.Done():
-			r.Running, r.Wrote, r.Proved = r.Running-1, r.Wrote || m.Wrote, r.Proved || m.Wrote && m.State == change.Succeeded
+			r.Running, r.Wrote, r.Proved = r.Running-1, r.Wrote || m.Wrote, r.Proved || r.proves(m)
 			r.Count(m)
 			step.Ended = append(step.Ended, m)
 		case m.State == change.Queued:
@@ -54,7 +56,7 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 		return step
 	}
 	if step.Start, step.Room = r.Pending(), slices.Repeat([]int32{laneWindow}, len(r.Lanes)); !r.Proved {
-		step.Start = max(r.Waves[0].Size-r.Running, 0) // a first wave that had nothing to write has shown nothing
+		step.Start = max(r.Waves[0].Size-r.Running, 0) // a first wave that wrote nothing, or ran nothing, has shown nothing
 	}
 	for _, m := range queued {
 		lane := slices.Index(r.Lanes, m.Lane)
@@ -63,8 +65,22 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 	return step
 }
 
+func (r *Rollout) proves(m Member) bool {
+	observed := !slices.ContainsFunc(m.Warnings, func(w workload.Warning) bool { return w.Code == remote.CodeNotObserved })
+	return m.Wrote && m.State == change.Succeeded && (observed || r.Unwatched)
+}
+
 // Count adds a member that has ended to the current wave. The next wave begins only after all have.
 func (r *Rollout) Count(m Member) {
+	counted := map[string]bool{}
+	for _, w := range m.Warnings {
+		if i := slices.IndexFunc(r.Warnings, func(known Warning) bool { return known.Code == w.Code }); i < 0 {
+			r.Warnings = append(r.Warnings, Warning{Code: w.Code, Detail: w.Detail, Target: m.Target.Name, Count: 1})
+		} else if !counted[w.Code] {
+			r.Warnings[i].Count++
+		}
+		counted[w.Code] = true
+	}
 	if wave := &r.Waves[r.Current()]; m.State == change.Succeeded {
 		wave.Succeeded++
 	} else {

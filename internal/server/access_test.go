@@ -85,7 +85,7 @@ func TestNoRouteServesACallerWhoseGrantIsElsewhere(t *testing.T) {
 			if strings.Contains(reply.Body, "private-app") || !listsNothing && reply.Status != 403 && reply.Status != 404 {
 				t.Errorf("%s %s gave a stranger %d %s", method, path, reply.Status, reply.Body)
 			}
-			if reply := call("bob"); (reply.Status == 403) != (method == http.MethodPost || op.OperationID == "listLeaves") {
+			if reply := call("bob"); (reply.Status == 403) != (method != http.MethodGet || op.OperationID == "listLeaves") {
 				t.Errorf("%s %s gave a viewer %d %s", method, path, reply.Status, reply.Body)
 			}
 		}

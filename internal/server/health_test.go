@@ -28,6 +28,7 @@ func byFate(_ string, containers []armsim.Container) armsim.Fate {
 	}
 	return map[string]armsim.Fate{
 		"crash":    {Crash: "Container crashing: app"},
+		"loop":     {CrashLoop: true, Log: "starting\nfatal: cannot use " + c.Value("DB_PASSWORD")},
 		"hang":     {NeverReady: true},
 		"refuse":   {OperationError: "Operation expired."},
 		"restart":  {RestartAfter: 1500 * time.Millisecond},

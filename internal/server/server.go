@@ -97,8 +97,8 @@ func (s Server) Run(ctx context.Context) error {
 		return fmt.Errorf("AMEND_CONFIG: %w", err)
 	}
 	workers := engine.New(engine.Options{Workers: set.Workers, Lease: set.Lease, ValueRetention: set.ValueRetention,
-		Limits: batch.Limits{WriteTimeout: set.WriteTimeout, Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace},
-		Frozen: func(ref string, now time.Time) *change.Failure { return keeper.Rules().Frozen(ref, now) },
+		Limits: batch.Limits{WriteTimeout: set.WriteTimeout, Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace, ReadLag: set.ReadLag},
+		Rules:  keeper.Rules,
 	}, storage.store, platforms, log, registry)
 	useCases := service.New(storage.store, platforms, keeper, log, workers.Wake)
 	pages := console.Options{Service: useCases, Keeper: keeper, Store: storage.store, Log: log, LinkSignsIn: set.Sandbox}

@@ -28,8 +28,8 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 		if why := by.WhyNotEdit(t.Ref, op); why != "" {
 			return s.forbid(ctx, by, t, "%s", why)
 		}
-		if req.Override && !by.Has(access.Override, t.Ref, op.Key) {
-			return s.forbid(ctx, by, t, "%s does not have the right to override policies here", by.Actor.Name)
+		if (req.Override || req.Urgent) && !by.Has(access.Override, t.Ref, op.Key) {
+			return s.forbid(ctx, by, t, "%s does not have the right to override policies, or to pass the queue, here", by.Actor.Name)
 		}
 		needsMarks = needsMarks || guesses(op)
 	}
@@ -45,11 +45,16 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 			return s.forbid(ctx, by, t, "%q is masked, so expecting its value needs the right to reveal it; use If-Match instead", op.Key.Name)
 		}
 	}
+	return s.holdToPolicies(ctx, by, rules, sub)
+}
+
+func (s *Service) holdToPolicies(ctx context.Context, by *access.Caller, rules *access.Rules, sub *store.Submission) error {
+	t, req := &sub.Target, sub.Request
 	var failure *change.Failure
-	if !req.Override {
+	if (req.Override || req.Urgent) && strings.TrimSpace(req.Reason) == "" {
+		failure = &change.Failure{Code: access.CodeReasonRequired, Detail: "an emergency override needs a reason, and so does an urgent change"}
+	} else if !req.Override {
 		sub.Approval, failure = rules.Judge(*t, req, time.Now())
-	} else if strings.TrimSpace(req.Reason) == "" {
-		failure = &change.Failure{Code: access.CodeReasonRequired, Detail: "an emergency override needs a reason"}
 	}
 	switch {
 	case failure == nil:

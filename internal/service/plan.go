@@ -29,7 +29,9 @@ type Plan struct {
 // newPlan works operations out on one read of a target.
 func (s *Service) newPlan(t change.Target, live platform.Snapshot, terraform *owner.Resource, req change.Request) (Plan, *workload.Refusal) {
 	t.Sensitive = t.Sensitive.With(req.Operations)
-	plan, refusal := remote.NewPlan(live, live.State().Workload, req.Operations, s.store.ReviewInput(t, terraform), t.Shows)
+	input := s.store.ReviewInput(t, terraform)
+	input.DeactivateReplaced = s.keeper.Rules().DeactivatesReplaced(t.Ref)
+	plan, refusal := remote.NewPlan(live, live.State().Workload, req.Operations, input, t.Shows)
 	if refusal != nil {
 		plan = remote.Plan{}
 	}
@@ -85,7 +87,10 @@ func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, err
 	} else if allPaused || target.Paused {
 		plan.Warnings = append(plan.Warnings, workload.Warning{Code: "writing_paused", Detail: "the change would wait, because writing is paused"})
 	}
-	if target.Unfinished > 0 {
+	if target.Unfinished > 0 && req.Urgent {
+		plan.Warnings = append(plan.Warnings, workload.Warning{Code: "changes_behind",
+			Detail: fmt.Sprintf("it would pass %d unfinished changes to %s, which may then set the same things again; cancel any that is no longer wanted", target.Unfinished, target.Name)})
+	} else if target.Unfinished > 0 {
 		plan.Warnings = append(plan.Warnings, workload.Warning{Code: "changes_ahead",
 			Detail: fmt.Sprintf("%d unfinished changes to %s would go first, so the result may differ", target.Unfinished, target.Name)})
 	}

@@ -42,6 +42,7 @@ type Request struct {
 	// Reverts is the id of a change to undo. Force restores its old values even where they have been changed again since.
 	Reverts string `json:"Reverts,omitzero"`
 	Force   bool   `json:"Force,omitzero"`
+	Urgent  bool   `json:"Urgent,omitzero"`
 	// RestoreTo is a time whose variables and probes to bring back.
 	RestoreTo *time.Time `json:"RestoreTo,omitzero"`
 	// source is what was sent, where the operations also depend on a live read.
@@ -132,7 +133,7 @@ func (s *Service) stale(ctx context.Context, sub *store.Submission, narrow bool)
 	ctx, cancel := context.WithTimeout(ctx, earlyReadTimeout)
 	defer cancel()
 	live, err := s.platforms.Read(ctx, sub.Target.Ref)
-	if err != nil {
+	if stored, _ := s.store.Target(ctx, sub.Target.ID); err != nil || stored.Newest.Outdates(live.State(), time.Now()) { // it is checked again at its turn
 		return false
 	} else if !slices.Contains(sub.Request.IfMatch, s.store.ETag(sub.Target.ID, live.State().Workload)) {
 		return true
@@ -169,7 +170,7 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 	}
 	reason, err := s.withoutSecrets(ctx, target, req.Reason, knownTo(by, target.Ref, req.Operations, req.Reapplies == ""))
 	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Callback: req.Callback, Source: req.source, Request: change.Request{
-		Actor: by.Actor, Override: req.Override, Labels: req.Labels, Reapplies: req.Reapplies, Reverts: req.Reverts, Reason: reason, Operations: req.Operations,
+		Actor: by.Actor, Override: req.Override, Urgent: req.Urgent, Labels: req.Labels, Reapplies: req.Reapplies, Reverts: req.Reverts, Reason: reason, Operations: req.Operations,
 		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}, err
 }
 

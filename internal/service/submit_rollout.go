@@ -137,6 +137,9 @@ func (s *Service) draft(ctx context.Context, by *access.Caller, req RolloutReque
 	}
 	err = s.authoriseEach(ctx, by, d, req.Reason)
 	d.MaxFailures = maxFailures.AtMost(len(d.members))
+	d.Unwatched = !slices.ContainsFunc(d.members, func(m rollout.Member) bool {
+		return !slices.Contains(s.Describe(m.Target).Unwatched, m.Target.Kind)
+	})
 	d.Rollout = rollout.New(d.Request, d.Approval, d.members, waves)
 	return d, err
 }

@@ -20,6 +20,9 @@ import (
 // readTimeout bounds a live read that a caller is waiting for.
 const readTimeout = 15 * time.Second
 
+// A read that is stale is made staleTries times, staleDelay apart.
+const staleTries, staleDelay = 6, 400 * time.Millisecond
+
 var shortName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 
 // resolve finds the target that a caller means, without a call to its platform.
@@ -142,21 +145,24 @@ func (s *Service) Read(ctx context.Context, by *access.Caller, target string) (R
 func (s *Service) read(ctx context.Context, t change.Target) (change.Target, platform.Snapshot, error) {
 	readCtx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	began := time.Now()
-	live, err := s.platforms.Read(readCtx, t.Ref)
-	if err != nil {
-		return t, nil, fromPlatform(err, nil)
+	for try := 1; ; try++ {
+		began := time.Now()
+		live, err := s.platforms.Read(readCtx, t.Ref)
+		if err != nil {
+			return t, nil, fromPlatform(err, nil)
+		}
+		stored, err := s.store.Target(ctx, t.ID)
+		if errors.Is(err, store.ErrNotFound) { // no scan has found it yet
+			stored, err = t, s.store.MarkPresent(ctx, live.State().Target)
+		}
+		if err != nil {
+			return t, nil, err
+		} else if !stored.Newest.Outdates(live.State(), began) {
+			err = s.store.Observe(ctx, stored, live.State(), began)
+			stored.Target = live.State().Target
+			return stored, live, err
+		} else if try == staleTries || try > 1 && !s.Sleep(ctx, staleDelay) { // the first may only have crossed a write
+			return t, nil, fromPlatform(remote.Stale(), nil)
+		}
 	}
-	stored, err := s.store.Target(ctx, t.ID)
-	if errors.Is(err, store.ErrNotFound) { // no scan has found it yet
-		stored, err = t, s.store.MarkPresent(ctx, live.State().Target)
-	}
-	if err == nil {
-		t, err = stored, s.store.Observe(ctx, stored, live.State(), began)
-	}
-	if err != nil {
-		return t, nil, err
-	}
-	t.Target = live.State().Target
-	return t, live, nil
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -59,9 +60,14 @@ func (w *waiters) finish(ids []string) {
 // Run serves Wait until ctx ends. Waits then end early, so that none holds up a shutdown.
 func (s *Service) Run(ctx context.Context) {
 	defer close(s.waiters.stopped)
+	failing := false
 	repeat.Every(ctx, waitInterval, func() {
 		if ids := s.waiters.ids(); len(ids) > 0 {
-			finished, _ := s.store.FinishedAmong(ctx, ids) // the engine reports a database that is down
+			finished, err := s.store.FinishedAmong(ctx, ids)
+			if !failing {
+				s.logWait(ctx, err)
+			}
+			failing = err != nil
 			s.waiters.finish(finished)
 		}
 	})
@@ -81,10 +87,18 @@ func (s *Service) Wait(ctx context.Context, c change.Change, limit time.Duration
 	case <-s.waiters.stopped:
 	case <-ctx.Done():
 	}
-	if now, err := s.store.Change(ctx, c.ID); err == nil {
-		return now
+	now, err := s.store.Change(ctx, c.ID)
+	if s.logWait(ctx, err); err != nil {
+		return c
 	}
-	return c
+	return now
+}
+
+// logWait logs an error that a caller who is waiting is not told of.
+func (s *Service) logWait(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		s.log.WarnContext(ctx, "callers who are waiting cannot be told how their work is going", "error", err)
+	}
 }
 
 // Sleep waits, and reports false if the caller or the service has stopped meanwhile.
@@ -103,11 +117,13 @@ func (s *Service) WaitForRollout(ctx context.Context, r rollout.Rollout, limit t
 	if limit <= 0 {
 		return r
 	}
-	for deadline, done := time.Now().Add(limit), r.Done(); !done && time.Now().Before(deadline) && s.Sleep(ctx, 100*time.Millisecond); {
-		done, _ = s.store.RolloutDone(ctx, r.ID)
+	var err error
+	for deadline, done := time.Now().Add(limit), r.Done(); !done && err == nil && time.Now().Before(deadline) && s.Sleep(ctx, 100*time.Millisecond); {
+		done, err = s.store.RolloutDone(ctx, r.ID)
 	}
-	if now, err := s.store.Rollout(ctx, r.ID); err == nil {
-		return now
+	now, readErr := s.store.Rollout(ctx, r.ID)
+	if s.logWait(ctx, errors.Join(err, readErr)); readErr != nil {
+		return r
 	}
-	return r
+	return now
 }

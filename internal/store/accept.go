@@ -106,6 +106,7 @@ func (s *Store) insert(ctx context.Context, q *db.Queries, group []*arrival) err
 // enqueue locks the changes' targets, making them if need be, and gives each change that
 // is Queued the next place. It returns the indexes of those whose queues are full.
 func enqueue(ctx context.Context, q *db.Queries, p db.EnqueueParams, changes ...*change.Change) (full []int, _ error) {
+	p.Capacity, p.Format, p.UrgentIds = QueueCapacity, format, []string{}
 	for _, c := range changes {
 		t, places := c.Target, int32(0)
 		if c.State == change.Queued {
@@ -115,8 +116,10 @@ func enqueue(ctx context.Context, q *db.Queries, p db.EnqueueParams, changes ...
 		p.TargetIds, p.Keys, p.Refs, p.Names = append(p.TargetIds, t.ID), append(p.Keys, t.Key), append(p.Refs, t.Ref), append(p.Names, t.Name)
 		p.Platforms, p.Kinds, p.Sensitive = append(p.Platforms, t.Platform), append(p.Kinds, t.Kind), append(p.Sensitive, string(marks))
 		p.Places, p.Bulk = append(p.Places, places), append(p.Bulk, c.Rollout != "")
+		if c.Urgent {
+			p.UrgentIds = append(p.UrgentIds, t.ID)
+		}
 	}
-	p.Capacity, p.Format = QueueCapacity, format
 	rows, err := q.Enqueue(ctx, p)
 	if err != nil {
 		return nil, err

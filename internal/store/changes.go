@@ -103,6 +103,7 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 		}
 		params.Ids, params.Outcomes = append(params.Ids, c.ID), append(params.Outcomes, string(outcome))
 		params.Was, params.States = append(params.Was, string(was[c.ID])), append(params.States, string(c.State))
+		params.Seqs = append(params.Seqs, c.Seq)
 		params.Done, params.CancelledBy = append(params.Done, c.State.Done()), append(params.CancelledBy, c.CancelledBy)
 		if c.State.Done() {
 			c.FinishedAt = &params.Now
@@ -120,6 +121,17 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 		return err
 	}
 	return insertEvents(ctx, q, events...)
+}
+
+// renumber gives a new place to each change that ends after a later one has been observed, as when
+// an urgent one has passed it. What is known of a target covers its changes up to that place.
+func renumber(ctx context.Context, q *db.Queries, changes []*change.Change, known int64) (err error) {
+	for _, c := range changes {
+		if c.State.Done() && c.Seq <= known && err == nil {
+			c.Seq, err = q.TakePlace(ctx, c.Target.ID)
+		}
+	}
+	return err
 }
 
 func withinBudget(rows []db.Change) []db.Change {

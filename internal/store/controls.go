@@ -53,30 +53,40 @@ func (s *Store) SetTargetPaused(ctx context.Context, t change.Target, paused boo
 
 // Abandon stops following a target's open write, fails its changes and lets the
 // queue move on. A worker that is visiting the target loses its lease.
-func (s *Store) Abandon(ctx context.Context, t change.Target, by change.Actor, reason string) (changes []*change.Change, err error) {
+func (s *Store) Abandon(ctx context.Context, t change.Target, by change.Actor, reason string) ([]*change.Change, error) {
+	failure := change.Failure{Code: "abandoned", Detail: by.Name + " abandoned the write, which may or may not be in place; read the target"}
+	return s.abandon(ctx, t.Event(change.EventWriteAbandoned).By(by, reason), failure, false)
+}
+
+// abandon fails the changes of the open write of an event's target or, with orHead and no write, the first in its queue.
+func (s *Store) abandon(ctx context.Context, event change.Event, failure change.Failure, orHead bool) (changes []*change.Change, err error) {
+	id := event.Target.ID
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		if dropped, err := q.DropWrite(ctx, t.ID); err != nil {
+		row, err := q.LockTarget(ctx, id)
+		writing, limit := row.Target.Writing, int32(QueueCapacity)
+		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
-		} else if dropped == 0 {
+		} else if !writing && !orHead {
 			return ErrNotWriting
+		} else if !writing {
+			limit = 1
 		}
-		rows, err := q.UnfinishedChanges(ctx, t.ID, false, change.MaxBatch)
+		rows, err := q.UnfinishedChanges(ctx, id, !writing, limit)
 		if err != nil {
 			return err
 		}
 		if changes, err = s.load(ctx, q, rows); err != nil {
 			return err
 		}
-		event := t.Event(change.EventWriteAbandoned).By(by, reason)
 		was := statesOf(changes...)
 		for _, c := range changes {
 			event.ChangeIDs = append(event.ChangeIDs, c.ID)
-			c.State, c.Unverified, c.Error = change.Failed, true, &change.Failure{Code: "abandoned", Detail: by.Name + " abandoned the write, which may or may not be in place; read the target"}
+			c.State, c.Unverified, c.Error = change.Failed, writing, &failure
 		}
-		if err := q.CountFinished(ctx, int32(len(changes)), t.ID); err != nil {
+		if err := errors.Join(q.DropWrite(ctx, id), q.CountFinished(ctx, int32(len(changes)), id), renumber(ctx, q, changes, row.Target.KnownSeq)); err != nil {
 			return err
 		}
-		return s.update(ctx, q, t.ID, changes, was, event)
+		return s.update(ctx, q, id, changes, was, event)
 	})
 	return changes, err
 }

@@ -17,7 +17,8 @@ import (
 var ErrInUse = errors.New("the target has unfinished changes")
 
 // Erase deletes the stored values of one name on a target: only those given, or
-// all if there are none. It returns how many that was. The log is untouched, so its proofs hold.
+// all if there are none. It returns how many that was. The target's evidence, which may quote
+// them, goes too. The log is untouched, so its proofs hold.
 func (s *Store) Erase(ctx context.Context, t change.Target, name string, only []*workload.Setting, by change.Actor, reason string) (erased int, err error) {
 	var ids []string
 	for _, setting := range only {
@@ -31,11 +32,15 @@ func (s *Store) Erase(ctx context.Context, t change.Target, name string, only []
 			return errors.Join(err, ErrInUse)
 		}
 		gone, err := q.EraseValues(ctx, t.ID, name, ids)
-		if erased = len(gone); err != nil || erased == 0 {
+		if erased = len(gone); err != nil {
 			return err
 		}
-		event := t.Event(change.EventErased)
-		event.Actor, event.Reason, event.Erased = &by, reason, gone
+		evidence, err := q.EraseValues(ctx, t.ID, evidenceName, nil)
+		if err != nil || erased+len(evidence) == 0 {
+			return err
+		}
+		event := t.Event(change.EventErased).By(by, reason)
+		event.Erased = slices.Concat(gone, evidence)
 		return errors.Join(q.MarkErased(ctx, gone), insertEvents(ctx, q, event))
 	})
 	return erased, err

@@ -7,6 +7,7 @@ import (
 
 func acceptedEvent(c *change.Change, values *sealer) change.Event {
 	e := c.Event(change.EventAccepted).By(c.Actor, c.Reason)
+	e.Urgent = c.Urgent
 	e.Time, e.State, e.Reverts, e.Override, e.Labels, e.RolloutID = c.CreatedAt, c.State, c.Reverts, c.Override, c.Labels, c.Rollout
 	for _, op := range c.Operations {
 		e.Operations = append(e.Operations, change.EventEdit{Key: op.Key, After: values.ref(op.Set)})

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/change"
@@ -53,22 +55,37 @@ func (l *Lease) Renew(ctx context.Context) error {
 	return err
 }
 
-// Changes returns, in order, those of the target's open batch or, if it has none, the head of its queue.
-func (l *Lease) Changes(ctx context.Context) (changes []*change.Change, err error) {
-	rows, err := l.store.q.UnfinishedChanges(ctx, l.Target.ID, !l.Target.Writing, change.MaxBatch)
-	if err == nil {
-		changes, err = l.store.load(ctx, l.store.q, withinBudget(rows))
+// Changes returns, in order, the target's changes that are running, the urgent ones that are queued and, if asked, the head of its queue.
+func (l *Lease) Changes(ctx context.Context, head bool) (changes []*change.Change, err error) {
+	var running, queued, urgent []db.Change
+	q, t := l.store.q, l.Target
+	if t.Writing {
+		running, err = q.UnfinishedChanges(ctx, t.ID, false, QueueCapacity)
 	}
+	if err == nil && head && t.Unfinished > len(running) {
+		queued, err = q.UnfinishedChanges(ctx, t.ID, true, change.MaxBatch)
+	}
+	all := len(queued)
+	if queued = withinBudget(queued); err == nil && t.Unfinished > len(running) && (!head || len(queued) < all || all == change.MaxBatch) {
+		urgent, err = q.UrgentChanges(ctx, t.ID, change.MaxBatch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	rows := slices.SortedFunc(slices.Values(slices.Concat(running, queued, withinBudget(urgent))), func(a, b db.Change) int { return cmp.Compare(a.Seq, b.Seq) })
+	changes, err = l.store.load(ctx, q, slices.CompactFunc(rows, func(a, b db.Change) bool { return a.ID == b.ID }))
 	l.states = statesOf(changes...)
 	return changes, err
 }
 
 // A Step is what a worker has to record, all or nothing.
 type Step struct {
-	Progress         []byte
-	Notes            remote.Notes
-	Writing, Undoing bool
-	WaitingFor       string
+	Progress []byte
+	Notes    remote.Notes
+	Newest   remote.Watermark
+	// Yields has any change that arrives bring the next visit forward.
+	Writing, Undoing, Yields bool
+	WaitingFor               string
 	// Changes came from the lease, and have a new state or outcome.
 	Changes []*change.Change
 	Events  []change.Event
@@ -83,18 +100,22 @@ type Step struct {
 // fails with ErrLeaseLost or ErrChanged rather than overwrite anyone.
 func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
 	params := db.SaveProgressParams{ID: l.Target.ID, Progress: step.Progress, Memo: step.Notes, Writing: step.Writing, Undoing: step.Undoing, WaitingFor: step.WaitingFor,
-		Leased: step.Sends, Seconds: step.Wait.Seconds()}
+		Newest: nanoseconds(step.Newest.Modified), NewestAt: step.Newest.At, Yields: step.Yields, Leased: step.Sends, Seconds: step.Wait.Seconds()}
 	if step.Sends {
 		params.Seconds = l.length.Seconds()
 	}
 	err = l.store.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		switch held, err := q.Fence(ctx, l.Target.ID, l.epoch); {
+		fence, err := q.Fence(ctx, l.Target.ID, l.epoch)
+		switch {
 		case errors.Is(err, ErrNotFound):
 			return ErrLeaseLost
 		case err != nil:
 			return err
-		case held && step.Sends:
+		case fence.Held && step.Sends:
 			return ErrChanged
+		}
+		if err := renumber(ctx, q, step.Changes, fence.KnownSeq); err != nil {
+			return err
 		}
 		if err := l.store.update(ctx, q, l.Target.ID, step.Changes, l.states, step.Events...); err != nil {
 			return err
@@ -114,6 +135,20 @@ func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
 	l.Progress, l.Target.Notes, l.Target.Writing, l.Target.Undoing = step.Progress, step.Notes, step.Writing, step.Undoing
 	maps.Copy(l.states, statesOf(step.Changes...))
 	return due, nil
+}
+
+// maxFailedVisits is how many may fail in a row before the changes at hand are given up.
+const maxFailedVisits = 6
+
+// Failed counts a visit that has failed through a fault of Amend's own. When too many have, it fails the changes
+// at hand and returns them. If even that cannot be done, the target waits for an operator.
+func (l *Lease) Failed(ctx context.Context) ([]*change.Change, error) {
+	failures, err := l.store.q.CountFailure(ctx, db.CountFailureParams{ID: l.Target.ID, Epoch: l.epoch, Most: maxFailedVisits, WaitingFor: "a fault in Amend itself; see its log"})
+	if err != nil || failures < maxFailedVisits {
+		return nil, err
+	}
+	failure := change.Failure{Code: "internal_error", Detail: "Amend kept failing on this change, and gave it up; see its log. If it had been written, it may be in place"}
+	return l.store.abandon(ctx, l.Target.Event(change.EventWriteAbandoned).By(change.System, failure.Detail), failure, true)
 }
 
 // QueueStats returns the number of unfinished changes and the age of the oldest.

@@ -15,8 +15,12 @@ import (
 // endOfTime selects a target's newest state.
 var endOfTime = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// Knows reports whether w is what t was last seen as, so that observing it would record nothing.
-func (s *Store) Knows(t change.Target, w workload.Workload) bool {
+// Knows reports whether a read shows what t was last seen as, so that observing it would record nothing.
+func (s *Store) Knows(t change.Target, state remote.State) bool {
+	return s.knowsSettings(t, state.Workload) && !state.Modified.After(t.Newest.Modified)
+}
+
+func (s *Store) knowsSettings(t change.Target, w workload.Workload) bool {
 	return !t.Unobserved && t.KnownETag == s.ETag(t.ID, w)
 }
 
@@ -24,7 +28,7 @@ func (s *Store) Knows(t change.Target, w workload.Workload) bool {
 // state. What Amend's own changes do not explain is recorded as an outside edit.
 // A read that crossed a write, or is older than what is known, is passed over.
 func (s *Store) Observe(ctx context.Context, t change.Target, state remote.State, began time.Time) error {
-	if s.Knows(t, state.Workload) {
+	if s.Knows(t, state) {
 		return nil
 	}
 	return s.observe(ctx, t.ID, state, func(row db.LockTargetRow) (time.Time, bool) {
@@ -42,19 +46,23 @@ func (l *Lease) Observe(ctx context.Context, state remote.State) error {
 }
 
 func (s *Store) observe(ctx context.Context, targetID string, state remote.State, current func(db.LockTargetRow) (time.Time, bool)) error {
-	if state.Busy { // it shows what was submitted, which may not stay
-		return nil
-	}
 	return s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		row, err := q.LockTarget(ctx, targetID)
 		if err != nil {
 			return err
 		}
-		readAt, ok := current(row)
-		if !ok || row.Target.Writing || s.Knows(targetFrom(row.Target), state.Workload) {
+		t := targetFrom(row.Target)
+		if t.Writing || t.Newest.Outdates(state, row.Now) {
 			return nil
+		} else if newest := t.Newest.With(state.Modified, row.Now); newest != t.Newest {
+			err = q.SetNewest(ctx, targetID, nanoseconds(newest.Modified), newest.At)
 		}
-		o := observation{Store: s, q: q, target: targetFrom(row.Target), values: s.newSealer(targetID), state: state, now: row.Now,
+		readAt, ok := current(row)
+		// A busy target shows what was submitted, which may not stay.
+		if err != nil || !ok || state.Busy || s.knowsSettings(t, state.Workload) {
+			return err
+		}
+		o := observation{Store: s, q: q, target: t, values: s.newSealer(targetID), state: state, now: row.Now,
 			seq: row.Target.KnownSeq, blame: map[workload.Key]db.Blame{}}
 		if err := o.record(ctx); err != nil {
 			return err
@@ -124,7 +132,7 @@ func (o *observation) withOurChanges(ctx context.Context, w workload.Workload) (
 	changes, err := o.load(ctx, o.q, rows)
 	for _, c := range changes {
 		o.seq = c.Seq
-		for _, e := range c.Edits {
+		for _, e := range c.Standing() {
 			if c.State != change.Succeeded && !o.state.Workload.Holds(e) { // only a success is known to have been whole
 				continue
 			}

@@ -52,6 +52,7 @@ func (s *Store) stepRollout(ctx context.Context, q *db.Queries, r *rollout.Rollo
 	for i, row := range rows {
 		started[i] = rollout.Member{Wrote: row.Wrote, Position: int(row.Position), Lane: row.Lane, ChangeID: row.ChangeID, State: change.State(row.State),
 			Error: failureFrom(row.Error), Target: change.Target{ID: row.TargetID, Undoing: row.Undoing, Target: remote.Target{Name: row.Name}}}
+		_ = json.Unmarshal(row.Warnings, &started[i].Warnings) // it is NULL if there are none
 	}
 	step := r.Advance(started, time.Now())
 	withdrawn, err := s.withdraw(ctx, q, r, step.Withdraw)

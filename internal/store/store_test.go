@@ -106,7 +106,7 @@ func TestAWorkerWhoseLeaseHasGoneRecordsNothing(t *testing.T) {
 	ctx := t.Context()
 	c := must(s.Accept(ctx, setting("1")))
 	stalled := claim(ctx, s, 0)
-	changes := must(stalled.Changes(ctx))
+	changes := must(stalled.Changes(ctx, true))
 	if claim(ctx, s, time.Hour) == nil || claim(ctx, s, time.Hour) != nil {
 		t.Fatal("an expired lease, and only that, should be claimed")
 	}
@@ -127,7 +127,7 @@ func TestWhatArrivesDuringALeaseIsNeitherLostNorOverwritten(t *testing.T) {
 	ctx := t.Context()
 	first := must(s.Accept(ctx, setting("1")))
 	lease := claim(ctx, s, time.Hour)
-	changes := must(lease.Changes(ctx))
+	changes := must(lease.Changes(ctx, true))
 	must(s.DecideChange(ctx, first.ID, change.Decision{Action: change.Cancel, By: change.Actor{}}))
 	must(s.Accept(ctx, setting("2")))
 	changes[0].State = change.Applying
@@ -137,7 +137,7 @@ func TestWhatArrivesDuringALeaseIsNeitherLostNorOverwritten(t *testing.T) {
 	if !must(lease.Commit(ctx, Step{Progress: []byte("{}")})) {
 		t.Fatal("the second change is stranded")
 	}
-	if queued := must(claim(ctx, s, time.Hour).Changes(ctx)); len(queued) != 1 || *queued[0].Operations[0].Set.Value != "2" {
+	if queued := must(claim(ctx, s, time.Hour).Changes(ctx, true)); len(queued) != 1 || *queued[0].Operations[0].Set.Value != "2" {
 		t.Errorf("the queue holds %+v", queued)
 	}
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -19,8 +20,23 @@ func targetFrom(row db.Target) change.Target {
 		Owner:  seen,
 		Target: remote.Target{Ref: row.Ref, Key: row.Key, Name: row.Name, Platform: row.Platform, Kind: row.Kind},
 		ID:     row.ID, Missing: row.Missing, Sensitive: row.Sensitive, Notes: row.Memo, Unfinished: int(row.Unfinished), Paused: row.Paused, Writing: row.Writing, WaitingFor: row.WaitingFor,
-		Undoing: row.Undoing, Bulk: row.Bulk, KnownETag: row.KnownEtag, Unobserved: row.Unobserved,
+		Newest: watermark(row), Undoing: row.Undoing, Bulk: row.Bulk, KnownETag: row.KnownEtag, Unobserved: row.Unobserved,
 	}
+}
+
+func watermark(row db.Target) remote.Watermark {
+	if row.Newest == 0 {
+		return remote.Watermark{}
+	}
+	return remote.Watermark{Modified: time.Unix(0, row.Newest), At: row.NewestAt}
+}
+
+// nanoseconds keeps the digits that a timestamp column would drop.
+func nanoseconds(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixNano()
 }
 
 func targetUnder(row db.Target, allPaused bool) change.Target {

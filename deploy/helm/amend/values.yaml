@@ -24,6 +24,8 @@ cluster:
   # With none, every namespace is managed.
   namespaces: []
   deleteStuckPods: false
+  # Lets Amend keep a failed container's last lines as evidence.
+  readLogs: false
 
 # The access file. A change to it is read without a restart.
 access: {}

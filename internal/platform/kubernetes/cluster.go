@@ -26,6 +26,7 @@ const scheme = "k8s://"
 var Description = remote.Description{
 	Name: "kubernetes", KeyPrefix: scheme, Form: "k8s://CLUSTER/NAMESPACE/KIND/NAME with a cluster that Amend is set up for",
 	Shape: scheme + "*/*/deployment|statefulset|daemonset|cronjob/*", SlashedPrefix: scheme + "arn:", // as EKS names a cluster
+	Unwatched: []string{"cronjob"},
 	Kinds: map[string]string{"deployment": "Kubernetes deployment", "statefulset": "Kubernetes statefulset",
 		"daemonset": "Kubernetes daemonset", "cronjob": "Kubernetes cronjob"},
 	ProbeHandlers: []string{"httpGet", "tcpSocket", "grpc", "exec"}, HasLabels: true, Guard: remote.Conditional, Check: check,

@@ -96,7 +96,7 @@ func (c *connection) do(ctx context.Context, method, path string, query url.Valu
 	if err != nil {
 		return nil, nil, c.unavailable(remote.Transient, err)
 	}
-	req := client.Verb(method).AbsPath(path).MaxRetries(0).SetHeader("Accept", "application/json")
+	req := client.Verb(method).AbsPath(path).MaxRetries(0).SetHeader("Accept", "application/json, */*")
 	for name := range query {
 		req.Param(name, query.Get(name))
 	}

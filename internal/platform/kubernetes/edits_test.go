@@ -48,7 +48,8 @@ func testKinds(s *scene) {
 	}
 	// The server fills the defaults back in, so this write makes no new generation.
 	s.Apply("deployment", `{"op":"probe.set","probe":"readiness","replace":true,"spec":{"tcpSocket":{"port":"http"}}}`)
-	s.Apply("deployment", probe("", "liveness", `{"exec":{"command":["rabbitmq-diagnostics -q ping"]}}`), noSoak).Warns("command_not_split")
+	s.Submit("deployment", probe("", "liveness", `{"exec":{"command":["rabbitmq-diagnostics -q ping"]},"periodSeconds":2}`)).
+		Ends(client.StateRolledBack, "unhealthy").Warns("command_not_split")
 	s.Apply("cronjob", probe("sidecar", "startup", `{"grpc":{"port":9}}`))
 	s.want(s.ref("cronjob/cronjob"), ".spec.jobTemplate.spec.template.spec.initContainers[1].startupProbe.grpc.port", "9")
 }
@@ -153,10 +154,7 @@ func testStuckPod(s *scene) {
 	three := manifest{kind: "StatefulSet", spec: "replicas: 3"}
 	breaks(s.create("left", three)).Ends(client.StateFailed, "rollback_incomplete", "kubectl delete pod left-2 --namespace "+s.namespace).WantApplied(false)
 
-	s.kubectl("", "create", "rolebinding", "delete", "--clusterrole=amend-delete-stuck-pods", "--serviceaccount=amend:amend")
-	s.Stop()
-	s.Settings.DeleteStuckPods = true
-	s.Start()
+	s.deleteStuckPods()
 	ref := s.create("freed", three)
 	breaks(ref).Ends(client.StateRolledBack, "health_timeout", "freed-2")
 	if pods := s.kubectl("", "get", "pods", "--selector=app=freed", "--output=json"); strings.Contains(pods, "never-ready") {
@@ -204,4 +202,8 @@ func testRealRabbitMQ(s *scene) {
 	}
 	s.want(pod, ".status.containerStatuses[0].ready", "true")
 	s.want(pod, ".status.containerStatuses[0].restartCount", "0")
+
+	s.deleteStuckPods()
+	s.Submit(ref, probe("", "liveness", `{"exec":{"command":["rabbitmq-diagnostic","-q","ping"]}}`)).Ends(client.StateRolledBack, "unhealthy", "probe errored", `"rabbitmq-diagnostic"`)
+	s.want(pod, ".spec.containers[0].livenessProbe.exec.command", `["rabbitmq-diagnostics","-q","ping"]`)
 }

@@ -3,11 +3,11 @@ package kubernetes
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,60 +17,67 @@ import (
 
 // A rollout is how far the newest template has got.
 type rollout struct {
+	// name is the controller's own for the template.
+	name                     string
 	want, updated, available int
-	// old counts the pods that have yet to go, and pods are those of the newest template.
+	// old counts the pods that have yet to go, and pods are those of the newest template, oldest first.
 	old  int
 	pods []pod
 	// failure is the controller's own verdict, and hindrance what it says holds it up.
 	failure, hindrance string
+	// stuck is a pod of an earlier template that it waits for, or nil.
+	stuck *pod
 }
 
 // Health implements platform.Snapshot.
-func (l *snapshot) Health(ctx context.Context, restarts bool) (remote.Health, error) {
+func (l *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health, error) {
 	o := &l.object
 	observed := o.Status.ObservedGeneration >= o.Metadata.Generation
-	if why := l.whyNothingRuns(observed); why != "" {
-		return remote.Health{Status: remote.Unobservable, Warnings: []workload.Warning{remote.NotObserved(why)}}, nil
+	if status, why := l.whyNothingRuns(observed); why != "" {
+		return remote.NotObserved(status, why), nil
 	}
 	if !observed {
-		return remote.Health{Detail: "the controller has not seen the write yet"}, nil
+		return remote.Health{Status: remote.Settling, Detail: "the controller has not seen the write yet"}, nil
 	}
 	r, err := l.rollout(ctx)
 	if err != nil {
 		return remote.Health{}, err
 	}
-	health := r.judge()
+	health := r.health()
 	if partition := o.Spec.UpdateStrategy.RollingUpdate.Partition; partition > 0 {
 		health.Warnings = append(health.Warnings, workload.Warning{Code: "partial_rollout", Detail: fmt.Sprintf(
 			"the partition keeps %d of the %d pods on the old template until you lower it", partition, *o.Spec.Replicas)})
 	}
-	if restarts {
+	if look.Restarts {
 		health.Restarts = restartsOf(r.pods)
+	}
+	if len(look.Probes) > 0 && health.Status != remote.Unhealthy {
+		return l.withProbes(ctx, health, r.pods, look.Probes)
 	}
 	return health, nil
 }
 
 // whyNothingRuns returns why no pod will run the template for now, or "".
-func (l *snapshot) whyNothingRuns(observed bool) string {
+func (l *snapshot) whyNothingRuns(observed bool) (remote.Status, string) {
 	const unchecked = "; nor has any reference to a Secret or ConfigMap been tried"
 	spec := &l.object.Spec
 	switch {
 	case l.kind == cronJob:
-		return "a CronJob has nothing to watch until its next job, which uses the change" + unchecked
+		return remote.Stopped, "a CronJob has nothing to watch until its next job, which uses the change" + unchecked
 	case spec.Paused:
-		return "the Deployment is paused, so no pod has the change until it is resumed" + unchecked
+		return remote.Unobservable, "the Deployment is paused, so no pod has the change until it is resumed" + unchecked
 	case spec.UpdateStrategy.Type == "OnDelete":
-		return "the update strategy is OnDelete, so a pod gets the change only when you delete it" + unchecked
+		return remote.Unobservable, "the update strategy is OnDelete, so a pod gets the change only when you delete it" + unchecked
 	case l.kind == daemonSet:
 		if observed && l.object.Status.DesiredNumberScheduled == 0 {
-			return "the DaemonSet fits no node, so no pod was seen running with the change" + unchecked
+			return remote.Stopped, "the DaemonSet fits no node, so no pod was seen running with the change" + unchecked
 		}
 	case *spec.Replicas == 0:
-		return "the workload has zero replicas, so no pod was seen running with the change" + unchecked
+		return remote.Stopped, "the workload has zero replicas, so no pod was seen running with the change" + unchecked
 	case spec.UpdateStrategy.RollingUpdate.Partition >= *spec.Replicas:
-		return "the partition keeps every pod on the old template until you lower it" + unchecked
+		return remote.Unobservable, "the partition keeps every pod on the old template until you lower it" + unchecked
 	}
-	return ""
+	return remote.Starting, ""
 }
 
 func (l *snapshot) rollout(ctx context.Context) (rollout, error) {
@@ -87,32 +94,33 @@ func (l *snapshot) rollout(ctx context.Context) (rollout, error) {
 		if err != nil {
 			return r, err
 		}
-		r.want, r.old = *o.Spec.Replicas, o.Status.Replicas-o.Status.UpdatedReplicas
+		r.name, r.want, r.old = newest.Name, *o.Spec.Replicas, o.Status.Replicas-o.Status.UpdatedReplicas
 		r.failure, r.hindrance = l.conditions(newest.Name)
 		isNew = func(p pod) bool { return p.Metadata.controlledBy(newest.UID) }
 	case statefulSet:
 		// The counts lag behind the pods, and "rolled back" must not be said while a bad one is left.
 		held := o.Spec.UpdateStrategy.RollingUpdate.Partition
-		r.want, r.old = *o.Spec.Replicas-held, len(l.outdated(pods))
+		r.name, r.want, r.old = o.Status.UpdateRevision, *o.Spec.Replicas-held, len(l.outdated(pods))
 		for _, p := range pods {
 			if p.ready() && l.ordinal(p) < held {
 				r.available--
 			}
 		}
-		if stuck := l.stuck(pods); stuck != nil {
-			r.hindrance = l.stuckAdvice(stuck)
+		if r.stuck = l.stuck(pods); r.stuck != nil {
+			r.hindrance = l.stuckAdvice(r.stuck)
 		}
 		isNew = func(p pod) bool {
 			return p.Metadata.controlledBy(o.Metadata.UID) && p.revision() == o.Status.UpdateRevision
 		}
 	default:
 		r.want, r.updated, r.available = o.Status.DesiredNumberScheduled, o.Status.UpdatedNumberScheduled, o.Status.NumberAvailable
+		r.name, r.old = o.Metadata.Annotations["deprecated.daemonset.template.generation"], o.Status.CurrentNumberScheduled-r.updated
 		isNew = func(p pod) bool {
-			return p.Metadata.controlledBy(o.Metadata.UID) &&
-				p.Metadata.Labels["pod-template-generation"] == o.Metadata.Annotations["deprecated.daemonset.template.generation"]
+			return p.Metadata.controlledBy(o.Metadata.UID) && p.Metadata.Labels["pod-template-generation"] == r.name
 		}
 	}
-	r.pods = slices.DeleteFunc(pods, func(p pod) bool { return p.Metadata.DeletionTimestamp != nil || !isNew(p) })
+	r.pods = slices.DeleteFunc(pods, func(p pod) bool { return p.gone() || !isNew(p) })
+	slices.SortStableFunc(r.pods, func(a, b pod) int { return a.Metadata.CreationTimestamp.Compare(b.Metadata.CreationTimestamp) })
 	return r, nil
 }
 
@@ -149,79 +157,66 @@ func (l *snapshot) conditions(newestSet string) (failure, hindrance string) {
 	return failure, hindrance
 }
 
-// outdated returns a StatefulSet's pods that it should have replaced by now.
-func (l *snapshot) outdated(pods []pod) []pod {
-	o := &l.object
-	return slices.DeleteFunc(slices.Clone(pods), func(p pod) bool {
-		return !p.Metadata.controlledBy(o.Metadata.UID) || p.revision() == o.Status.UpdateRevision || l.ordinal(p) < o.Spec.UpdateStrategy.RollingUpdate.Partition
-	})
-}
+// startMargin is what a new pod gets to start, beyond twice the time that the slowest of its kind has needed.
+const startMargin = 30 * time.Second
 
-func (l *snapshot) ordinal(p pod) int {
-	number, _ := strconv.Atoi(strings.TrimPrefix(p.Metadata.Name, l.name+"-"))
-	return number - l.object.Spec.Ordinals.Start
-}
-
-// stuck returns the pod that a StatefulSet is stuck on, or nil. One that updates
-// in order waits for a broken pod to become ready, even when the template has been mended.
-func (l *snapshot) stuck(pods []pod) *pod {
-	for _, p := range l.outdated(pods) {
-		if !p.ready() && p.Metadata.DeletionTimestamp == nil && l.object.Spec.PodManagementPolicy != "Parallel" {
-			return &p
-		}
-	}
-	return nil
-}
-
-func (l *snapshot) stuckAdvice(p *pod) string {
-	return fmt.Sprintf("pod %s is stuck on an earlier revision. Run: kubectl delete pod %[1]s --namespace %s", p.Metadata.Name, l.namespace)
-}
-
-func (r rollout) judge() remote.Health {
-	h := remote.Health{Detail: fmt.Sprintf("%d of %d pods are updated, %d available and %d old", r.updated, r.want, max(r.available, 0), r.old)}
-	status, reason := remote.Healthy, ""
-	for _, p := range r.pods {
-		if own, why := p.judge(); own != remote.Healthy && (reason == "" || own > status) {
-			status, reason = own, why
-		}
-	}
+func (r rollout) health() remote.Health {
+	h := remote.Health{Revision: r.name, Detail: fmt.Sprintf("%d of %d pods are updated, %d available and %d old", r.updated, r.want, max(r.available, 0), r.old)}
+	unready := slices.DeleteFunc(slices.Clone(r.pods), pod.ready)
+	worst, reason := worstOf(unready)
 	for _, text := range []string{r.failure, reason, r.hindrance} {
 		if text != "" {
 			h.Detail += "; " + text
 		}
 	}
+	serves := len(unready) < len(r.pods)
+	if serves {
+		h.Oldest = r.pods[0].Metadata.UID
+	}
 	switch {
-	case r.failure != "" || status == remote.Unhealthy:
-		h.Status = remote.Unhealthy
-	case status == remote.Healthy && r.updated >= r.want && r.available >= r.want && r.old <= 0:
+	case serves && len(unready) == 0 && r.complete():
 		h.Status = remote.Healthy
-	case status == remote.Degraded || r.hindrance != "" || r.available <= 0:
+	case r.onlyLacksNewPods() && (serves || worst == remote.Starting && r.failure == "" && r.hindrance == ""):
+		h.Status = remote.Settling
+	case r.failure != "" || worst == remote.Unhealthy:
+		h.Status, h.Broken = remote.Unhealthy, !serves
+	case r.stuck != nil && worst == remote.Starting:
+		stuck, _ := r.stuck.trouble()
+		h.Status, h.Broken = remote.Degraded, r.available <= 0 && stuck != remote.Starting
+	case worst == remote.Degraded || r.hindrance != "":
+		h.Status, h.Broken = remote.Degraded, !serves
+	case !serves && slices.ContainsFunc(unready, pod.relapsed):
 		h.Status = remote.Degraded
 	}
 	return h
 }
 
-func (l *snapshot) deleteStuckPod(ctx context.Context) (string, error) {
-	if l.object.Status.ObservedGeneration < l.object.Metadata.Generation {
-		return "", nil
-	}
-	collection := "/api/v1/namespaces/" + l.namespace + "/pods"
-	pods, err := selected[pod](ctx, l, collection)
-	p := l.stuck(pods)
-	if err != nil || p == nil {
-		return "", err
-	}
-	if l.cluster.opts.DeleteStuckPods {
-		// The precondition spares a pod that has taken its name since.
-		_, _, err = l.cluster.api.do(ctx, http.MethodDelete, collection+"/"+p.Metadata.Name, nil, fmt.Appendf(nil, `{"preconditions":{"uid":%q}}`, p.Metadata.UID))
-		switch failure := remote.AsError(err); {
-		case failure == nil:
-			return "deleted pod " + p.Metadata.Name, nil
-		case failure.Code == remote.CodeNotFound:
-			return "", nil
-		case failure.Retryable():
-			return "", err
+func (r rollout) complete() bool { return r.updated >= r.want && r.available >= r.want && r.old <= 0 }
+
+func (r rollout) onlyLacksNewPods() bool {
+	allowed := r.timeToStart()
+	return r.old <= 0 && !slices.ContainsFunc(r.pods, func(p pod) bool { return !p.ready() && !p.excused(allowed) })
+}
+
+func worstOf(unready []pod) (worst remote.Status, reason string) {
+	for _, p := range unready {
+		if status, why := p.trouble(); reason == "" || status > worst {
+			worst, reason = status, why
 		}
 	}
-	return "", &remote.Error{Class: remote.Denied, Detail: "the template is restored, but Amend may not delete pods, and " + l.stuckAdvice(p)}
+	return worst, reason
+}
+
+// timeToStart returns how long a new pod may take before it is taken to be failing.
+func (r rollout) timeToStart() time.Duration {
+	slowest := time.Duration(-1)
+	for _, p := range r.pods {
+		if p.ready() {
+			slowest = max(slowest, p.condition("Ready").Since.Sub(p.Metadata.CreationTimestamp))
+		}
+	}
+	if slowest < 0 {
+		return remote.OverdueStart
+	}
+	return min(2*slowest+startMargin, remote.OverdueStart)
 }

@@ -32,6 +32,10 @@ func TestOnARealNode(t *testing.T) {
 		"100 callers and kubectl lose nothing":              testConcurrency,
 		"a bad change is rolled back with the pod's reason": testRollback,
 		"a restart after Ready rolls a liveness probe back": testLiveness,
+		"a liveness probe that cannot run is rolled back":   testProbeThatCannotRun,
+		"a leftover pod is not judged":                      testLeftoverPod,
+		"the loss of a pod is not held against an edit":     testEviction,
+		"the first release's rights still work":             testReleasedRights,
 		"what does not roll out is said":                    testUnobserved,
 		"AKS is reached through ARM, beside a dead cluster": testAKS,
 	})
@@ -41,6 +45,10 @@ func TestOnARealNodeAtLength(t *testing.T) {
 	Slow(t)
 	runScenes(t, kubetest.StartWithNode(t, kubetest.RabbitMQ(t)), true, map[string]func(*scene){
 		"real RabbitMQ takes its diagnostics as both probes":  testRealRabbitMQ,
+		"a failure has the workload's own words":              testEvidence,
+		"a pod that is restarting is not taken for broken":    testRestartingPod,
+		"a parallel StatefulSet is rolled back":               testParallelStatefulSet,
+		"scaling is not taken for a deploy":                   testScaling,
 		"every kind and container can be changed":             testKinds,
 		"a stuck StatefulSet is never called rolled back":     testStuckPod,
 		"a chart's probes change at once and can be kept":     testRabbitMQ,

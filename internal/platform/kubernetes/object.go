@@ -40,6 +40,7 @@ type object struct {
 		Conditions         []condition `json:"conditions"`
 
 		DesiredNumberScheduled int `json:"desiredNumberScheduled"`
+		CurrentNumberScheduled int `json:"currentNumberScheduled"`
 		UpdatedNumberScheduled int `json:"updatedNumberScheduled"`
 		NumberAvailable        int `json:"numberAvailable"`
 	} `json:"status"`
@@ -75,10 +76,11 @@ func (m metadata) controlledBy(uid string) bool {
 }
 
 type condition struct {
-	Type    string `json:"type"`
-	Status  string `json:"status"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
+	Type    string    `json:"type"`
+	Status  string    `json:"status"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Since   time.Time `json:"lastTransitionTime"`
 }
 
 type podTemplate struct {
@@ -109,6 +111,7 @@ type container struct {
 type pod struct {
 	Metadata metadata `json:"metadata"`
 	Status   struct {
+		Phase                 string            `json:"phase"`
 		Conditions            []condition       `json:"conditions"`
 		ContainerStatuses     []containerStatus `json:"containerStatuses"`
 		InitContainerStatuses []containerStatus `json:"initContainerStatuses"`
@@ -117,6 +120,7 @@ type pod struct {
 
 type containerStatus struct {
 	Name         string         `json:"name"`
+	Ready        bool           `json:"ready"`
 	RestartCount int            `json:"restartCount"`
 	State        containerState `json:"state"`
 	LastState    containerState `json:"lastState"`
@@ -124,11 +128,23 @@ type containerStatus struct {
 
 type containerState struct {
 	Waiting    *stateReason `json:"waiting"`
+	Running    *stateReason `json:"running"`
 	Terminated *stateReason `json:"terminated"`
 }
 
 type stateReason struct {
-	Reason   string `json:"reason"`
-	Message  string `json:"message"`
-	ExitCode int    `json:"exitCode"`
+	Reason     string    `json:"reason"`
+	Message    string    `json:"message"`
+	ExitCode   int       `json:"exitCode"`
+	StartedAt  time.Time `json:"startedAt"`
+	FinishedAt time.Time `json:"finishedAt"`
+}
+
+type event struct {
+	About struct {
+		UID       string `json:"uid"`
+		FieldPath string `json:"fieldPath"`
+	} `json:"involvedObject"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
 }

@@ -101,7 +101,7 @@ func (s subject) write(ops ...workload.Operation) []workload.Edit {
 
 func (s subject) becomes(want remote.Status) (health remote.Health) {
 	servertest.Until(s, "the expected health", func() bool {
-		health, _ = s.read().Health(s.Context(), true)
+		health, _ = s.read().Health(s.Context(), remote.Look{Restarts: true})
 		return health.Status == want
 	})
 	return health

@@ -129,6 +129,32 @@ func BenchmarkOneChange(b *testing.B) {
 	b.Run("terraform", func(b *testing.B) { report(b, map[string]float64{"s": terraformApplies(b, 3, 1).Seconds() / 3}) })
 }
 
+// BenchmarkRollback times the undoing write from the moment that the platform shows a crash, at start-up and in the soak.
+func BenchmarkRollback(b *testing.B) {
+	for name, fate := range map[string]armsim.Fate{"crash": {Crash: "it crashed", Log: "fatal"}, "restart": {RestartAfter: 8 * time.Second, Log: "fatal"}} {
+		b.Run(name, func(b *testing.B) {
+			opts := recorded
+			opts.Fate = func(_ string, c []armsim.Container) armsim.Fate {
+				return map[bool]armsim.Fate{true: fate}[c[0].Value("NEW") != ""]
+			}
+			a := newAzure(b, opts, 5)
+			in := install(b, a, 1)
+			var delays []float64
+			for i, id := range a.ids {
+				// Each shows its fault at another point between two looks.
+				shows := opts.OperationTime + opts.ReadyTime + time.Duration(i)*2200*time.Millisecond
+				a.SetTimes(opts.OperationTime, shows-opts.OperationTime)
+				_, err := in.Submit(b.Context(), client.ChangeRequest{Target: id, HealthGate: client.HealthGate{SoakSeconds: new(15)},
+					Operations: []client.Operation{{Op: client.OpEnvSet, Name: "NEW", Value: new("1")}}}, nil)
+				check(b, err)
+				servertest.Until(b, "the undoing write", func() bool { return len(a.Writes()) == 2*i+2 })
+				delays = append(delays, (a.Writes()[2*i+1].At.Sub(a.Writes()[2*i].At) - shows - fate.RestartAfter).Seconds())
+			}
+			report(b, map[string]float64{"worst-s": slices.Max(delays), "best-s": slices.Min(delays)})
+		})
+	}
+}
+
 func BenchmarkFleet(b *testing.B) {
 	const apps, floor = 1000, 96 // 200 writes at once, 800 at 10 a second, and the last one's 16 s
 	figures := func(a *azure, took time.Duration) map[string]float64 {

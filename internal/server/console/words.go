@@ -174,6 +174,7 @@ func step(e change.Entry) string {
 		change.EventAccepted: "Queued", change.EventApproved: "Approved", change.EventRejected: "Turned down", change.EventCancelRequested: "Asked to cancel",
 		change.EventWriteStarted: "Writing", change.EventWriteAccepted: "The platform took the write", change.EventWriteFailed: "The write did not go through",
 		change.EventWriteVerifying: "Read back; checking health", change.EventWriteAbandoned: "Abandoned", change.EventRollbackStarted: "Rolling back",
+		change.EventRollbackFinished: "The rollback finished", change.EventWriteSetAside: "Set aside for a later change",
 		change.EventRollbackIncomplete: "The rollback did not finish", change.EventRollbackUnstuck: "Deleted a stuck pod", change.EventRevisionRetired: "Deactivated the revision",
 	}[e.Type], e.Type)
 }

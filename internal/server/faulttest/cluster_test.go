@@ -105,5 +105,5 @@ func (c *cluster) logs() string {
 func fate(_ string, containers []armsim.Container) armsim.Fate {
 	c := containers[0]
 	reason := fmt.Sprintf("cannot start with %s and %s", c.Value("DB_PASSWORD"), c.Value("HIDDEN"))
-	return map[string]armsim.Fate{"crash": {Crash: reason}, "refuse": {OperationError: reason}}[c.Value("FATE")]
+	return map[string]armsim.Fate{"crash": {Crash: reason, Log: reason}, "loop": {CrashLoop: true, Log: reason}, "refuse": {OperationError: reason}}[c.Value("FATE")]
 }

@@ -35,6 +35,8 @@ const (
 	callers  = 8
 	// An outside operation outlasts the two seconds for which a read is good, as real ones do.
 	outsideOperation = 2500 * time.Millisecond
+	// It also outlasts a lagging read. One from before an outside deploy that Amend has never seen could not be told from a fresh one.
+	readLag = 400 * time.Millisecond
 	// A freeze outlasts the lease.
 	freeze = 3300 * time.Millisecond
 )
@@ -48,9 +50,9 @@ type storm struct {
 
 	// ambush, when set, strikes the next replica to call Azure, in the middle of its visit.
 	// onWrite does the same at the next write.
-	ambush, onWrite atomic.Pointer[func(replica int)]
-	submitted       atomic.Int64
-	faults          atomic.Int64
+	ambush, onWrite    atomic.Pointer[func(replica int)]
+	submitted          atomic.Int64
+	faults, lastDenial atomic.Int64
 
 	kills, freezes, crashes int
 
@@ -76,6 +78,7 @@ func TestNothingIsLostInAStormOfFaults(t *testing.T) {
 		load.Go(func() { s.call(ctx, rand.New(rand.NewPCG(*seed, 10+i))) })
 	}
 	load.Go(func() { s.deployFromOutside(ctx, rand.New(rand.NewPCG(*seed, 1))) })
+	load.Go(func() { s.scale(ctx, rand.New(rand.NewPCG(*seed, 3))) })
 	for random := rand.New(rand.NewPCG(*seed, 2)); s.kills < *minKills || s.submitted.Load() < *minChanges; {
 		s.strike(random)
 	}
@@ -159,7 +162,7 @@ func (s *storm) freezeInTransaction() {
 	s.freezeFor(replica)
 }
 
-// misbehave makes Azure refuse, throttle, fail, and lose answers, quoting secrets as it does.
+// misbehave makes Azure refuse, throttle, fail, lag and lose answers, quoting secrets as it does.
 func (s *storm) misbehave(random *rand.Rand) func(*http.Request) *armsim.Fault {
 	var mu sync.Mutex
 	return func(req *http.Request) *armsim.Fault {
@@ -185,6 +188,14 @@ func (s *storm) misbehave(random *rand.Rand) func(*http.Request) *armsim.Fault {
 			fault.Status, fault.RetryAfter = http.StatusTooManyRequests, 1
 		case roll < 20:
 			fault.Status = http.StatusInternalServerError
+		case !write && roll < 30:
+			fault.Status = []int{http.StatusForbidden, http.StatusNotFound}[roll%2]
+			if s.lastDenial.Load() > time.Now().Add(-2*time.Second).UnixNano() { // it is to be a lone one
+				return nil
+			}
+			s.lastDenial.Store(time.Now().UnixNano())
+		case !write && roll < 130:
+			fault = &armsim.Fault{Lag: time.Duration(roll-29) * readLag / 100}
 		case write && roll < 70:
 			fault.Status = http.StatusConflict
 		case write && roll < 100:
@@ -204,6 +215,16 @@ func (s *storm) deployFromOutside(ctx context.Context, random *rand.Rand) {
 		s.azure.Edit(s.apps[random.IntN(len(s.apps))], armsim.Edit{Image: fmt.Sprint("v", n), Takes: outsideOperation,
 			Set: []armsim.EnvVar{{Name: fmt.Sprint("OUT", random.IntN(3)), Value: fmt.Sprint(n)}}})
 		time.Sleep(300 * time.Millisecond)
+	}
+}
+
+// scale has one app after another scale out or start cold for a moment.
+func (s *storm) scale(ctx context.Context, random *rand.Rand) {
+	for ctx.Err() == nil {
+		app := s.apps[random.IntN(len(s.apps))]
+		s.azure.SetActivity(app, []armsim.Activity{armsim.Scaling, armsim.Waking}[random.IntN(2)])
+		time.Sleep(400 * time.Millisecond)
+		s.azure.SetActivity(app, armsim.Steady)
 	}
 }
 
@@ -238,7 +259,7 @@ func drawOperations(random *rand.Rand, name string) []client.Operation {
 	op := set(fmt.Sprint("K", random.IntN(6)), name)
 	switch roll := random.IntN(100); {
 	case roll < 1:
-		op = set("FATE", "crash")
+		op = set("FATE", []string{"crash", "loop"}[random.IntN(2)])
 	case roll < 2:
 		op = set("FATE", "refuse")
 	case roll < 25:

@@ -344,6 +344,9 @@ type Change struct {
 	Reapplies string `json:"reapplies,omitempty,omitzero"`
 	Reason    string `json:"reason"`
 
+	// Recovery How a rollback ended.
+	Recovery *Recovery `json:"recovery,omitempty"`
+
 	// Reverts The id of the change that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
 
@@ -366,6 +369,7 @@ type Change struct {
 
 	// UndoneAt When an outside edit was seen to have replaced something that it set.
 	UndoneAt *time.Time `json:"undoneAt,omitempty"`
+	Urgent   bool       `json:"urgent,omitempty,omitzero"`
 
 	// WaitingFor What holds up a change that is not done.
 	WaitingFor string   `json:"waitingFor,omitempty,omitzero"`
@@ -400,6 +404,9 @@ type ChangeRequest struct {
 
 	// Target An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name that fits exactly one known target.
 	Target string `json:"target"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // Checkpoint defines model for Checkpoint.
@@ -549,6 +556,7 @@ type Event struct {
 	Time   time.Time `json:"time"`
 	Type   string    `json:"type"`
 	Undoes []string  `json:"undoes,omitempty,omitzero"`
+	Urgent bool      `json:"urgent,omitempty,omitzero"`
 }
 
 // EventEdit defines model for EventEdit.
@@ -566,6 +574,13 @@ type EventList struct {
 
 	// NextCursor Absent when the page reaches the end of the log.
 	NextCursor string `json:"nextCursor,omitempty,omitzero"`
+}
+
+// Evidence defines model for Evidence.
+type Evidence struct {
+	// Source Example: log of container "web" of pod shop-5d9f7c-x2x4k
+	Source string `json:"source"`
+	Text   string `json:"text"`
 }
 
 // ExecHandler defines model for ExecHandler.
@@ -596,6 +611,9 @@ type Failure struct {
 	// Code Example: secret_not_found
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
+
+	// Evidence The workload's own words. Only `GET /v1/changes/{id}` has them, for a caller with the right `logs`.
+	Evidence *[]Evidence `json:"evidence,omitempty"`
 }
 
 // FieldError defines model for FieldError.
@@ -729,8 +747,11 @@ type LiveTarget struct {
 	Platform string `json:"platform"`
 	Ref      string `json:"ref"`
 
-	// Revision The newest revision.
+	// Revision The newest revision, whose settings these are and which a change edits.
 	Revision string `json:"revision,omitempty,omitzero"`
+
+	// Traffic The revisions that serve, where several can be active.
+	Traffic []Route `json:"traffic,omitempty,omitzero"`
 
 	// Unfinished How many of its changes are queued or running.
 	Unfinished int `json:"unfinished"`
@@ -943,10 +964,28 @@ type ReapplyRequest struct {
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 type Reason = string
+
+// Recovery How a rollback ended.
+type Recovery struct {
+	// Detail The same in words.
+	Detail string `json:"detail"`
+
+	// Healthy The restored revision was seen to be healthy.
+	Healthy bool `json:"healthy"`
+
+	// LiveSeconds The time from the change's write until then.
+	LiveSeconds int `json:"liveSeconds"`
+
+	// Revision The restored revision.
+	Revision string `json:"revision,omitempty,omitzero"`
+}
 
 // ResourceFieldRef defines model for ResourceFieldRef.
 type ResourceFieldRef struct {
@@ -969,6 +1008,9 @@ type RestoreRequest struct {
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // RevealRequest defines model for RevealRequest.
@@ -999,6 +1041,9 @@ type RevertRequest struct {
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // Rollout defines model for Rollout.
@@ -1038,7 +1083,10 @@ type Rollout struct {
 	// | `failed` | More did, which stopped it |
 	// | `cancelled`, `rejected` | Stopped by a caller |
 	State RolloutState `json:"state"`
-	Waves []Wave       `json:"waves"`
+
+	// Warnings One for each code among its changes' warnings, naming the first target that had it.
+	Warnings []Notice `json:"warnings,omitempty,omitzero"`
+	Waves    []Wave   `json:"waves"`
 }
 
 // RolloutList defines model for RolloutList.
@@ -1146,6 +1194,15 @@ type RolloutTargetList struct {
 	NextCursor string          `json:"nextCursor,omitempty,omitzero"`
 }
 
+// Route defines model for Route.
+type Route struct {
+	Label    string `json:"label,omitempty,omitzero"`
+	Revision string `json:"revision"`
+
+	// Weight Its percentage of the requests.
+	Weight int `json:"weight"`
+}
+
 // Selector The targets that meet every condition now, of those that the caller can see, in order of reference.
 type Selector struct {
 	HasVariable string `json:"hasVariable,omitempty,omitzero"`
@@ -1250,6 +1307,14 @@ type Target struct {
 	WaitingFor string `json:"waitingFor,omitempty,omitzero"`
 }
 
+// TargetHealth defines model for TargetHealth.
+type TargetHealth struct {
+	Detail string `json:"detail"`
+
+	// State `healthy`, `unhealthy`, `starting`, `not_running` or `unknown`.
+	State string `json:"state"`
+}
+
 // TargetList defines model for TargetList.
 type TargetList struct {
 	Items []Target `json:"items"`
@@ -1280,6 +1345,9 @@ type TerraformResource struct {
 	State   string `json:"state,omitempty,omitzero"`
 	Type    string `json:"type"`
 }
+
+// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+type Urgent = bool
 
 // Value A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
 type Value struct {
@@ -1920,6 +1988,9 @@ type ServerInterface interface {
 	// CancelChange Cancel a change
 	// (POST /v1/changes/{id}/cancel)
 	CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID, params CancelChangeParams)
+	// EraseEvidence Erase a change's evidence
+	// (DELETE /v1/changes/{id}/evidence)
+	EraseEvidence(w http.ResponseWriter, r *http.Request, id ChangeID)
 	// ReapplyChange Make a change again
 	// (POST /v1/changes/{id}/reapply)
 	ReapplyChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ReapplyChangeParams)
@@ -2001,6 +2072,9 @@ type ServerInterface interface {
 	// EraseValues Erase stored values
 	// (POST /v1/targets/{id}/erase)
 	EraseValues(w http.ResponseWriter, r *http.Request, id TargetID)
+	// GetTargetHealth See whether a target is healthy now
+	// (GET /v1/targets/{id}/health)
+	GetTargetHealth(w http.ResponseWriter, r *http.Request, id TargetID)
 	// PauseTarget Pause writing to one target
 	// (POST /v1/targets/{id}/pause)
 	PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID)
@@ -2072,6 +2146,12 @@ func (_ Unimplemented) ApproveChange(w http.ResponseWriter, r *http.Request, id 
 // CancelChange Cancel a change
 // (POST /v1/changes/{id}/cancel)
 func (_ Unimplemented) CancelChange(w http.ResponseWriter, r *http.Request, id ChangeID, params CancelChangeParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// EraseEvidence Erase a change's evidence
+// (DELETE /v1/changes/{id}/evidence)
+func (_ Unimplemented) EraseEvidence(w http.ResponseWriter, r *http.Request, id ChangeID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2234,6 +2314,12 @@ func (_ Unimplemented) ImportEnv(w http.ResponseWriter, r *http.Request, id Targ
 // EraseValues Erase stored values
 // (POST /v1/targets/{id}/erase)
 func (_ Unimplemented) EraseValues(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetTargetHealth See whether a target is healthy now
+// (GET /v1/targets/{id}/health)
+func (_ Unimplemented) GetTargetHealth(w http.ResponseWriter, r *http.Request, id TargetID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2790,6 +2876,32 @@ func (siw *ServerInterfaceWrapper) CancelChange(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.CancelChange(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// EraseEvidence operation middleware
+func (siw *ServerInterfaceWrapper) EraseEvidence(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ChangeID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.EraseEvidence(w, r, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -4018,6 +4130,32 @@ func (siw *ServerInterfaceWrapper) EraseValues(w http.ResponseWriter, r *http.Re
 	handler.ServeHTTP(w, r)
 }
 
+// GetTargetHealth operation middleware
+func (siw *ServerInterfaceWrapper) GetTargetHealth(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetTargetHealth(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // PauseTarget operation middleware
 func (siw *ServerInterfaceWrapper) PauseTarget(w http.ResponseWriter, r *http.Request) {
 
@@ -4394,6 +4532,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Get(options.BaseURL+"/v1/targets/{id}", wrapper.GetTarget)
 	})
 	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/targets/{id}/health", wrapper.GetTargetHealth)
+	})
+	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/targets/{id}/env", wrapper.ImportEnv)
 	})
 	r.Group(func(r chi.Router) {
@@ -4446,6 +4587,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/targets/{id}/erase", wrapper.EraseValues)
+	})
+	r.Group(func(r chi.Router) {
+		r.Delete(options.BaseURL+"/v1/changes/{id}/evidence", wrapper.EraseEvidence)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/drift", wrapper.ListDrift)
@@ -4945,6 +5089,45 @@ type CancelChangedefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response CancelChangedefaultApplicationProblemPlusJSONResponse) VisitCancelChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type EraseEvidenceRequestObject struct {
+	ID ChangeID `json:"id"`
+}
+
+type EraseEvidenceResponseObject interface {
+	VisitEraseEvidenceResponse(w http.ResponseWriter) error
+}
+
+type EraseEvidence200JSONResponse Erasure
+
+func (response EraseEvidence200JSONResponse) VisitEraseEvidenceResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type EraseEvidencedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response EraseEvidencedefaultApplicationProblemPlusJSONResponse) VisitEraseEvidenceResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -6247,6 +6430,45 @@ func (response EraseValuesdefaultApplicationProblemPlusJSONResponse) VisitEraseV
 	return err
 }
 
+type GetTargetHealthRequestObject struct {
+	ID TargetID `json:"id"`
+}
+
+type GetTargetHealthResponseObject interface {
+	VisitGetTargetHealthResponse(w http.ResponseWriter) error
+}
+
+type GetTargetHealth200JSONResponse TargetHealth
+
+func (response GetTargetHealth200JSONResponse) VisitGetTargetHealthResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetTargetHealthdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetTargetHealthdefaultApplicationProblemPlusJSONResponse) VisitGetTargetHealthResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type PauseTargetRequestObject struct {
 	ID   TargetID `json:"id"`
 	Body *PauseTargetJSONRequestBody
@@ -6579,6 +6801,9 @@ type StrictServerInterface interface {
 	// CancelChange Cancel a change
 	// (POST /v1/changes/{id}/cancel)
 	CancelChange(ctx context.Context, request CancelChangeRequestObject) (CancelChangeResponseObject, error)
+	// EraseEvidence Erase a change's evidence
+	// (DELETE /v1/changes/{id}/evidence)
+	EraseEvidence(ctx context.Context, request EraseEvidenceRequestObject) (EraseEvidenceResponseObject, error)
 	// ReapplyChange Make a change again
 	// (POST /v1/changes/{id}/reapply)
 	ReapplyChange(ctx context.Context, request ReapplyChangeRequestObject) (ReapplyChangeResponseObject, error)
@@ -6660,6 +6885,9 @@ type StrictServerInterface interface {
 	// EraseValues Erase stored values
 	// (POST /v1/targets/{id}/erase)
 	EraseValues(ctx context.Context, request EraseValuesRequestObject) (EraseValuesResponseObject, error)
+	// GetTargetHealth See whether a target is healthy now
+	// (GET /v1/targets/{id}/health)
+	GetTargetHealth(ctx context.Context, request GetTargetHealthRequestObject) (GetTargetHealthResponseObject, error)
 	// PauseTarget Pause writing to one target
 	// (POST /v1/targets/{id}/pause)
 	PauseTarget(ctx context.Context, request PauseTargetRequestObject) (PauseTargetResponseObject, error)
@@ -6954,6 +7182,32 @@ func (sh *strictHandler) CancelChange(w http.ResponseWriter, r *http.Request, id
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(CancelChangeResponseObject); ok {
 		if err := validResponse.VisitCancelChangeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// EraseEvidence operation middleware
+func (sh *strictHandler) EraseEvidence(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	var request EraseEvidenceRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.EraseEvidence(ctx, request.(EraseEvidenceRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "EraseEvidence")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(EraseEvidenceResponseObject); ok {
+		if err := validResponse.VisitEraseEvidenceResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -7793,6 +8047,32 @@ func (sh *strictHandler) EraseValues(w http.ResponseWriter, r *http.Request, id 
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(EraseValuesResponseObject); ok {
 		if err := validResponse.VisitEraseValuesResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetTargetHealth operation middleware
+func (sh *strictHandler) GetTargetHealth(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request GetTargetHealthRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetTargetHealth(ctx, request.(GetTargetHealthRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetTargetHealth")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetTargetHealthResponseObject); ok {
+		if err := validResponse.VisitGetTargetHealthResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

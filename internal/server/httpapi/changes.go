@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
 )
@@ -36,17 +37,25 @@ func (c changeReply) VisitReapplyChangeResponse(w http.ResponseWriter) error { r
 func (c changeReply) VisitRestoreTargetResponse(w http.ResponseWriter) error { return c.write(w) }
 func (c changeReply) VisitImportEnvResponse(w http.ResponseWriter) error     { return c.write(w) }
 
-// act runs a use case, and then waits for its change as long as the Prefer header asks.
-func (h *handlers) act(ctx context.Context, prefer *string, do func() (change.Change, error)) (changeReply, error) {
+// await runs a use case, and then waits for its change as long as the Prefer header asks.
+func (h *handlers) await(ctx context.Context, prefer *string, do func() (change.Change, error)) (change.Change, error) {
 	wait, err := readWait(prefer)
 	if err != nil {
-		return changeReply{}, err
+		return change.Change{}, err
 	}
 	c, err := do()
 	if err != nil {
+		return c, err
+	}
+	return h.service.Wait(ctx, h.service.WithDiff(ctx, c), wait), nil
+}
+
+// act answers with that change.
+func (h *handlers) act(ctx context.Context, prefer *string, do func() (change.Change, error)) (changeReply, error) {
+	c, err := h.await(ctx, prefer, do)
+	if err != nil {
 		return changeReply{}, err
 	}
-	c = h.service.Wait(ctx, h.service.WithDiff(ctx, c), wait)
 	return changeReply(h.viewChange(caller(ctx), &c)), nil
 }
 
@@ -70,8 +79,21 @@ func (h *handlers) ImportEnv(ctx context.Context, r ImportEnvRequestObject) (Imp
 }
 
 func (h *handlers) GetChange(ctx context.Context, r GetChangeRequestObject) (GetChangeResponseObject, error) {
-	c, err := h.act(ctx, r.Params.Prefer, func() (change.Change, error) { return h.service.Get(ctx, caller(ctx), r.ID) })
-	return GetChange200JSONResponse(c), err
+	c, err := h.await(ctx, r.Params.Prefer, func() (change.Change, error) { return h.service.Get(ctx, caller(ctx), r.ID) })
+	if err != nil {
+		return nil, err
+	}
+	view := h.viewChange(caller(ctx), &c)
+	evidence, err := h.service.Evidence(ctx, caller(ctx), &c)
+	if len(evidence) > 0 {
+		view.Error.Evidence = new(each(evidence, func(e remote.Evidence) Evidence { return Evidence(e) }))
+	}
+	return GetChange200JSONResponse(view), err
+}
+
+func (h *handlers) EraseEvidence(ctx context.Context, r EraseEvidenceRequestObject) (EraseEvidenceResponseObject, error) {
+	erased, err := h.service.EraseEvidence(ctx, caller(ctx), r.ID)
+	return EraseEvidence200JSONResponse{Erased: erased}, err
 }
 
 func (h *handlers) ListChanges(ctx context.Context, r ListChangesRequestObject) (ListChangesResponseObject, error) {
@@ -118,7 +140,7 @@ func (h *handlers) submit(ctx context.Context, req service.Request, key, prefer 
 
 func readRevert(id string, body *RevertRequest) service.Request {
 	in := orDefault(body, RevertRequest{})
-	return service.Request{Reverts: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}
+	return service.Request{Reverts: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override, Urgent: in.Urgent}
 }
 
 func (h *handlers) RevertChange(ctx context.Context, r RevertChangeRequestObject) (RevertChangeResponseObject, error) {

@@ -45,7 +45,7 @@ func (h *handlers) GetDiff(ctx context.Context, r GetDiffRequestObject) (GetDiff
 }
 
 func readRestore(target string, in *RestoreRequest) service.Request {
-	return service.Request{Target: target, RestoreTo: &in.At, Reason: in.Reason, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}
+	return service.Request{Target: target, RestoreTo: &in.At, Reason: in.Reason, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override, Urgent: in.Urgent}
 }
 
 func (h *handlers) RestoreTarget(ctx context.Context, r RestoreTargetRequestObject) (RestoreTargetResponseObject, error) {
@@ -60,7 +60,7 @@ func (h *handlers) PlanRestore(ctx context.Context, r PlanRestoreRequestObject) 
 func (h *handlers) ReapplyChange(ctx context.Context, r ReapplyChangeRequestObject) (ReapplyChangeResponseObject, error) {
 	in := orDefault(r.Body, ReapplyRequest{})
 	return h.submit(ctx, service.Request{Reapplies: r.ID, Reason: in.Reason, Gate: readGate(in.HealthGate),
-		MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}, r.Params.IdempotencyKey, r.Params.Prefer)
+		MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override, Urgent: in.Urgent}, r.Params.IdempotencyKey, r.Params.Prefer)
 }
 
 func (h *handlers) ListDrift(ctx context.Context, r ListDriftRequestObject) (ListDriftResponseObject, error) {

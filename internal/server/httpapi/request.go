@@ -25,7 +25,7 @@ func orDefault[T any](p *T, fallback T) T {
 }
 
 func readChange(body *ChangeRequest, ifMatch *string) (req service.Request, err error) {
-	req = service.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override, Labels: body.Labels}
+	req = service.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override, Urgent: body.Urgent, Labels: body.Labels}
 	for name := range body.Labels {
 		if name == "" || len(name) > 63 || strings.Contains(name, "=") {
 			return req, service.InvalidFields(codeInvalid, service.FieldError{Pointer: "/labels", Detail: `a label's name has 1 to 63 bytes, and no "="`})

@@ -159,7 +159,7 @@ func (h *handlers) ListRolloutTargets(ctx context.Context, r ListRolloutTargetsR
 		places, page.NextCursor = places[:limit], makeCursor("rollout targets", strconv.Itoa(places[limit-1].Position))
 	}
 	page.Items = each(places, func(p rollout.Member) RolloutTarget {
-		return RolloutTarget{Target: viewTargetRef(p.Target), Wave: p.Wave, State: string(p.State), ChangeID: p.ChangeID, Error: (*Failure)(p.Error)}
+		return RolloutTarget{Target: viewTargetRef(p.Target), Wave: p.Wave, State: string(p.State), ChangeID: p.ChangeID, Error: viewFailure(p.Error)}
 	})
 	return page, err
 }
@@ -178,7 +178,8 @@ func (h *handlers) viewRollout(r rollout.Rollout) Rollout {
 		Reverts: r.RevertsRollout, Selector: workload.ToAPI[Selector](r.Selector), MaxFailures: r.MaxFailures, HealthGate: viewGate(c.Gate), Approval: viewApproval(r.Approval),
 		Progress: RolloutProgress{Total: total.Size, Succeeded: total.Succeeded, Failed: total.Failed, Running: r.Running, Pending: r.Pending()},
 		Waves:    each(r.Waves, func(w rollout.Wave) Wave { return Wave{Size: w.Size, Succeeded: w.Succeeded, Failed: w.Failed} }),
-		Error:    (*Failure)(r.Error), CreatedAt: r.CreatedAt}
+		Warnings: each(r.Warnings, func(w rollout.Warning) Notice { return Notice{Code: w.Code, Detail: w.String()} }),
+		Error:    viewFailure(r.Error), CreatedAt: r.CreatedAt}
 	view.Operations = each(c.Operations, func(op workload.Operation) ShownOperation {
 		shown := h.viewOperation(change.Target{Sensitive: r.Sensitive}, op)
 		if shown.Fingerprint = ""; shown.Expect != nil { // they belong to one target each
@@ -194,7 +195,7 @@ func (h *handlers) viewRollout(r rollout.Rollout) Rollout {
 
 func (h *handlers) viewRolloutPlan(plan service.RolloutPlan) RolloutPlan {
 	return RolloutPlan{Waves: plan.Waves, Approvals: plan.Approvals, Targets: each(plan.Targets, func(t service.TargetPlan) TargetPlan {
-		return TargetPlan{Target: viewTargetRef(t.Target), Wave: t.Wave, Error: (*Failure)(t.Problem),
+		return TargetPlan{Target: viewTargetRef(t.Target), Wave: t.Wave, Error: viewFailure(t.Problem),
 			Diff: withoutNewFingerprints(h.viewDiff(t.Target, t.Edits, t.Forecast)), Warnings: viewWarnings(t.Warnings)}
 	})}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -34,8 +35,14 @@ func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (Get
 	return GetTarget200JSONResponse{
 		Headers: GetTarget200ResponseHeaders{ETag: strconv.Quote(reading.ETag)},
 		Body: LiveTarget{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Paused: t.Paused, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor,
-			Owner: viewOwner(state.Owner), Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
+			Traffic: each(state.Traffic, func(r remote.Route) Route { return Route{Revision: r.Revision, Weight: r.Weight, Label: r.Label} }),
+			Owner:   viewOwner(state.Owner), Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
 	}, nil
+}
+
+func (h *handlers) GetTargetHealth(ctx context.Context, r GetTargetHealthRequestObject) (GetTargetHealthResponseObject, error) {
+	state, detail, err := h.service.Health(ctx, caller(ctx), r.ID)
+	return GetTargetHealth200JSONResponse{State: string(state), Detail: detail}, err
 }
 
 func (h *handlers) RevealValue(ctx context.Context, r RevealValueRequestObject) (RevealValueResponseObject, error) {

@@ -30,7 +30,7 @@ func (h *handlers) viewChanges(by *access.Caller, changes []*change.Change) []Ch
 func (h *handlers) viewChange(by *access.Caller, c *change.Change) Change {
 	view := Change{
 		ID: c.ID, State: State(c.State), Done: c.State.Done(), Applied: c.Applied,
-		Target: viewTargetRef(c.Target), Actor: viewActor(c.Actor), Override: c.Override, Reason: c.Reason, Reverts: c.Reverts, Reapplies: c.Reapplies, Labels: c.Labels, UndoneAt: c.UndoneAt,
+		Target: viewTargetRef(c.Target), Actor: viewActor(c.Actor), Override: c.Override, Urgent: c.Urgent, Reason: c.Reason, Reverts: c.Reverts, Reapplies: c.Reapplies, Labels: c.Labels, UndoneAt: c.UndoneAt,
 		Operations: each(c.Operations, func(op workload.Operation) ShownOperation { return h.viewOperation(c.Target, op) }),
 		HealthGate: viewGate(c.Gate), Approval: viewApproval(c.Approval), Rollout: c.Rollout,
 		Diff: h.viewDiff(c.Target, c.Edits, c.Forecast), Revision: c.Revision,
@@ -49,12 +49,22 @@ func (h *handlers) viewChange(by *access.Caller, c *change.Change) Change {
 			view.Operations[i].Fingerprint = ""
 		}
 	}
+	if r := c.Recovery; r != nil {
+		view.Recovery = &Recovery{Healthy: r.Healthy, Revision: r.Revision, LiveSeconds: r.LiveSeconds, Detail: r.String()}
+	}
 	if view.Done {
-		view.Error, view.FinishedAt = (*Failure)(c.Error), new(c.FinishedAt.UTC())
+		view.Error, view.FinishedAt = viewFailure(c.Error), new(c.FinishedAt.UTC())
 	} else {
 		view.WaitingFor = c.WaitingFor()
 	}
 	return view
+}
+
+func viewFailure(f *change.Failure) *Failure {
+	if f == nil {
+		return nil
+	}
+	return &Failure{Code: f.Code, Detail: f.Detail}
 }
 
 func viewGate(g change.Gate) HealthGate {

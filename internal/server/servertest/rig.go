@@ -69,6 +69,7 @@ func New(t testing.TB, opts Options) *Rig {
 	s := &r.Settings
 	s.Listen, s.AdminToken, s.EncryptionKey = "127.0.0.1:0", Token, keyring.NewKey().Base64()
 	s.ARMEndpoint, s.AzureScopes, s.Soak, s.RateLimit = azure.URL, []string{Group}, 0, 0
+	s.ReadLag = 3 * time.Second
 	if opts.Settings != nil {
 		opts.Settings(s)
 	}

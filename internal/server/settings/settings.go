@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/local"
+	"github.com/amend/amend/internal/remote"
 )
 
 // Settings are read by kong from flags and the environment.
@@ -48,6 +49,7 @@ type Settings struct {
 	Soak          time.Duration `group:"Tuning" env:"AMEND_SOAK" default:"15s" help:"How long a healthy rollout is watched by default."`
 	MaxProbeSoak  time.Duration `group:"Tuning" env:"AMEND_MAX_PROBE_SOAK" default:"10m" help:"The most that a probe's timings can raise the default soak to."`
 	RollbackGrace time.Duration `group:"Tuning" env:"AMEND_ROLLBACK_GRACE" default:"1m" help:"Time that a rollback gets beyond its change's health timeout."`
+	ReadLag       time.Duration `group:"Tuning" env:"AMEND_READ_LAG" default:"75s" help:"How long Azure's reads may lag behind a write."`
 	DriftInterval time.Duration `group:"Tuning" env:"AMEND_DRIFT_INTERVAL" default:"5m" help:"How often the platforms are scanned."`
 	LogLevel      slog.Level    `group:"Tuning" env:"AMEND_LOG_LEVEL" default:"info" help:"One of: debug, info, warn, error."`
 }
@@ -90,6 +92,7 @@ func (s *Settings) Check() error {
 	need(s.Soak >= 0, "AMEND_SOAK", "it cannot be negative")
 	need(s.MaxProbeSoak >= 0, "AMEND_MAX_PROBE_SOAK", "it cannot be negative")
 	need(s.RollbackGrace >= 0, "AMEND_ROLLBACK_GRACE", "it cannot be negative")
+	need(s.ReadLag >= time.Second && s.ReadLag <= remote.MaxReadLag, "AMEND_READ_LAG", "it must be from 1s to 10m")
 	need(s.DriftInterval > 0, "AMEND_DRIFT_INTERVAL", "it must be more than 0s")
 	return errors.Join(faults...)
 }

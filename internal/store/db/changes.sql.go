@@ -272,7 +272,7 @@ func (q *Queries) SearchChanges(ctx context.Context, arg SearchChangesParams) ([
 }
 
 const targetsByID = `-- name: TargetsByID :many
-SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.yields, targets.failures, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
 `
 
 type TargetsByIDRow struct {
@@ -317,6 +317,10 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 			&i.Target.Undoing,
 			&i.Target.Owner,
 			&i.Target.Format,
+			&i.Target.Newest,
+			&i.Target.NewestAt,
+			&i.Target.Yields,
+			&i.Target.Failures,
 			&i.AllPaused,
 		); err != nil {
 			return nil, err
@@ -376,10 +380,10 @@ func (q *Queries) UnfinishedChanges(ctx context.Context, targetID string, queued
 
 const updateChanges = `-- name: UpdateChanges :execrows
 UPDATE changes SET
-    state = u.state, outcome = u.outcome::jsonb,
+    state = u.state, seq = u.seq, outcome = u.outcome::jsonb,
     finished_at = CASE WHEN u.done THEN $1::timestamptz END
-FROM (SELECT unnest($2::text[]) AS id, unnest($3::text[]) AS was, unnest($4::text[]) AS state,
-    unnest($5::text[]) AS outcome, unnest($6::boolean[]) AS done, unnest($7::text[]) AS cancelled_by) AS u
+FROM (SELECT unnest($2::text[]) AS id, unnest($3::text[]) AS was, unnest($4::text[]) AS state, unnest($5::bigint[]) AS seq,
+    unnest($6::text[]) AS outcome, unnest($7::boolean[]) AS done, unnest($8::text[]) AS cancelled_by) AS u
 WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.cancelled_by
 `
 
@@ -388,6 +392,7 @@ type UpdateChangesParams struct {
 	Ids         []string
 	Was         []string
 	States      []string
+	Seqs        []int64
 	Outcomes    []string
 	Done        []bool
 	CancelledBy []string
@@ -400,6 +405,7 @@ func (q *Queries) UpdateChanges(ctx context.Context, arg UpdateChangesParams) (i
 		arg.Ids,
 		arg.Was,
 		arg.States,
+		arg.Seqs,
 		arg.Outcomes,
 		arg.Done,
 		arg.CancelledBy,
@@ -408,4 +414,48 @@ func (q *Queries) UpdateChanges(ctx context.Context, arg UpdateChangesParams) (i
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const urgentChanges = `-- name: UrgentChanges :many
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes WHERE target_id = $1 AND finished_at IS NULL AND request ? 'urgent' AND state = 'queued'
+ORDER BY seq
+LIMIT $2
+`
+
+func (q *Queries) UrgentChanges(ctx context.Context, targetID string, rowLimit int32) ([]Change, error) {
+	rows, err := q.db.Query(ctx, urgentChanges, targetID, rowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Change
+	for rows.Next() {
+		var i Change
+		if err := rows.Scan(
+			&i.ID,
+			&i.TargetID,
+			&i.Seq,
+			&i.ReadyAt,
+			&i.ActorID,
+			&i.IdempotencyKey,
+			&i.RequestHash,
+			&i.Size,
+			&i.Request,
+			&i.State,
+			&i.Outcome,
+			&i.FinishedAt,
+			&i.CancelledBy,
+			&i.Approval,
+			&i.ExpiresAt,
+			&i.UndoneAt,
+			&i.Format,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

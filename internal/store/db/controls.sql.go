@@ -18,17 +18,15 @@ func (q *Queries) AllPaused(ctx context.Context) (bool, error) {
 	return paused, err
 }
 
-const dropWrite = `-- name: DropWrite :execrows
-UPDATE targets SET epoch = epoch + 1, leased = false, writing = false, undoing = false, unobserved = true, settled_at = now(), progress = '{}', waiting_for = '', due_at = now()
-WHERE id = $1 AND writing
+const dropWrite = `-- name: DropWrite :exec
+UPDATE targets SET epoch = epoch + 1, leased = false, writing = false, undoing = false, yields = false, failures = 0, unobserved = true, settled_at = now(),
+    progress = '{}', waiting_for = '', due_at = now()
+WHERE id = $1
 `
 
-func (q *Queries) DropWrite(ctx context.Context, id string) (int64, error) {
-	result, err := q.db.Exec(ctx, dropWrite, id)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+func (q *Queries) DropWrite(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, dropWrite, id)
+	return err
 }
 
 const nudge = `-- name: Nudge :exec

@@ -17,7 +17,7 @@ WITH due AS MATERIALIZED (
 )
 UPDATE targets SET epoch = epoch + 1, leased = true, nudged = false, due_at = now() + make_interval(secs => $1::float8)
 WHERE id = ANY (ARRAY(SELECT id FROM due))
-RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
+RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.yields, targets.failures, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
 `
 
 type ClaimRow struct {
@@ -64,6 +64,10 @@ func (q *Queries) Claim(ctx context.Context, seconds float64, format string, row
 			&i.Target.Undoing,
 			&i.Target.Owner,
 			&i.Target.Format,
+			&i.Target.Newest,
+			&i.Target.NewestAt,
+			&i.Target.Yields,
+			&i.Target.Failures,
 			&i.Now,
 			&i.AllPaused,
 		); err != nil {
@@ -77,16 +81,47 @@ func (q *Queries) Claim(ctx context.Context, seconds float64, format string, row
 	return items, nil
 }
 
-const fence = `-- name: Fence :one
-SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE
+const countFailure = `-- name: CountFailure :one
+UPDATE targets SET failures = failures + 1, waiting_for = $1, leased = failures + 1 < $2::integer, due_at = CASE WHEN failures + 1 < $2::integer THEN due_at END
+WHERE id = $3 AND epoch = $4
+RETURNING failures
 `
 
+type CountFailureParams struct {
+	WaitingFor string
+	Most       int32
+	ID         string
+	Epoch      int64
+}
+
+// At the limit, the target is left alone until someone acts on it.
+func (q *Queries) CountFailure(ctx context.Context, arg CountFailureParams) (int32, error) {
+	row := q.db.QueryRow(ctx, countFailure,
+		arg.WaitingFor,
+		arg.Most,
+		arg.ID,
+		arg.Epoch,
+	)
+	var failures int32
+	err := row.Scan(&failures)
+	return failures, err
+}
+
+const fence = `-- name: Fence :one
+SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held, known_seq FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE
+`
+
+type FenceRow struct {
+	Held     bool
+	KnownSeq int64
+}
+
 // Locks the target, unless another worker has claimed it since.
-func (q *Queries) Fence(ctx context.Context, iD string, epoch int64) (bool, error) {
+func (q *Queries) Fence(ctx context.Context, iD string, epoch int64) (FenceRow, error) {
 	row := q.db.QueryRow(ctx, fence, iD, epoch)
-	var held bool
-	err := row.Scan(&held)
-	return held, err
+	var i FenceRow
+	err := row.Scan(&i.Held, &i.KnownSeq)
+	return i, err
 }
 
 const queueStats = `-- name: QueueStats :one
@@ -123,29 +158,36 @@ const saveProgress = `-- name: SaveProgress :one
 UPDATE targets SET
     progress = $1,
     unfinished = unfinished - $2,
-    memo = coalesce($3::text[], '{}'),
+    newest = CASE WHEN $3::timestamptz > newest_at THEN $4::bigint ELSE newest END,
+    newest_at = greatest(newest_at, $3::timestamptz),
+    yields = $5,
+    failures = CASE WHEN $6 THEN failures ELSE 0 END,
+    memo = coalesce($7::text[], '{}'),
     unobserved = unobserved OR writing OR $2 > 0,
     settled_at = CASE WHEN writing THEN now() ELSE settled_at END,
-    writing = $4,
-    undoing = $5,
-    waiting_for = $6,
-    leased = $7,
+    writing = $8,
+    undoing = $9,
+    waiting_for = $10,
+    leased = $6,
     format = CASE WHEN unfinished > $2 THEN replica_format() ELSE 1 END,
-    due_at = CASE WHEN nudged AND NOT $7 THEN now()
-        WHEN $7 OR unfinished > $2
-        THEN now() + make_interval(secs => $8::float8) END
-WHERE id = $9
+    due_at = CASE WHEN nudged AND NOT $6 THEN now()
+        WHEN $6 OR unfinished > $2
+        THEN now() + make_interval(secs => $11::float8) END
+WHERE id = $12
 RETURNING due_at
 `
 
 type SaveProgressParams struct {
 	Progress   []byte
 	Finished   int32
+	NewestAt   time.Time
+	Newest     int64
+	Yields     bool
+	Leased     bool
 	Memo       []string
 	Writing    bool
 	Undoing    bool
 	WaitingFor string
-	Leased     bool
 	Seconds    float64
 	ID         string
 }
@@ -154,11 +196,14 @@ func (q *Queries) SaveProgress(ctx context.Context, arg SaveProgressParams) (*ti
 	row := q.db.QueryRow(ctx, saveProgress,
 		arg.Progress,
 		arg.Finished,
+		arg.NewestAt,
+		arg.Newest,
+		arg.Yields,
+		arg.Leased,
 		arg.Memo,
 		arg.Writing,
 		arg.Undoing,
 		arg.WaitingFor,
-		arg.Leased,
 		arg.Seconds,
 		arg.ID,
 	)

@@ -97,6 +97,10 @@ type Target struct {
 	Undoing    bool
 	Owner      []byte
 	Format     int32
+	Newest     int64
+	NewestAt   time.Time
+	Yields     bool
+	Failures   int32
 }
 
 type TargetState struct {

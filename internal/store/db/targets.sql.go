@@ -18,7 +18,7 @@ func (q *Queries) CountFinished(ctx context.Context, finished int32, iD string) 
 }
 
 const getTarget = `-- name: GetTarget :one
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format FROM targets WHERE id = $1
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures FROM targets WHERE id = $1
 `
 
 func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
@@ -52,6 +52,10 @@ func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
 		&i.Undoing,
 		&i.Owner,
 		&i.Format,
+		&i.Newest,
+		&i.NewestAt,
+		&i.Yields,
+		&i.Failures,
 	)
 	return i, err
 }
@@ -89,7 +93,7 @@ func (q *Queries) LatestActivity(ctx context.Context, ids []string) ([]LatestAct
 }
 
 const listTargets = `-- name: ListTargets :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format FROM targets
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures FROM targets
 WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(lower(key), $3::text) > 0
 ORDER BY name, id
 LIMIT $4
@@ -144,6 +148,10 @@ func (q *Queries) ListTargets(ctx context.Context, arg ListTargetsParams) ([]Tar
 			&i.Undoing,
 			&i.Owner,
 			&i.Format,
+			&i.Newest,
+			&i.NewestAt,
+			&i.Yields,
+			&i.Failures,
 		); err != nil {
 			return nil, err
 		}
@@ -201,6 +209,15 @@ func (q *Queries) MarkPresent(ctx context.Context, arg MarkPresentParams) error 
 	return err
 }
 
+const setNewest = `-- name: SetNewest :exec
+UPDATE targets SET newest = $2, newest_at = $3 WHERE id = $1
+`
+
+func (q *Queries) SetNewest(ctx context.Context, iD string, newest int64, newestAt time.Time) error {
+	_, err := q.db.Exec(ctx, setNewest, iD, newest, newestAt)
+	return err
+}
+
 const setOwner = `-- name: SetOwner :exec
 UPDATE targets SET owner = $2 WHERE id = $1
 `
@@ -210,8 +227,19 @@ func (q *Queries) SetOwner(ctx context.Context, iD string, owner []byte) error {
 	return err
 }
 
+const takePlace = `-- name: TakePlace :one
+UPDATE targets SET last_seq = last_seq + 1 WHERE id = $1 RETURNING last_seq
+`
+
+func (q *Queries) TakePlace(ctx context.Context, id string) (int64, error) {
+	row := q.db.QueryRow(ctx, takePlace, id)
+	var last_seq int64
+	err := row.Scan(&last_seq)
+	return last_seq, err
+}
+
 const targetsNamed = `-- name: TargetsNamed :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format FROM targets WHERE name = $1 ORDER BY key
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures FROM targets WHERE name = $1 ORDER BY key
 `
 
 func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, error) {
@@ -251,6 +279,10 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 			&i.Undoing,
 			&i.Owner,
 			&i.Format,
+			&i.Newest,
+			&i.NewestAt,
+			&i.Yields,
+			&i.Failures,
 		); err != nil {
 			return nil, err
 		}
@@ -263,7 +295,7 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 }
 
 const targetsUnder = `-- name: TargetsUnder :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format FROM targets WHERE starts_with(key, $1::text)
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures FROM targets WHERE starts_with(key, $1::text)
 `
 
 func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]Target, error) {
@@ -303,6 +335,10 @@ func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]Target,
 			&i.Undoing,
 			&i.Owner,
 			&i.Format,
+			&i.Newest,
+			&i.NewestAt,
+			&i.Yields,
+			&i.Failures,
 		); err != nil {
 			return nil, err
 		}

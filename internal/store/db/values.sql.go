@@ -186,3 +186,28 @@ func (q *Queries) ReplaceCiphertexts(ctx context.Context, keyID string, labels [
 	_, err := q.db.Exec(ctx, replaceCiphertexts, keyID, labels, ciphertexts)
 	return err
 }
+
+const replaceValues = `-- name: ReplaceValues :exec
+INSERT INTO stored_values (id, key_id, ciphertext, target_id, name)
+SELECT unnest($1::text[]), $2, unnest($3::bytea[]), $4, unnest($5::text[])
+ON CONFLICT (id) DO UPDATE SET key_id = excluded.key_id, ciphertext = excluded.ciphertext, used_at = now()
+`
+
+type ReplaceValuesParams struct {
+	Ids         []string
+	KeyID       string
+	Ciphertexts [][]byte
+	TargetID    string
+	Names       []string
+}
+
+func (q *Queries) ReplaceValues(ctx context.Context, arg ReplaceValuesParams) error {
+	_, err := q.db.Exec(ctx, replaceValues,
+		arg.Ids,
+		arg.KeyID,
+		arg.Ciphertexts,
+		arg.TargetID,
+		arg.Names,
+	)
+	return err
+}

@@ -1,6 +1,6 @@
 -- Takes places in the queues of distinct targets (one each, or none for a change that awaits
 -- approval), and stores what goes with each. A target whose queue is full does not come back.
--- A single change is due ahead of a rollout's.
+-- A single change is due ahead of a rollout's, and one that can pass an open write has that looked at now.
 -- name: Enqueue :many
 WITH placed AS (
     INSERT INTO targets AS t (id, key, ref, name, platform, kind, sensitive, last_seq, unfinished, bulk, format, due_at)
@@ -16,8 +16,8 @@ WITH placed AS (
         unfinished = t.unfinished + excluded.unfinished,
         format = greatest(t.format, excluded.format),
         bulk = CASE WHEN excluded.unfinished = 0 THEN t.bulk ELSE excluded.bulk AND (t.bulk OR t.unfinished = 0) END,
-        nudged = t.nudged OR excluded.unfinished > 0 AND t.leased AND t.bulk AND NOT excluded.bulk,
-        due_at = CASE WHEN NOT t.leased AND (t.unfinished = 0 OR t.bulk AND NOT excluded.bulk) THEN least(t.due_at, excluded.due_at)
+        nudged = t.nudged OR excluded.unfinished > 0 AND t.leased AND (t.bulk AND NOT excluded.bulk OR t.yields OR t.id = ANY (@urgent_ids::text[])),
+        due_at = CASE WHEN NOT t.leased AND (t.unfinished = 0 OR t.bulk AND NOT excluded.bulk OR t.yields OR t.id = ANY (@urgent_ids::text[])) THEN least(t.due_at, excluded.due_at)
             ELSE coalesce(t.due_at, excluded.due_at) END,
         sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
     WHERE t.unfinished < @capacity

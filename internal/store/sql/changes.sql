@@ -40,15 +40,20 @@ WHERE target_id = @target_id AND finished_at IS NULL AND seq > 0 AND (state = 'q
 ORDER BY seq
 LIMIT @row_limit;
 
+-- name: UrgentChanges :many
+SELECT * FROM changes WHERE target_id = @target_id AND finished_at IS NULL AND request ? 'urgent' AND state = 'queued'
+ORDER BY seq
+LIMIT @row_limit;
+
 -- name: FinishedAmong :many
 SELECT id FROM changes WHERE id = ANY (@ids::text[]) AND finished_at IS NOT NULL;
 
 -- Updates only those that are still as they were read.
 -- name: UpdateChanges :execrows
 UPDATE changes SET
-    state = u.state, outcome = u.outcome::jsonb,
+    state = u.state, seq = u.seq, outcome = u.outcome::jsonb,
     finished_at = CASE WHEN u.done THEN @now::timestamptz END
-FROM (SELECT unnest(@ids::text[]) AS id, unnest(@was::text[]) AS was, unnest(@states::text[]) AS state,
+FROM (SELECT unnest(@ids::text[]) AS id, unnest(@was::text[]) AS was, unnest(@states::text[]) AS state, unnest(@seqs::bigint[]) AS seq,
     unnest(@outcomes::text[]) AS outcome, unnest(@done::boolean[]) AS done, unnest(@cancelled_by::text[]) AS cancelled_by) AS u
 WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.cancelled_by;
 

@@ -11,6 +11,7 @@ UPDATE targets SET paused = @paused WHERE id = @id AND paused <> @paused;
 -- name: Nudge :exec
 UPDATE targets SET nudged = leased, due_at = CASE WHEN leased OR unfinished = 0 THEN due_at ELSE now() END WHERE id = $1;
 
--- name: DropWrite :execrows
-UPDATE targets SET epoch = epoch + 1, leased = false, writing = false, undoing = false, unobserved = true, settled_at = now(), progress = '{}', waiting_for = '', due_at = now()
-WHERE id = $1 AND writing;
+-- name: DropWrite :exec
+UPDATE targets SET epoch = epoch + 1, leased = false, writing = false, undoing = false, yields = false, failures = 0, unobserved = true, settled_at = now(),
+    progress = '{}', waiting_for = '', due_at = now()
+WHERE id = $1;

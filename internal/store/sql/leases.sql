@@ -16,12 +16,16 @@ WHERE id = @id AND epoch = @epoch AND leased;
 
 -- Locks the target, unless another worker has claimed it since.
 -- name: Fence :one
-SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE;
+SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held, known_seq FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE;
 
 -- name: SaveProgress :one
 UPDATE targets SET
     progress = @progress,
     unfinished = unfinished - @finished,
+    newest = CASE WHEN @newest_at::timestamptz > newest_at THEN @newest::bigint ELSE newest END,
+    newest_at = greatest(newest_at, @newest_at::timestamptz),
+    yields = @yields,
+    failures = CASE WHEN @leased THEN failures ELSE 0 END,
     memo = coalesce(@memo::text[], '{}'),
     unobserved = unobserved OR writing OR @finished > 0,
     settled_at = CASE WHEN writing THEN now() ELSE settled_at END,
@@ -39,3 +43,9 @@ RETURNING due_at;
 -- name: QueueStats :one
 SELECT count(*) AS depth, coalesce(extract(epoch FROM now() - min(ready_at)), 0)::float8 AS oldest_seconds
 FROM changes WHERE finished_at IS NULL AND seq > 0;
+
+-- At the limit, the target is left alone until someone acts on it.
+-- name: CountFailure :one
+UPDATE targets SET failures = failures + 1, waiting_for = @waiting_for, leased = failures + 1 < @most::integer, due_at = CASE WHEN failures + 1 < @most::integer THEN due_at END
+WHERE id = @id AND epoch = @epoch
+RETURNING failures;

@@ -35,7 +35,7 @@ FOR NO KEY UPDATE SKIP LOCKED;
 UPDATE rollouts SET state = $2, progress = $3, finished_at = $4, stepped_at = clock_timestamp(), format = replica_format() WHERE id = $1;
 
 -- name: RunningRolloutTargets :many
-SELECT r.position, r.lane, r.target_id, r.change_id, c.state, (c.outcome -> 'error')::jsonb AS error, (c.outcome ? 'edits' AND (c.outcome ? 'applied' OR c.outcome ? 'unverified'))::boolean AS wrote, t.name, t.undoing
+SELECT r.position, r.lane, r.target_id, r.change_id, c.state, (c.outcome -> 'error')::jsonb AS error, (c.outcome -> 'warnings')::jsonb AS warnings, (c.outcome ? 'edits' AND (c.outcome ? 'applied' OR c.outcome ? 'unverified'))::boolean AS wrote, t.name, t.undoing
 FROM rollout_targets r,
     -- OFFSET keeps these as lookups, whatever the planner believes about a table that has just been filled.
     LATERAL (SELECT state, outcome FROM changes WHERE id = r.change_id OFFSET 0) c,

@@ -33,3 +33,9 @@ UPDATE targets SET owner = $2 WHERE id = $1;
 SELECT t.id, coalesce((SELECT c.id FROM changes c WHERE c.target_id = t.id ORDER BY c.id DESC LIMIT 1), '')::text AS change_id,
     coalesce((SELECT s.since FROM target_states s WHERE s.target_id = t.id AND s.drift IS NOT NULL ORDER BY s.id DESC LIMIT 1), '0001-01-01Z')::timestamptz AS drifted_at
 FROM targets t WHERE t.id = ANY (@ids::text[]);
+
+-- name: SetNewest :exec
+UPDATE targets SET newest = $2, newest_at = $3 WHERE id = $1;
+
+-- name: TakePlace :one
+UPDATE targets SET last_seq = last_seq + 1 WHERE id = $1 RETURNING last_seq;

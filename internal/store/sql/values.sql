@@ -33,3 +33,8 @@ SELECT * FROM wrapped_keys WHERE key_id = $1 FOR NO KEY UPDATE;
 WITH fresh AS (SELECT unnest(@labels::text[]) AS label, unnest(@ciphertexts::bytea[]) AS ciphertext),
 wrapped AS (UPDATE wrapped_keys w SET key_id = @key_id, ciphertext = fresh.ciphertext FROM fresh WHERE w.name = fresh.label)
 UPDATE stored_values v SET key_id = @key_id, ciphertext = fresh.ciphertext FROM fresh WHERE v.id = fresh.label;
+
+-- name: ReplaceValues :exec
+INSERT INTO stored_values (id, key_id, ciphertext, target_id, name)
+SELECT unnest(@ids::text[]), @key_id, unnest(@ciphertexts::bytea[]), @target_id, unnest(@names::text[])
+ON CONFLICT (id) DO UPDATE SET key_id = excluded.key_id, ciphertext = excluded.ciphertext, used_at = now();

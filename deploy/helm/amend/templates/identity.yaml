@@ -16,6 +16,10 @@ rules:
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, patch]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
   - {apiGroups: [""], resources: [pods], verbs: [list{{ if .Values.cluster.deleteStuckPods }}, delete{{ end }}]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  {{- if .Values.cluster.readLogs }}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  {{- end }}
 {{- range .Values.cluster.namespaces | default (list "") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -88,4 +89,24 @@ func FuzzAnyErrorBodyGivesADetail(f *testing.F) {
 			t.Errorf("got %+v", failure)
 		}
 	})
+}
+
+func TestOnlyTheCloudsOwnLogHostsAreTrusted(t *testing.T) {
+	const public, china = "https://management.azure.com", "https://management.chinacloudapi.cn"
+	for pair, want := range map[[2]string]bool{
+		{public, "https://eastus.azurecontainerapps.dev/a"}:               true,
+		{china, "https://chinanorth3.azurecontainerapps-dev.cn/a"}:        true,
+		{china, "https://eastus.azurecontainerapps.dev/a"}:                false,
+		{"http://127.0.0.1:1", "https://eastus.azurecontainerapps.dev/a"}: false,
+		{public, "http://eastus.azurecontainerapps.dev/a"}:                false,
+		{public, "https://eastus.azurecontainerapps.dev.example/a"}:       false,
+		{public, "https://eastus.azurecontainerapps.dev@example/a"}:       false,
+		{public, "https://shop.eastus.azurecontainerapps.io/a"}:           false,
+	} {
+		origin, _ := url.Parse(pair[0])
+		address, _ := url.Parse(pair[1])
+		if got := (&Client{origin: origin}).servesLogs(address); got != want {
+			t.Errorf("%v gave %v", pair, got)
+		}
+	}
 }

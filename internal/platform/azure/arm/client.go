@@ -44,6 +44,8 @@ type Client struct {
 	pipeline runtime.Pipeline
 	origin   *url.URL
 	throttle *throttle
+	// plain sends no token of its own.
+	plain *http.Client
 }
 
 // New returns a client. It makes no call, not even for a token.
@@ -62,16 +64,17 @@ func New(opts Options) (*Client, error) {
 				Cloud:                           opts.Cloud,
 				Retry:                           policy.RetryOptions{MaxRetries: -1},
 				InsecureAllowCredentialWithHTTP: origin.Scheme == "http", // Cloud allows this only on loopback
-				Transport: &http.Client{
-					Transport:     metrics.measure(sendGuard{opts.Transport}),
-					CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-				},
+				Transport:                       withoutRedirects(metrics.measure(sendGuard{opts.Transport})),
 			},
 		})
 	if err != nil {
 		return nil, fmt.Errorf("ARM pipeline: %w", err)
 	}
-	return &Client{pipeline: pipeline, origin: origin, throttle: throttle}, nil
+	return &Client{pipeline: pipeline, origin: origin, throttle: throttle, plain: withoutRedirects(opts.Transport)}, nil
+}
+
+func withoutRedirects(transport http.RoundTripper) *http.Client {
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
 // ShareBudgets has the client reckon with other replicas. Call it before any request.

@@ -15,6 +15,9 @@ import (
 	"github.com/amend/amend/internal/remote"
 )
 
+// CodeAlreadySo is the error of an action that had nothing to do.
+const CodeAlreadySo = "platform_already_so"
+
 // fault covers ARM's four error shapes: {error:{code}}, a bare {code}, the
 // capitalised {Code} (field names match in any case), and {title,errors}.
 type fault struct {
@@ -86,6 +89,8 @@ func (r *reply) failure(action string) *remote.Error {
 		return e(remote.Denied, remote.CodeNotFound, summary+"; check the subscription, the resource group and the name")
 	case status == http.StatusConflict && lastingConflict.MatchString(f.Code):
 		return e(remote.Denied, "platform_locked", explained)
+	case status == http.StatusConflict && strings.HasSuffix(f.Code, "AlreadyInRequestedState"):
+		return e(remote.Rejected, CodeAlreadySo, summary)
 	case status == http.StatusConflict:
 		return e(remote.Transient, remote.CodeBusy, summary+": another write is in progress")
 	case status == http.StatusPreconditionFailed:

@@ -115,6 +115,16 @@ func (s *Sim) Hold(id string, held bool) {
 	s.with(id, func(res *resource, _ time.Time) { res.held = held })
 }
 
+// SetActivity has an app scale, sleep, wake or run steadily.
+func (s *Sim) SetActivity(id string, activity Activity) {
+	s.with(id, func(res *resource, now time.Time) {
+		if res.activity == Asleep {
+			res.woke = now
+		}
+		res.activity = activity
+	})
+}
+
 // An Edit is a change to an app's first container by someone other than the caller under test.
 type Edit struct {
 	By    string

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"time"
 )
 
 // A Fault replaces the answer to one request.
@@ -18,6 +19,8 @@ type Fault struct {
 	Header        map[string]string
 	// AfterActing carries the request out first, so that only the answer is lost.
 	AfterActing bool
+	// Lag, on its own, has a read of a resource show it as it was that long ago.
+	Lag time.Duration
 }
 
 // Intercept has decide see each request first; nil lets it through. It runs

@@ -33,6 +33,7 @@ type operation struct {
 func (s *Sim) begin(res *resource, doc object, write Write, takes time.Duration) *operation {
 	write.ID, write.Before = strings.ToLower(text(res.doc, "id")), view(res.template())
 	old := res.template()
+	res.remember(write.At)
 	res.doc = doc
 	op := &operation{id: newID(), resource: res, began: write.At, ends: write.At.Add(takes), status: "InProgress"}
 	if s.opts.Fate != nil {
@@ -64,6 +65,7 @@ func (s *Sim) stamp(res *resource, by string, now time.Time) {
 // advance brings a resource up to now.
 func (s *Sim) advance(res *resource, now time.Time) {
 	if op := res.operation; op != nil && !res.held && !now.Before(op.ends) {
+		res.remember(op.ends)
 		res.operation, op.errorMessage = nil, op.fate.OperationError
 		if op.errorMessage == "" && !res.job {
 			op.errorMessage = s.revise(res, op)
@@ -81,6 +83,10 @@ func (s *Sim) advance(res *resource, now time.Time) {
 func (s *Sim) revise(res *resource, op *operation) (errorMessage string) {
 	template := res.template()
 	if latest := res.latest(); latest != nil && sameTemplate(latest.template, template) {
+		return ""
+	}
+	if latest := res.latest(); latest != nil && strings.HasSuffix(latest.name, "--latest") { // an Express environment keeps the one name
+		latest.template, latest.fate, latest.starts, res.woke = clone(template), op.fate, op.ends.Add(s.opts.ReadyTime), op.ends
 		return ""
 	}
 	suffix := text(template, "revisionSuffix")

@@ -20,6 +20,27 @@ type resource struct {
 	held      bool
 	revisions []*revision
 	counter   int
+	activity  Activity
+	// woke is when its replicas were last replaced.
+	woke time.Time
+	// past has its latest bodies, each with when it stopped being true.
+	past []pastBody
+}
+
+type pastBody struct {
+	doc   object
+	until time.Time
+}
+
+func (res *resource) remember(until time.Time) {
+	res.past = append(res.past[max(len(res.past)-15, 0):], pastBody{clone(res.doc), until})
+}
+
+func (res *resource) asOf(then time.Time) object {
+	if i := slices.IndexFunc(res.past, func(p pastBody) bool { return p.until.After(then) }); i >= 0 {
+		return res.past[i].doc
+	}
+	return res.doc
 }
 
 func (res *resource) properties() object { return ensure(res.doc, "properties") }
@@ -56,8 +77,16 @@ func (s *Sim) withResource(handle func(*request, *resource) reply) handler {
 	}
 }
 
-func (s *Sim) get(_ *request, res *resource) reply {
-	answer := ok(res.doc)
+func (s *Sim) get(r *request, res *resource) reply {
+	doc := res.doc
+	if r.lag > 0 {
+		doc = res.asOf(r.now.Add(-r.lag))
+	}
+	if _, given := at(doc, "properties")["eventStreamEndpoint"]; !given && !res.job {
+		doc = clone(doc)
+		at(doc, "properties")["eventStreamEndpoint"] = r.logAddress(eventStream)
+	}
+	answer := ok(doc)
 	if s.opts.ETags {
 		answer.header = map[string]string{"ETag": res.etag()}
 	}

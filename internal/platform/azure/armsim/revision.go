@@ -20,11 +20,26 @@ type Fate struct {
 	Crash string
 	// NeverReady keeps the revision activating.
 	NeverReady bool
+	// CrashLoop does too, and shows only in its replica.
+	CrashLoop bool
+	// Log is what its containers print.
+	Log string
 	// RestartAfter, if not zero, restarts a container that long after it became ready.
 	RestartAfter time.Duration
 	// State overrides properties of the revision once it has started.
 	State map[string]any
 }
+
+// An Activity is what an app's newest revision is doing for reasons that are not its template's.
+type Activity int
+
+// The activities. An app that is asleep shows nothing of a template's fate.
+const (
+	Steady Activity = iota
+	Scaling
+	Asleep
+	Waking
+)
 
 type revision struct {
 	name            string
@@ -35,7 +50,7 @@ type revision struct {
 }
 
 func (rev *revision) ready(now time.Time) bool {
-	return !now.Before(rev.starts) && rev.fate.Crash == "" && !rev.fate.NeverReady
+	return !now.Before(rev.starts) && rev.fate.Crash == "" && !rev.fate.NeverReady && !rev.fate.CrashLoop
 }
 
 func (res *resource) latest() *revision {
@@ -93,10 +108,16 @@ func (res *resource) describe(rev *revision, now time.Time) object {
 	switch {
 	case !rev.active: // it says Healthy, whatever it was
 		maps.Copy(p, object{"runningState": "Stopped", "replicas": 0})
-	case now.Before(rev.starts) || rev.fate.NeverReady:
+	case res.activity == Asleep:
+		maps.Copy(p, object{"runningState": "ScaledToZero", "replicas": 0})
+	case res.activity == Waking:
+		p["runningState"] = "Activating"
+	case now.Before(rev.starts) || rev.fate.NeverReady || rev.fate.CrashLoop:
 		maps.Copy(p, object{"healthState": "None", "runningState": "Activating"})
 	case rev.fate.Crash != "":
 		maps.Copy(p, object{"provisioningState": "Failed", "healthState": "Unhealthy", "runningState": "Failed", "provisioningError": rev.fate.Crash})
+	case res.activity == Scaling:
+		maps.Copy(p, object{"runningState": "Processing", "replicas": 2})
 	default:
 		maps.Copy(p, rev.fate.State)
 	}
@@ -125,22 +146,38 @@ func (s *Sim) listRevisions(r *request, res *resource) reply {
 	return s.page(r, items)
 }
 
-func (s *Sim) listReplicas(r *request, _ *resource, rev *revision) reply {
-	if !rev.active {
+func (s *Sim) listReplicas(r *request, res *resource, rev *revision) reply {
+	if !rev.active || res.activity == Asleep {
 		return s.page(r, nil)
 	}
+	replicas := []object{rev.replica(r, "-0", slices.MaxFunc([]time.Time{rev.created, res.woke}, time.Time.Compare), res.activity == Waking)}
+	if res.activity == Scaling {
+		replicas = append(replicas, rev.replica(r, "-1", r.now, true))
+	}
+	return s.page(r, replicas)
+}
+
+func (rev *revision) replica(r *request, suffix string, created time.Time, cold bool) object {
 	var containers []object
 	for _, c := range objects(rev.template, "containers") {
-		state := object{"name": c["name"], "ready": rev.ready(r.now), "started": true, "restartCount": 0, "runningState": "Running"}
-		if after := rev.fate.RestartAfter; after > 0 && !r.now.Before(rev.starts.Add(after)) {
+		state := object{"name": c["name"], "ready": rev.ready(r.now) && !cold, "started": true, "restartCount": 0, "runningState": "Running",
+			"logStreamEndpoint": r.logAddress(rev.name)}
+		switch after := rev.fate.RestartAfter; {
+		case cold || r.now.Before(rev.starts):
+		case rev.fate.CrashLoop:
+			maps.Copy(state, object{"restartCount": 4, "runningState": "Waiting", "runningStateDetails": "Container was terminated with reason: Error, exit code: 1."})
+		case after > 0 && !r.now.Before(rev.starts.Add(after)):
 			maps.Copy(state, object{"restartCount": 1, "runningStateDetails": "The liveness probe failed."})
 		}
 		containers = append(containers, state)
 	}
-	return s.page(r, []object{{"name": rev.name + "-0", "properties": object{"runningState": "Running", "containers": containers}}})
+	return object{"name": rev.name + suffix, "properties": object{"createdTime": created.UTC().Format(time.RFC3339), "runningState": "Running", "containers": containers}}
 }
 
 func (s *Sim) deactivate(_ *request, _ *resource, rev *revision) reply {
+	if !rev.active {
+		return failure(http.StatusConflict, "RevisionAlreadyInRequestedState", "The revision is inactive already.")
+	}
 	rev.active = false
 	return reply{status: http.StatusOK}
 }

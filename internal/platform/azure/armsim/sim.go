@@ -71,11 +71,12 @@ func New(opts Options) *Sim {
 		"GET /subscriptions": s.listSubscriptions,
 		"GET /subscriptions/{subscription}" + provider + "/{type:(?:containerapps|jobs)}": s.listResources,
 		"GET " + group + "/{type:(?:containerapps|jobs)}":                                 s.listResources,
-		"GET " + one:                   s.withResource(s.get),
-		"PATCH " + one:                 s.withResource(s.patch),
-		"PUT " + one:                   s.put,
-		"DELETE " + one:                s.remove,
-		"POST " + one + "/listsecrets": s.withResource(s.listSecrets),
+		"GET " + one:                    s.withResource(s.get),
+		"PATCH " + one:                  s.withResource(s.patch),
+		"PUT " + one:                    s.put,
+		"DELETE " + one:                 s.remove,
+		"POST " + one + "/getauthtoken": s.withResource(getAuthToken),
+		"POST " + one + "/listsecrets":  s.withResource(s.listSecrets),
 		"GET " + group + "/managedenvironments/{name}": s.getEnvironment,
 		"GET " + one + "/revisions":                    s.withResource(s.listRevisions),
 		"GET " + revision:                              s.withRevision(s.getRevision),
@@ -86,6 +87,7 @@ func New(opts Options) *Sim {
 		method, pattern, _ := strings.Cut(route, " ")
 		s.router.Method(method, pattern, s.serve(handle))
 	}
+	s.router.Get(logsPath+"/*", s.serveLog)
 	s.router.Get(IdentityPath, serveToken)
 	s.router.Get("/metadata/endpoints", serveCloud)
 	s.router.Post("/{tenant}/oauth2/v2.0/token", serveClientToken)
@@ -107,6 +109,7 @@ type request struct {
 	caller string
 	body   []byte
 	now    time.Time
+	lag    time.Duration
 }
 
 func (r *request) param(name string) string { return chi.URLParam(r.Request, name) }
@@ -143,8 +146,12 @@ func (s *Sim) serve(handle handler) http.HandlerFunc {
 		fault := s.faultFor(r, body)
 		var status int
 		var payload []byte
+		var lag time.Duration
+		if fault != nil && fault.Lag > 0 {
+			lag, fault = fault.Lag, nil
+		}
 		if fault == nil || fault.AfterActing {
-			status, payload = s.act(w.Header(), handle, &request{Request: r, body: body})
+			status, payload = s.act(w.Header(), handle, &request{Request: r, body: body, lag: lag})
 		}
 		if fault != nil {
 			fault.serve(w)

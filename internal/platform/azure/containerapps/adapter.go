@@ -30,6 +30,7 @@ var Description = remote.Description{
 	Name: "containerapps", KeyPrefix: "/subscriptions/", Form: "an ARM id that starts with /subscriptions/",
 	Shape:         "/subscriptions/*/resourcegroups/*/providers/microsoft.app/containerapps|jobs/*",
 	Kinds:         map[string]string{kindApp: "Container App", kindJob: "Container Apps job"},
+	Unwatched:     []string{kindJob},
 	ProbeHandlers: []string{"httpGet", "tcpSocket"}, Guard: remote.OneAtATime, Check: check,
 	Place: func(ref string) string { return strings.Split(ref, "/")[4] },
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
@@ -116,6 +117,35 @@ func FuzzAResolvedReferenceIsSafeInAURLAndStable(f *testing.F) {
 		again, err := new(Adapter).Resolve(target.Ref)
 		if err != nil || again != target || strings.Count(target.Ref, "/") != 8 || strings.ContainsAny(target.Ref, "?#%\\ \n") || strings.Contains(target.Ref, "./") {
 			t.Errorf("%q became %+v", ref, target)
+		}
+	})
+}
+
+func TestRecordedLogsAreReadWithoutTheStreamsOwnNotices(t *testing.T) {
+	recorded.Each(t, "secrets/07-logs.json", func(t *testing.T, data []byte) {
+		var recording struct {
+			Exchanges []struct{ Response struct{ Body any } }
+		}
+		if err := json.Unmarshal(data, &recording); err != nil {
+			t.Fatal(err)
+		}
+		var texts []string
+		for _, exchange := range recording.Exchanges {
+			if body, ok := exchange.Response.Body.(string); ok {
+				texts = append(texts, logText([]byte(body), "capp000002--vj8vzrq"))
+			}
+		}
+		if len(texts) != 2 || strings.Contains(texts[0], "\n") || !strings.HasPrefix(texts[0], "Listening") || texts[1] != "" {
+			t.Errorf("got %q", texts)
+		}
+	})
+}
+
+func FuzzALogLineSurvivesWhateverComesBeforeIt(f *testing.F) {
+	f.Add([]byte("{\"Log\":1}\n{\"Log\":\"\xff\"}\n{\"Log\":\"cut"))
+	f.Fuzz(func(t *testing.T, before []byte) {
+		if text := logText(append(before, "\n{\"Log\":\"last\"}"...), "r"); !strings.HasSuffix(text, "last") || !utf8.ValidString(text) {
+			t.Errorf("got %q", text)
 		}
 	})
 }

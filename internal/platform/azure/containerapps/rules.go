@@ -78,7 +78,8 @@ func checkProbe(name string, p *workload.Probe, refuse func(field, detail string
 }
 
 // Review implements platform.Snapshot.
-func (l *snapshot) Review(_ []workload.Operation, result workload.Result, _ remote.ReviewInput) (review remote.Review, _ *workload.Refusal) {
+func (l *snapshot) Review(_ []workload.Operation, result workload.Result, input remote.ReviewInput) (review remote.Review, _ *workload.Refusal) {
+	review.Warnings = l.revisionWarnings(slices.ContainsFunc(result.Steps, workload.Edit.Changed), input.DeactivateReplaced)
 	config := l.resource.Properties.Configuration
 	var secrets []string
 	for _, s := range config.Secrets {

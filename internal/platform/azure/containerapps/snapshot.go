@@ -19,7 +19,7 @@ type resource struct {
 	ETag       string            `json:"etag"`
 	Tags       map[string]string `json:"tags"`
 	SystemData struct {
-		// LastModifiedAt has no time zone and is not parsed.
+		// LastModifiedAt is in UTC, and a read gives it without the zone.
 		LastModifiedAt string `json:"lastModifiedAt"`
 		LastModifiedBy string `json:"lastModifiedBy"`
 	} `json:"systemData"`
@@ -28,7 +28,9 @@ type resource struct {
 		LatestRevisionName string `json:"latestRevisionName"`
 		LatestReady        string `json:"latestReadyRevisionName"`
 		RunningStatus      string `json:"runningStatus"`
+		EventStream        string `json:"eventStreamEndpoint"`
 		Configuration      struct {
+			TargetLabel         string `json:"targetLabel"`
 			ActiveRevisionsMode string `json:"activeRevisionsMode"`
 			Secrets             []struct {
 				Name string `json:"name"`
@@ -39,6 +41,7 @@ type resource struct {
 			} `json:"ingress"`
 		} `json:"configuration"`
 		Template struct {
+			RevisionSuffix string      `json:"revisionSuffix"`
 			Containers     []container `json:"containers"`
 			InitContainers []container `json:"initContainers"`
 		} `json:"template"`
@@ -67,8 +70,10 @@ func (l *snapshot) parse(target remote.Target) error {
 		Tags:       l.resource.Tags,
 		CameUp:     p.LatestReady == p.LatestRevisionName,
 	}
+	// One that cannot be read leaves the order of reads unknown.
+	l.state.Modified, _ = time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(l.resource.SystemData.LastModifiedAt, "Z"))
 	if !l.singleMode() {
-		l.state.Cleanups = []remote.CleanupKind{remote.Deactivate}
+		l.state.Cleanups, l.state.Traffic = []remote.CleanupKind{remote.Deactivate}, l.routes()
 	}
 	switch strings.ToLower(p.ProvisioningState) {
 	case "succeeded", "":

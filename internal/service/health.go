@@ -1,0 +1,75 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A HealthState is a target's health in a word.
+type HealthState string
+
+// The states of health.
+const (
+	Healthy       HealthState = "healthy"
+	Unhealthy     HealthState = "unhealthy"
+	Starting      HealthState = "starting"
+	NotRunning    HealthState = "not_running"
+	UnknownHealth HealthState = "unknown"
+)
+
+var healthStates = map[remote.Status]HealthState{
+	remote.Healthy: Healthy, remote.Starting: Starting, remote.Settling: Starting, remote.Degraded: Unhealthy, remote.Unhealthy: Unhealthy,
+	remote.Asleep: NotRunning, remote.Stopped: NotRunning, remote.Unobservable: UnknownHealth,
+}
+
+// Health looks at a target's newest revision now. What the platform will not show is unknown, with the cause.
+func (s *Service) Health(ctx context.Context, by *access.Caller, target string) (_ HealthState, detail string, _ error) {
+	t, err := s.Target(ctx, by, target)
+	if err != nil {
+		return "", "", err
+	}
+	t, live, err := s.read(ctx, t)
+	if e, ok := errors.AsType[*Error](err); ok && e.Kind != NotFound && e.Kind != Invalid {
+		return UnknownHealth, e.Detail, nil
+	} else if err != nil {
+		return "", "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	health, err := live.Health(ctx, remote.Look{})
+	state := healthStates[health.Status]
+	if err != nil {
+		state, health.Detail = UnknownHealth, err.Error()
+	} else if live.State().Failed {
+		health.Detail += ". The last write failed, so the settings that it lists may not be running"
+	}
+	return state, secret.Scrub(health.Detail, t.Sensitive.Among(live.State().Workload, nil, nil)), nil
+}
+
+// Evidence returns the workload's own words about a change that has failed, to a caller who may read logs.
+func (s *Service) Evidence(ctx context.Context, by *access.Caller, c *change.Change) ([]remote.Evidence, error) {
+	withheld := func(op workload.Operation) bool { return !by.Has(access.Logs, c.Target.Ref, op.Key) }
+	if c.State != change.Failed && c.State != change.RolledBack || slices.ContainsFunc(c.Operations, withheld) {
+		return nil, nil
+	}
+	return s.store.Evidence(ctx, c.ID)
+}
+
+// EraseEvidence deletes it, and returns 1 if there was any.
+func (s *Service) EraseEvidence(ctx context.Context, by *access.Caller, id string) (int, error) {
+	c, err := s.Get(ctx, by, id)
+	if err == nil {
+		_, err = s.administered(ctx, by, c.Target.ID)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return s.store.EraseEvidence(ctx, &c, by.Actor)
+}
