@@ -27,6 +27,8 @@ const (
 	settleTime = time.Second
 	// outageAfter is how late a visit must be for Amend to have been away.
 	outageAfter = time.Minute
+	// failingAfter is how long a revision must have been unready for that to count once it has been scaled to zero.
+	failingAfter = 2 * time.Minute
 	// unreadyPatience is the least that a workload is watched before it has timed out.
 	unreadyPatience = 30 * time.Second
 

@@ -89,6 +89,9 @@ var rules = map[string]rule{
 		ends: "succeeded still_scaling applied", live: "C1=ok", writes: 1},
 	"an app that sleeps through the soak is not observed": {fates: "crash", before: func(w *world) { w.app.asleep = true },
 		ends: "succeeded health_not_observed applied", live: "C1=crash", writes: 1},
+	"one that never came up is not cleared by going to sleep": {fates: "hang", meanwhile: func(w *world) {
+		w.agenda = []happening{{epoch.Add(29 * time.Second), func() { w.app.asleep = true }}}
+	}, ends: "rolled_back unhealthy health_not_observed", writes: 2},
 	"a clean-up that keeps failing is a warning": {fates: "crash", before: func(w *world) {
 		w.app.cleanups, w.app.cleanupFailure = []remote.CleanupKind{remote.ReleaseFields}, errLost
 	}, ends: "rolled_back unhealthy fields_not_released", writes: 2},

@@ -113,7 +113,7 @@ func (k *worker) checkVerdict(c *tracked, end *change.Change, live bool) {
 // checkBadValue holds the end of a change whose bad value is live to what could be known of it.
 func (k *worker) checkBadValue(c *tracked, end *change.Change) {
 	switch ending := summary(*end); {
-	case strings.Contains(ending, remote.CodeNotObserved) || strings.Contains(ending, "soak_interrupted"):
+	case strings.Contains(ending, remote.CodeNotObserved) || strings.Contains(ending, remote.CodeSoakInterrupted):
 		k.unsound = true
 	case end.State == change.Succeeded && c.Gate.Enabled && (!c.Gate.SoakGiven || c.Gate.SoakSeconds > 0):
 		k.breaks("the bad %s has succeeded", c.ID)

@@ -131,6 +131,8 @@ type Watch struct {
 	Oldest       string    `json:"oldest,omitzero"`
 	// UnreadyMillis is how long it has been watched and found not ready. Time in which Amend could not look is left out.
 	UnreadyMillis int64 `json:"unreadyMillis,omitzero"`
+	// Troubled is true if the latest of those looks found it degraded.
+	Troubled bool `json:"troubled,omitzero"`
 	// Slept is true once it has been seen asleep.
 	Slept bool `json:"slept,omitzero"`
 	// SawAll is true once the platform has shown all that a look asked for.

@@ -29,7 +29,9 @@ type finding struct {
 func (d *decider) watch(h remote.Health) finding {
 	b, w := d.Batch, &d.Batch.Watch
 	d.Blocked.Since = time.Time{}
-	if h.Status == remote.Stopped || h.Status == remote.Unobservable {
+	if unwatchable := h.Status == remote.Stopped || h.Status == remote.Unobservable; (unwatchable || h.Status == remote.Asleep) && d.wasFailing(h) {
+		return finding{failure: &change.Failure{Code: codeUnhealthy, Detail: "it did not become healthy for as long as it ran, and now " + h.Detail}}
+	} else if unwatchable {
 		return finding{warnings: h.Warnings}
 	} else if stale := b.Intent.StaleRevision; stale != "" && stale == h.Revision {
 		h = remote.Health{Detail: "the platform has not made a new revision"}
@@ -56,6 +58,13 @@ func (d *decider) watch(h remote.Health) finding {
 	return d.unready(h)
 }
 
+// wasFailing reports whether a revision that can no longer be watched had shown that it does not start. Falling silent does not clear it.
+func (d *decider) wasFailing(h remote.Health) bool {
+	b, w := d.Batch, d.Batch.Watch
+	long := w.UnreadyMillis >= min(b.timeout()*2/3, failingAfter).Milliseconds()
+	return b.Undo == nil && !w.CameUp && (w.Troubled || long) && (h.Revision == "" || h.Revision == w.Revision)
+}
+
 // follow turns a batch's watch to a revision, and reports whether that has replaced another.
 func (d *decider) follow(b *Batch, revision string) bool {
 	w := &b.Watch
@@ -74,6 +83,7 @@ func (d *decider) follow(b *Batch, revision string) bool {
 // unready waits for a revision that is not healthy, until its time is up.
 func (d *decider) unready(h remote.Health) finding {
 	w, overdue, patience := &d.Batch.Watch, d.healthOverdue(), d.Batch.timeout()
+	w.Troubled = h.Status == remote.Degraded
 	if d.out.TooEarly = d.since(d.Batch.Operation.AcceptedAt); h.Status == remote.Settling && h.Oldest != "" {
 		w.UnreadyMillis = 0
 	}
@@ -103,10 +113,10 @@ func (d *decider) timedOut(detail string) *change.Failure {
 // soak keeps a running revision under watch until one replica has lasted for the whole of its time.
 func (d *decider) soak(h remote.Health) finding {
 	b, w := d.Batch, &d.Batch.Watch
-	if w.UnreadyMillis = 0; w.HealthySince.IsZero() || h.Oldest != "" && w.Oldest != "" && h.Oldest != w.Oldest {
+	if w.UnreadyMillis = 0; w.HealthySince.IsZero() || w.replacedBy(h) {
 		disturbed := w.Replacements > maxReplacements || w.CameUp && (w.Slept || !w.HealthySince.IsZero())
 		if disturbed && d.since(b.Since) > b.timeout()+b.soak() {
-			return finding{warnings: append(slices.Clip(h.Warnings), workload.Warning{Code: "soak_interrupted",
+			return finding{warnings: append(slices.Clip(h.Warnings), workload.Warning{Code: remote.CodeSoakInterrupted,
 				Detail: fmt.Sprintf("it is healthy, but its replicas were replaced so often that none was watched for %s", b.soak())})}
 		}
 		d.beginSoak(h)
@@ -137,9 +147,14 @@ func (d *decider) beginSoak(h remote.Health) {
 	w.HealthySince, w.Oldest, w.CameUp, d.out.InTime = d.facts.Now, h.Oldest, true, true
 }
 
+// replacedBy reports whether other replicas have taken over from the one that was soaking.
+func (w *Watch) replacedBy(h remote.Health) bool {
+	return h.Oldest != "" && w.Oldest != "" && h.Oldest != w.Oldest
+}
+
 // restarted returns the failure for a restart that is not forgiven, or nil.
 func (w *Watch) restarted(h remote.Health) *change.Failure {
-	if h.Oldest != w.Oldest && !w.ForgivesNone && w.Oldest != "" { // new replicas have taken over, and the soak begins again on them
+	if w.replacedBy(h) && !w.ForgivesNone { // the soak begins again on them
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.Restarts)) {

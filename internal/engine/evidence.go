@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -28,6 +29,11 @@ func (v *visit) gather(ctx context.Context, a batch.Gather) []workload.Warning {
 	ctx = platform.WithReservation(context.WithoutCancel(ctx), &platform.Reservation{})
 	secrets, targetID, done := v.facts.Secrets(), v.lease.Target.ID, make(chan []workload.Warning, 1)
 	v.running.Go(func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				v.log.Error("a search for evidence panicked", "cause", cause, "stack", string(debug.Stack()))
+			}
+		}()
 		searchCtx, cancel := context.WithTimeout(ctx, evidenceTimeout)
 		defer cancel()
 		evidence, err := witness.Evidence(searchCtx)

@@ -63,8 +63,11 @@ const (
 	Unobservable
 )
 
-// CodeNotObserved is the warning of a change that was not seen running.
-const CodeNotObserved = "health_not_observed"
+// The warnings of a change that was not seen running, or not for long enough.
+const (
+	CodeNotObserved     = "health_not_observed"
+	CodeSoakInterrupted = "soak_interrupted"
+)
 
 // NotObserved returns health with a status that proves nothing, and a warning that says why.
 func NotObserved(status Status, why string) Health {

@@ -66,7 +66,9 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 }
 
 func (r *Rollout) proves(m Member) bool {
-	observed := !slices.ContainsFunc(m.Warnings, func(w workload.Warning) bool { return w.Code == remote.CodeNotObserved })
+	observed := !slices.ContainsFunc(m.Warnings, func(w workload.Warning) bool {
+		return w.Code == remote.CodeNotObserved || w.Code == remote.CodeSoakInterrupted
+	})
 	return m.Wrote && m.State == change.Succeeded && (observed || r.Unwatched)
 }
 

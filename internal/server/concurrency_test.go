@@ -234,4 +234,5 @@ func TestAFullQueueRefusesAllButARepeat(t *testing.T) {
 		t.Error("the repeat made another change")
 	}
 	as(r, "ann").Post("/v1/changes", body, "Idempotency-Key: k").WantProblem(http.StatusTooManyRequests, "queue_full")
+	r.Submit(AppID("shop"), "A=1", urgently)
 }

@@ -135,6 +135,39 @@ func TestABadValueThatWakesDuringTheSoakIsUndone(t *testing.T) {
 	c.Ends(client.StateRolledBack, "unhealthy")
 }
 
+func TestAReplicaThatEndsInTheSoakFailsItWhateverItsRevisionSays(t *testing.T) {
+	r := startFated(t)
+	app := r.App("shop")
+	c := r.Submit(app, "A=1", `"healthGate":{"soakSeconds":60,"rollback":false}`).WaitsFor("the soak")
+	r.Azure.SetActivity(app, armsim.Restarting)
+	c.Ends(client.StateFailed, "unhealthy", "restarted", "exit code: 1")
+	if got := As[client.TargetHealth](r.Get("/v1/targets/shop/health")); got.State != "starting" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnUnhealthyRevisionIsNotBrokenIfItsReplicaIsOnlyRestartingOrUnread(t *testing.T) {
+	for name, replicas := range map[string]*armsim.Fault{"restarting": nil, "unread": {Status: 500}} {
+		t.Run(name, func(t *testing.T) {
+			r := startFated(t)
+			app := r.App("shop")
+			r.Azure.SetActivity(app, armsim.Restarting)
+			r.Azure.Intercept(func(req *http.Request) *armsim.Fault {
+				switch {
+				case strings.HasSuffix(req.URL.Path, "--initial"):
+					return &armsim.Fault{Status: 200, Body: []byte(`{"properties":{"provisioningState":"Provisioned","healthState":"Unhealthy","runningState":"Degraded"}}`)}
+				case strings.HasSuffix(req.URL.Path, "--initial/replicas"):
+					return replicas
+				case req.Method == http.MethodPatch:
+					r.Azure.SetActivity(app, armsim.Steady)
+				}
+				return nil
+			})
+			r.Submit(app, "FATE=crash").Ends(client.StateRolledBack, "unhealthy")
+		})
+	}
+}
+
 func TestAGoodEditOutlivesAnOutsidersBrokenDeploy(t *testing.T) {
 	r := startFated(t)
 	app := r.App("shop")

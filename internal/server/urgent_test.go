@@ -33,15 +33,20 @@ policies: [{targets: ["**"], protectedNames: [KEEP]}]`)
 }
 
 func TestAnUrgentChangePassesTheQueueAndNobodyElseIsBlamed(t *testing.T) {
-	r := start(t)
-	app := r.App("shop")
-	r.Apply(app, "A=0")
-	var first, fix Change
-	gathered(r, app, func() { first, fix = r.Submit(app, "A=1", "B=1"), r.Submit(app, "A=2", urgently) })
-	first, fix = first.Ends(client.StateSucceeded, ""), fix.Ends(client.StateSucceeded, "")
-	r.WantEnv(app, "A=1 B=1")
-	if blame := r.Get("/v1/targets/shop/blame").Body; !fix.FinishedAt.Before(*first.FinishedAt) || strings.Count(blame, first.ID) != 2 || count(r, "target.drifted") > 0 {
-		t.Errorf("the blame is %s, and the log has %v", blame, eventTypes(r))
+	for name, gate := range map[string]string{"alone": `"healthGate":{}`, "over one that is set aside": `"healthGate":{"rollback":false,"soakSeconds":9}`} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t)
+			app := r.App("shop")
+			earlier := r.Submit(app, "A=0", "K=1", gate).Until("its write", func(c Change) bool { return c.Applied })
+			var first, fix Change
+			gathered(r, app, func() { first, fix = r.Submit(app, "A=1", "B=1"), r.Submit(app, "A=2", urgently) })
+			first, fix = first.Ends(client.StateSucceeded, ""), fix.Ends(client.StateSucceeded, "")
+			earlier.Ends(client.StateSucceeded, "")
+			r.WantEnv(app, "A=1 K=1 B=1")
+			if blame := r.Get("/v1/targets/shop/blame").Body; !fix.FinishedAt.Before(*first.FinishedAt) || strings.Count(blame, first.ID) != 2 || count(r, "target.drifted") > 0 {
+				t.Errorf("the blame is %s, and the log has %v", blame, eventTypes(r))
+			}
+		})
 	}
 }
 

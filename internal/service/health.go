@@ -43,7 +43,7 @@ func (s *Service) Health(ctx context.Context, by *access.Caller, target string) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	health, err := live.Health(ctx, remote.Look{})
+	health, err := live.Health(ctx, remote.Look{Restarts: true})
 	state := healthStates[health.Status]
 	if err != nil {
 		state, health.Detail = UnknownHealth, err.Error()

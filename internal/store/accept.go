@@ -13,8 +13,8 @@ import (
 	"github.com/amend/amend/internal/store/db"
 )
 
-// QueueCapacity is how many unfinished changes a target can have.
-const QueueCapacity = 10_000
+// QueueCapacity is how many unfinished changes a target can have, and urgentRoom how many more that are urgent.
+const QueueCapacity, urgentRoom = 10_000, 100
 
 // ErrQueueFull means that the target has QueueCapacity unfinished changes.
 var ErrQueueFull = errors.New("the target's queue is full")
@@ -106,7 +106,7 @@ func (s *Store) insert(ctx context.Context, q *db.Queries, group []*arrival) err
 // enqueue locks the changes' targets, making them if need be, and gives each change that
 // is Queued the next place. It returns the indexes of those whose queues are full.
 func enqueue(ctx context.Context, q *db.Queries, p db.EnqueueParams, changes ...*change.Change) (full []int, _ error) {
-	p.Capacity, p.Format, p.UrgentIds = QueueCapacity, format, []string{}
+	p.Capacity, p.UrgentCapacity, p.Format, p.UrgentIds = QueueCapacity, QueueCapacity+urgentRoom, format, []string{}
 	for _, c := range changes {
 		t, places := c.Target, int32(0)
 		if c.State == change.Queued {

@@ -123,15 +123,20 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 	return insertEvents(ctx, q, events...)
 }
 
-// renumber gives a new place to each change that ends after a later one has been observed, as when
-// an urgent one has passed it. What is known of a target covers its changes up to that place.
-func renumber(ctx context.Context, q *db.Queries, changes []*change.Change, known int64) (err error) {
+// renumber gives a new place to each change that ends in effect after a later one has, as when an urgent
+// one has passed it. What is known of a target goes by those places. It returns the last of them.
+func renumber(ctx context.Context, q *db.Queries, changes []*change.Change, last int64) (_ int64, err error) {
 	for _, c := range changes {
-		if c.State.Done() && c.Seq <= known && err == nil {
-			c.Seq, err = q.TakePlace(ctx, c.Target.ID)
+		if !c.State.Done() || !c.Applied && !c.Unverified {
+			continue
+		} else if c.Seq <= last {
+			if c.Seq, err = q.TakePlace(ctx, c.Target.ID); err != nil {
+				return last, err
+			}
 		}
+		last = c.Seq
 	}
-	return err
+	return last, nil
 }
 
 func withinBudget(rows []db.Change) []db.Change {

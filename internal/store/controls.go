@@ -83,7 +83,8 @@ func (s *Store) abandon(ctx context.Context, event change.Event, failure change.
 			event.ChangeIDs = append(event.ChangeIDs, c.ID)
 			c.State, c.Unverified, c.Error = change.Failed, writing, &failure
 		}
-		if err := errors.Join(q.DropWrite(ctx, id), q.CountFinished(ctx, int32(len(changes)), id), renumber(ctx, q, changes, row.Target.KnownSeq)); err != nil {
+		last, err := renumber(ctx, q, changes, max(row.Target.KnownSeq, row.Target.EndedSeq))
+		if err := errors.Join(err, q.DropWrite(ctx, id, last), q.CountFinished(ctx, int32(len(changes)), id)); err != nil {
 			return err
 		}
 		return s.update(ctx, q, id, changes, was, event)

@@ -114,7 +114,7 @@ func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
 		case fence.Held && step.Sends:
 			return ErrChanged
 		}
-		if err := renumber(ctx, q, step.Changes, fence.KnownSeq); err != nil {
+		if params.EndedSeq, err = renumber(ctx, q, step.Changes, max(fence.KnownSeq, fence.EndedSeq)); err != nil {
 			return err
 		}
 		if err := l.store.update(ctx, q, l.Target.ID, step.Changes, l.states, step.Events...); err != nil {

@@ -19,7 +19,8 @@ import (
 const maxPods, maxLogs = 2, 2
 
 // unrunnable matches the kubelet's report of a probe whose program cannot be started. A probe can also "error" because its container is stopping.
-var unrunnable = regexp.MustCompile(`^Liveness probe (errored|failed).*(executable file not found|exec: .*(no such file or directory|permission denied)|exec format error)`)
+// One that has "failed" did run, and what it printed is for the evidence alone.
+var unrunnable = regexp.MustCompile(`^Liveness probe errored.*(executable file not found|exec: .*(no such file or directory|permission denied)|exec format error)`)
 
 func (l *snapshot) events(ctx context.Context, selector string) ([]event, error) {
 	return list[event](ctx, l.cluster.api, "/api/v1/namespaces/"+l.namespace+"/events", url.Values{"fieldSelector": {selector}})

@@ -74,7 +74,7 @@ func (a *Azure) Settings(s settings.Settings) settings.Settings {
 // fate gives checkout-api its documented weakness.
 func fate(app string, containers []armsim.Container) armsim.Fate {
 	if app == "checkout-api" && containers[0].Value("CACHE_MODE") == "broken" {
-		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name}
+		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name, Log: "starting checkout-api\nfatal: CACHE_MODE must be memory or redis"}
 	}
 	return armsim.Fate{}
 }

@@ -27,16 +27,16 @@ WITH placed AS (
         due_at = CASE WHEN NOT t.leased AND (t.unfinished = 0 OR t.bulk AND NOT excluded.bulk OR t.yields OR t.id = ANY ($11::text[])) THEN least(t.due_at, excluded.due_at)
             ELSE coalesce(t.due_at, excluded.due_at) END,
         sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
-    WHERE t.unfinished < $12
-    RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures
+    WHERE t.unfinished < $12 OR t.unfinished < $13 AND t.id = ANY ($11::text[])
+    RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures
 ), accepted AS (
     -- These arrays are in the order of the targets', or empty.
     SELECT c.n, c.id, c.target_id, c.places, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.approval, c.event, c.has_callback, placed.last_seq * c.places AS seq
-    FROM (SELECT generate_series(1, cardinality($13::text[])) AS n, unnest($13::text[]) AS id, unnest($2::text[]) AS target_id,
-        unnest($9::integer[]) AS places, unnest($14::text[]) AS actor_id, unnest($15::text[]) AS idempotency_key,
-        unnest($16::text[]) AS request_hash, unnest($17::integer[]) AS size, unnest($18::text[]) AS request,
-        unnest($19::text[]) AS state, unnest($20::text[]) AS approval, unnest($21::bytea[]) AS event,
-        unnest($22::boolean[]) AS has_callback) c
+    FROM (SELECT generate_series(1, cardinality($14::text[])) AS n, unnest($14::text[]) AS id, unnest($2::text[]) AS target_id,
+        unnest($9::integer[]) AS places, unnest($15::text[]) AS actor_id, unnest($16::text[]) AS idempotency_key,
+        unnest($17::text[]) AS request_hash, unnest($18::integer[]) AS size, unnest($19::text[]) AS request,
+        unnest($20::text[]) AS state, unnest($21::text[]) AS approval, unnest($22::bytea[]) AS event,
+        unnest($23::boolean[]) AS has_callback) c
     JOIN placed ON placed.id = c.target_id
     WHERE c.id IS NOT NULL
 ), made AS (
@@ -46,12 +46,12 @@ WITH placed AS (
     FROM accepted
 ), found_by AS (
     INSERT INTO change_terms (term, change_id)
-    SELECT w.term, accepted.id FROM (SELECT unnest($23::text[]) AS term, unnest($24::integer[]) AS n) w JOIN accepted ON accepted.n = w.n
+    SELECT w.term, accepted.id FROM (SELECT unnest($24::text[]) AS term, unnest($25::integer[]) AS n) w JOIN accepted ON accepted.n = w.n
 ), kept AS (
     INSERT INTO stored_values (id, key_id, ciphertext, target_id, name)
-    SELECT v.id, $25, v.ciphertext, accepted.target_id, v.name
-    FROM (SELECT unnest($26::text[]) AS id, unnest($27::text[]) AS name, unnest($28::bytea[]) AS ciphertext,
-        unnest($29::integer[]) AS n) v JOIN accepted ON accepted.n = v.n
+    SELECT v.id, $26, v.ciphertext, accepted.target_id, v.name
+    FROM (SELECT unnest($27::text[]) AS id, unnest($28::text[]) AS name, unnest($29::bytea[]) AS ciphertext,
+        unnest($30::integer[]) AS n) v JOIN accepted ON accepted.n = v.n
     ON CONFLICT (id) DO UPDATE SET used_at = now()
 ), to_report AS (
     INSERT INTO callbacks (change_id) SELECT id FROM accepted WHERE has_callback
@@ -60,7 +60,7 @@ WITH placed AS (
 ), to_position AS (
     INSERT INTO unpositioned_events SELECT id FROM logged
 )
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures FROM placed
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM placed
 `
 
 type EnqueueParams struct {
@@ -76,6 +76,7 @@ type EnqueueParams struct {
 	Bulk            []bool
 	UrgentIds       []string
 	Capacity        int32
+	UrgentCapacity  int32
 	Ids             []string
 	ActorIds        []string
 	IdempotencyKeys []string
@@ -125,12 +126,13 @@ type EnqueueRow struct {
 	Format     int32
 	Newest     int64
 	NewestAt   time.Time
+	EndedSeq   int64
 	Yields     bool
 	Failures   int32
 }
 
 // Takes places in the queues of distinct targets (one each, or none for a change that awaits
-// approval), and stores what goes with each. A target whose queue is full does not come back.
+// approval), and stores what goes with each. A target whose queue is full does not come back, though it has some more room for urgent ones.
 // A single change is due ahead of a rollout's, and one that can pass an open write has that looked at now.
 func (q *Queries) Enqueue(ctx context.Context, arg EnqueueParams) ([]EnqueueRow, error) {
 	rows, err := q.db.Query(ctx, enqueue,
@@ -146,6 +148,7 @@ func (q *Queries) Enqueue(ctx context.Context, arg EnqueueParams) ([]EnqueueRow,
 		arg.Bulk,
 		arg.UrgentIds,
 		arg.Capacity,
+		arg.UrgentCapacity,
 		arg.Ids,
 		arg.ActorIds,
 		arg.IdempotencyKeys,
@@ -201,6 +204,7 @@ func (q *Queries) Enqueue(ctx context.Context, arg EnqueueParams) ([]EnqueueRow,
 			&i.Format,
 			&i.Newest,
 			&i.NewestAt,
+			&i.EndedSeq,
 			&i.Yields,
 			&i.Failures,
 		); err != nil {

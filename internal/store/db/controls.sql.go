@@ -20,12 +20,12 @@ func (q *Queries) AllPaused(ctx context.Context) (bool, error) {
 
 const dropWrite = `-- name: DropWrite :exec
 UPDATE targets SET epoch = epoch + 1, leased = false, writing = false, undoing = false, yields = false, failures = 0, unobserved = true, settled_at = now(),
-    progress = '{}', waiting_for = '', due_at = now()
+    ended_seq = $2, progress = '{}', waiting_for = '', due_at = now()
 WHERE id = $1
 `
 
-func (q *Queries) DropWrite(ctx context.Context, id string) error {
-	_, err := q.db.Exec(ctx, dropWrite, id)
+func (q *Queries) DropWrite(ctx context.Context, iD string, endedSeq int64) error {
+	_, err := q.db.Exec(ctx, dropWrite, iD, endedSeq)
 	return err
 }
 

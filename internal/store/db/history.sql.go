@@ -95,7 +95,7 @@ func (q *Queries) ChangesInEffectAfter(ctx context.Context, targetID string, seq
 }
 
 const driftAt = `-- name: DriftAt :one
-SELECT s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.yields, t.failures FROM target_states s JOIN targets t ON t.id = s.target_id
+SELECT s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures FROM target_states s JOIN targets t ON t.id = s.target_id
 WHERE s.target_id = $1 AND s.since = $2 AND s.drift IS NOT NULL LIMIT 1
 `
 
@@ -138,6 +138,7 @@ func (q *Queries) DriftAt(ctx context.Context, targetID string, since time.Time)
 		&i.Target.Format,
 		&i.Target.Newest,
 		&i.Target.NewestAt,
+		&i.Target.EndedSeq,
 		&i.Target.Yields,
 		&i.Target.Failures,
 	)
@@ -313,7 +314,7 @@ func (q *Queries) InsertState(ctx context.Context, arg InsertStateParams) error 
 }
 
 const listDrift = `-- name: ListDrift :many
-SELECT s.id, s.since, s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.yields, t.failures FROM target_states s JOIN targets t ON t.id = s.target_id
+SELECT s.id, s.since, s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures FROM target_states s JOIN targets t ON t.id = s.target_id
 WHERE s.drift IS NOT NULL AND s.id < $1 AND ($2::text = '' OR s.target_id = $2)
     AND ($3::text[] IS NULL OR s.target_id = ANY ($3::text[]))
     AND s.since >= $4 AND s.since < $5 AND ($6::text = '' OR s.drift ->> 'by' = $6)
@@ -387,6 +388,7 @@ func (q *Queries) ListDrift(ctx context.Context, arg ListDriftParams) ([]ListDri
 			&i.Target.Format,
 			&i.Target.Newest,
 			&i.Target.NewestAt,
+			&i.Target.EndedSeq,
 			&i.Target.Yields,
 			&i.Target.Failures,
 		); err != nil {
@@ -401,7 +403,7 @@ func (q *Queries) ListDrift(ctx context.Context, arg ListDriftParams) ([]ListDri
 }
 
 const lockTarget = `-- name: LockTarget :one
-SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.yields, targets.failures, clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.ended_seq, targets.yields, targets.failures, clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE
 `
 
 type LockTargetRow struct {
@@ -442,6 +444,7 @@ func (q *Queries) LockTarget(ctx context.Context, id string) (LockTargetRow, err
 		&i.Target.Format,
 		&i.Target.Newest,
 		&i.Target.NewestAt,
+		&i.Target.EndedSeq,
 		&i.Target.Yields,
 		&i.Target.Failures,
 		&i.Now,

@@ -17,7 +17,7 @@ WITH due AS MATERIALIZED (
 )
 UPDATE targets SET epoch = epoch + 1, leased = true, nudged = false, due_at = now() + make_interval(secs => $1::float8)
 WHERE id = ANY (ARRAY(SELECT id FROM due))
-RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.yields, targets.failures, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
+RETURNING targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.ended_seq, targets.yields, targets.failures, now()::timestamptz AS now, (SELECT c.paused FROM controls c)::boolean AS all_paused
 `
 
 type ClaimRow struct {
@@ -66,6 +66,7 @@ func (q *Queries) Claim(ctx context.Context, seconds float64, format string, row
 			&i.Target.Format,
 			&i.Target.Newest,
 			&i.Target.NewestAt,
+			&i.Target.EndedSeq,
 			&i.Target.Yields,
 			&i.Target.Failures,
 			&i.Now,
@@ -108,19 +109,20 @@ func (q *Queries) CountFailure(ctx context.Context, arg CountFailureParams) (int
 }
 
 const fence = `-- name: Fence :one
-SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held, known_seq FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE
+SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held, known_seq, ended_seq FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE
 `
 
 type FenceRow struct {
 	Held     bool
 	KnownSeq int64
+	EndedSeq int64
 }
 
 // Locks the target, unless another worker has claimed it since.
 func (q *Queries) Fence(ctx context.Context, iD string, epoch int64) (FenceRow, error) {
 	row := q.db.QueryRow(ctx, fence, iD, epoch)
 	var i FenceRow
-	err := row.Scan(&i.Held, &i.KnownSeq)
+	err := row.Scan(&i.Held, &i.KnownSeq, &i.EndedSeq)
 	return i, err
 }
 
@@ -161,19 +163,20 @@ UPDATE targets SET
     newest = CASE WHEN $3::timestamptz > newest_at THEN $4::bigint ELSE newest END,
     newest_at = greatest(newest_at, $3::timestamptz),
     yields = $5,
-    failures = CASE WHEN $6 THEN failures ELSE 0 END,
-    memo = coalesce($7::text[], '{}'),
+    ended_seq = $6,
+    failures = CASE WHEN $7 THEN failures ELSE 0 END,
+    memo = coalesce($8::text[], '{}'),
     unobserved = unobserved OR writing OR $2 > 0,
     settled_at = CASE WHEN writing THEN now() ELSE settled_at END,
-    writing = $8,
-    undoing = $9,
-    waiting_for = $10,
-    leased = $6,
+    writing = $9,
+    undoing = $10,
+    waiting_for = $11,
+    leased = $7,
     format = CASE WHEN unfinished > $2 THEN replica_format() ELSE 1 END,
-    due_at = CASE WHEN nudged AND NOT $6 THEN now()
-        WHEN $6 OR unfinished > $2
-        THEN now() + make_interval(secs => $11::float8) END
-WHERE id = $12
+    due_at = CASE WHEN nudged AND NOT $7 THEN now()
+        WHEN $7 OR unfinished > $2
+        THEN now() + make_interval(secs => $12::float8) END
+WHERE id = $13
 RETURNING due_at
 `
 
@@ -183,6 +186,7 @@ type SaveProgressParams struct {
 	NewestAt   time.Time
 	Newest     int64
 	Yields     bool
+	EndedSeq   int64
 	Leased     bool
 	Memo       []string
 	Writing    bool
@@ -199,6 +203,7 @@ func (q *Queries) SaveProgress(ctx context.Context, arg SaveProgressParams) (*ti
 		arg.NewestAt,
 		arg.Newest,
 		arg.Yields,
+		arg.EndedSeq,
 		arg.Leased,
 		arg.Memo,
 		arg.Writing,

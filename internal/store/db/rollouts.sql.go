@@ -158,7 +158,7 @@ func (q *Queries) KnowTargets(ctx context.Context, arg KnowTargetsParams) error 
 }
 
 const listRolloutTargets = `-- name: ListRolloutTargets :many
-SELECT r.position, r.wave, r.state, r.change_id, r.reverts, r.needs_approval, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.yields, t.failures, (c.outcome -> 'error')::jsonb AS error
+SELECT r.position, r.wave, r.state, r.change_id, r.reverts, r.needs_approval, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures, (c.outcome -> 'error')::jsonb AS error
 FROM rollout_targets r JOIN targets t ON t.id = r.target_id LEFT JOIN changes c ON c.id = r.change_id AND c.finished_at IS NOT NULL
 WHERE r.rollout_id = $1 AND r.position > $2 AND ($3::text[] IS NULL OR r.state = ANY ($3::text[]))
 ORDER BY r.position LIMIT $4
@@ -232,6 +232,7 @@ func (q *Queries) ListRolloutTargets(ctx context.Context, arg ListRolloutTargets
 			&i.Target.Format,
 			&i.Target.Newest,
 			&i.Target.NewestAt,
+			&i.Target.EndedSeq,
 			&i.Target.Yields,
 			&i.Target.Failures,
 			&i.Error,
@@ -304,7 +305,7 @@ func (q *Queries) LockRollout(ctx context.Context, id string) (Rollout, error) {
 }
 
 const nextRolloutTargets = `-- name: NextRolloutTargets :many
-SELECT r.position, r.reverts, targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.yields, targets.failures
+SELECT r.position, r.reverts, targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.ended_seq, targets.yields, targets.failures
 FROM (SELECT unnest($1::text[]) AS lane, unnest($2::integer[]) AS room) AS l,
     LATERAL (SELECT p.position, p.reverts, p.target_id FROM rollout_targets p
         WHERE p.rollout_id = $3 AND p.state = 'pending' AND p.wave = $4 AND p.lane = l.lane COLLATE "C"
@@ -374,6 +375,7 @@ func (q *Queries) NextRolloutTargets(ctx context.Context, arg NextRolloutTargets
 			&i.Target.Format,
 			&i.Target.Newest,
 			&i.Target.NewestAt,
+			&i.Target.EndedSeq,
 			&i.Target.Yields,
 			&i.Target.Failures,
 		); err != nil {

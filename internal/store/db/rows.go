@@ -99,6 +99,7 @@ type Target struct {
 	Format     int32
 	Newest     int64
 	NewestAt   time.Time
+	EndedSeq   int64
 	Yields     bool
 	Failures   int32
 }

@@ -18,7 +18,7 @@ func (q *Queries) CountFinished(ctx context.Context, finished int32, iD string) 
 }
 
 const getTarget = `-- name: GetTarget :one
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures FROM targets WHERE id = $1
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets WHERE id = $1
 `
 
 func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
@@ -54,6 +54,7 @@ func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
 		&i.Format,
 		&i.Newest,
 		&i.NewestAt,
+		&i.EndedSeq,
 		&i.Yields,
 		&i.Failures,
 	)
@@ -93,7 +94,7 @@ func (q *Queries) LatestActivity(ctx context.Context, ids []string) ([]LatestAct
 }
 
 const listTargets = `-- name: ListTargets :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures FROM targets
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets
 WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(lower(key), $3::text) > 0
 ORDER BY name, id
 LIMIT $4
@@ -150,6 +151,7 @@ func (q *Queries) ListTargets(ctx context.Context, arg ListTargetsParams) ([]Tar
 			&i.Format,
 			&i.Newest,
 			&i.NewestAt,
+			&i.EndedSeq,
 			&i.Yields,
 			&i.Failures,
 		); err != nil {
@@ -239,7 +241,7 @@ func (q *Queries) TakePlace(ctx context.Context, id string) (int64, error) {
 }
 
 const targetsNamed = `-- name: TargetsNamed :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures FROM targets WHERE name = $1 ORDER BY key
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets WHERE name = $1 ORDER BY key
 `
 
 func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, error) {
@@ -281,6 +283,7 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 			&i.Format,
 			&i.Newest,
 			&i.NewestAt,
+			&i.EndedSeq,
 			&i.Yields,
 			&i.Failures,
 		); err != nil {
@@ -295,7 +298,7 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 }
 
 const targetsUnder = `-- name: TargetsUnder :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, yields, failures FROM targets WHERE starts_with(key, $1::text)
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets WHERE starts_with(key, $1::text)
 `
 
 func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]Target, error) {
@@ -337,6 +340,7 @@ func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]Target,
 			&i.Format,
 			&i.Newest,
 			&i.NewestAt,
+			&i.EndedSeq,
 			&i.Yields,
 			&i.Failures,
 		); err != nil {

@@ -1,5 +1,5 @@
 -- Takes places in the queues of distinct targets (one each, or none for a change that awaits
--- approval), and stores what goes with each. A target whose queue is full does not come back.
+-- approval), and stores what goes with each. A target whose queue is full does not come back, though it has some more room for urgent ones.
 -- A single change is due ahead of a rollout's, and one that can pass an open write has that looked at now.
 -- name: Enqueue :many
 WITH placed AS (
@@ -20,7 +20,7 @@ WITH placed AS (
         due_at = CASE WHEN NOT t.leased AND (t.unfinished = 0 OR t.bulk AND NOT excluded.bulk OR t.yields OR t.id = ANY (@urgent_ids::text[])) THEN least(t.due_at, excluded.due_at)
             ELSE coalesce(t.due_at, excluded.due_at) END,
         sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
-    WHERE t.unfinished < @capacity
+    WHERE t.unfinished < @capacity OR t.unfinished < @urgent_capacity AND t.id = ANY (@urgent_ids::text[])
     RETURNING *
 ), accepted AS (
     -- These arrays are in the order of the targets', or empty.

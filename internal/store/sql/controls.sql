@@ -13,5 +13,5 @@ UPDATE targets SET nudged = leased, due_at = CASE WHEN leased OR unfinished = 0 
 
 -- name: DropWrite :exec
 UPDATE targets SET epoch = epoch + 1, leased = false, writing = false, undoing = false, yields = false, failures = 0, unobserved = true, settled_at = now(),
-    progress = '{}', waiting_for = '', due_at = now()
+    ended_seq = $2, progress = '{}', waiting_for = '', due_at = now()
 WHERE id = $1;

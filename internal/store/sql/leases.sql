@@ -16,7 +16,7 @@ WHERE id = @id AND epoch = @epoch AND leased;
 
 -- Locks the target, unless another worker has claimed it since.
 -- name: Fence :one
-SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held, known_seq FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE;
+SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held, known_seq, ended_seq FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE;
 
 -- name: SaveProgress :one
 UPDATE targets SET
@@ -25,6 +25,7 @@ UPDATE targets SET
     newest = CASE WHEN @newest_at::timestamptz > newest_at THEN @newest::bigint ELSE newest END,
     newest_at = greatest(newest_at, @newest_at::timestamptz),
     yields = @yields,
+    ended_seq = @ended_seq,
     failures = CASE WHEN @leased THEN failures ELSE 0 END,
     memo = coalesce(@memo::text[], '{}'),
     unobserved = unobserved OR writing OR @finished > 0,

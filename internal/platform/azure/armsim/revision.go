@@ -39,6 +39,8 @@ const (
 	Scaling
 	Asleep
 	Waking
+	// Restarting has its replica down after one restart. The revision's own states do not show that yet.
+	Restarting
 )
 
 type revision struct {
@@ -150,19 +152,22 @@ func (s *Sim) listReplicas(r *request, res *resource, rev *revision) reply {
 	if !rev.active || res.activity == Asleep {
 		return s.page(r, nil)
 	}
-	replicas := []object{rev.replica(r, "-0", slices.MaxFunc([]time.Time{rev.created, res.woke}, time.Time.Compare), res.activity == Waking)}
+	replicas := []object{rev.replica(r, "-0", slices.MaxFunc([]time.Time{rev.created, res.woke}, time.Time.Compare), res.activity)}
 	if res.activity == Scaling {
-		replicas = append(replicas, rev.replica(r, "-1", r.now, true))
+		replicas = append(replicas, rev.replica(r, "-1", r.now, Waking))
 	}
 	return s.page(r, replicas)
 }
 
-func (rev *revision) replica(r *request, suffix string, created time.Time, cold bool) object {
+func (rev *revision) replica(r *request, suffix string, created time.Time, activity Activity) object {
+	cold := activity == Waking || activity == Restarting
 	var containers []object
 	for _, c := range objects(rev.template, "containers") {
 		state := object{"name": c["name"], "ready": rev.ready(r.now) && !cold, "started": true, "restartCount": 0, "runningState": "Running",
 			"logStreamEndpoint": r.logAddress(rev.name)}
 		switch after := rev.fate.RestartAfter; {
+		case activity == Restarting:
+			maps.Copy(state, object{"restartCount": 1, "runningStateDetails": "Container was terminated with reason: Error, exit code: 1."})
 		case cold || r.now.Before(rev.starts):
 		case rev.fate.CrashLoop:
 			maps.Copy(state, object{"restartCount": 4, "runningState": "Waiting", "runningStateDetails": "Container was terminated with reason: Error, exit code: 1."})

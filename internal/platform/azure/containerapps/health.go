@@ -66,6 +66,7 @@ func (l *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 			health = withReplicas(r.health(replicas, l.state.CameUp), replicas)
 		}
 		if failure != nil {
+			health.Broken = health.Broken && (r.failed() || !l.state.CameUp)
 			health.Unseen = []workload.Warning{{Code: "restarts_not_observed", Detail: "restarts could not be counted: " + failure.Detail}}
 		}
 	}
@@ -111,6 +112,10 @@ func (r revision) describe() string {
 	return text
 }
 
+func (r revision) failed() bool {
+	return oneOf(r.Properties.ProvisioningState, "Failed") || strings.Contains(strings.ToLower(r.Properties.RunningState), "fail")
+}
+
 func (r revision) starting() bool {
 	return !oneOf(r.Properties.ProvisioningState, "Provisioned") || oneOf(r.Properties.RunningState, "Activating", "Processing", "Provisioning", "Unknown")
 }
@@ -119,18 +124,23 @@ func (r revision) starting() bool {
 func (r revision) health(replicas []replica, cameUp bool) remote.Health {
 	p, h := r.Properties, remote.Health{Detail: r.describe(), Revision: r.Name}
 	healthy, serves := oneOf(p.HealthState, "Healthy"), slices.ContainsFunc(replicas, replica.ready)
-	switch loop := crashLoop(replicas, !healthy); {
-	case oneOf(p.ProvisioningState, "Failed"), strings.Contains(strings.ToLower(p.RunningState), "fail"):
+	restarting := !serves && slices.ContainsFunc(replicas, replica.restarted)
+	switch loop := crashLoop(replicas, !healthy || !serves); {
+	case r.failed():
 		h.Status, h.Broken = remote.Unhealthy, true
 	case loop != "":
 		h.Status, h.Broken, h.Detail = remote.Unhealthy, !serves, h.Detail+"; "+loop
 	case oneOf(p.RunningState, "Degraded"), oneOf(p.HealthState, "Unhealthy") && !r.starting():
-		h.Status, h.Broken = remote.Unhealthy, !serves || !slices.ContainsFunc(replicas, replica.unready)
+		h.Status, h.Broken = remote.Unhealthy, !cameUp || !serves && !restarting
 	case r.off():
 	case !healthy && r.starting() && !serves && r.overdue(replicas, cameUp):
 		h.Status, h.Broken = remote.Degraded, true
 	case oneOf(p.HealthState, "Unhealthy"):
 		h.Status = remote.Degraded
+	case healthy && len(replicas) > 0 && !serves: // its own state lags behind theirs
+		if h.Status, h.Detail = remote.Settling, h.Detail+", but no replica is ready"; restarting {
+			h.Status = remote.Starting
+		}
 	default:
 		return r.untroubled(h, serves)
 	}
@@ -160,7 +170,7 @@ func (r revision) untroubled(h remote.Health, serves bool) remote.Health {
 // overdue reports whether it has been starting for too long. An old revision that once came up may only be waking.
 func (r revision) overdue(replicas []replica, cameUp bool) bool {
 	since := r.created()
-	if len(replicas) > 0 && !replicas[0].created().IsZero() && !slices.ContainsFunc(replicas[0].containers(), replicaContainer.restarted) {
+	if len(replicas) > 0 && !replicas[0].created().IsZero() && !replicas[0].restarted() {
 		since = replicas[0].created()
 	} else if cameUp {
 		return false

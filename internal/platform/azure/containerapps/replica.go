@@ -26,7 +26,7 @@ type replica struct {
 
 type replicaContainer struct {
 	Name                string `json:"name"`
-	Ready               bool   `json:"ready"`
+	Ready               *bool  `json:"ready"`
 	RestartCount        int    `json:"restartCount"`
 	RunningStateDetails string `json:"runningStateDetails"`
 	LogStream           string `json:"logStreamEndpoint"`
@@ -55,9 +55,13 @@ func (r replica) ready() bool {
 	return len(r.Properties.Containers) > 0 && !slices.ContainsFunc(r.Properties.Containers, replicaContainer.unready)
 }
 
-func (c replicaContainer) unready() bool { return !c.Ready }
+func (c replicaContainer) unready() bool { return c.Ready != nil && !*c.Ready }
 
 func (c replicaContainer) restarted() bool { return c.RestartCount > 0 }
+
+func (r replica) restarted() bool {
+	return slices.ContainsFunc(r.containers(), replicaContainer.restarted)
+}
 
 func (r replica) unready() bool { return !r.ready() }
 
@@ -71,7 +75,7 @@ func crashLoop(replicas []replica, trustCount bool) string {
 	for _, r := range replicas {
 		for _, c := range r.containers() {
 			frequent := c.RestartCount >= loopingRestarts && (r.created().IsZero() || time.Since(r.created()) < time.Duration(c.RestartCount)*remote.OverdueStart)
-			if r.unready() && !c.Ready && (trustCount && frequent || strings.Contains(c.RunningStateDetails, "CrashLoopBackOff")) {
+			if r.unready() && c.unready() && (trustCount && frequent || strings.Contains(c.RunningStateDetails, "CrashLoopBackOff")) {
 				return strings.TrimSpace(fmt.Sprintf("%s has restarted %d times. %s", r.nameOf(c), c.RestartCount, c.RunningStateDetails))
 			}
 		}
