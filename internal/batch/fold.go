@@ -77,7 +77,7 @@ func (d *decider) foldAndSend() Action {
 	gate, writers := d.members[0].Gate, d.writers()
 	desired := d.fold()
 	b := &Batch{Gate: gate, Intent: Intent{Writes: !desired.Identical(d.live.Workload), TemplateHash: d.templateHash(desired),
-		WasUnhealthy: before.Broken || d.BrokenAt != "" && d.BrokenAt == d.live.Version, WasUnready: before.Status != remote.Healthy, WasFailed: d.live.Failed,
+		WasUnhealthy: d.wasBroken(before), WasUnready: before.Status != remote.Healthy, WasFailed: d.live.Failed,
 		Version: d.live.Version, PreviousRevision: d.live.Revision}}
 	if d.Batch != nil {
 		if d.mayPredateWrite() && !slices.Equal(writers, d.writers()) { // a verdict that takes the earlier try to have failed
@@ -116,6 +116,11 @@ func (d *decider) baseline() (_ remote.Health, first Action) {
 		return presumed, Read{}
 	}
 	return health.Value, nil
+}
+
+// wasBroken reports whether there is evidence that the target is broken. What a change that is set aside may have done is none, since that can be undone.
+func (d *decider) wasBroken(before remote.Health) bool {
+	return d.asideKeptAnyway() && (before.Broken || d.BrokenAt != "" && d.BrokenAt == d.live.Version)
 }
 
 // doesWithout reports whether the write is to go ahead although the health before it cannot be read.

@@ -79,13 +79,13 @@ func (d *decider) dropOverwritten() {
 	}
 }
 
+// rollbackBlocked backs off. Time in which Amend cannot see does not count against the rollback, since giving up then would help nobody.
 func (d *decider) rollbackBlocked(cause *remote.Error) Action {
-	u, tooLong := d.Batch.Undo, d.blockedTooLong()
-	if !d.wasRead && !u.Restored && !tooLong { // no repair could land meanwhile either, so giving up would help nobody
+	u := d.Batch.Undo
+	if !d.wasRead && !u.Restored {
 		u.Since = d.facts.Now
 	}
-	// Nor is it given up for one error that happens to come after its deadline.
-	if !cause.Retryable() || tooLong || d.rollbackOverdue() && d.since(d.Blocked.Since) >= d.limits.RollbackGrace {
+	if d.blockedTooLong() || !cause.Retryable() || d.rollbackOverdue() && !u.Restored {
 		return d.giveUpRollback(cause.Detail)
 	}
 	return d.backOff(cause, "it holds up the rollback: "+cause.Detail)
@@ -102,6 +102,8 @@ func (d *decider) verifyRollback() Action {
 		return d.finishRollback(nil)
 	case d.facts.Health == nil:
 		return d.look()
+	case d.facts.Health.Err != nil && d.inTheWay():
+		return d.finishForUrgent()
 	case d.facts.Health.Err != nil:
 		return d.rollbackBlocked(d.facts.Health.Err)
 	}
@@ -119,8 +121,7 @@ func (d *decider) verifyRollback() Action {
 	case found.wait == nil:
 		return d.finishRollback(found.warnings)
 	case d.inTheWay():
-		b.Undo.Again = b.Undo.OnTrial
-		return d.finishRollback([]workload.Warning{{Code: remote.CodeNotObserved, Detail: "an urgent change went ahead before the restored workload was healthy"}})
+		return d.finishForUrgent()
 	case !found.soaking:
 		if next, failure := d.unblock(); next != nil {
 			return next
@@ -130,6 +131,12 @@ func (d *decider) verifyRollback() Action {
 	}
 	found.wait.WaitingFor = strings.Replace(found.wait.WaitingFor, ":", " after the rollback:", 1)
 	return *found.wait
+}
+
+// finishForUrgent ends a rollback without waiting for health. A trial that is cut short gives no verdict.
+func (d *decider) finishForUrgent() Action {
+	d.Batch.Undo.Again = d.Batch.Undo.OnTrial
+	return d.finishRollback([]workload.Warning{{Code: remote.CodeNotObserved, Detail: "an urgent change went ahead before the restored workload was healthy"}})
 }
 
 // finishRollback cleans up and says how it ended. A change that was alone has its verdict; otherwise the members go back to the queue.

@@ -175,7 +175,11 @@ func (s State) Writing() bool { return s.Batch != nil || len(s.Aside) > 0 }
 
 // Yields reports whether a change that is not urgent could be written next, without waiting for a verdict.
 func (s State) Yields() bool {
-	return (s.Batch == nil || s.Batch.keptAnyway()) && !slices.ContainsFunc(s.Aside, func(a Aside) bool { return !a.Batch.keptAnyway() })
+	return (s.Batch == nil || s.Batch.keptAnyway()) && s.asideKeptAnyway()
+}
+
+func (s State) asideKeptAnyway() bool {
+	return !slices.ContainsFunc(s.Aside, func(a Aside) bool { return !a.Batch.keptAnyway() })
 }
 
 // keptAnyway reports whether the batch's gate could lead to no write.

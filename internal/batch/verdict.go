@@ -82,7 +82,7 @@ func (d *decider) failOrRollBack(failure change.Failure) Action {
 	if kept != nil {
 		return d.leaveInPlace(*kept, nil)
 	}
-	onTrial := d.Batch.Result.Seen && (d.Batch.Watch.CameUpBefore || len(d.Aside) > 0 || joined != nil && d.Batch.Watch.Replacements > 0)
+	onTrial := d.Batch.Result.Seen && (d.Batch.Watch.CameUpBefore || len(d.Aside) > 0 || joined != nil)
 	next := d.beginRollback(failure)
 	d.Batch.Undo.OnTrial, d.Batch.Undo.JoinedRevisions = onTrial, joined
 	return next
