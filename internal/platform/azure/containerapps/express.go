@@ -17,9 +17,9 @@ func (l *snapshot) reusesRevision() bool {
 	return strings.HasSuffix(l.state.Revision, "--latest")
 }
 
-// healthOfReplicas judges such an app by the replicas that were made since its last write. The
+// expressHealth judges such an app by the replicas that were made since its last write. The
 // revision's own states could be about the write before, so they count only where there are none.
-func (l *snapshot) healthOfReplicas(r revision, all []replica, listed bool) remote.Health {
+func (l *snapshot) expressHealth(r revision, all []replica, listed bool) remote.Health {
 	written := l.state.Modified.Truncate(time.Second)
 	fresh := slices.DeleteFunc(slices.Clone(all), func(r replica) bool { return written.IsZero() || r.created().Before(written) })
 	own := r.health(all, l.state.CameUp)

@@ -56,22 +56,28 @@ func (l *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 	}
 	health := r.health(nil, l.state.CameUp)
 	if look.Restarts || l.reusesRevision() || health.Status != remote.Healthy && health.Status != remote.Asleep {
-		replicas, err := l.replicas(ctx)
-		failure := remote.AsError(err)
-		if failure != nil && failure.Retryable() && health.Status != remote.Unhealthy {
+		if health, err = l.healthWithReplicas(ctx, r); err != nil {
 			return health, err
-		} else if l.reusesRevision() {
-			health = l.healthOfReplicas(r, replicas, err == nil)
-		} else {
-			health = withReplicas(r.health(replicas, l.state.CameUp), replicas)
-		}
-		if failure != nil {
-			health.Broken = health.Broken && (r.failed() || !l.state.CameUp)
-			health.Unseen = []workload.Warning{{Code: "restarts_not_observed", Detail: "restarts could not be counted: " + failure.Detail}}
 		}
 	}
 	if weight := r.Properties.TrafficWeight; !l.singleMode() && l.resource.Properties.Configuration.Ingress != nil && l.state.Traffic == nil && weight != nil && *weight == 0 {
 		health.Warnings = append(health.Warnings, workload.Warning{Code: "no_traffic", Detail: "revision " + r.Name + " takes no traffic, so the change does not reach callers"})
+	}
+	return health, nil
+}
+
+// healthWithReplicas does without them if they are refused, or if the revision has failed anyway.
+func (l *snapshot) healthWithReplicas(ctx context.Context, r revision) (remote.Health, error) {
+	replicas, err := l.replicas(ctx)
+	health, failure := withReplicas(r.health(replicas, l.state.CameUp), replicas), remote.AsError(err)
+	if failure != nil && failure.Retryable() && health.Status != remote.Unhealthy {
+		return health, err
+	} else if l.reusesRevision() {
+		health = l.expressHealth(r, replicas, err == nil)
+	}
+	if failure != nil {
+		health.Broken = health.Broken && (r.failed() || !l.state.CameUp)
+		health.Unseen = []workload.Warning{{Code: "restarts_not_observed", Detail: "restarts could not be counted: " + failure.Detail}}
 	}
 	return health, nil
 }
