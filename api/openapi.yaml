@@ -376,7 +376,7 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/RevealRequest"}}}
       responses:
         "200":
-          description: The live value.
+          description: The live value, or the proposed one.
           content: {application/json: {schema: {$ref: "#/components/schemas/Value"}}}
         default: {$ref: "#/components/responses/Refused"}
 
@@ -925,6 +925,11 @@ components:
       required: [paused]
       properties:
         paused: {type: boolean, description: Whether writing is paused for all targets.}
+        warnings:
+          type: array
+          x-go-type-skip-optional-pointer: false
+          description: For an admin of every target, the rules of the access file that have no effect.
+          items: {$ref: "#/components/schemas/Notice"}
 
     Op:
       type: string
@@ -1597,6 +1602,7 @@ components:
         container: {type: string, maxLength: 253}
         kind: {allOf: [{$ref: "#/components/schemas/Kind"}], x-go-type-skip-optional-pointer: false, description: The default is `env`.}
         name: {type: string, maxLength: 1024}
+        proposedBy: {type: string, maxLength: 64, description: "The id of a change or a rollout that awaits approval, to read the value that it would set."}
         reason: {$ref: "#/components/schemas/Reason"}
 
     TargetRef:
@@ -1707,6 +1713,7 @@ components:
         reverts: {type: string}
         labels: {$ref: "#/components/schemas/Labels"}
         correlationId: {type: string, description: Names a write in Azure's activity log.}
+        proposedBy: {type: string, description: "The change or the rollout whose value was revealed, if it was not the live one."}
         undoes: {type: array, items: {type: string}}
         erased: {type: array, items: {type: string}}
         urgent: {type: boolean}

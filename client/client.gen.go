@@ -545,10 +545,13 @@ type Event struct {
 	Operations []EventEdit `json:"operations,omitempty,omitzero"`
 	Override   bool        `json:"override,omitempty,omitzero"`
 	Position   int64       `json:"position"`
-	Reason     string      `json:"reason,omitempty,omitzero"`
-	Reverts    string      `json:"reverts,omitempty,omitzero"`
-	Revision   string      `json:"revision,omitempty,omitzero"`
-	RolloutID  string      `json:"rolloutId,omitempty,omitzero"`
+
+	// ProposedBy The change or the rollout whose value was revealed, if it was not the live one.
+	ProposedBy string `json:"proposedBy,omitempty,omitzero"`
+	Reason     string `json:"reason,omitempty,omitzero"`
+	Reverts    string `json:"reverts,omitempty,omitzero"`
+	Revision   string `json:"revision,omitempty,omitzero"`
+	RolloutID  string `json:"rolloutId,omitempty,omitzero"`
 
 	// State A change's state, or a rollout's.
 	State  State     `json:"state,omitempty,omitzero"`
@@ -1021,6 +1024,9 @@ type RevealRequest struct {
 	Kind *Kind  `json:"kind,omitempty"`
 	Name string `json:"name"`
 
+	// ProposedBy The id of a change or a rollout that awaits approval, to read the value that it would set.
+	ProposedBy string `json:"proposedBy,omitempty,omitzero"`
+
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
 }
@@ -1275,6 +1281,9 @@ type State string
 type Status struct {
 	// Paused Whether writing is paused for all targets.
 	Paused bool `json:"paused"`
+
+	// Warnings For an admin of every target, the rules of the access file that have no effect.
+	Warnings *[]Notice `json:"warnings,omitempty"`
 }
 
 // TCPSocketHandler defines model for TCPSocketHandler.

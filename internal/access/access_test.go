@@ -88,3 +88,27 @@ func FuzzEveryGrantOfAFileThatIsTakenHasARoleACallerAndTargets(f *testing.F) {
 		}
 	})
 }
+
+func TestAGrantWithoutClaimsIsRefusedInEveryEntraCloud(t *testing.T) {
+	for _, url := range []string{"https://login.microsoftonline.us/t/v2.0", "https://login.partner.microsoftonline.cn/t/v2.0", "https://login.chinacloudapi.cn/t/v2.0",
+		"https://sts.chinacloudapi.cn/t/", "https://sts.windows.net/t/", "https://login.microsoftonline.com/shop.example/v2.0"} {
+		_, err := Parse([]byte(`{issuers: [{name: e, audience: a, url: "`+url+`"}], grants: [{who: {issuer: e}, role: viewer, targets: ["**"]}]}`), nil, false)
+		if err == nil || !strings.Contains(err.Error(), "anyone in the tenant") {
+			t.Errorf("%s gave %v", url, err)
+		}
+	}
+}
+
+func TestWhatHasNoEffectIsWarnedOf(t *testing.T) {
+	for policy, want := range map[string]string{
+		`approvals: 0`: "asks nothing",
+		`requireReason: true, approvalTimeout: 1h`:                                     "no approvals",
+		`protectedNames: ["A,B"]`:                                                      "not a name",
+		`freezes: [{from: "2020-01-01 00:00", to: "2020-01-02 00:00", timeZone: UTC}]`: "has ended",
+	} {
+		rules, err := Parse([]byte(`policies: [{targets: ["**"], `+policy+`}]`), nil, false)
+		if err != nil || len(rules.Warnings) != 1 || !strings.Contains(rules.Warnings[0].Detail, want) {
+			t.Errorf("%s gave %+v, %v", policy, rules, err)
+		}
+	}
+}

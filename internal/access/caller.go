@@ -11,8 +11,10 @@ import (
 
 // A Caller is someone who has proved who they are, with the grants that apply to them.
 type Caller struct {
-	Actor  change.Actor
-	grants []Grant
+	Actor change.Actor
+	// Overage is true when the caller's token should list groups for some grant, and has too many to.
+	Overage bool
+	grants  []Grant
 }
 
 // granted reports whether a grant on the target gives at least the role and passes the test.
@@ -129,4 +131,18 @@ func (c *Caller) Visible(ref string, w workload.Workload) workload.Workload {
 		container.Env, container.Probes = slices.DeleteFunc(slices.Clone(container.Env), hidden), slices.DeleteFunc(slices.Clone(container.Probes), hidden)
 	}
 	return w
+}
+
+// WhyNoGrants explains a caller who may do nothing.
+func (c *Caller) WhyNoGrants() string {
+	why := "the token is valid, but no grant applies to " + c.Actor.ID
+	if c.Overage {
+		why += "; " + overageAdvice
+	}
+	return why
+}
+
+// As returns the caller with another description of who they are, such as one without a secret that it quoted.
+func (c *Caller) As(actor change.Actor) *Caller {
+	return &Caller{Actor: actor, Overage: c.Overage, grants: c.grants}
 }

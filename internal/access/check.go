@@ -6,17 +6,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/files/yamlfile"
 	"github.com/amend/amend/internal/local"
 	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
 )
 
 // Parse reads an access file, and reports every fault with its line. With
@@ -57,11 +60,26 @@ func each[T any](c *checker, list string, entries []T, check func(*T)) {
 	}
 }
 
+func (c *checker) at(field, format string, args ...any) string {
+	return fmt.Sprintf("line %d: %s: %s", c.doc.Line(fmt.Sprintf("/%s/%d/%s", c.list, c.index, field)), field, fmt.Sprintf(format, args...))
+}
+
 func (c *checker) need(ok bool, field, format string, args ...any) {
 	if !ok {
-		line := c.doc.Line(fmt.Sprintf("/%s/%d/%s", c.list, c.index, field))
-		c.faults = append(c.faults, fmt.Errorf("line %d: %s: %s", line, field, fmt.Sprintf(format, args...)))
+		c.faults = append(c.faults, errors.New(c.at(field, format, args...)))
 	}
+}
+
+// advise is need for what is valid and has no effect.
+func (c *checker) advise(ok bool, field, format string, args ...any) {
+	if !ok {
+		c.rules.Warnings = append(c.rules.Warnings, workload.Warning{Code: codeNoEffect, Detail: c.at(field, format, args...)})
+	}
+}
+
+// unpadded warns of a pattern that fits nothing for its stray spaces. Trimming it would give a grant or a subscriber more reach than it has had.
+func (c *checker) unpadded(field string, p Pattern) {
+	c.advise(string(p.trimmed()) == p.Text, field, "%+q fits nothing, because of the space at its start or end", p.Text)
 }
 
 var (
@@ -99,6 +117,7 @@ func (c *checker) secret(s *Secret, signing bool) {
 func (c *checker) targets(patterns TargetPatterns) {
 	c.need(len(patterns) > 0, "targets", `list at least one pattern; "**" is every target`)
 	for _, p := range patterns {
+		c.unpadded("targets", p.Pattern)
 		text := strings.ToLower(p.Text)
 		whole, want := strings.HasPrefix(strings.TrimPrefix(text, "/"), "**"), []string(nil)
 		for _, d := range c.platforms {
@@ -175,6 +194,12 @@ func (c *checker) grant(g *Grant) {
 	c.need(slices.Contains(roles, g.Role), "role", "it is viewer, editor, approver or admin")
 	c.targets(g.Targets)
 	c.need(g.Names == nil || len(g.Names) > 0 && g.Role != Admin, "names", "leave it out, or list at least one; an admin cannot be narrowed")
+	for _, name := range g.Names {
+		c.unpadded("names", name)
+	}
+	for _, claim := range slices.Sorted(maps.Keys(who.Claims)) {
+		c.unpadded("who", who.Claims[claim])
+	}
 	for _, right := range g.Allow {
 		c.need(slices.Contains([]Right{Reveal, Override, Logs}, right), "allow", "the rights are reveal, override and logs")
 	}
@@ -184,12 +209,23 @@ func (c *checker) grant(g *Grant) {
 }
 
 func (c *checker) policy(p *Policy) {
+	for i, pattern := range p.Targets {
+		_ = p.Targets[i].UnmarshalText(pattern.trimmed()) // it has compiled with the spaces
+	}
+	for i, pattern := range p.ProtectedNames {
+		_ = p.ProtectedNames[i].UnmarshalText(pattern.trimmed())
+		c.advise(p.ProtectedNames[i].Text != "" && !strings.ContainsAny(pattern.Text, "=,"), "protectedNames", "%q is not a name or a pattern of names", pattern.Text)
+	}
 	c.targets(p.Targets)
 	c.need(p.Approvals >= 0 && p.Approvals <= 10, "approvals", "it is from 0 to 10")
 	c.need(p.ApprovalTimeout >= 0, "approvalTimeout", "it cannot be negative")
+	c.advise(p.Approvals > 0 || p.ApprovalTimeout == 0, "approvalTimeout", "the policy asks for no approvals")
+	c.advise(p.Approvals+len(p.Freezes)+len(p.ProtectedNames) > 0 || p.RequireReason || p.SecretsByReference || p.DeactivateReplaced, "targets", "the policy asks nothing of them")
 	for i := range p.Freezes {
-		err := p.Freezes[i].compile()
+		f := &p.Freezes[i]
+		err := f.compile()
 		c.need(err == nil, fmt.Sprint("freezes/", i), "%v", err)
+		c.advise(err != nil || f.daily || f.end.After(time.Now()), fmt.Sprint("freezes/", i), "it has ended")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -100,7 +101,12 @@ func (k *Keeper) Caller(identity Identity) (*Caller, error) {
 		}
 	}
 	if issuer, c := rules.issuerNamed(identity.Issuer), identity.Claims; issuer != nil && issuer.URL == identity.IssuerURL {
-		return rules.caller(c.actor(issuer), func(g Grant) bool { return g.Who.Issuer == issuer.Name && c.satisfy(g.Who.Claims) }), nil
+		by := rules.caller(c.actor(issuer), func(g Grant) bool { return g.Who.Issuer == issuer.Name && c.satisfy(g.Who.Claims) })
+		if c.overage() && slices.ContainsFunc(rules.Grants, func(g Grant) bool { return g.Who.Issuer == issuer.Name && g.Who.Claims["groups"].Text != "" }) {
+			by.Overage = true
+			k.overage.Store(&by.Actor.Name)
+		}
+		return by, nil
 	}
 	return nil, ErrUnknown
 }

@@ -34,6 +34,8 @@ type Issuer struct {
 var (
 	entra  = regexp.MustCompile(`^https://(?:login\.microsoftonline\.com/([\w-]+)/v2\.0|sts\.windows\.net/([\w-]+)/)$`)
 	shared = regexp.MustCompile(`(?i)^https://(token\.actions\.[\w.-]+|gitlab\.[\w.-]+|[^/]+/_services/token)(/|$)`)
+	// anyEntra also fits the national clouds' issuers, and a tenant that is named by its domain.
+	anyEntra = regexp.MustCompile(`(?i)^https://(login\.(microsoftonline\.(com|us)|partner\.microsoftonline\.cn|chinacloudapi\.cn|windows\.net)|sts\.(windows\.net|chinacloudapi\.cn))/`)
 	// A pin names an owner in full; what follows it may be a pattern.
 	pin = regexp.MustCompile(`^(?:repo:|project_path:)?[^*/]+(/|$)`)
 )
@@ -47,7 +49,7 @@ func (i *Issuer) unpinned(claims map[string]Pattern) string {
 	case shared.MatchString(i.URL) && !pinned("repository", "repository_id", "repository_owner", "repository_owner_id",
 		"project_id", "project_path", "namespace_id", "namespace_path", "sub"):
 		return "every repository shares this issuer, so the claims must pin one or its owner, as repository_id or project_id does"
-	case entra.MatchString(i.URL) && len(claims) == 0:
+	case anyEntra.MatchString(i.URL) && len(claims) == 0:
 		return "anyone in the tenant can get a token, so give claims such as roles or oid"
 	}
 	return ""
@@ -138,6 +140,13 @@ func (c claims) text(names ...string) string {
 		}
 	}
 	return ""
+}
+
+// overage reports whether Entra has left the groups out, as it does for someone who is in too many.
+func (c claims) overage() bool {
+	var elsewhere claims
+	_ = json.Unmarshal(c["_claim_names"], &elsewhere) // it is usually absent
+	return c["groups"] == nil && (elsewhere["groups"] != nil || c.text("hasgroups") == "true")
 }
 
 func (c claims) satisfy(wanted map[string]Pattern) bool {

@@ -18,27 +18,32 @@ import (
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
 )
 
 const reloadInterval = 500 * time.Millisecond
 
 // A Keeper holds the rules in force, and follows their file.
 type Keeper struct {
-	path      string
-	adminHash string
-	platforms []remote.Description
-	store     *store.Store
-	log       *slog.Logger
-	valid     prometheus.Gauge
-	rules     atomic.Pointer[Rules]
+	path               string
+	adminHash          string
+	platforms          []remote.Description
+	store              *store.Store
+	log                *slog.Logger
+	valid, ineffective prometheus.Gauge
+	rules              atomic.Pointer[Rules]
 	// judged is the digest of the last version that was taken or refused.
 	judged string
+	// overage names the last caller whose token could not list their groups, and reported is what has been logged.
+	overage  atomic.Pointer[string]
+	reported []workload.Warning
 }
 
 // NewKeeper loads the access file, if there is one. An empty adminToken is none.
 func NewKeeper(ctx context.Context, path, adminToken string, platforms []remote.Description, s *store.Store, log *slog.Logger, r prometheus.Registerer) (*Keeper, error) {
 	k := &Keeper{path: path, platforms: platforms, adminHash: Hash(adminToken), store: s, log: log, valid: promauto.With(r).NewGauge(prometheus.GaugeOpts{
 		Name: "amend_config_valid", Help: "0 while the access file is being refused and the old rules are in force."})}
+	k.ineffective = promauto.With(r).NewGauge(prometheus.GaugeOpts{Name: "amend_config_warnings", Help: "Rules of the access file that have no effect."})
 	k.rules.Store(&Rules{})
 	if k.valid.Set(1); path == "" {
 		return k, nil
@@ -74,6 +79,7 @@ func (k *Keeper) adopt(ctx context.Context, rules *Rules, digest string) error {
 		return err
 	}
 	k.rules.Store(rules)
+	k.overage.Store(nil)
 	k.valid.Set(1)
 	k.judged = digest
 	k.log.Info("the access file is in force", "sha256", digest)
@@ -86,8 +92,12 @@ func (k *Keeper) Run(ctx context.Context) {
 	if k.path == "" {
 		return
 	}
-	seen := k.judged
+	seen, reviewAt := k.judged, time.Now().Add(firstReview)
 	repeat.Every(ctx, reloadInterval, func() {
+		if time.Now().After(reviewAt) {
+			reviewAt = time.Now().Add(reviewInterval)
+			k.report(ctx)
+		}
 		data, readErr := os.ReadFile(k.path)
 		digest := Hash(string(data))
 		// A file that is being written can be valid and yet lack its policies, so it must hold still first.
@@ -101,6 +111,7 @@ func (k *Keeper) Run(ctx context.Context) {
 		}
 		if err == nil {
 			_ = k.adopt(ctx, rules, digest) // with the database down, the next turn tries again
+			reviewAt = time.Now()
 			return
 		}
 		k.judged = digest

@@ -2,11 +2,9 @@
 package access
 
 import (
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/amend/amend/internal/workload"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -18,6 +16,8 @@ type Rules struct {
 	Grants      []Grant      `yaml:"grants"`
 	Policies    []Policy     `yaml:"policies"`
 	Subscribers []Subscriber `yaml:"subscribers"`
+	// Warnings are what the file alone shows to have no effect.
+	Warnings []workload.Warning `yaml:"-"`
 }
 
 // A Token is a named bearer token, known only by its hash.
@@ -120,47 +120,4 @@ type Policy struct {
 	SecretsByReference bool           `yaml:"secretsByReference"`
 	// DeactivateReplaced switches off the revision that a change replaces, where the platform leaves it running.
 	DeactivateReplaced bool `yaml:"deactivateReplaced"`
-}
-
-// A Pattern is text in which * stands for anything.
-type Pattern struct {
-	Text string
-	re   *regexp.Regexp
-}
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Pattern) UnmarshalText(text []byte) (err error) {
-	p.Text = string(text)
-	p.re, err = regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(p.Text), `\*`, ".*") + "$")
-	return err
-}
-
-// Match reports whether text fits. The zero Pattern fits nothing.
-func (p Pattern) Match(text string) bool { return p.re != nil && p.re.MatchString(text) }
-
-// Patterns match what any of them does.
-type Patterns []Pattern
-
-// Match reports whether text fits any pattern.
-func (ps Patterns) Match(text string) bool {
-	return slices.ContainsFunc(ps, func(p Pattern) bool { return p.Match(text) })
-}
-
-// A TargetPattern matches references in any letter case. In it, * stays within
-// one part of the path and ** spans any number.
-type TargetPattern struct{ Pattern }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *TargetPattern) UnmarshalText(text []byte) (err error) {
-	p.Text = string(text)
-	p.re, err = regexp.Compile("(?i)^" + strings.NewReplacer(`\*\*`, ".*", `\*`, "[^/]*").Replace(regexp.QuoteMeta(p.Text)) + "$")
-	return err
-}
-
-// TargetPatterns match what any of them does.
-type TargetPatterns []TargetPattern
-
-// Match reports whether a target's reference fits any pattern.
-func (ps TargetPatterns) Match(ref string) bool {
-	return slices.ContainsFunc(ps, func(p TargetPattern) bool { return p.Match(ref) })
 }

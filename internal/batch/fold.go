@@ -165,6 +165,8 @@ func (d *decider) try(c *change.Change, w workload.Workload) (plan remote.Plan, 
 	plan, refusal := remote.NewPlan(d.facts.Read.Snapshot, w, c.Operations, d.reviewInput(), workload.Edit.Changed)
 	if refusal != nil {
 		return plan, &change.Failure{Code: refusal.Code, Detail: refusal.Detail}
+	} else if missed := c.Approval.Misses(plan.Steps, plan.Warnings); missed != "" {
+		return plan, &change.Failure{Code: workload.CodeExpectFailed, Detail: missed + "; send it again"}
 	} else if blocking := plan.Blocking(); blocking != nil && !c.MayBlockOwner {
 		c.Forecast, c.Refused = plan.Forecast, plan.Edits
 		return plan, &change.Failure{Code: string(owner.Blocks), Detail: blocking.Detail +
@@ -175,7 +177,7 @@ func (d *decider) try(c *change.Change, w workload.Workload) (plan remote.Plan, 
 
 // restsOn reports whether a change's verdict could differ without the edits made before it.
 func restsOn(c *change.Change, edited map[workload.Key]*change.Change) bool {
-	return len(c.IfMatch) > 0 && len(edited) > 0 || namesAny(c, edited)
+	return (len(c.IfMatch) > 0 || c.Approval.Exists()) && len(edited) > 0 || namesAny(c, edited)
 }
 
 func namesAny(c *change.Change, edited map[workload.Key]*change.Change) bool {

@@ -67,12 +67,29 @@ func (k *worker) checkWrite(next template) {
 			k.breaks("%s was overtaken", c.ID)
 		}
 	}
+	k.checkApprovals(was, next)
 	unnamed := func(t template) template {
 		t.env = slices.DeleteFunc(slices.Clone(t.env), func(v workload.Setting) bool { return named[v.Name] && v.Name != "BASE" })
 		return t
 	}
 	if !unnamed(was).same(unnamed(next)) && !k.raced {
 		k.breaks("a write moved what nobody named: [%s] became [%s]", was, next)
+	}
+}
+
+// checkApprovals holds a write to what approvers were shown. Another change of the same write may have put that in place.
+func (k *worker) checkApprovals(was, next template) {
+	for _, c := range k.changes {
+		key := c.shared.Key.Name
+		if c.shown == nil || c.State != change.Applying || c.Error != nil || k.state.Undoing() || k.raced ||
+			slices.ContainsFunc(k.changes, func(other *tracked) bool { return other != c && other.State.Running() && other.shared.Key.Name == key }) {
+			continue
+		}
+		old, _ := was.value(key)
+		written, _ := next.value(key)
+		if shown, _ := c.shown.value(key); written != old && old != shown {
+			k.breaks("%s replaced %s=%q, and its approvers were shown %q", c.ID, key, old, shown)
+		}
 	}
 }
 

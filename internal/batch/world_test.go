@@ -65,6 +65,8 @@ type tracked struct {
 	own, fate string
 	shared    workload.Operation
 	alreadySo bool
+	// shown is the app as its approvers saw it, if it needed any.
+	shown *template
 	// turn is its latest, and cameUp is true if Amend has seen it healthy since.
 	turn   int
 	cameUp bool
@@ -194,8 +196,20 @@ func (w *world) submit() {
 	if w.chance(10) {
 		c.Gate.SoakGiven, c.Gate.SoakSeconds = true, 20
 	}
+	if w.chance(15) {
+		w.approve(c)
+	}
 	w.unsound = w.unsound || !c.Gate.Rollback && c.fate != "ok"
 	w.accept(c)
+}
+
+// approve has a change go through approvers, who saw the app as it was up to half a minute ago.
+func (w *world) approve(c *tracked) {
+	seen := w.app.readAsOf(w.now.Add(-w.upTo(30 * time.Second))).state.Workload
+	result, _ := workload.Apply(seen, workload.Unconditional(c.Operations))
+	c.shown, c.State = &template{env: seen.Containers[0].Env}, change.AwaitingApproval
+	c.Approval = change.Approval{Required: 1, ExpiresAt: w.now, Preview: change.Preview{Shown: result.Steps, Warnings: result.Warnings, Made: true}}
+	must(c.Take(change.Decision{Action: change.Approve, By: change.System, At: w.now}))
 }
 
 func (w *world) accept(c *tracked) {

@@ -90,7 +90,7 @@ func (c *Change) WaitingFor() string {
 	return c.Target.WaitingFor
 }
 
-// A Request is what a caller asked for. Only approval adds to it. It is stored under its JSON names.
+// A Request is what a caller asked for. It is stored under its JSON names.
 type Request struct {
 	Actor      Actor                `json:"actor"`
 	Reason     string               `json:"reason,omitzero"`

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/workload"
@@ -81,6 +82,8 @@ type Event struct {
 	// Undoes lists the changes that an outside edit undid, and Erased the references of erased values.
 	Undoes []string `json:"undoes,omitempty"`
 	Erased []string `json:"erased,omitempty"`
+	// ProposedBy is the change or the rollout whose value was revealed, if it was not the live one.
+	ProposedBy string `json:"proposedBy,omitzero"`
 	// Digest is the SHA-256 of an access file.
 	Digest string `json:"digest,omitzero"`
 	// Operations are what was asked, and Diff what it came to.
@@ -121,6 +124,7 @@ type EventEdit struct {
 // HideGuesses blanks the references to values that were sent and are not in
 // place. Comparing one with the live value's would test a guess without a write.
 func (e *Event) HideGuesses() {
+	e.Operations, e.Diff = slices.Clone(e.Operations), slices.Clone(e.Diff) // other readers share them
 	for _, edits := range [][]EventEdit{e.Operations, e.Diff} {
 		for i, edit := range edits {
 			if edit.After != nil && (e.Applied == nil || !*e.Applied) {

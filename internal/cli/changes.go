@@ -189,6 +189,7 @@ func (a *approve) Run(s *session) error {
 	} else if !s.json {
 		s.line("", "Approving, on %s by %s:", seen.Target.Ref, seen.Actor.Title())
 		s.diff(seen.Diff)
+		s.advice(seen.Warnings, nil)
 	}
 	c, err := client.Retry[client.Change](s.ctx, func() (*http.Response, error) {
 		return s.amend.ApproveChange(s.ctx, a.ID, nil, client.Note{Reason: a.Reason})

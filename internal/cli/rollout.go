@@ -162,11 +162,31 @@ type rolloutSteer struct {
 
 func (r *rolloutSteer) Run(s *session, command *kong.Context) error {
 	action := client.SteerRolloutParamsAction(command.Selected().Name)
+	if action == client.SteerRolloutParamsActionApprove {
+		if err := s.showForApproval(r.ID); err != nil {
+			return err
+		}
+	}
 	steered, err := client.Decode[client.Rollout](s.amend.SteerRollout(s.ctx, r.ID, action, client.Note{Reason: r.Reason}))
 	if err != nil {
 		return err
 	}
 	return s.rollout(steered)
+}
+
+// showForApproval prints all that an approval of a rollout would cover.
+func (s *session) showForApproval(id string) error {
+	r, err := client.Decode[client.Rollout](s.amend.GetRollout(s.ctx, id, nil))
+	if err != nil || r.State != client.RolloutStateAwaitingApproval {
+		return err
+	}
+	plan, err := client.Decode[client.RolloutPlan](s.amend.GetRolloutPlan(s.ctx, id))
+	if err == nil && !s.json {
+		s.line("", "Approving, on %d targets by %s:", r.Progress.Total, r.Actor.Title())
+		s.targetPlans(plan)
+		s.advice(r.Warnings, nil)
+	}
+	return err
 }
 
 type rolloutList struct {
@@ -194,7 +214,13 @@ func (s *session) rolloutPlan(resp *http.Response, err error) error {
 		s.printJSON(plan)
 		return nil
 	}
-	changing, failing := 0, 0
+	changing, failing := s.targetPlans(plan)
+	s.line("", "Dry run: %d of %d targets would change and %d would fail, in %d waves, after %d approvals. Nothing was written.",
+		changing, len(plan.Targets), failing, len(plan.Waves), plan.Approvals)
+	return nil
+}
+
+func (s *session) targetPlans(plan *client.RolloutPlan) (changing, failing int) {
 	for _, t := range plan.Targets {
 		s.line("", "wave %d: %s", t.Wave, t.Target.Ref)
 		s.diff(t.Diff)
@@ -205,9 +231,7 @@ func (s *session) rolloutPlan(resp *http.Response, err error) error {
 			changing++
 		}
 	}
-	s.line("", "Dry run: %d of %d targets would change and %d would fail, in %d waves, after %d approvals. Nothing was written.",
-		changing, len(plan.Targets), failing, len(plan.Waves), plan.Approvals)
-	return nil
+	return changing, failing
 }
 
 // bar draws a rollout's progress. In a log it moves in tenths, so that it adds few lines.

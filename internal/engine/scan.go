@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/repeat"
@@ -30,27 +31,52 @@ func Scan(ctx context.Context, p platform.Platform, s *store.Store, interval tim
 	first()
 }
 
-func scan(ctx context.Context, p platform.Platform, s *store.Store) (err error) {
-	began := time.Now()
-	for _, area := range p.Discover(ctx) {
-		known, seeErr := recordArea(ctx, p, s, area)
-		err = errors.Join(err, area.Err, seeErr)
-		for _, listed := range area.Listed {
-			state := listed.State()
-			if seeErr = observe(ctx, p, s, known[state.Target.Key], state, began); seeErr != nil {
-				err = errors.Join(err, seeErr)
-				break // what stopped this one would stop the rest
-			}
-		}
+func scan(ctx context.Context, p platform.Platform, s *store.Store) error {
+	areas, err := p.Areas(ctx)
+	for _, area := range areas {
+		err = errors.Join(err, scanArea(ctx, p, s, area))
 	}
 	return err
 }
 
+// scanArea records what an area's list shows, writing only what is news. The platform's others there are missing only if the list is complete.
+func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area platform.Area) error {
+	began := time.Now()
+	unlisted, err := s.TargetsUnder(ctx, area.KeyPrefix)
+	if err != nil {
+		return err
+	}
+	var unobserved error
+	err = area.List(ctx, func(page platform.Page) error {
+		known := map[string]change.Target{}
+		for _, t := range page.Targets {
+			stored, ok := unlisted[t.Key]
+			if delete(unlisted, t.Key); !ok || stored.Missing || stored.Ref != t.Ref {
+				if err := s.MarkPresent(ctx, t); err != nil {
+					return err
+				}
+			}
+			stored.Target, stored.ID = t, change.NewTarget(t).ID
+			known[t.Key] = stored
+		}
+		for i := 0; i < len(page.Listed) && unobserved == nil; i++ { // what stopped one would stop the rest
+			state := page.Listed[i].State()
+			unobserved = observe(ctx, p, s, known[state.Target.Key], state, began)
+		}
+		return nil
+	})
+	for _, t := range unlisted {
+		if err == nil && !t.Missing && t.Platform == p.Describe().Name {
+			err = s.MarkMissing(ctx, t.ID)
+		}
+	}
+	return errors.Join(err, unobserved)
+}
+
 // observe records a target from its entry in a list. Lists can lag, so a difference is first confirmed by a read.
 func observe(ctx context.Context, p platform.Platform, s *store.Store, t change.Target, state remote.State, began time.Time) error {
-	if t.ID == "" {
-		return nil
-	} else if err := s.RecordOwner(ctx, t, state.Owner); err != nil || t.Writing || state.Busy || s.Knows(t, state) {
+	defer memory.Mark(ctx)()
+	if err := s.RecordOwner(ctx, t, state.Owner); err != nil || t.Writing || state.Busy || s.Knows(t, state) {
 		return err
 	}
 	if t.KnownETag != "" && (t.Unobserved || t.KnownETag != s.ETag(t.ID, state.Workload)) {
@@ -65,32 +91,4 @@ func observe(ctx context.Context, p platform.Platform, s *store.Store, t change.
 		state = live.State()
 	}
 	return s.Observe(ctx, t, state, began)
-}
-
-// recordArea records what discovery found, writing only what is news, and returns those
-// targets by key. The platform's others in the area are missing only if its list is complete.
-func recordArea(ctx context.Context, p platform.Platform, s *store.Store, area platform.Area) (map[string]change.Target, error) {
-	known, err := s.TargetsUnder(ctx, area.KeyPrefix)
-	if err != nil {
-		return nil, err
-	}
-	found := map[string]change.Target{}
-	for _, t := range area.Targets {
-		stored, ok := known[t.Key]
-		if !ok || stored.Missing || stored.Ref != t.Ref {
-			if err := s.MarkPresent(ctx, t); err != nil {
-				return found, err
-			}
-		}
-		stored.Target, stored.ID = t, change.NewTarget(t).ID
-		found[t.Key] = stored
-	}
-	for key, t := range known {
-		if _, listed := found[key]; !listed && !t.Missing && area.Err == nil && t.Platform == p.Describe().Name {
-			if err := s.MarkMissing(ctx, t.ID); err != nil {
-				return found, err
-			}
-		}
-	}
-	return found, nil
 }

@@ -15,8 +15,8 @@ type Platform interface {
 	Describe() remote.Description
 	// Resolve checks, without a call, that ref is one of its own and may be touched.
 	Resolve(ref string) (remote.Target, error)
-	// Discover lists the workloads that may be touched, one area at a time.
-	Discover(ctx context.Context) []Area
+	// Areas returns the parts of the platform whose workloads may be touched.
+	Areas(ctx context.Context) ([]Area, error)
 	// Read fetches a workload as it is now.
 	Read(ctx context.Context, ref string) (Snapshot, error)
 }
@@ -33,15 +33,19 @@ type Limiter interface {
 	Budget(ref string) Budget
 }
 
-// An Area is the outcome of listing one part of a platform, such as a resource group.
+// An Area is one part of a platform, such as a resource group.
 type Area struct {
 	// KeyPrefix starts the Key of every target in the area.
 	KeyPrefix string
-	Targets   []remote.Target
+	// List hands its workloads over a page at a time, since they may not all fit in memory. After an error the list is incomplete.
+	List func(ctx context.Context, visit func(Page) error) error
+}
+
+// A Page is some of an area's workloads.
+type Page struct {
+	Targets []remote.Target
 	// Listed are those that the list gave in full. A list can lag, so they are not for writing.
 	Listed []Snapshot
-	// Err is set when the list is incomplete.
-	Err error
 }
 
 // A Snapshot is one read of a workload, and the only way to write it. It may also be a DryRunner, a Cleaner or a Witness.

@@ -40,7 +40,8 @@ type Reviewer interface {
 // A Plan is a change applied and reviewed. Its Warnings are those of both.
 type Plan struct {
 	Workload workload.Workload
-	Edits    []workload.Edit
+	// Steps has one for each operation, and Edits those that count.
+	Steps, Edits []workload.Edit
 	Review
 }
 
@@ -53,10 +54,10 @@ func NewPlan(r Reviewer, w workload.Workload, ops []workload.Operation, input Re
 	}
 	review, refusal := r.Review(ops, result, input)
 	review.Forecast = review.Under(input.Terraform, result.Workload, result.Steps)
-	edits := slices.DeleteFunc(result.Steps, func(e workload.Edit) bool { return !counts(e) })
+	edits := slices.DeleteFunc(slices.Clone(result.Steps), func(e workload.Edit) bool { return !counts(e) })
 	review.Outlooks = slices.DeleteFunc(review.Outlooks, func(o owner.Outlook) bool {
 		return !slices.ContainsFunc(edits, func(e workload.Edit) bool { return e.Key == o.Key })
 	})
 	review.Warnings = slices.Concat(result.Warnings, review.Warnings, review.Forecast.Warnings())
-	return Plan{Workload: result.Workload, Edits: edits, Review: review}, refusal
+	return Plan{Workload: result.Workload, Steps: result.Steps, Edits: edits, Review: review}, refusal
 }

@@ -132,6 +132,8 @@ type Member struct {
 	Position, Wave int
 	Lane           string
 	NeedsApproval  bool
+	// Preview is what the rollout's approvers are shown of it.
+	Preview change.Preview
 	// Reverts is the change to undo, in a revert.
 	Reverts  string
 	State    change.State
@@ -153,4 +155,15 @@ func (r *Request) Operations(undone *change.Change) []workload.Operation {
 		return undone.Inverse(r.Force)
 	}
 	return r.Change.Operations
+}
+
+// AllWarnings returns what the rollout's readers are warned of. Until it is decided, that is what its approvers must know.
+func (r *Rollout) AllWarnings() (warnings []workload.Warning) {
+	if r.State == change.AwaitingApproval {
+		warnings = slices.Concat(r.Change.Cautions(), r.Change.Notices, r.Approval.Warnings)
+	}
+	for _, w := range r.Warnings {
+		warnings = append(warnings, workload.Warning{Code: w.Code, Detail: w.String()})
+	}
+	return warnings
 }

@@ -67,20 +67,34 @@ func Scrub(text string, secrets []string) string {
 	return out.String()
 }
 
-// ScrubNote masks secrets in text that a person or a pipeline wrote, such as a
-// reason. It takes only whole secrets, and none short enough to be an ordinary word.
+// ScrubNote masks secrets in text that a person or a pipeline wrote, such as a reason or a label.
+// It takes only whole secrets. One that could be an ordinary word is masked only if it is the whole note.
 func ScrubNote(note string, secrets []string) string {
 	for _, span := range slices.Backward(credentialSpans(note)) {
 		if prose := strings.HasSuffix(note[:span[0]], ": "); !prose {
 			note = note[:span[0]] + Redacted + note[span[1]:]
 		}
 	}
+	if note == "" {
+		return ""
+	}
 	for _, form := range forms(secrets) {
-		if len(form) >= 6 {
+		if quotes(note, form) {
 			note = strings.ReplaceAll(note, form, Redacted)
 		}
 	}
 	return note
+}
+
+// Quotes reports whether ScrubNote would find any of the secrets in any of the notes.
+func Quotes(notes, secrets []string) bool {
+	return slices.ContainsFunc(forms(secrets), func(form string) bool {
+		return slices.ContainsFunc(notes, func(note string) bool { return quotes(note, form) })
+	})
+}
+
+func quotes(note, form string) bool {
+	return form == note || strings.Contains(note, form) && (len(form) >= 6 || len(form) >= 4 && strings.ContainsFunc(form, func(r rune) bool { return !unicode.IsLetter(r) }))
 }
 
 // forms returns each secret, and each credential inside one, in the encodings
@@ -88,7 +102,14 @@ func ScrubNote(note string, secrets []string) string {
 func forms(secrets []string) []string {
 	var all []string
 	for _, whole := range secrets {
-		parts := []string{whole}
+		parts := slices.Compact([]string{whole, strings.TrimSpace(whole)}) // a value from a file ends in a newline, which a shell drops
+		if strings.Contains(strings.TrimSpace(whole), "\n") {
+			for line := range strings.Lines(whole) {
+				if line = strings.TrimSpace(line); len(line) >= fragment {
+					parts = append(parts, line)
+				}
+			}
+		}
 		for _, span := range credentialSpans(whole) {
 			parts = append(parts, whole[span[0]:span[1]])
 		}
@@ -102,18 +123,6 @@ func forms(secrets []string) []string {
 		}
 	}
 	return all
-}
-
-func credentialSpans(text string) [][2]int {
-	var spans [][2]int
-	for _, match := range credential.FindAllStringSubmatchIndex(text, -1) {
-		for i := 2; i < len(match); i += 2 {
-			if match[i] >= 0 {
-				spans = append(spans, [2]int{match[i], match[i+1]})
-			}
-		}
-	}
-	return spans
 }
 
 // hideShort hides a very short secret only where it stands alone, since the

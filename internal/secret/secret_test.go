@@ -1,6 +1,11 @@
 package secret
 
 import (
+	"encoding/base32"
+	"encoding/base64"
+	"encoding/hex"
+	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -9,27 +14,78 @@ import (
 )
 
 func TestSecretsAreToldByNameOrContent(t *testing.T) {
-	for want, variables := range map[bool][]string{
-		true: {
-			"DB_PASSWORD=x", "dbPassword=x", "PGPASSWORD=x", "API_KEY=x", "apikey=x", "StorageKey2=x", "PW=x", "SMTP_PASS=x",
-			"GITHUB_TOKEN=x", "ConnectionStrings__Default=x", "client.secret=x", "SENTRY_DSN=x", "AWS_ACCESS_KEY_ID=x",
-			"OPENAI_KEY_PRIMARY=x", "DBPASS=x", "DBPWD=x", "STORAGEKEY=x", "AUTH_HEADER=x", "WEBHOOK_ENDPOINT=x", "MIN_IO_SECRET=x",
-			"U=postgres://user@srv:pw@srv.test/db", "U=postgres://u:123/abc@h/db", "U=https://hooks.slack.com/services/T0/B0/x",
-			"U=postgres://shop:pw@db/shop", "U=redis://:pw@cache", "U=shop:pw@tcp(db:3306)/shop",
-			"U=Server=db;User Id=sa;Password=x;", "U=Endpoint=sb://x/;SharedAccessKey=ab==", "U=https://x.test/a?sv=1&sig=abc",
-			`U={"password": "x"}`, "U=-----BEGIN RSA PRIVATE KEY-----\nMIIE", "U=Bearer abcdefghijklmnop",
-		},
-		false: {
-			"keyname=keyvalue", "testname=testvalue", "KEY_PREFIX=a", "KEY_7=a", "MONKEY=a", "BYPASS=a", "PATH=/bin", "AUTHOR=a",
-			"MAX_TOKENS=5", "TOKEN_TTL=60", "U=https://shop.test:8443/a", "AZURE_KEY_VAULT_URL=a", "U=ssh://git@host/repo", "U=Basic plan", "U=a=b",
-		},
-	} {
-		for _, variable := range variables {
-			name, value, _ := strings.Cut(variable, "=")
-			if got := SensitiveNames(nil).Hides(&workload.Setting{Name: name, Value: &value}); got != want {
-				t.Errorf("%s: hidden is %v", variable, got)
+	table, err := os.ReadFile("testdata/settings.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	all, wrong := map[string]int{}, map[string]int{}
+	for line := range strings.Lines(string(table)) {
+		if line[0] == '#' {
+			continue
+		}
+		line, known := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "!")
+		label, setting, _ := strings.Cut(line, " ")
+		name, value, _ := strings.Cut(strings.ReplaceAll(setting, `-\n`, "-\n"), "=")
+		mistaken := SensitiveNames(nil).Hides(&workload.Setting{Name: name, Value: &value}) != (label == "secret")
+		if all[label]++; mistaken {
+			wrong[label]++
+		}
+		if mistaken != known {
+			t.Errorf("%s: mistaken is %v", line, mistaken)
+		}
+	}
+	t.Logf("%d of %d secrets are shown, and %d of %d plain values are masked", wrong["secret"], all["secret"], wrong["plain"], all["plain"])
+}
+
+func TestGeneratedKeysAreMaskedUnderAnyName(t *testing.T) {
+	const keys = 2000
+	source := rand.NewChaCha8([32]byte{})
+	for name, encode := range map[string]func([]byte) string{"hex": hex.EncodeToString, "base64": base64.StdEncoding.EncodeToString,
+		"base64url": base64.RawURLEncoding.EncodeToString, "base32": base32.StdEncoding.EncodeToString} {
+		for size, most := range map[int]int{16: keys / 8, 32: keys / 100} {
+			key, shown := make([]byte, size), 0
+			for range keys {
+				if _, _ = source.Read(key); !guess("THING", encode(key)) {
+					shown++
+				}
+			}
+			if t.Logf("%d bytes in %s: %d of %d are shown", size, name, shown, keys); shown > most {
+				t.Fail()
 			}
 		}
+	}
+}
+
+func TestAProbeIsMaskedOnlyIfItHoldsThePasswordItself(t *testing.T) {
+	for command, want := range map[string]bool{
+		`curl -u user:hunter2 localhost`:                                 true,
+		`redis-cli -a hunter2 ping`:                                      true,
+		`mysqladmin ping -phunter2`:                                      true,
+		`check --password $(echo hunter2)`:                               true,
+		`curl -f --user user:$(< $PASSWORD_FILE) 127.0.0.1:15672/health`: false,
+		`redis-cli -a "$REDIS_PASSWORD" ping`:                            false,
+		`mysqladmin ping -p"${MYSQL_ROOT_PASSWORD}"`:                     false,
+		`PGPASSWORD=$(cat /run/secrets/db) pg_isready`:                   false,
+		`rabbitmq-diagnostics -q ping`:                                   false,
+	} {
+		probe := &workload.Setting{Name: workload.Liveness, Probe: &workload.Probe{Exec: &workload.Exec{Command: []string{"sh", "-c", command}}}}
+		if got := SensitiveNames(nil).Hides(probe); got != want {
+			t.Errorf("%s: hidden is %v", command, got)
+		}
+	}
+}
+
+// BenchmarkALargeValue judges 100 KB that nothing in it cuts short, for the first time and again.
+func BenchmarkALargeValue(b *testing.B) {
+	value := strings.Repeat("the key to https://shop.example/basic_plan is at a@b.example\n", 1700)
+	for name, judge := range map[string]func(name, value string) bool{"first": guess, "again": looksSecret} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if judge("NOTES", value) {
+					b.Fatal("it is masked")
+				}
+			}
+		})
 	}
 }
 
@@ -76,9 +132,11 @@ func FuzzScrubLeavesNoSecret(f *testing.F) {
 }
 
 func TestANoteLosesItsSecretsAndKeepsItsWords(t *testing.T) {
-	secrets := []string{"postgres://u:innerpassword1@h/db", "on"}
+	secrets := []string{"postgres://u:innerpassword1@h/db", "on", "from-a-file\n", "4921"}
 	for note, want := range map[string]string{
 		"new postgres pw innerpassword1":  "new postgres pw [masked]",
+		"set it to from-a-file, pin 4921": "set it to [masked], pin [masked]",
+		"on":                              "[masked]",
 		"ran with PASSWORD=hunter2 today": "ran with PASSWORD=[masked] today",
 		"rotate the token: it is on fire": "rotate the token: it is on fire",
 	} {

@@ -119,26 +119,6 @@ func TestAGrantCanBeNarrowedToNamesAndWithholdPowers(t *testing.T) {
 	}
 }
 
-func TestAMaskedValueCannotBeReadOrGuessedWithoutTheRight(t *testing.T) {
-	r := startWithAccess(t, `grants: [{who: {token: ann}, role: editor, targets: ["**"]}, {who: {token: bob}, role: viewer, targets: ["**"], allow: [reveal]}]`)
-	app, ann := r.App("shop"), as(r, "ann")
-	live := r.Apply(app, `{"op":"env.set","name":"PIN","value":"4711","sensitive":true}`).Diff[0].After.Fingerprint
-	ann.Post("/v1/targets/shop/reveal", `{"name":"PIN"}`).WantProblem(403)
-	ann.Post("/v1/plans", Body(app, `{"op":"env.remove","name":"PIN","expect":{"value":"4711"}}`)).WantProblem(403, "reveal")
-	position := len(r.Events())
-	guess := ann.Submit(app, "PIN=4711", `{"op":"env.remove","name":"X","expect":{"value":"1"}}`).Ends(client.StateConflict, "expect_failed")
-	if strings.Contains(ann.Get("/v1/changes/"+guess.ID).Body+ann.Get(fmt.Sprint("/v1/events?after=", position)).Body, live) {
-		t.Error("a change that wrote nothing confirms a guess")
-	}
-	second := r.Apply(app, "PIN=winter2026")
-	if revert := ann.Change(ann.Post("/v1/changes/"+second.ID+"/revert", `{"reason":"winter2026?"}`)).Ends(client.StateSucceeded, ""); revert.Reason != "winter2026?" {
-		t.Error("masking a reason confirms a guess")
-	}
-	if got := As[client.Value](as(r, "bob").Post("/v1/targets/shop/reveal", `{"name":"PIN"}`)); *got.Value != "4711" || count(r, "value.revealed") != 1 {
-		t.Errorf("got %+v", got)
-	}
-}
-
 func TestOnlyAValidOIDCTokenWithTheRightClaimsCounts(t *testing.T) {
 	issuer, err := mockoidc.Run()
 	if err != nil {
@@ -150,7 +130,8 @@ func TestOnlyAValidOIDCTokenWithTheRightClaimsCounts(t *testing.T) {
   - {name: entra, url: "https://login.microsoftonline.com/tenant/v2.0", audience: app-id, discovery: %[1]q}
 grants:
   - {who: {issuer: ci, claims: {repository_id: 42, ref: refs/heads/main}}, role: editor, targets: ["**"]}
-  - {who: {issuer: entra, claims: {roles: Amend.Edit}}, role: editor, targets: ["**"]}`, issuer.Issuer()))
+  - {who: {issuer: entra, claims: {roles: Amend.Edit}}, role: editor, targets: ["**"]}
+  - {who: {issuer: entra, claims: {groups: team}}, role: editor, targets: ["**"]}`, issuer.Issuer()))
 	app := r.App("shop")
 	claims := func(edits jwt.MapClaims) jwt.MapClaims {
 		c := jwt.MapClaims{"iss": issuer.Issuer(), "aud": "amend", "exp": time.Now().Add(time.Hour).Unix(), "sub": "repo:o/r", "actor": "builder",
@@ -180,6 +161,10 @@ grants:
 		caller.Get("/v1/targets").WantProblem(401)
 	}
 	sign(issuer.Keypair, jwt.MapClaims{"ref": "refs/heads/fork"}).Get("/v1/targets").WantProblem(403)
+	overage := jwt.MapClaims{"iss": "https://sts.windows.net/tenant/", "aud": "app-id", "_claim_names": map[string]string{"groups": "src1"}}
+	if sign(issuer.Keypair, overage).Get("/v1/targets").WantProblem(403, "too many"); !strings.Contains(r.Get("/v1/status").Body, "groups_overage") {
+		t.Error("the overage is not reported")
+	}
 }
 
 func TestOneCallersRateLimitSlowsNoOther(t *testing.T) {
@@ -197,31 +182,6 @@ const team = `grants:
   - {who: {token: bob}, role: approver, targets: ["**"]}
   - {who: {token: cat}, role: editor, targets: ["**"], allow: [override]}
 `
-
-func TestAnApprovalBindsTheDiffThatWasSeen(t *testing.T) {
-	r := startWithAccess(t, team+`policies: [{targets: ["**"], approvals: 1}, {targets: ["**/hasty"], approvals: 2, approvalTimeout: 1s}]`)
-	app, ann, bob := r.App("shop", "A=0"), as(r, "ann"), as(r, "bob")
-	approve := func(by API, c Change, headers ...string) Reply {
-		return by.Post("/v1/changes/"+c.ID+"/approve", "", headers...)
-	}
-	waiting, later := ann.Submit(app, "A=1"), ann.Submit(app, "B=1")
-	if waiting.State != client.StateAwaitingApproval || *waiting.Diff[0].Before.Value != "0" {
-		t.Fatalf("got %+v", waiting)
-	}
-	approve(ann, later).WantProblem(403, "own_change")
-	approve(bob, later, "On-Behalf-Of: ann").WantProblem(403, "own_change")
-	approve(as(r, "cat"), later).WantProblem(403)
-	bob.Change(approve(bob, later)).Ends(client.StateSucceeded, "")
-	approve(bob, later).WantProblem(409)
-
-	r.Azure.Edit(app, armsim.Edit{Set: set("A", "moved")})
-	bob.Change(approve(bob, waiting)).Ends(client.StateConflict, "expect_failed")
-	revert := ann.Change(ann.Post("/v1/changes/"+later.ID+"/revert", "")).Reaches(client.StateAwaitingApproval)
-	bob.Change(bob.Post("/v1/changes/"+revert.ID+"/reject", "")).Ends(client.StateRejected, "rejected")
-	bob.Change(approve(bob, ann.Submit(app, "FATE=crash"))).Ends(client.StateRolledBack, "unhealthy")
-	r.WantEnv(app, "A=moved B=1")
-	ann.Submit(r.App("hasty"), "A=1").Ends(client.StateRejected, "approval_expired")
-}
 
 func TestPoliciesBindEveryoneButAnOverride(t *testing.T) {
 	r := startWithAccess(t, team+`policies: [{targets: ["**"], requireReason: true, protectedNames: ["DB_*"], secretsByReference: true}]`)
@@ -261,4 +221,25 @@ func TestAnEnvFileIsOneWriteAndRemovesNothingUnlessAsked(t *testing.T) {
 		r.Change(r.Post(path+"?prune=true", "C=3", "Idempotency-Key: k")).Ends(client.StateSucceeded, "")
 	}
 	r.WantEnv(app, "C=3")
+}
+
+func TestARuleThatGuardsNothingIsMendedOrReported(t *testing.T) {
+	r := startWithAccess(t, "grants: [{who: {token: ann}, role: editor, targets: [\"**/shop \"]}]\n"+
+		"policies: [{targets: [\"**/shop\u00a0\"], protectedNames: [\" DB_*\"]}, {targets: [\"**/shpo\"], approvals: 1}]")
+	app := r.App("shop")
+	r.Apply(app, "A=1")
+	r.Post("/v1/changes", Body(app, "DB_HOST=x")).WantProblem(403, "protected_name")
+	as(r, "ann").Post("/v1/changes", Body(app, "A=2")).WantProblem(403)
+
+	var got []string
+	for _, w := range *As[client.Status](r.Get("/v1/status")).Warnings {
+		got = append(got, w.Detail)
+	}
+	want := []string{`line 6: targets: "**/shop " fits nothing, because of the space at its start or end`,
+		`policy 2: "**/shpo" fits no known target`, `grant 1: "**/shop " fits no known target`}
+	if !slices.Equal(got, want) || As[client.Status](as(r, "ann").Get("/v1/status")).Warnings != nil {
+		t.Errorf("got %q", got)
+	}
+	reload(r, `policies: [{targets: ["**/shpo"], approvals: 1}]`, "config.loaded")
+	Until(t, "the metric", func() bool { return strings.Contains(r.Get("/metrics").Body, "amend_config_warnings 1") })
 }

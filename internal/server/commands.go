@@ -23,6 +23,9 @@ func (s Server) CheckConfig(path string) error {
 	if err != nil {
 		return fmt.Errorf("%s:\n%w", path, err)
 	}
+	for _, w := range rules.Warnings {
+		fmt.Fprintf(s.Out, "warning: %s\n", w.Detail)
+	}
 	fmt.Fprintf(s.Out, "%s is valid, with %d grants and %d policies.\n", path, len(rules.Grants), len(rules.Policies))
 	return nil
 }

@@ -36,7 +36,7 @@ func (s *Service) Prove(ctx context.Context, consistency bool, n, size int64) ([
 
 // Leaves returns the log exactly as it is stored, which nothing can be hidden from.
 func (s *Service) Leaves(ctx context.Context, by *access.Caller, after int64, limit int32) ([]store.Leaf, []string, error) {
-	if !by.Has(access.Reveal, "", wholeTarget) {
+	if !by.Has(access.Reveal, "", access.WholeTarget) {
 		return nil, nil, s.forbid(ctx, by, nil, `reading the raw log needs a grant on "**" with the right to reveal`)
 	}
 	return s.store.Leaves(ctx, after, limit)

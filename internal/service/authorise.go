@@ -12,9 +12,6 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// wholeTarget is a key that no grant which is narrowed to names covers.
-var wholeTarget = workload.Key{Kind: workload.KindProbe}
-
 // authorise holds a submission to the caller's grants and then to the policies,
 // and notes the approvals that it needs. Every change and plan passes here.
 func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.Submission) error {
@@ -63,34 +60,4 @@ func (s *Service) holdToPolicies(ctx context.Context, by *access.Caller, rules *
 		return s.Refuse(ctx, by, t, InvalidFields(failure.Code, FieldError{Pointer: "/reason", Detail: failure.Detail}))
 	}
 	return s.Refuse(ctx, by, t, &Error{Kind: Forbidden, Code: failure.Code, Detail: failure.Detail})
-}
-
-// Reveal returns a live variable or probe unmasked, once that has been logged.
-func (s *Service) Reveal(ctx context.Context, by *access.Caller, target string, key workload.Key, reason string) (*workload.Setting, error) {
-	t, err := s.Target(ctx, by, target)
-	if err != nil {
-		return nil, err
-	}
-	if !by.Has(access.Reveal, t.Ref, key) {
-		return nil, s.forbid(ctx, by, &t, "%s does not have the right to reveal this", by.Actor.Name)
-	}
-	t, live, err := s.read(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	// Trying to remove it finds the container as a change would.
-	result, refusal := workload.Apply(live.State().Workload, []workload.Operation{{Key: key}})
-	if refusal != nil {
-		return nil, InvalidFields(refusal.Code, FieldError{Pointer: "/container", Detail: refusal.Detail})
-	}
-	step := result.Steps[0]
-	if step.Old() == nil {
-		return nil, &Error{Kind: NotFound, Code: "setting_not_found", Detail: step.Key.String() + " does not exist"}
-	}
-	event := t.Event(change.EventRevealed)
-	event.Actor, event.Operations = &by.Actor, []change.EventEdit{{Key: step.Key}}
-	if event.Reason, err = s.withoutSecrets(ctx, t, reason, []workload.Operation{{Key: key, Set: step.Old()}}); err != nil {
-		return nil, err
-	}
-	return step.Old(), s.store.Record(ctx, event)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
 )
 
 // Paused reports whether writing is paused for all targets.
@@ -53,4 +54,12 @@ func (s *Service) administered(ctx context.Context, by *access.Caller, target st
 		return t, s.forbid(ctx, by, &t, "%s is not an admin of this target", by.Actor.Name)
 	}
 	return t, err
+}
+
+// RuleWarnings returns the rules of the access file that have no effect, to an admin of every target.
+func (s *Service) RuleWarnings(ctx context.Context, by *access.Caller) ([]workload.Warning, error) {
+	if !by.IsEverywhere(access.Admin) {
+		return nil, nil
+	}
+	return s.keeper.Review(ctx)
 }

@@ -42,6 +42,11 @@ func (s *Service) whyNotOnRollout(ctx context.Context, by *access.Caller, action
 	return whyNot(by, action, holds && by.IsAnywhere(roleFor(action)), "rollout", r.Change.Actor), err
 }
 
+func newDecision(action change.Action, by change.Actor, reason string, secrets []string) change.Decision {
+	by.OnBehalfOf = secret.ScrubNote(by.OnBehalfOf, secrets)
+	return change.Decision{Action: action, By: by, Reason: secret.ScrubNote(reason, secrets), At: time.Now()}
+}
+
 // DecideChange approves, rejects or cancels a change. One that is running is rolled back, and is not done until then.
 func (s *Service) DecideChange(ctx context.Context, by *access.Caller, id string, action change.Action, reason string) (change.Change, error) {
 	c, err := s.Get(ctx, by, id)
@@ -50,16 +55,18 @@ func (s *Service) DecideChange(ctx context.Context, by *access.Caller, id string
 	} else if refusal := whyNotOnChange(by, action, &c); refusal != nil {
 		return c, s.Refuse(ctx, by, &c.Target, refusal)
 	}
-	d := change.Decision{Action: action, By: by.Actor, At: time.Now()}
-	if d.Reason, err = s.withoutSecrets(ctx, c.Target, reason, knownTo(by, c.Target.Ref, c.Operations, false)); err != nil {
+	secrets, err := s.secretsIn(ctx, c.Target, knownTo(by, c.Target.Ref, c.Operations, by.Actor.ID == c.Actor.ID && c.Reapplies == ""), reason, by.Actor.OnBehalfOf)
+	if err != nil {
 		return c, err
 	}
+	d := newDecision(action, by.Actor, reason, secrets)
 	// A hook's change is accepted without a read, and so without a diff.
-	if action == change.Approve && c.State == change.AwaitingApproval && c.Approval.Shown == nil && !d.At.After(c.Approval.ExpiresAt) {
-		c, err = s.fixDiff(ctx, c)
+	if action == change.Approve && c.State == change.AwaitingApproval && !c.Approval.Exists() && !d.At.After(c.Approval.ExpiresAt) {
+		c, err = s.previewChange(ctx, c)
 		return c, cmp.Or[error](err, &Error{Kind: Conflict, Code: "diff_not_seen", Detail: "nobody has seen this change's diff yet; read the change, and then approve it"})
 	}
 	c, err = s.store.DecideChange(ctx, id, d)
+	by.Tell(&c)
 	switch s.wake(); {
 	case !errors.Is(err, change.ErrWrongState):
 		return c, queueError(err, c.Target)
@@ -82,10 +89,14 @@ func (s *Service) DecideRollout(ctx context.Context, by *access.Caller, id strin
 	} else if refusal != nil {
 		return r, s.Refuse(ctx, by, nil, refusal)
 	}
+	if action == change.Approve && r.State == change.AwaitingApproval && !r.Approval.Made && time.Now().Before(r.Approval.ExpiresAt) {
+		r, err = s.previewRollout(ctx, r)
+		return r, cmp.Or[error](err, &Error{Kind: Conflict, Code: "diff_not_seen", Detail: "nobody has seen this rollout's diffs yet; read its plan, and then approve it"})
+	}
 	// Masking a value that the caller does not know would confirm a guess at it.
 	known := knownTo(by, "", r.Change.Operations, by.Actor.ID == r.Change.Actor.ID)
-	reason = secret.ScrubNote(reason, r.Sensitive.Among(workload.Workload{}, known, nil))
-	r, err = s.store.DecideRollout(ctx, id, change.Decision{Action: action, By: by.Actor, Reason: reason, At: time.Now()})
+	r, err = s.store.DecideRollout(ctx, id, newDecision(action, by.Actor, reason, r.Sensitive.Among(workload.Workload{}, known, nil)))
+	by.TellRollout(&r)
 	if s.wake(); errors.Is(err, change.ErrWrongState) {
 		return r, &Error{Kind: Conflict, Code: "wrong_rollout_state", Detail: fmt.Sprintf("the rollout is %s, so there is nothing to %s", strings.ReplaceAll(string(r.State), "_", " "), action)}
 	}
@@ -114,30 +125,4 @@ func (s *Service) RolloutActions(ctx context.Context, by *access.Caller, r rollo
 		}
 	}
 	return actions, nil
-}
-
-// WithDiff gives a change that awaits approval the diff that its approvers will
-// all see, if it has none yet and the platform answers.
-func (s *Service) WithDiff(ctx context.Context, c change.Change) change.Change {
-	if shown, err := s.fixDiff(ctx, c); err == nil {
-		return shown
-	}
-	return c
-}
-
-func (s *Service) fixDiff(ctx context.Context, c change.Change) (change.Change, error) {
-	if c.State != change.AwaitingApproval || c.Approval.Shown != nil {
-		return c, nil
-	}
-	readCtx, cancel := context.WithTimeout(ctx, earlyReadTimeout)
-	defer cancel()
-	live, err := s.platforms.Read(readCtx, c.Target.Ref)
-	if err != nil {
-		return c, fromPlatform(err, nil)
-	}
-	result, refusal := workload.Apply(live.State().Workload, workload.Unconditional(c.Operations))
-	if refusal != nil {
-		return c, refused(*refusal)
-	}
-	return s.store.FixDiff(ctx, c.ID, result.Steps)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/rollout"
@@ -24,40 +25,41 @@ const (
 	readSingly = 20
 )
 
-// A fleet is the targets of a rollout, in order.
-type fleet struct {
-	targets []change.Target
-	// listed holds, by key, what a selector's lists showed.
-	listed map[string]platform.Snapshot
-}
-
-// list returns, by key, the workloads of the areas that are wanted. One call covers many, where reading each would use up the budget.
-func (s *Service) list(ctx context.Context, wanted func(p remote.Description, keyPrefix string) bool) (map[string]platform.Snapshot, error) {
+// list visits, a page at a time, the workloads of the areas that are wanted. One call covers many, where reading each would use up the budget.
+func (s *Service) list(ctx context.Context, wanted func(p remote.Description, keyPrefix string) bool, visit func([]platform.Snapshot) error) error {
 	ctx, cancel := context.WithTimeout(platform.WithReservation(ctx, &platform.Reservation{Priority: platform.Listing}), listTimeout)
 	defer cancel()
-	listed := map[string]platform.Snapshot{}
+	explain := func(keyPrefix string, err error) error {
+		if _, refused := errors.AsType[*remote.Error](err); !refused {
+			return err
+		}
+		failure := fromPlatform(err, nil)
+		failure.Detail = fmt.Sprintf("%s cannot be listed, so narrow the rollout or try again: %s", keyPrefix, failure.Detail)
+		return failure
+	}
 	for _, p := range s.platforms.Platforms {
 		d := p.Describe()
 		if !wanted(d, d.KeyPrefix) {
 			continue
 		}
-		for _, area := range p.Discover(ctx) {
-			if area.Err != nil && wanted(d, area.KeyPrefix) {
-				failure := fromPlatform(area.Err, nil)
-				failure.Detail = fmt.Sprintf("%s cannot be listed, so narrow the rollout or try again: %s", area.KeyPrefix, failure.Detail)
-				return nil, failure
-			}
-			for _, live := range area.Listed {
-				listed[live.State().Target.Key] = live
+		areas, err := p.Areas(ctx)
+		if err != nil {
+			return explain(d.KeyPrefix, err)
+		}
+		for _, area := range areas {
+			if !wanted(d, area.KeyPrefix) {
+				continue
+			} else if err := area.List(ctx, func(page platform.Page) error { return visit(page.Listed) }); err != nil {
+				return explain(area.KeyPrefix, err)
 			}
 		}
 	}
-	return listed, nil
+	return nil
 }
 
-func (s *Service) gather(ctx context.Context, by *access.Caller, req RolloutRequest) (f fleet, err error) {
+func (s *Service) gather(ctx context.Context, by *access.Caller, req RolloutRequest) (targets []change.Target, err error) {
 	if (len(req.Targets) == 0) == (req.Selector == nil) {
-		return f, InvalidFields("invalid_request", FieldError{Pointer: "/targets", Detail: `give one of "targets" and "selector"`})
+		return nil, InvalidFields("invalid_request", FieldError{Pointer: "/targets", Detail: `give one of "targets" and "selector"`})
 	} else if req.Selector != nil {
 		return s.selected(ctx, by, *req.Selector)
 	}
@@ -65,106 +67,140 @@ func (s *Service) gather(ctx context.Context, by *access.Caller, req RolloutRequ
 	for i, text := range req.Targets {
 		t, err := s.writable(ctx, by, text)
 		if e, ok := errors.AsType[*Error](err); ok {
-			return f, InvalidFields(e.Code, FieldError{Pointer: fmt.Sprint("/targets/", i), Detail: e.Detail})
+			return nil, InvalidFields(e.Code, FieldError{Pointer: fmt.Sprint("/targets/", i), Detail: e.Detail})
 		} else if err != nil {
-			return f, err
+			return nil, err
 		}
 		if !seen[t.ID] {
-			seen[t.ID], f.targets = true, append(f.targets, t)
+			seen[t.ID], targets = true, append(targets, t)
 		}
 	}
-	return f, nil
+	return targets, nil
 }
 
-func (s *Service) selected(ctx context.Context, by *access.Caller, selector rollout.Selector) (f fleet, err error) {
+func (s *Service) selected(ctx context.Context, by *access.Caller, selector rollout.Selector) (targets []change.Target, err error) {
 	invalid := func(code, format string, args ...any) error {
 		return InvalidFields(code, FieldError{Pointer: "/selector", Detail: fmt.Sprintf(format, args...)})
 	}
 	var pattern access.TargetPattern
 	switch {
 	case selector.Pattern == "" && len(selector.Tags)+len(selector.Labels) == 0 && selector.HasVariable == "":
-		return f, invalid("invalid_request", `it has no condition; for every target, give the pattern "**"`)
+		return nil, invalid("invalid_request", `it has no condition; for every target, give the pattern "**"`)
 	case len(selector.Tags) > 0 && len(selector.Labels) > 0:
-		return f, invalid("invalid_request", "a platform has tags or labels, so no target has both")
+		return nil, invalid("invalid_request", "a platform has tags or labels, so no target has both")
 	case pattern.UnmarshalText([]byte(cmp.Or(selector.Pattern, "**"))) != nil:
-		return f, invalid("invalid_request", "the pattern is too long")
+		return nil, invalid("invalid_request", "the pattern is too long")
 	}
-	if f.listed, err = s.list(ctx, selector.Reaches); err != nil {
-		return f, err
-	}
-	for _, live := range f.listed {
-		state := live.State()
-		t := state.Target
-		if state.Workload = by.Visible(t.Ref, state.Workload); by.Is(access.Viewer, t.Ref) && (pattern.Match(t.Ref) || pattern.Match(t.Name)) && selector.Describes(state) {
-			f.targets = append(f.targets, change.NewTarget(t))
-		}
-	}
-	if len(f.targets) == 0 {
-		return f, invalid("no_targets", "it selects no target")
-	} else if len(f.targets) > rollout.MaxTargets {
-		return f, invalid("too_many_targets", "it selects %d targets and the limit is %d; narrow it", len(f.targets), rollout.MaxTargets)
-	}
-	slices.SortFunc(f.targets, func(a, b change.Target) int { return cmp.Compare(a.Key, b.Key) })
-	return f, nil
-}
-
-// A TargetPlan is what a rollout would do to one target.
-type TargetPlan struct {
-	Plan
-	Wave int
-	// Problem is what its change would meet.
-	Problem *change.Failure
-}
-
-// planMembers works out each member's change on the fleet as it is now. Unlike the plan of one change, it asks for no dry run.
-func (s *Service) planMembers(ctx context.Context, d *draft, request func(rollout.Member) change.Request) (plan RolloutPlan, err error) {
-	if d.listed == nil && len(d.members) > readSingly {
-		d.listed, err = s.list(ctx, func(_ remote.Description, prefix string) bool {
-			return slices.ContainsFunc(d.members, func(m rollout.Member) bool { return strings.HasPrefix(m.Target.Key, prefix) })
-		})
-		if err != nil {
-			return plan, err
-		}
-	}
-	plan = RolloutPlan{Approvals: d.Approval.Required, Targets: make([]TargetPlan, len(d.members))}
-	for _, wave := range d.Waves {
-		plan.Waves = append(plan.Waves, wave.Size)
-	}
-	lives, states := make([]platform.Snapshot, len(d.members)), make([]remote.State, len(d.members))
-	for i, m := range d.members {
-		plan.Targets[i] = TargetPlan{Plan: Plan{Target: m.Target}, Wave: m.Wave}
-		if lives[i], plan.Targets[i].Problem = s.readMember(ctx, d.fleet, m.Target); lives[i] != nil {
-			states[i] = lives[i].State()
-		}
-	}
-	stored, err := s.store.TargetsByID(ctx, d.targetIDs()) // after the reads, so that the sensitive names cover them
-	owners, ownersErr := s.store.TerraformOwners(ctx, states...)
-	if err = cmp.Or(err, ownersErr); err != nil {
-		return plan, err
-	}
-	for i, m := range d.members {
-		if t, refusal := m.Target, (*workload.Refusal)(nil); lives[i] != nil {
-			t.Sensitive, t.Notes = stored[t.ID].Sensitive, stored[t.ID].Notes
-			if plan.Targets[i].Plan, refusal = s.newPlan(t, lives[i], owners[i], request(m)); refusal != nil {
-				plan.Targets[i].Problem = &change.Failure{Code: refusal.Code, Detail: refusal.Detail}
+	err = s.list(ctx, selector.Reaches, func(page []platform.Snapshot) error {
+		for _, live := range page {
+			state := live.State()
+			t := state.Target
+			if state.Workload = by.Visible(t.Ref, state.Workload); by.Is(access.Viewer, t.Ref) && (pattern.Match(t.Ref) || pattern.Match(t.Name)) && selector.Describes(state) {
+				targets = append(targets, change.NewTarget(t))
 			}
 		}
+		return nil
+	})
+	slices.SortFunc(targets, func(a, b change.Target) int { return cmp.Compare(a.Key, b.Key) })
+	if targets = slices.CompactFunc(targets, func(a, b change.Target) bool { return a.Key == b.Key }); err != nil { // scopes can overlap
+		return nil, err
+	} else if len(targets) == 0 {
+		return nil, invalid("no_targets", "it selects no target")
+	} else if len(targets) > rollout.MaxTargets {
+		return nil, invalid("too_many_targets", "it selects %d targets and the limit is %d; narrow it", len(targets), rollout.MaxTargets)
 	}
-	return plan, nil
+	return targets, nil
 }
 
-func (s *Service) readMember(ctx context.Context, f fleet, t change.Target) (platform.Snapshot, *change.Failure) {
-	if live := f.listed[t.Key]; live != nil {
-		return live, nil
-	} else if f.listed != nil {
-		return nil, &change.Failure{Code: remote.CodeNotFound, Detail: "its platform does not list it"}
+// A memberRead is a member of a rollout as it is now, with what it is asked. It has a read or a problem.
+type memberRead struct {
+	rollout.Member
+	operations []workload.Operation
+	read       liveTarget
+	problem    *Error
+}
+
+// readMembers reads each member once, and visits them a few at a time and in any order.
+func (s *Service) readMembers(ctx context.Context, req rollout.Request, members []rollout.Member, visit func([]memberRead) error) error {
+	unread := map[string]rollout.Member{}
+	for _, m := range members {
+		unread[m.Target.Key] = m
 	}
+	complete := func(reads []memberRead) error {
+		for page := range slices.Chunk(reads, readSingly) {
+			release := memory.Mark(ctx)
+			err := s.completeReads(ctx, req, page)
+			if err == nil {
+				err = visit(page)
+			}
+			if release(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if len(members) <= readSingly {
+		for _, m := range members {
+			if err := s.readMember(ctx, m, complete); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	err := s.list(ctx, func(_ remote.Description, prefix string) bool {
+		return slices.ContainsFunc(members, func(m rollout.Member) bool { return strings.HasPrefix(m.Target.Key, prefix) })
+	}, func(page []platform.Snapshot) error {
+		var reads []memberRead
+		for _, live := range page {
+			if m, ok := unread[live.State().Target.Key]; ok {
+				reads = append(reads, memberRead{Member: m, read: liveTarget{live: live}})
+				delete(unread, m.Target.Key)
+			}
+		}
+		return complete(reads)
+	})
+	if err != nil {
+		return err
+	}
+	var missing []memberRead
+	for _, m := range unread {
+		missing = append(missing, memberRead{Member: m, problem: &Error{Kind: NotFound, Code: remote.CodeNotFound, Detail: "its platform does not list it"}})
+	}
+	return complete(missing)
+}
+
+func (s *Service) readMember(ctx context.Context, m rollout.Member, visit func([]memberRead) error) error {
+	defer memory.Mark(ctx)()
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	live, err := s.platforms.Read(ctx, t.Ref)
+	live, err := s.platforms.Read(ctx, m.Target.Ref)
 	if err != nil {
-		failure := fromPlatform(err, nil)
-		return nil, &change.Failure{Code: failure.Code, Detail: failure.Detail}
+		return visit([]memberRead{{Member: m, problem: fromPlatform(err, nil)}})
 	}
-	return live, nil
+	return visit([]memberRead{{Member: m, read: liveTarget{live: live}}})
+}
+
+// completeReads adds what is stored. It comes after the reads, so that the sensitive names cover them.
+func (s *Service) completeReads(ctx context.Context, req rollout.Request, page []memberRead) error {
+	ids, reverts, states := make([]string, len(page)), []string(nil), make([]remote.State, len(page))
+	for i, m := range page {
+		if ids[i] = m.Target.ID; m.problem == nil {
+			states[i] = m.read.live.State()
+		}
+		if m.Reverts != "" {
+			reverts = append(reverts, m.Reverts)
+		}
+	}
+	stored, err := s.store.TargetsByID(ctx, ids)
+	owners, ownersErr := s.store.TerraformOwners(ctx, states...)
+	undone, undoneErr := s.store.ChangesByID(ctx, reverts)
+	if err = cmp.Or(err, ownersErr, undoneErr); err != nil {
+		return err
+	}
+	for i, m := range page {
+		t := m.Target
+		t.Sensitive, t.Notes = stored[t.ID].Sensitive, stored[t.ID].Notes
+		page[i].read.Target, page[i].read.terraform, page[i].operations = t, owners[i], req.Operations(undone[m.Reverts])
+	}
+	return nil
 }

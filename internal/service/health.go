@@ -3,13 +3,11 @@ package service
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/secret"
-	"github.com/amend/amend/internal/workload"
 )
 
 // A HealthState is a target's health in a word.
@@ -50,13 +48,12 @@ func (s *Service) Health(ctx context.Context, by *access.Caller, target string) 
 	} else if live.State().Failed {
 		health.Detail += ". The last write failed, so the settings that it lists may not be running"
 	}
-	return state, secret.Scrub(health.Detail, t.Sensitive.Among(live.State().Workload, nil, nil)), nil
+	return state, by.Told(t.Ref, "", secret.Scrub(health.Detail, t.Sensitive.Among(live.State().Workload, nil, nil))), nil
 }
 
-// Evidence returns the workload's own words about a change that has failed, to a caller who may read logs.
+// Evidence returns the workload's own words about a change that has failed, to a caller who may read all of its logs.
 func (s *Service) Evidence(ctx context.Context, by *access.Caller, c *change.Change) ([]remote.Evidence, error) {
-	withheld := func(op workload.Operation) bool { return !by.Has(access.Logs, c.Target.Ref, op.Key) }
-	if c.State != change.Failed && c.State != change.RolledBack || slices.ContainsFunc(c.Operations, withheld) {
+	if c.State != change.Failed && c.State != change.RolledBack || !by.Has(access.Logs, c.Target.Ref, access.WholeTarget) {
 		return nil, nil
 	}
 	return s.store.Evidence(ctx, c.ID)

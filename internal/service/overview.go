@@ -22,6 +22,8 @@ func (s *Service) Summaries(ctx context.Context, by *access.Caller, query store.
 	for i, g := range summaries {
 		if g.LastChange != nil && !by.Sees(g.LastChange) {
 			summaries[i].LastChange = nil
+		} else if g.LastChange != nil {
+			by.Tell(g.LastChange)
 		}
 		if !by.IsWhole(access.Viewer, g.Ref) {
 			summaries[i].DriftedAt = time.Time{}

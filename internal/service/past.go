@@ -33,6 +33,7 @@ func (s *Service) ReadAt(ctx context.Context, by *access.Caller, target string, 
 	if errors.Is(err, store.ErrNotFound) {
 		err = &Error{Kind: NotFound, Code: "not_seen_yet", Detail: "Amend had not seen this target by that time"}
 	}
+	by.TellTarget(&t)
 	return Reading{Target: t, State: remote.State{Workload: by.Visible(t.Ref, w)}, ETag: s.store.ETag(t.ID, w)}, err
 }
 
@@ -71,6 +72,8 @@ func (s *Service) BlameOf(ctx context.Context, by *access.Caller, reading Readin
 	for i, origin := range origins {
 		if c := origin.Change; c != nil && !by.Sees(c) { // it also names what the caller may not see
 			origin.Change = &change.Change{Request: change.Request{Actor: c.Actor}}
+		} else if c != nil {
+			by.Tell(c)
 		}
 		blamed[i] = Blamed{Key: keys[i], Setting: *edits[i].After, Origin: origin}
 	}
@@ -140,9 +143,8 @@ func (s *Service) Timeline(ctx context.Context, by *access.Caller, id string) ([
 	}
 	entries, err := s.store.Timeline(ctx, c)
 	for i := range entries {
-		if entries[i].ChangeIDs = nil; !by.Has(access.Reveal, c.Target.Ref, wholeTarget) {
-			entries[i].HideGuesses()
-		}
+		entries[i].ChangeIDs = nil
+		entries[i].Event = by.TellEvent(entries[i].Event)
 	}
 	return entries, err
 }

@@ -26,12 +26,32 @@ type Plan struct {
 	remote.Plan
 }
 
+// A liveTarget is one read of a target, with what is stored about it.
+type liveTarget struct {
+	change.Target
+	live platform.Snapshot
+	// terraform is the resource that is declared to own it, or nil.
+	terraform *owner.Resource
+}
+
+func (s *Service) readWithOwner(ctx context.Context, t change.Target) (read liveTarget, err error) {
+	if read.Target, read.live, err = s.read(ctx, t); err != nil {
+		return read, err
+	}
+	owners, err := s.store.TerraformOwners(ctx, read.live.State())
+	if err == nil {
+		read.terraform = owners[0]
+	}
+	return read, err
+}
+
 // newPlan works operations out on one read of a target.
-func (s *Service) newPlan(t change.Target, live platform.Snapshot, terraform *owner.Resource, req change.Request) (Plan, *workload.Refusal) {
+func (s *Service) newPlan(read liveTarget, req change.Request) (Plan, *workload.Refusal) {
+	t := read.Target
 	t.Sensitive = t.Sensitive.With(req.Operations)
-	input := s.store.ReviewInput(t, terraform)
+	input := s.store.ReviewInput(t, read.terraform)
 	input.DeactivateReplaced = s.keeper.Rules().DeactivatesReplaced(t.Ref)
-	plan, refusal := remote.NewPlan(live, live.State().Workload, req.Operations, input, t.Shows)
+	plan, refusal := remote.NewPlan(read.live, read.live.State().Workload, req.Operations, input, t.Shows)
 	if refusal != nil {
 		plan = remote.Plan{}
 	}
@@ -43,7 +63,7 @@ func (s *Service) newPlan(t change.Target, live platform.Snapshot, terraform *ow
 func (s *Service) Plan(ctx context.Context, by *access.Caller, req Request) (plan Plan, _ error) {
 	sub, err := s.check(ctx, by, req)
 	if err == nil {
-		err = s.authorise(ctx, by, &sub)
+		err = s.authorise(ctx, by.As(sub.Request.Actor), &sub)
 	}
 	if err != nil {
 		return Plan{}, err
@@ -54,6 +74,12 @@ func (s *Service) Plan(ctx context.Context, by *access.Caller, req Request) (pla
 			break
 		}
 	}
+	if e, ok := errors.AsType[*Error](err); ok {
+		if told := by.Told(sub.Target.Ref, e.Code, e.Detail); told != e.Detail {
+			err = &Error{Kind: e.Kind, Code: e.Code, Detail: told, RetryAfter: e.RetryAfter}
+		}
+	}
+	plan.Warnings = by.TellWarnings(sub.Target.Ref, plan.Warnings)
 	if n := sub.Approval.Required; n > 0 {
 		plan.Warnings = append(plan.Warnings, workload.Warning{Code: "approval_required", Detail: fmt.Sprintf("the change would wait for approval by %d other than its author", n)})
 	}
@@ -61,23 +87,19 @@ func (s *Service) Plan(ctx context.Context, by *access.Caller, req Request) (pla
 }
 
 func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, error) {
-	target, live, err := s.read(ctx, sub.Target)
+	read, err := s.readWithOwner(ctx, sub.Target)
 	if err != nil {
 		return Plan{}, atTargetField(err)
 	}
-	w, req := live.State().Workload, sub.Request
+	target, w, req := read.Target, read.live.State().Workload, sub.Request
 	if len(req.IfMatch) > 0 && !slices.Contains(req.IfMatch, s.store.ETag(target.ID, w)) {
 		return Plan{}, errStale
 	}
-	owners, err := s.store.TerraformOwners(ctx, live.State())
-	if err != nil {
-		return Plan{}, err
-	}
-	plan, refusal := s.newPlan(target, live, owners[0], req)
+	plan, refusal := s.newPlan(read, req)
 	if refusal != nil {
 		return Plan{}, refused(*refusal)
 	}
-	if runner, ok := live.(platform.DryRunner); ok {
+	if runner, ok := read.live.(platform.DryRunner); ok {
 		if err := dryRun(ctx, runner, &plan, plan.Target.Sensitive.Among(w, req.Operations, nil)); err != nil {
 			return Plan{}, err
 		}

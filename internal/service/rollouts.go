@@ -25,6 +25,7 @@ func (s *Service) Rollout(ctx context.Context, by *access.Caller, id string) (ro
 	} else if !sees {
 		return rollout.Rollout{}, s.Refuse(ctx, by, nil, absent)
 	}
+	by.TellRollout(&r)
 	return r, nil
 }
 
@@ -38,6 +39,7 @@ func (s *Service) Rollouts(ctx context.Context, by *access.Caller, state change.
 		if sees, err := s.holds(ctx, by, access.Viewer, r); err != nil {
 			return nil, "", err
 		} else if sees {
+			by.TellRollout(&r)
 			page = append(page, r)
 		}
 	}
@@ -49,7 +51,11 @@ func (s *Service) RolloutTargets(ctx context.Context, by *access.Caller, id stri
 	if _, err := s.Rollout(ctx, by, id); err != nil {
 		return nil, err
 	}
-	return s.store.RolloutTargets(ctx, id, query)
+	members, err := s.store.RolloutTargets(ctx, id, query)
+	for i, m := range members {
+		members[i].Error = by.TellFailure(m.Target.Ref, m.Error)
+	}
+	return members, err
 }
 
 // holds reports whether the caller has a role on all that a rollout does, or only on what needed approval.

@@ -63,6 +63,7 @@ func (s *Service) Get(ctx context.Context, by *access.Caller, id string) (change
 	case err == nil && !by.Sees(&c):
 		return change.Change{}, s.Refuse(ctx, by, &c.Target, absent)
 	}
+	by.Tell(&c)
 	return c, err
 }
 
@@ -113,6 +114,9 @@ func (s *Service) List(ctx context.Context, by *access.Caller, search Search) (p
 			break
 		}
 	}
+	for _, c := range page {
+		by.Tell(c)
+	}
 	return page, query.BeforeID, nil
 }
 
@@ -129,9 +133,7 @@ func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, li
 				if len(page) == int(limit) {
 					return page, after, true, nil
 				}
-				if entry.Target != nil && !by.Has(access.Reveal, entry.Target.Ref, wholeTarget) {
-					entry.HideGuesses()
-				}
+				entry.Event = by.TellEvent(entry.Event)
 				page = append(page, entry)
 			}
 			after = entry.Position

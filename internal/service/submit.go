@@ -61,7 +61,7 @@ func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (c
 		req.source = []byte(req.RestoreTo.UTC().String())
 		asked := store.Submission{Target: t, IdempotencyKey: req.IdempotencyKey, Source: req.source, Request: change.Request{Actor: by.Actor, Reason: secret.ScrubNote(req.Reason, nil)}}
 		if id, _ := s.store.Earlier(ctx, s.store.ChangeRepeat(asked)); id != "" { // any error is met again below
-			return s.store.Change(ctx, id)
+			return s.Get(ctx, by, id)
 		}
 	}
 	sub, err := s.check(ctx, by, req)
@@ -73,8 +73,10 @@ func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (c
 	}
 	// A repeat may find its own first try in the way, or a freeze that began since.
 	mayBeRefused := len(req.IfMatch) > 0 || len(s.keeper.Rules().Policies) > 0
+	by = by.As(sub.Request.Actor)
 	c, err := once(ctx, s, func() store.Repeat { return s.store.ChangeRepeat(sub) }, mayBeRefused && by.Is(access.Editor, sub.Target.Ref), s.store.Change,
 		func() (change.Change, error) { return s.accept(ctx, by, sub, req.Narrow) })
+	by.Tell(&c)
 	return c, queueError(err, sub.Target)
 }
 
@@ -168,10 +170,12 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 	if len(refusals) > 0 {
 		return store.Submission{}, refused(refusals...)
 	}
-	reason, err := s.withoutSecrets(ctx, target, req.Reason, knownTo(by, target.Ref, req.Operations, req.Reapplies == ""))
-	return store.Submission{Target: target, IdempotencyKey: req.IdempotencyKey, Callback: req.Callback, Source: req.source, Request: change.Request{
-		Actor: by.Actor, Override: req.Override, Urgent: req.Urgent, Labels: req.Labels, Reapplies: req.Reapplies, Reverts: req.Reverts, Reason: reason, Operations: req.Operations,
-		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}, err
+	sub := store.Submission{Target: target, IdempotencyKey: s.storedKey(req.IdempotencyKey, req.Operations), Callback: req.Callback, Source: req.source, Request: change.Request{
+		Actor: by.Actor, Override: req.Override, Urgent: req.Urgent, Labels: req.Labels, Reapplies: req.Reapplies, Reverts: req.Reverts, Reason: req.Reason, Operations: req.Operations,
+		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}
+	secrets, err := s.secretsIn(ctx, target, knownTo(by, target.Ref, req.Operations, req.Reapplies == ""), notesOf(sub.Request)...)
+	scrubNotes(&sub.Request, secrets)
+	return sub, err
 }
 
 // atTargetField makes an error about a target point at the body's field.
@@ -180,38 +184,4 @@ func atTargetField(err error) error {
 		return InvalidFields(e.Code, FieldError{Pointer: "/target", Detail: e.Detail})
 	}
 	return err
-}
-
-// knownTo returns the operations whose values the caller sent or may reveal. Only
-// those can be masked in its text: masking any other would confirm a guess at it.
-func knownTo(by *access.Caller, ref string, ops []workload.Operation, sent bool) []workload.Operation {
-	return slices.DeleteFunc(slices.Clone(ops), func(op workload.Operation) bool { return (!sent || op.Undoes) && !by.Has(access.Reveal, ref, op.Key) })
-}
-
-// withoutSecrets masks the change's own secrets in its reason, as when a
-// pipeline quotes its command line.
-func (s *Service) withoutSecrets(ctx context.Context, t change.Target, reason string, ops []workload.Operation) (string, error) {
-	if reason == "" {
-		return "", nil
-	}
-	var quoted []*workload.Setting
-	for _, op := range ops {
-		for _, setting := range []*workload.Setting{op.Set, cmp.Or(op.Expect, &workload.Expect{}).Setting} {
-			if secret.ScrubNote(reason, secret.SensitiveNames{secret.Mark(op.Key.Kind, op.Key.Name)}.Texts(setting)) != reason {
-				quoted = append(quoted, setting)
-			}
-		}
-	}
-	var secrets []string
-	if len(quoted) > 0 { // only then is it worth fetching the target's marks
-		stored, err := s.store.Target(ctx, t.ID)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
-			return "", err
-		}
-		marks := stored.Sensitive.With(ops)
-		for _, setting := range quoted {
-			secrets = append(secrets, marks.Texts(setting)...)
-		}
-	}
-	return secret.ScrubNote(reason, secrets), nil
 }

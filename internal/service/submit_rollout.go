@@ -32,16 +32,8 @@ type RolloutRequest struct {
 	MaxFailures *rollout.Size  `json:"MaxFailures"`
 }
 
-// A RolloutPlan is what a rollout would do.
-type RolloutPlan struct {
-	Waves     []int
-	Approvals int
-	Targets   []TargetPlan
-}
-
 // A draft is a rollout that has been checked and authorised.
 type draft struct {
-	fleet
 	rollout.Rollout
 	members []rollout.Member
 	// undone has, in a revert, the changes to undo.
@@ -68,7 +60,7 @@ func (s *Service) SubmitRollout(ctx context.Context, by *access.Caller, req Roll
 		return rollout.Rollout{}, err
 	}
 	// A repeat is looked for first, since its own first try may have changed what a selector finds.
-	repeat := s.store.RolloutRepeat(by.Actor, req.IdempotencyKey, asked)
+	repeat := s.store.RolloutRepeat(by.Actor, s.storedKey(req.IdempotencyKey, req.Operations), asked)
 	r, err := once(ctx, s, func() store.Repeat { return repeat }, true, s.store.Rollout, func() (rollout.Rollout, error) {
 		d, err := s.draft(ctx, by, req)
 		if err != nil {
@@ -77,39 +69,17 @@ func (s *Service) SubmitRollout(ctx context.Context, by *access.Caller, req Roll
 		r, err := s.store.AcceptRollout(ctx, d.Rollout, d.members, repeat)
 		if err == nil {
 			s.log.InfoContext(ctx, change.EventRolloutAccepted, "rollout", r.ID, "targets", len(d.members), "actor", by.Actor.ID)
+			s.wake()
+		}
+		if err == nil && r.State == change.AwaitingApproval {
+			if previewed, err := s.previewRollout(ctx, r); err == nil { // otherwise the first read of its plan does it
+				r = previewed
+			}
 		}
 		return r, err
 	})
+	by.TellRollout(&r)
 	return r, queueError(err, change.Target{})
-}
-
-// PlanRollout shows what SubmitRollout would do.
-func (s *Service) PlanRollout(ctx context.Context, by *access.Caller, req RolloutRequest) (RolloutPlan, error) {
-	d, err := s.draft(ctx, by, req)
-	if err != nil {
-		return RolloutPlan{}, err
-	}
-	return s.planMembers(ctx, d, d.request)
-}
-
-// PlanRemainder shows what a rollout would now do to the targets that it has not reached.
-func (s *Service) PlanRemainder(ctx context.Context, by *access.Caller, id string) (plan RolloutPlan, err error) {
-	r, err := s.Rollout(ctx, by, id)
-	if err != nil {
-		return plan, err
-	} else if r.Done() {
-		return plan, &Error{Kind: Conflict, Code: "rollout_done", Detail: fmt.Sprintf("the rollout has ended %s, and will do nothing more", r.State)}
-	}
-	d := draft{Rollout: r}
-	if d.members, err = s.store.RolloutTargets(ctx, id, store.RolloutTargetQuery{States: []string{string(rollout.Pending)}}); err == nil {
-		d.undone, err = s.changesOf(ctx, d.members, func(p rollout.Member) string { return p.Reverts })
-	}
-	if err != nil {
-		return plan, err
-	}
-	return s.planMembers(ctx, &d, func(m rollout.Member) change.Request { // what is expected would test a guess for whoever may only look
-		return change.Request{Operations: workload.Unconditional(d.request(m).Operations)}
-	})
 }
 
 func (s *Service) draft(ctx context.Context, by *access.Caller, req RolloutRequest) (_ *draft, err error) {
@@ -118,7 +88,7 @@ func (s *Service) draft(ctx context.Context, by *access.Caller, req RolloutReque
 	}
 	d := &draft{}
 	d.Request = rollout.Request{Selector: req.Selector, RevertsRollout: req.Reverts, Force: req.Force, Change: change.Request{
-		Actor: by.Actor, Operations: req.Operations, Gate: req.Gate, Labels: req.Labels, Override: req.Override, MayBlockOwner: req.MayBlockOwner}}
+		Actor: by.Actor, Reason: req.Reason, Operations: req.Operations, Gate: req.Gate, Labels: req.Labels, Override: req.Override, MayBlockOwner: req.MayBlockOwner}}
 	// A revert hurries, and one conflict should not leave the rest as they are.
 	waves, maxFailures := []rollout.Size{{Percent: 100}}, rollout.Size{Percent: 100}
 	if req.Reverts != "" {
@@ -135,7 +105,7 @@ func (s *Service) draft(ctx context.Context, by *access.Caller, req RolloutReque
 	if req.MaxFailures != nil {
 		maxFailures = *req.MaxFailures
 	}
-	err = s.authoriseEach(ctx, by, d, req.Reason)
+	err = s.authoriseEach(ctx, by, d)
 	d.MaxFailures = maxFailures.AtMost(len(d.members))
 	d.Unwatched = !slices.ContainsFunc(d.members, func(m rollout.Member) bool {
 		return !slices.Contains(s.Describe(m.Target).Unwatched, m.Target.Kind)
@@ -144,15 +114,16 @@ func (s *Service) draft(ctx context.Context, by *access.Caller, req RolloutReque
 	return d, err
 }
 
-func (s *Service) draftChange(ctx context.Context, by *access.Caller, req RolloutRequest, d *draft) (err error) {
+func (s *Service) draftChange(ctx context.Context, by *access.Caller, req RolloutRequest, d *draft) error {
 	if refusals := workload.Validate(req.Operations); len(refusals) > 0 {
 		return refused(refusals...)
 	}
-	if d.fleet, err = s.gather(ctx, by, req); err != nil {
+	targets, err := s.gather(ctx, by, req)
+	if err != nil {
 		return err
 	}
 	checked := map[string]bool{}
-	for _, t := range d.targets {
+	for _, t := range targets {
 		if d.members = append(d.members, rollout.Member{Target: t}); checked[t.Platform] {
 			continue
 		}
@@ -214,8 +185,8 @@ func (s *Service) changesOf(ctx context.Context, members []rollout.Member, id fu
 }
 
 // authoriseEach holds every target's change to the grants and policies. The rollout needs as many approvals as any of them.
-func (s *Service) authoriseEach(ctx context.Context, by *access.Caller, d *draft, reason string) error {
-	// A rollout's targets differ in what they mask, so its reason keeps no value that any of them could.
+func (s *Service) authoriseEach(ctx context.Context, by *access.Caller, d *draft) error {
+	// A rollout's targets differ in what they mask, so its notes keep no value that any of them could.
 	known, err := s.store.TargetsByID(ctx, d.targetIDs())
 	if err != nil {
 		return err
@@ -230,7 +201,8 @@ func (s *Service) authoriseEach(ctx context.Context, by *access.Caller, d *draft
 		known := slices.Concat(knownTo(by, c.Target.Ref, c.Operations, by.Actor.ID == c.Actor.ID), knownTo(by, c.Target.Ref, c.Inverse(true), false))
 		secrets = append(secrets, marks.Among(workload.Workload{}, known, nil)...)
 	}
-	d.Change.Reason = secret.ScrubNote(reason, slices.Compact(slices.Sorted(slices.Values(secrets))))
+	scrubNotes(&d.Change, slices.Compact(slices.Sorted(slices.Values(secrets))))
+	by = by.As(d.Change.Actor)
 
 	for i, m := range d.members {
 		sub := store.Submission{Target: m.Target, Request: d.request(m)}

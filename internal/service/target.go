@@ -111,6 +111,7 @@ func (s *Service) Targets(ctx context.Context, by *access.Caller, query store.Ta
 				if len(page) == limit {
 					return page, true, nil
 				}
+				by.TellTarget(&t)
 				page = append(page, t)
 			}
 		}
@@ -137,6 +138,7 @@ func (s *Service) Read(ctx context.Context, by *access.Caller, target string) (R
 	state := live.State()
 	owners, err := s.store.TerraformOwners(ctx, state)
 	state.Workload, state.Owner = by.Visible(t.Ref, state.Workload), state.Owner.Under(owners[0])
+	by.TellTarget(&t)
 	return Reading{Target: t, State: state, ETag: s.store.ETag(t.ID, live.State().Workload)}, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/rollout"
@@ -73,9 +74,9 @@ func (s *Service) Run(ctx context.Context) {
 	})
 }
 
-// Wait returns c once it is done, or as it is when the time is up. It cannot
+// wait returns c once it is done, or as it is when the time is up. It cannot
 // fail: c is committed, and the caller must learn its id whatever happens next.
-func (s *Service) Wait(ctx context.Context, c change.Change, limit time.Duration) change.Change {
+func (s *Service) wait(ctx context.Context, c change.Change, limit time.Duration) change.Change {
 	if limit <= 0 || c.State.Done() {
 		return c
 	}
@@ -112,8 +113,8 @@ func (s *Service) Sleep(ctx context.Context, length time.Duration) bool {
 	return false
 }
 
-// WaitForRollout returns r once it is done, or as it is when the time is up. Like Wait, it cannot fail.
-func (s *Service) WaitForRollout(ctx context.Context, r rollout.Rollout, limit time.Duration) rollout.Rollout {
+// WaitForRollout returns r once it is done, or as it is when the time is up. Like Await, it cannot fail.
+func (s *Service) WaitForRollout(ctx context.Context, by *access.Caller, r rollout.Rollout, limit time.Duration) rollout.Rollout {
 	if limit <= 0 {
 		return r
 	}
@@ -125,5 +126,6 @@ func (s *Service) WaitForRollout(ctx context.Context, r rollout.Rollout, limit t
 	if s.logWait(ctx, errors.Join(err, readErr)); readErr != nil {
 		return r
 	}
+	by.TellRollout(&now)
 	return now
 }

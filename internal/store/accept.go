@@ -69,7 +69,7 @@ func (s *Store) prepare(sub Submission) (*arrival, error) {
 		a.State = change.AwaitingApproval
 	}
 	values := s.newSealer(a.Target.ID)
-	a.hash, a.size = s.ChangeRepeat(sub).digest, int32(len(sub.asked()))
+	a.hash = s.ChangeRepeat(sub).digest
 	var errs [4]error
 	a.request, errs[0] = values.seal(sub.Request)
 	a.approval, errs[1] = values.seal(a.Approval)
@@ -77,7 +77,7 @@ func (s *Store) prepare(sub Submission) (*arrival, error) {
 	if a.hasCallback {
 		values.values[a.ID], errs[3] = json.Marshal(sub.Callback)
 	}
-	a.values = values.encrypted()
+	a.values, a.size = values.encrypted(), int32(len(a.request)+values.size())
 	return a, errors.Join(errs[:]...)
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/store/db"
-	"github.com/amend/amend/internal/workload"
 )
 
 // DecideChange takes a decision on a change, and returns the change as it then is, even with change.ErrWrongState.
@@ -16,13 +15,13 @@ func (s *Store) DecideChange(ctx context.Context, id string, d change.Decision) 
 	return s.editChange(ctx, id, func(ctx context.Context, q *db.Queries, c *change.Change) error { return s.decide(ctx, q, c, d) })
 }
 
-// FixDiff keeps the diff that approvers will see, if the change awaits them and has none yet.
-func (s *Store) FixDiff(ctx context.Context, id string, steps []workload.Edit) (change.Change, error) {
+// KeepPreview keeps what approvers will see, if the change awaits them and has no preview yet.
+func (s *Store) KeepPreview(ctx context.Context, id string, preview change.Preview) (change.Change, error) {
 	return s.editChange(ctx, id, func(ctx context.Context, q *db.Queries, c *change.Change) error {
-		if c.State != change.AwaitingApproval || c.Approval.Shown != nil {
+		if c.State != change.AwaitingApproval || c.Approval.Exists() {
 			return nil
 		}
-		c.Approval.Shown = steps
+		c.Approval.Preview = preview
 		return s.saveApproval(ctx, q, c)
 	})
 }
@@ -54,7 +53,7 @@ func (s *Store) decide(ctx context.Context, q *db.Queries, c *change.Change, d c
 		}
 	case change.EventApproved:
 		if err = s.saveApproval(ctx, q, c); err == nil && c.State == change.Queued {
-			err = s.queueApproved(ctx, q, c)
+			err = queueApproved(ctx, q, c)
 		}
 	}
 	event := c.Event(eventType).By(d.By, d.Reason)
@@ -75,17 +74,13 @@ func (s *Store) saveApproval(ctx context.Context, q *db.Queries, c *change.Chang
 	return errors.Join(q.SaveApproval(ctx, c.ID, approval), values.save(ctx, q))
 }
 
-func (s *Store) queueApproved(ctx context.Context, q *db.Queries, c *change.Change) error {
-	request, err := s.newSealer(c.Target.ID).seal(c.Request) // its values are among those shown
-	if err != nil {
-		return err
-	}
+func queueApproved(ctx context.Context, q *db.Queries, c *change.Change) error {
 	if full, err := enqueue(ctx, q, db.EnqueueParams{}, c); err != nil {
 		return err
 	} else if full != nil {
 		return ErrQueueFull
 	}
-	return q.ReleaseChange(ctx, c.ID, c.Seq, request)
+	return q.ReleaseChange(ctx, c.ID, c.Seq)
 }
 
 // ExpireApprovals rejects changes that have waited too long.

@@ -54,3 +54,6 @@ func IsKeyTaken(err error) bool {
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && strings.HasSuffix(pgErr.ConstraintName, "_idempotency")
 }
+
+// HashOfKey stands for an idempotency key that is not to be stored.
+func (s *Store) HashOfKey(key string) string { return s.hashKey.Hash("idempotency key", []byte(key)) }

@@ -7,7 +7,7 @@ import (
 	"github.com/oklog/ulid/v2"
 )
 
-const changeIDPrefix, rolloutIDPrefix = "chg_", "rol_"
+const changeIDPrefix, RolloutIDPrefix = "chg_", "rol_"
 
 func newID(prefix string, id ulid.ULID) string { return prefix + strings.ToLower(id.String()) }
 

@@ -73,11 +73,18 @@ func (s *Store) stepRollout(ctx context.Context, q *db.Queries, r *rollout.Rollo
 		event.Error, event.Time = r.Error, *r.FinishedAt
 		err = errors.Join(insertEvents(ctx, q, event), q.DeleteValuesOf(ctx, r.ID))
 	}
-	progress, marshalErr := json.Marshal(r.Progress)
-	if err = errors.Join(err, marshalErr); err != nil {
+	if err != nil {
 		return false, err
 	}
-	return len(made) > 0, q.SaveRollout(ctx, db.SaveRolloutParams{ID: r.ID, State: string(r.State), Progress: progress, FinishedAt: r.FinishedAt})
+	return len(made) > 0, saveRollout(ctx, q, r)
+}
+
+func saveRollout(ctx context.Context, q *db.Queries, r *rollout.Rollout) error {
+	progress, err := json.Marshal(r.Progress)
+	if err != nil {
+		return err
+	}
+	return q.SaveRollout(ctx, db.SaveRolloutParams{ID: r.ID, State: string(r.State), Progress: progress, FinishedAt: r.FinishedAt})
 }
 
 // startMembers makes the changes that there is room for, and returns the members that have moved.
@@ -85,15 +92,18 @@ func (s *Store) startMembers(ctx context.Context, q *db.Queries, r *rollout.Roll
 	if step.Start == 0 {
 		return nil, nil
 	}
-	size := len(Submission{Request: r.Change}.asked())
 	rows, err := q.NextRolloutTargets(ctx, db.NextRolloutTargetsParams{RolloutID: r.ID, Wave: int32(r.Current() + 1), Lanes: r.Lanes,
-		Room: step.Room, RowLimit: int32(min(step.Start, maxIntake, 1+maxIntakeBytes/size))})
+		Room: step.Room, RowLimit: int32(min(step.Start, maxIntake))})
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
 	var group []*arrival
 	var positions []int
+	loaded := 0
 	for _, row := range rows {
+		if loaded > maxIntakeBytes { // the rest start at the next step
+			break
+		}
 		var undone *change.Change
 		if row.Reverts != "" {
 			if undone, err = s.getChange(ctx, q, row.Reverts); err != nil {
@@ -102,6 +112,13 @@ func (s *Store) startMembers(ctx context.Context, q *db.Queries, r *rollout.Roll
 		}
 		sub := Submission{Target: targetFrom(row.Target), Request: r.Change, Approval: r.Approval}
 		sub.Request.Rollout, sub.Request.Reverts, sub.Request.Operations = r.ID, row.Reverts, r.Operations(undone)
+		if r.Approval.Made {
+			previews, err := s.previews(ctx, q, r.ID, []int32{row.Position})
+			if err != nil {
+				return nil, err
+			}
+			sub.Approval.Preview = *cmp.Or(previews[int(row.Position)], &change.Preview{Made: true})
+		}
 		if slices.ContainsFunc(sub.Request.Operations, workload.Operation.SetsErased) {
 			m := rollout.Member{Target: sub.Target, Position: int(row.Position), State: change.Failed, Error: &change.Failure{Detail: "a value that it needs has been erased"}}
 			r.Count(m)
@@ -112,7 +129,7 @@ func (s *Store) startMembers(ctx context.Context, q *db.Queries, r *rollout.Roll
 		if err != nil {
 			return nil, err
 		}
-		group, positions = append(group, a), append(positions, int(row.Position))
+		group, positions, loaded = append(group, a), append(positions, int(row.Position)), loaded+int(a.size)
 	}
 	err = s.insert(ctx, q, group)
 	for i, a := range group {

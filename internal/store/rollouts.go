@@ -16,7 +16,7 @@ import (
 
 // AcceptRollout commits a new rollout with its members, in order. It fails if its idempotency key is taken.
 func (s *Store) AcceptRollout(ctx context.Context, r rollout.Rollout, members []rollout.Member, repeat Repeat) (rollout.Rollout, error) {
-	r.ID = newID(rolloutIDPrefix, ulid.Make())
+	r.ID = newID(RolloutIDPrefix, ulid.Make())
 	var targets []change.Target
 	rows := db.InsertRolloutTargetsParams{RolloutID: r.ID}
 	for _, m := range members {
@@ -100,7 +100,7 @@ func (s *Store) AnyHalted(ctx context.Context, changes []*change.Change) (bool, 
 
 // Rollouts lists rollouts, newest first. An empty state or beforeID selects all.
 func (s *Store) Rollouts(ctx context.Context, state change.State, beforeID string, limit int32) (page []rollout.Rollout, err error) {
-	rows, err := s.q.ListRollouts(ctx, cmp.Or(beforeID, rolloutIDPrefix+"~"), string(state), limit)
+	rows, err := s.q.ListRollouts(ctx, cmp.Or(beforeID, RolloutIDPrefix+"~"), string(state), limit)
 	for _, row := range rows {
 		r, err := s.showRollout(ctx, s.q, row)
 		if err != nil {
@@ -136,5 +136,8 @@ func failureFrom(stored []byte) (failure *change.Failure) {
 
 // ChangesByID returns the changes with those ids.
 func (s *Store) ChangesByID(ctx context.Context, ids []string) (map[string]*change.Change, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
 	return s.byID(ctx, s.q, ids)
 }

@@ -123,3 +123,8 @@ func knowTargets(ctx context.Context, q *db.Queries, targets ...change.Target) e
 	}
 	return q.KnowTargets(ctx, p)
 }
+
+// FitSomeTarget reports, for each regular expression, whether it fits the reference of a target that exists.
+func (s *Store) FitSomeTarget(ctx context.Context, expressions []string) ([]bool, error) {
+	return s.q.FitSomeTarget(ctx, expressions)
+}

@@ -152,3 +152,11 @@ func (s *Store) unseal(ctx context.Context, q *db.Queries, docs []sealed) error 
 		return nil
 	})
 }
+
+// size returns how many bytes of values have been gathered.
+func (s *sealer) size() (bytes int) {
+	for _, plaintext := range s.values {
+		bytes += len(plaintext)
+	}
+	return bytes
+}

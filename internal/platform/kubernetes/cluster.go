@@ -146,31 +146,34 @@ func (c *Cluster) Read(ctx context.Context, ref string) (platform.Snapshot, erro
 	return l, l.parse()
 }
 
-// Discover implements platform.Platform. Each namespace that is named is an area, or else the whole cluster is.
-func (c *Cluster) Discover(ctx context.Context) []platform.Area {
+// Areas implements platform.Platform. Each namespace that is named is an area, or else the whole cluster is.
+func (c *Cluster) Areas(context.Context) (areas []platform.Area, _ error) {
 	if len(c.opts.Namespaces) == 0 {
-		return []platform.Area{c.list(ctx, "", c.keyPrefix())}
+		return []platform.Area{c.area("", c.keyPrefix())}, nil
 	}
-	var areas []platform.Area
 	for _, namespace := range c.opts.Namespaces {
-		areas = append(areas, c.list(ctx, namespace, c.keyPrefix()+namespace+"/"))
+		areas = append(areas, c.area(namespace, c.keyPrefix()+namespace+"/"))
 	}
-	return areas
+	return areas, nil
 }
 
-func (c *Cluster) list(ctx context.Context, namespace, keyPrefix string) platform.Area {
-	area := platform.Area{KeyPrefix: keyPrefix}
-	for _, k := range kinds {
-		objects, err := list[object](ctx, c.api, k.collection(namespace), url.Values{})
-		if err != nil {
-			area.Err = fmt.Errorf("cluster %s: %w", c.opts.Name, err)
-		}
-		for _, o := range objects {
-			l := &snapshot{cluster: c, address: address{namespace: o.Metadata.Namespace, kind: k, name: o.Metadata.Name}, object: o}
-			if area.Targets = append(area.Targets, c.target(l.address)); l.parse() == nil {
-				area.Listed = append(area.Listed, l)
+func (c *Cluster) area(namespace, keyPrefix string) platform.Area {
+	return platform.Area{KeyPrefix: keyPrefix, List: func(ctx context.Context, visit func(platform.Page) error) (failure error) {
+		for _, k := range kinds {
+			err := eachPage(ctx, c.api, k.collection(namespace), url.Values{}, func(objects []object) error {
+				var page platform.Page
+				for _, o := range objects {
+					l := &snapshot{cluster: c, address: address{namespace: o.Metadata.Namespace, kind: k, name: o.Metadata.Name}, object: o}
+					if page.Targets = append(page.Targets, c.target(l.address)); l.parse() == nil {
+						page.Listed = append(page.Listed, l)
+					}
+				}
+				return visit(page)
+			})
+			if err != nil {
+				failure = fmt.Errorf("cluster %s: %w", c.opts.Name, err)
 			}
 		}
-	}
-	return area
+		return failure
+	}}
 }

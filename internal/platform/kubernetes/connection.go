@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/remote"
 )
 
@@ -158,8 +159,17 @@ func (c *connection) get(ctx context.Context, path string, query url.Values, int
 }
 
 // list returns the items of every page of a collection. On an error it returns those it has so far.
-func list[T any](ctx context.Context, c *connection, path string, query url.Values) (items []T, _ error) {
-	query.Set("limit", "250")
+func list[T any](ctx context.Context, c *connection, path string, query url.Values) (items []T, err error) {
+	err = eachPage(ctx, c, path, query, func(page []T) error {
+		items = append(items, page...)
+		return nil
+	})
+	return items, err
+}
+
+// eachPage visits the pages of a collection, and holds one at a time.
+func eachPage[T any](ctx context.Context, c *connection, path string, query url.Values, visit func([]T) error) error {
+	query.Set("limit", "100")
 	for {
 		var page struct {
 			Metadata struct {
@@ -167,11 +177,13 @@ func list[T any](ctx context.Context, c *connection, path string, query url.Valu
 			} `json:"metadata"`
 			Items []T `json:"items"`
 		}
-		if err := c.get(ctx, path, query, &page); err != nil {
-			return items, err
+		release := memory.Mark(ctx)
+		err := c.get(ctx, path, query, &page)
+		if err == nil {
+			err = visit(page.Items)
 		}
-		if items = append(items, page.Items...); page.Metadata.Continue == "" {
-			return items, nil
+		if release(); err != nil || page.Metadata.Continue == "" {
+			return err
 		}
 		query.Set("continue", page.Metadata.Continue)
 	}

@@ -2,6 +2,7 @@
 package platformtest
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -117,10 +118,16 @@ func (s subject) discovery() {
 		!strings.HasPrefix(target.Key, d.KeyPrefix) || !strings.Contains(target.Ref, d.Place(target.Ref)) {
 		s.Errorf("%+v does not fit its description", target)
 	}
-	if !slices.ContainsFunc(s.Discover(s.Context()), func(area platform.Area) bool {
-		return area.Err == nil && strings.HasPrefix(target.Key, area.KeyPrefix) && slices.Contains(area.Targets, target)
-	}) {
-		s.Error("it was not discovered")
+	areas, err := s.Areas(s.Context())
+	discovered := false
+	for _, area := range areas {
+		err = errors.Join(err, area.List(s.Context(), func(page platform.Page) error {
+			discovered = discovered || strings.HasPrefix(target.Key, area.KeyPrefix) && slices.Contains(page.Targets, target)
+			return nil
+		}))
+	}
+	if !discovered || err != nil {
+		s.Errorf("discovered is %t, with %v", discovered, err)
 	}
 	if _, err := s.Read(s.Context(), s.ref+"-absent"); err == nil || remote.AsError(err).Code != remote.CodeNotFound {
 		s.Errorf("an absent one gave %v", err)

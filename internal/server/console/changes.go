@@ -1,8 +1,6 @@
 package console
 
 import (
-	"slices"
-
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/workload"
@@ -13,7 +11,7 @@ func (v *visit) change() error {
 	if err != nil {
 		return err
 	}
-	c = v.Service.WithDiff(v.ctx, c)
+	c = v.Service.Await(v.ctx, v.by, c, 0)
 	timeline, err := v.Service.Timeline(v.ctx, v.by, c.ID)
 	if err != nil {
 		return err
@@ -24,8 +22,8 @@ func (v *visit) change() error {
 // diffOf returns what to show of a change, and under which heading.
 func diffOf(c *change.Change) (string, []workload.Edit) {
 	switch {
-	case c.State == change.AwaitingApproval && c.Approval.Shown != nil:
-		return "What would change", c.Proposed()
+	case c.State == change.AwaitingApproval && c.Approval.Exists():
+		return "What would change", c.Approval.Edits(c.Target)
 	case len(c.Edits) == 0:
 		return "What was asked", asked(c.Operations)
 	case c.State == change.RolledBack:
@@ -37,8 +35,6 @@ func diffOf(c *change.Change) (string, []workload.Edit) {
 func (v *visit) mayRepeat(c *change.Change) bool {
 	return v.by.CoversAll(access.Editor, c.Target.Ref, c.Operations)
 }
-
-func warningsOf(c *change.Change) []workload.Warning { return slices.Concat(c.Notices, c.Warnings) }
 
 func (v *visit) decide() error {
 	reason, err := v.reason()

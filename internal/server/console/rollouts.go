@@ -31,7 +31,13 @@ type progress struct {
 	// trouble has the first targets that failed, and page those that are being looked at.
 	trouble, page []rollout.Member
 	next          string
+	// plan has the first diffs of one that awaits approval, or unplanned says why not.
+	plan      service.RolloutPlan
+	unplanned string
 }
+
+// live reports whether the page follows the rollout. One that awaits approval stands still, since each look at it lists the fleet.
+func (p progress) live() bool { return !p.Done() && p.State != change.AwaitingApproval }
 
 func (v *visit) rollout() (err error) {
 	var p progress
@@ -52,6 +58,13 @@ func (v *visit) rollout() (err error) {
 	}
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
+	}
+	if p.State == change.AwaitingApproval {
+		if p.plan, err = v.Service.PlanRemainder(v.ctx, v.by, p.ID); err != nil {
+			p.plan, p.unplanned = service.RolloutPlan{}, v.Explain(v.ctx, err).Detail
+		}
+		slices.SortStableFunc(p.plan.Targets, func(a, b service.TargetPlan) int { return len(b.Warnings) - len(a.Warnings) })
+		p.plan.Targets = p.plan.Targets[:min(len(p.plan.Targets), pageSize)]
 	}
 	return v.show(rolloutPage(v, p))
 }

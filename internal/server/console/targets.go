@@ -179,7 +179,8 @@ func (v *visit) reveal() error {
 	if len(parts) < 3 {
 		return invalid("the form does not say what to reveal")
 	}
-	s, err := v.Service.Reveal(v.ctx, v.by, v.id(), workload.Key{Kind: workload.Kind(parts[0]), Container: parts[1], Name: parts[2]}, "")
+	s, err := v.Service.Reveal(v.ctx, v.by, service.RevealRequest{Target: v.id(), ProposedBy: v.field("proposedBy"),
+		Key: workload.Key{Kind: workload.Kind(parts[0]), Container: parts[1], Name: parts[2]}})
 	if err != nil {
 		return err
 	}

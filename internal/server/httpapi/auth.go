@@ -58,7 +58,7 @@ func (h *handlers) identify(r *http.Request) (*access.Caller, error) {
 	}
 	if !by.HasGrants() && r.URL.Path != "/v1/whoami" {
 		return nil, h.service.Refuse(r.Context(), by, nil, &service.Error{Kind: service.Forbidden, Code: "forbidden",
-			Detail: "the token is valid, but no grant applies to " + by.Actor.ID})
+			Detail: by.WhyNoGrants()})
 	}
 	return by, nil
 }

@@ -47,7 +47,7 @@ func (h *handlers) await(ctx context.Context, prefer *string, do func() (change.
 	if err != nil {
 		return c, err
 	}
-	return h.service.Wait(ctx, h.service.WithDiff(ctx, c), wait), nil
+	return h.service.Await(ctx, caller(ctx), c, wait), nil
 }
 
 // act answers with that change.

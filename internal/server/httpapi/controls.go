@@ -1,12 +1,20 @@
 package httpapi
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 func reasonOf(note *Note) string { return orDefault(note, Note{}).Reason }
 
 func (h *handlers) GetStatus(ctx context.Context, _ GetStatusRequestObject) (GetStatusResponseObject, error) {
 	paused, err := h.service.Paused(ctx)
-	return GetStatus200JSONResponse{Paused: paused}, err
+	warnings, reviewErr := h.service.RuleWarnings(ctx, caller(ctx))
+	status := GetStatus200JSONResponse{Paused: paused}
+	if len(warnings) > 0 {
+		status.Warnings = new(viewWarnings(warnings))
+	}
+	return status, cmp.Or(err, reviewErr)
 }
 
 func (h *handlers) PauseAll(ctx context.Context, r PauseAllRequestObject) (PauseAllResponseObject, error) {

@@ -80,7 +80,7 @@ func (h *handlers) submitRollout(ctx context.Context, req service.RolloutRequest
 	if err != nil {
 		return rolloutReply{}, err
 	}
-	return rolloutReply(h.viewRollout(h.service.WaitForRollout(ctx, r, wait))), nil
+	return rolloutReply(h.viewRollout(h.service.WaitForRollout(ctx, caller(ctx), r, wait))), nil
 }
 
 func (h *handlers) SubmitRollout(ctx context.Context, r SubmitRolloutRequestObject) (SubmitRolloutResponseObject, error) {
@@ -131,7 +131,7 @@ func (h *handlers) GetRollout(ctx context.Context, r GetRolloutRequestObject) (G
 	if err != nil {
 		return nil, err
 	}
-	return GetRollout200JSONResponse(h.viewRollout(h.service.WaitForRollout(ctx, found, wait))), nil
+	return GetRollout200JSONResponse(h.viewRollout(h.service.WaitForRollout(ctx, caller(ctx), found, wait))), nil
 }
 
 func (h *handlers) ListRollouts(ctx context.Context, r ListRolloutsRequestObject) (ListRolloutsResponseObject, error) {
@@ -178,7 +178,7 @@ func (h *handlers) viewRollout(r rollout.Rollout) Rollout {
 		Reverts: r.RevertsRollout, Selector: workload.ToAPI[Selector](r.Selector), MaxFailures: r.MaxFailures, HealthGate: viewGate(c.Gate), Approval: viewApproval(r.Approval),
 		Progress: RolloutProgress{Total: total.Size, Succeeded: total.Succeeded, Failed: total.Failed, Running: r.Running, Pending: r.Pending()},
 		Waves:    each(r.Waves, func(w rollout.Wave) Wave { return Wave{Size: w.Size, Succeeded: w.Succeeded, Failed: w.Failed} }),
-		Warnings: each(r.Warnings, func(w rollout.Warning) Notice { return Notice{Code: w.Code, Detail: w.String()} }),
+		Warnings: viewWarnings(r.AllWarnings()),
 		Error:    viewFailure(r.Error), CreatedAt: r.CreatedAt}
 	view.Operations = each(c.Operations, func(op workload.Operation) ShownOperation {
 		shown := h.viewOperation(change.Target{Sensitive: r.Sensitive}, op)

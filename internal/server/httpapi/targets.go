@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -47,7 +48,7 @@ func (h *handlers) GetTargetHealth(ctx context.Context, r GetTargetHealthRequest
 
 func (h *handlers) RevealValue(ctx context.Context, r RevealValueRequestObject) (RevealValueResponseObject, error) {
 	key := workload.Key{Container: r.Body.Container, Kind: workload.Kind(orDefault(r.Body.Kind, KindEnv)), Name: r.Body.Name}
-	s, err := h.service.Reveal(ctx, caller(ctx), r.ID, key, r.Body.Reason)
+	s, err := h.service.Reveal(ctx, caller(ctx), service.RevealRequest{Target: r.ID, Key: key, ProposedBy: r.Body.ProposedBy, Reason: r.Body.Reason})
 	if err != nil {
 		return nil, err
 	}

@@ -35,11 +35,11 @@ func (h *handlers) viewChange(by *access.Caller, c *change.Change) Change {
 		HealthGate: viewGate(c.Gate), Approval: viewApproval(c.Approval), Rollout: c.Rollout,
 		Diff: h.viewDiff(c.Target, c.Edits, c.Forecast), Revision: c.Revision,
 		Owner: viewOwner(c.Forecast.Owner), Permanent: viewPermanent(c.Target, c.Forecast, slices.Concat(c.Edits, c.Refused)),
-		Warnings:  viewWarnings(slices.Concat(c.Notices, c.Warnings)),
+		Warnings:  viewWarnings(c.AllWarnings()),
 		CreatedAt: c.CreatedAt,
 	}
 	if c.State == change.AwaitingApproval {
-		view.Diff = h.viewDiff(c.Target, c.Proposed(), c.Forecast)
+		view.Diff = h.viewDiff(c.Target, c.Approval.Edits(c.Target), c.Forecast)
 	}
 	// Comparing the fingerprint of what was only sent with the live one would test a guess.
 	mayGuess := func(op workload.Operation) bool { return by.Has(access.Reveal, c.Target.Ref, op.Key) }

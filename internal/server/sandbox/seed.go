@@ -116,7 +116,7 @@ func (s *story) ended(ctx context.Context, c change.Change, err error) (change.C
 	for err == nil && !c.State.Done() && c.State != change.AwaitingApproval && s.service.Sleep(ctx, 20*time.Millisecond) {
 		c, err = s.service.Get(ctx, s.onCall, c.ID)
 	}
-	return s.service.WithDiff(ctx, c), errors.Join(err, ctx.Err())
+	return s.service.Await(ctx, s.pipeline, c, 0), errors.Join(err, ctx.Err())
 }
 
 func (s *story) apply(ctx context.Context, by *access.Caller, app, reason string, ops []workload.Operation) (change.Change, error) {
@@ -180,7 +180,7 @@ func (s *story) staging(ctx context.Context) error {
 	r, err := s.service.SubmitRollout(ctx, s.pipeline, service.RolloutRequest{Selector: &rollout.Selector{Tags: map[string]string{"env": "staging"}},
 		Waves: []rollout.Size{{Count: 1}, {Percent: 100}}, Request: service.Request{Reason: "Debug logs in staging", Operations: set("LOG_LEVEL=debug"), Gate: noSoak}})
 	if err == nil {
-		s.service.WaitForRollout(ctx, r, time.Minute)
+		s.service.WaitForRollout(ctx, s.pipeline, r, time.Minute)
 	}
 	return err
 }

@@ -174,11 +174,11 @@ func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Cha
 }
 
 const releaseChange = `-- name: ReleaseChange :exec
-UPDATE changes SET state = 'queued', seq = $2, request = $3, ready_at = now() WHERE id = $1
+UPDATE changes SET state = 'queued', seq = $2, ready_at = now() WHERE id = $1
 `
 
-func (q *Queries) ReleaseChange(ctx context.Context, iD string, seq int64, request []byte) error {
-	_, err := q.db.Exec(ctx, releaseChange, iD, seq, request)
+func (q *Queries) ReleaseChange(ctx context.Context, iD string, seq int64) error {
+	_, err := q.db.Exec(ctx, releaseChange, iD, seq)
 	return err
 }
 
@@ -192,7 +192,7 @@ func (q *Queries) RequestCancel(ctx context.Context, iD string, cancelledBy stri
 }
 
 const saveApproval = `-- name: SaveApproval :exec
-UPDATE changes SET approval = $2 WHERE id = $1
+UPDATE changes SET approval = $2, format = replica_format() WHERE id = $1
 `
 
 func (q *Queries) SaveApproval(ctx context.Context, iD string, approval []byte) error {

@@ -52,6 +52,35 @@ func (q *Queries) DeleteValuesOf(ctx context.Context, targetID string) error {
 	return err
 }
 
+const getPreviews = `-- name: GetPreviews :many
+SELECT position, preview FROM rollout_targets WHERE rollout_id = $1 AND position = ANY ($2::integer[]) AND preview IS NOT NULL
+`
+
+type GetPreviewsRow struct {
+	Position int32
+	Preview  []byte
+}
+
+func (q *Queries) GetPreviews(ctx context.Context, rolloutID string, positions []int32) ([]GetPreviewsRow, error) {
+	rows, err := q.db.Query(ctx, getPreviews, rolloutID, positions)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []GetPreviewsRow
+	for rows.Next() {
+		var i GetPreviewsRow
+		if err := rows.Scan(&i.Position, &i.Preview); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const getRollout = `-- name: GetRollout :one
 SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at, format FROM rollouts WHERE id = $1
 `
@@ -126,6 +155,17 @@ func (q *Queries) InsertRolloutTargets(ctx context.Context, arg InsertRolloutTar
 		arg.Reverts,
 		arg.NeedApproval,
 	)
+	return err
+}
+
+const keepPreviews = `-- name: KeepPreviews :exec
+UPDATE rollout_targets r SET preview = p.preview::jsonb
+FROM (SELECT unnest($2::integer[]) AS position, unnest($3::text[]) AS preview) p
+WHERE r.rollout_id = $1 AND r.position = p.position AND r.preview IS NULL
+`
+
+func (q *Queries) KeepPreviews(ctx context.Context, rolloutID string, positions []int32, previews []string) error {
+	_, err := q.db.Exec(ctx, keepPreviews, rolloutID, positions, previews)
 	return err
 }
 
@@ -378,6 +418,47 @@ func (q *Queries) NextRolloutTargets(ctx context.Context, arg NextRolloutTargets
 			&i.Target.EndedSeq,
 			&i.Target.Yields,
 			&i.Target.Failures,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const previewWarnings = `-- name: PreviewWarnings :many
+SELECT DISTINCT ON (w.code) w.code, w.detail, t.name, count(*) OVER (PARTITION BY w.code)
+FROM (SELECT DISTINCT ON (r.position, e ->> 'code') r.position, r.target_id, (e ->> 'code')::text AS code, (e ->> 'detail')::text AS detail
+      FROM rollout_targets r, jsonb_array_elements(r.preview -> 'warnings') e WHERE r.rollout_id = $1) w
+JOIN targets t ON t.id = w.target_id
+ORDER BY w.code, w.position
+`
+
+type PreviewWarningsRow struct {
+	Code   string
+	Detail string
+	Name   string
+	Count  int64
+}
+
+// For each code, the first member's warning and how many members have one.
+func (q *Queries) PreviewWarnings(ctx context.Context, rolloutID string) ([]PreviewWarningsRow, error) {
+	rows, err := q.db.Query(ctx, previewWarnings, rolloutID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []PreviewWarningsRow
+	for rows.Next() {
+		var i PreviewWarningsRow
+		if err := rows.Scan(
+			&i.Code,
+			&i.Detail,
+			&i.Name,
+			&i.Count,
 		); err != nil {
 			return nil, err
 		}

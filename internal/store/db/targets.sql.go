@@ -17,6 +17,31 @@ func (q *Queries) CountFinished(ctx context.Context, finished int32, iD string) 
 	return err
 }
 
+const fitSomeTarget = `-- name: FitSomeTarget :many
+SELECT EXISTS (SELECT FROM targets WHERE NOT missing AND ref ~ p.expression)
+FROM (SELECT unnest($1::text[]) AS expression, generate_series(1, cardinality($1::text[])) AS n) p ORDER BY p.n
+`
+
+func (q *Queries) FitSomeTarget(ctx context.Context, expressions []string) ([]bool, error) {
+	rows, err := q.db.Query(ctx, fitSomeTarget, expressions)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []bool
+	for rows.Next() {
+		var exists bool
+		if err := rows.Scan(&exists); err != nil {
+			return nil, err
+		}
+		items = append(items, exists)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const getTarget = `-- name: GetTarget :one
 SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets WHERE id = $1
 `

@@ -61,10 +61,10 @@ WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.c
 UPDATE changes SET cancelled_by = $2 WHERE id = $1;
 
 -- name: SaveApproval :exec
-UPDATE changes SET approval = $2 WHERE id = $1;
+UPDATE changes SET approval = $2, format = replica_format() WHERE id = $1;
 
 -- name: ReleaseChange :exec
-UPDATE changes SET state = 'queued', seq = $2, request = $3, ready_at = now() WHERE id = $1;
+UPDATE changes SET state = 'queued', seq = $2, ready_at = now() WHERE id = $1;
 
 -- name: ExpiredChanges :many
 SELECT id FROM changes WHERE state = 'awaiting_approval' AND expires_at <= now() LIMIT 100;

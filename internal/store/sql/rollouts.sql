@@ -68,3 +68,19 @@ SELECT DISTINCT unnest(t.sensitive)::text FROM rollout_targets r JOIN targets t 
 
 -- name: DeleteValuesOf :exec
 DELETE FROM stored_values WHERE target_id = $1;
+
+-- name: KeepPreviews :exec
+UPDATE rollout_targets r SET preview = p.preview::jsonb
+FROM (SELECT unnest(@positions::integer[]) AS position, unnest(@previews::text[]) AS preview) p
+WHERE r.rollout_id = @rollout_id AND r.position = p.position AND r.preview IS NULL;
+
+-- name: GetPreviews :many
+SELECT position, preview FROM rollout_targets WHERE rollout_id = @rollout_id AND position = ANY (@positions::integer[]) AND preview IS NOT NULL;
+
+-- For each code, the first member's warning and how many members have one.
+-- name: PreviewWarnings :many
+SELECT DISTINCT ON (w.code) w.code, w.detail, t.name, count(*) OVER (PARTITION BY w.code)
+FROM (SELECT DISTINCT ON (r.position, e ->> 'code') r.position, r.target_id, (e ->> 'code')::text AS code, (e ->> 'detail')::text AS detail
+      FROM rollout_targets r, jsonb_array_elements(r.preview -> 'warnings') e WHERE r.rollout_id = $1) w
+JOIN targets t ON t.id = w.target_id
+ORDER BY w.code, w.position;

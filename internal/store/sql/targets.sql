@@ -39,3 +39,7 @@ UPDATE targets SET newest = $2, newest_at = $3 WHERE id = $1;
 
 -- name: TakePlace :one
 UPDATE targets SET last_seq = last_seq + 1 WHERE id = $1 RETURNING last_seq;
+
+-- name: FitSomeTarget :many
+SELECT EXISTS (SELECT FROM targets WHERE NOT missing AND ref ~ p.expression)
+FROM (SELECT unnest(@expressions::text[]) AS expression, generate_series(1, cardinality(@expressions::text[])) AS n) p ORDER BY p.n;

@@ -25,7 +25,6 @@ import (
 
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
-	"github.com/amend/amend/internal/repeat"
 )
 
 const callTimeout = 30 * time.Second
@@ -115,32 +114,6 @@ func (c *Client) Post(ctx context.Context, call Call, v any) error {
 		return err
 	}
 	return reply.decode(call.Action, v)
-}
-
-// List returns the items of every page of a collection. On an error it returns
-// those it has so far.
-func List[T any](ctx context.Context, c *Client, call Call) ([]T, error) {
-	var items []T
-	seen := map[string]bool{}
-	for address := c.address(call); address != "" && !seen[address]; {
-		reply, err := c.send(ctx, http.MethodGet, address, nil)
-		if held := remote.AsError(err); held != nil && held.Code == remote.CodeThrottled && platform.ReservationOf(ctx).Priority.Patient() &&
-			held.RetryAfter <= callTimeout && repeat.Sleep(ctx, held.RetryAfter) {
-			continue
-		} else if err != nil {
-			return items, err
-		}
-		seen[address] = true
-		var page struct {
-			Value    []T    `json:"value"`
-			NextLink string `json:"nextLink"`
-		}
-		if err := reply.decode(call.Action, &page); err != nil {
-			return items, err
-		}
-		items, address = append(items, page.Value...), page.NextLink
-	}
-	return items, nil
 }
 
 type reply struct {

@@ -12,14 +12,14 @@ type listed struct {
 	ID string `json:"id"`
 }
 
-// Discover implements platform.Platform. Each scope is an area.
-func (a *Adapter) Discover(ctx context.Context) []platform.Area {
+// Areas implements platform.Platform. Each scope is an area.
+func (a *Adapter) Areas(ctx context.Context) (areas []platform.Area, err error) {
 	scopes := a.scopes
 	if len(scopes) == 0 {
 		subscriptions, err := arm.List[listed](ctx, a.client,
 			arm.Call{Path: "/subscriptions", APIVersion: "2022-12-01", Action: "Microsoft.Resources/subscriptions/read"})
 		if err != nil {
-			return []platform.Area{{KeyPrefix: Description.KeyPrefix, Err: err}}
+			return nil, err
 		}
 		for _, subscription := range subscriptions {
 			if scope, err := ParseScope(subscription.ID); err == nil {
@@ -27,28 +27,27 @@ func (a *Adapter) Discover(ctx context.Context) []platform.Area {
 			}
 		}
 	}
-	areas := make([]platform.Area, len(scopes))
-	for i, scope := range scopes {
-		areas[i] = a.list(ctx, scope)
+	for _, scope := range scopes {
+		areas = append(areas, platform.Area{KeyPrefix: scope.keyPrefix(), List: func(ctx context.Context, visit func(platform.Page) error) error {
+			return errors.Join(a.list(ctx, scope, kindApp, visit), a.list(ctx, scope, kindJob, visit))
+		}})
 	}
-	return areas
+	return areas, nil
 }
 
-func (a *Adapter) list(ctx context.Context, scope Scope) platform.Area {
-	area := platform.Area{KeyPrefix: scope.keyPrefix()}
-	for _, kind := range []string{kindApp, kindJob} {
-		collection := "Microsoft.App/" + resourceType(kind)
-		items, err := arm.List[resource](ctx, a.client,
-			arm.Call{Path: string(scope) + "/providers/" + collection, APIVersion: a.apiVersion, Action: collection + "/read"})
-		area.Err = errors.Join(area.Err, err)
+func (a *Adapter) list(ctx context.Context, scope Scope, kind string, visit func(platform.Page) error) error {
+	collection := "Microsoft.App/" + resourceType(kind)
+	call := arm.Call{Path: string(scope) + "/providers/" + collection, APIVersion: a.apiVersion, Action: collection + "/read"}
+	return arm.EachPage(ctx, a.client, call, func(items []resource) error {
+		var page platform.Page
 		for _, item := range items {
 			if target, err := a.Resolve(item.ID); err == nil {
-				area.Targets = append(area.Targets, target)
+				page.Targets = append(page.Targets, target)
 				if l := (&snapshot{adapter: a, resource: item}); l.parse(target) == nil {
-					area.Listed = append(area.Listed, l)
+					page.Listed = append(page.Listed, l)
 				}
 			}
 		}
-	}
-	return area
+		return visit(page)
+	})
 }
