@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/alecthomas/kong"
 
 	"github.com/amend/amend/internal/server"
@@ -20,6 +21,9 @@ import (
 func main() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200) // the heap is small, so by default it is collected many times a second under load
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softLimit())
 	}
 	var cli struct {
 		settings.Settings
@@ -57,4 +61,13 @@ func main() {
 		fmt.Fprintln(os.Stderr, "server:", err)
 		os.Exit(1)
 	}
+}
+
+// softLimit is where Go begins to collect garbage harder: well inside the container's limit, and low enough for the process to stay under 400 MB.
+func softLimit() int64 {
+	const most = 300 << 20
+	if container, err := memlimit.FromCgroup(); err == nil {
+		return int64(min(container/4*3, most))
+	}
+	return most
 }

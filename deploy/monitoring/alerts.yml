@@ -11,7 +11,7 @@ groups:
         expr: min(amend_database_up) == 0
         for: 2m
         labels: {severity: critical}
-        annotations: {summary: "A replica cannot reach Postgres."}
+        annotations: {summary: "A replica cannot reach Postgres or cannot write to it, so it can roll nothing back."}
       - alert: AmendRollbackIncomplete
         expr: sum(increase(amend_rollbacks_incomplete_total[15m])) > 0
         labels: {severity: critical}

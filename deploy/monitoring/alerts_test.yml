@@ -16,7 +16,7 @@ tests:
       - {alertname: AmendDatabaseDown, eval_time: 8m}
       - alertname: AmendDatabaseDown
         eval_time: 30m
-        exp_alerts: [{exp_labels: {severity: critical}, exp_annotations: {summary: "A replica cannot reach Postgres."}}]
+        exp_alerts: [{exp_labels: {severity: critical}, exp_annotations: {summary: "A replica cannot reach Postgres or cannot write to it, so it can roll nothing back."}}]
   - interval: 1m
     input_series:
       - {series: 'amend_rollbacks_incomplete_total', values: 0x20 1x20}

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -145,4 +146,31 @@ func (c *Caller) WhyNoGrants() string {
 // As returns the caller with another description of who they are, such as one without a secret that it quoted.
 func (c *Caller) As(actor change.Actor) *Caller {
 	return &Caller{Actor: actor, Overage: c.Overage, grants: c.grants}
+}
+
+// Reach returns the caller's grants for a query. It can let through a little more than Sees does.
+func (c *Caller) Reach() change.Reach {
+	if c.IsEverywhere(Viewer) {
+		return change.Reach{}
+	}
+	var targets, whole, names []string
+	for _, g := range c.grants {
+		for _, p := range g.Targets {
+			if targets = append(targets, p.KeyRegexp()); g.Names == nil {
+				whole = append(whole, p.KeyRegexp())
+			}
+		}
+		for _, p := range g.Names {
+			names = append(names, p.expression)
+		}
+	}
+	anyOf := func(expressions []string) string { return cmp.Or(strings.Join(expressions, "|"), "(?!)") }
+	reach := change.Reach{Targets: anyOf(targets)}
+	if c.Is(Viewer, "") {
+		reach.Targets = ""
+	}
+	if len(whole) < len(targets) {
+		reach.Whole, reach.Names, reach.ActorID = anyOf(whole), anyOf(names), c.Actor.ID
+	}
+	return reach
 }

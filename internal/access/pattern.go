@@ -10,13 +10,16 @@ import (
 // A Pattern is text in which * stands for anything.
 type Pattern struct {
 	Text string
-	re   *regexp.Regexp
+	// expression is re without its flags, which Postgres reads as Go does.
+	expression string
+	re         *regexp.Regexp
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Pattern) UnmarshalText(text []byte) (err error) {
 	p.Text = string(text)
-	p.re, err = regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(p.Text), `\*`, ".*") + "$")
+	p.expression = "^" + strings.ReplaceAll(regexp.QuoteMeta(p.Text), `\*`, ".*") + "$"
+	p.re, err = regexp.Compile("(?s)" + p.expression)
 	return err
 }
 
@@ -38,7 +41,8 @@ type TargetPattern struct{ Pattern }
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *TargetPattern) UnmarshalText(text []byte) (err error) {
 	p.Text = string(text)
-	p.re, err = regexp.Compile("(?i)^" + strings.NewReplacer(`\*\*`, ".*", `\*`, "[^/]*").Replace(regexp.QuoteMeta(p.Text)) + "$")
+	p.expression = "^" + strings.NewReplacer(`\*\*`, ".*", `\*`, "[^/]*").Replace(regexp.QuoteMeta(p.Text)) + "$"
+	p.re, err = regexp.Compile("(?i)" + p.expression)
 	return err
 }
 
@@ -50,8 +54,9 @@ func (ps TargetPatterns) Match(ref string) bool {
 	return slices.ContainsFunc(ps, func(p TargetPattern) bool { return p.Match(ref) })
 }
 
-// Regexp returns the pattern as an expression that Postgres reads as Go does.
-func (p Pattern) Regexp() string { return p.re.String() }
+// KeyRegexp returns the pattern as an expression for Postgres to match keys with, in any letter case.
+// It is in lower case, as a key is beyond ASCII, where Postgres may know no case.
+func (p TargetPattern) KeyRegexp() string { return strings.ToLower(p.expression) }
 
 // trimmed returns the pattern without the spaces round it, seen or unseen, that a paste can leave.
 func (p Pattern) trimmed() []byte {

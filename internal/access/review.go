@@ -25,7 +25,7 @@ func (k *Keeper) Review(ctx context.Context) ([]workload.Warning, error) {
 	var places, expressions []string
 	note := func(list string, index int, patterns TargetPatterns) {
 		for _, p := range patterns {
-			places, expressions = append(places, fmt.Sprintf("%s %d: %+q", list, index+1, p.Text)), append(expressions, p.Regexp())
+			places, expressions = append(places, fmt.Sprintf("%s %d: %+q", list, index+1, p.Text)), append(expressions, p.KeyRegexp())
 		}
 	}
 	for i, p := range rules.Policies {

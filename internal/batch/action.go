@@ -30,12 +30,15 @@ type (
 	Load struct{}
 	// Reserve sets a write aside in the request budget, so that the read before it is not made in vain.
 	Reserve struct{}
-	// Read asks for the target.
-	Read struct{}
+	// Read asks for the target. Unless ListedSince is zero, its entry in a list that began since then will do.
+	Read struct{ ListedSince time.Time }
 	// ReadBaseline asks for its health before a write.
 	ReadBaseline struct{}
-	// ReadHealth asks for its health after one.
-	ReadHealth struct{ remote.Look }
+	// ReadHealth asks for its health after one. With CanWait, the reads of other targets go first.
+	ReadHealth struct {
+		remote.Look
+		CanWait bool
+	}
 	// Gather has a failing workload's own words kept with some changes. After Patience it is answered, and goes on alone.
 	Gather struct {
 		ChangeIDs []string

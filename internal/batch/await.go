@@ -81,27 +81,3 @@ func (d *decider) polled() (remote.Progress, Wait) {
 	}
 	return remote.Progress{}, d.lookAgain(0, d.awaited()).atLeast(answer.Err.RetryAfter)
 }
-
-// readInsteadOfPoll saves a call when they are scarce: once the write has had its usual
-// time, one read is both the poll and the read-back. It returns nil if only a poll can tell more.
-func (d *decider) readInsteadOfPoll() Action {
-	if d.facts.Read == nil && d.untilUsual() > minPollDelay {
-		return Wait{Length: d.untilUsual(), WaitingFor: d.awaited()}
-	} else if d.facts.Read == nil {
-		return Read{}
-	}
-	switch failure := d.facts.Read.Err; {
-	case d.live.Busy:
-		d.out.TooEarly = d.since(d.Batch.Operation.AcceptedAt)
-		return d.lookAgain(0, d.awaited())
-	case failure != nil && failure.Code == remote.CodeThrottled:
-		return Wait{Length: max(failure.RetryAfter, minPollDelay), WaitingFor: d.awaited()}
-	case failure != nil || d.live.Failed || d.live.Version == d.Batch.Intent.Version:
-		return nil
-	case d.facts.Loaded == nil:
-		return Load{}
-	}
-	d.Batch.Operation.Address = ""
-	d.enter(Verifying)
-	return d.checkReadBack()
-}

@@ -10,8 +10,14 @@ import (
 
 // Decide returns what to do next. It does not modify its arguments.
 func Decide(s State, f Facts, l Limits) Decision {
+	if f.Read != nil && f.Read.Listed && f.Read.Snapshot == nil {
+		f.Read = &Reading{Listed: true, Began: f.Read.Began, Err: &remote.Error{Class: remote.Transient, Code: remote.CodeThrottled, Detail: "its turn in a list", RetryAfter: f.Read.NextList}}
+	}
 	d := newDecider(s, f, l)
 	next := d.step()
+	if d.restsOnList(next) {
+		return Decision{Next: Read{}}
+	}
 	switch next.(type) {
 	case Write, Clean:
 		if f.Target.WritingPaused() { // nothing on the platform may be touched, so the step is left for later
@@ -46,7 +52,7 @@ func (d *decider) step() Action {
 	case b.Undo != nil:
 		return d.rollBack()
 	case d.facts.Read == nil:
-		return Read{}
+		return d.read()
 	case b.Phase == Sending:
 		return d.recover()
 	}

@@ -20,4 +20,5 @@
 //
 // To follow the life of a write, read decide.go, and then fold.go, send.go,
 // await.go, readback.go, gate.go, watch.go, verdict.go and rollback.go in that order.
+// What is done differently when calls are scarce is in sparing.go.
 package batch

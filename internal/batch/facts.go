@@ -57,6 +57,11 @@ type Reading struct {
 	Snapshot remote.Reviewer
 	Err      *remote.Error
 	Began    time.Time
+	// Again is true if the visit has read the target before.
+	Again bool
+	// Listed is true if it comes from a list. It then has no Snapshot if that is still to come, in about NextList.
+	Listed   bool
+	NextList time.Duration
 	// Input needs its Terraform only when the State MayFold.
 	Input remote.ReviewInput
 }

@@ -68,6 +68,9 @@ func (d *decider) look() Action {
 			look.Probes = append(look.Probes, e.Key)
 		}
 	}
+	if d.facts.Scarce && b.Undo == nil {
+		return d.spare(ReadHealth{Look: look})
+	}
 	return ReadHealth{Look: look}
 }
 
@@ -81,6 +84,8 @@ func (d *decider) healthUnread(cause *remote.Error) Action {
 	switch w, lasts := d.Batch.Watch, d.blockedTooLong() || !cause.Retryable() && d.healthOverdue(); {
 	case !lasts && d.inTheWay():
 		return d.makeWay(finding{soaking: !w.HealthySince.IsZero()})
+	case !lasts && cause.Code == remote.CodeThrottled: // that is its place in line
+		return Wait{Length: max(cause.RetryAfter, minPollDelay), WaitingFor: "the platform: " + cause.Detail}
 	case !lasts:
 		return d.lookAgain(0, "the platform: "+cause.Detail).atLeast(cause.RetryAfter)
 	case w.CameUp || w.CameUpBefore:

@@ -19,7 +19,9 @@ const (
 
 // verify looks at the target after the batch's operation has ended.
 func (d *decider) verify() Action {
-	if failure := d.unsettled(); failure != nil {
+	if failure := d.unsettled(); d.given.Read.Listed && d.given.Read.Snapshot == nil {
+		return Wait{Length: failure.RetryAfter, WaitingFor: failure.Detail}
+	} else if failure != nil {
 		return d.handleReadError(failure)
 	}
 	return d.checkReadBack()

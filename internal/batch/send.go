@@ -22,6 +22,9 @@ const (
 
 // send has the intent committed, and then written once.
 func (d *decider) send(desired workload.Workload) Action {
+	if read := d.facts.Read; !read.Again && d.since(read.Began) > maxReadAge/2 { // as when recording it took long
+		return Read{}
+	}
 	d.enter(Sending)
 	d.log(change.EventWriteStarted, nil)
 	write := Write{Desired: desired, MaxAge: maxReadAge, WaitingFor: d.awaited()}

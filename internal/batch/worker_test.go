@@ -169,7 +169,11 @@ func (k *worker) act(action batch.Action) {
 	case batch.Reserve:
 		f.Reserved = &batch.Answer[struct{}]{}
 	case batch.Read:
-		f.Read = &batch.Reading{Began: k.now}
+		f.Read, f.Health = &batch.Reading{Began: k.now, Again: f.Read != nil && !f.Read.Listed}, nil
+		if !a.ListedSince.IsZero() && k.lists {
+			k.readFromList(a.ListedSince)
+			return
+		}
 		answer := call(k, "read", func() (*snapshot, *remote.Error) { return k.read(), nil })
 		if k.snapshot, f.Read.Err = answer.Value, answer.Err; answer.Err == nil {
 			f.Read.Snapshot = answer.Value
@@ -191,6 +195,21 @@ func (k *worker) act(action batch.Action) {
 	}
 }
 
+// readFromList shows the app as it was when the list began, or some time before that.
+func (k *worker) readFromList(since time.Time) {
+	read := k.facts.Read
+	if read.Listed, read.NextList = true, time.Second; k.chance(70) {
+		read.Began = k.now.Add(-k.upTo(k.now.Sub(since)))
+		shown := read.Began
+		if k.now.Before(k.calm) && k.chance(k.staleReads) {
+			shown = shown.Add(-k.upTo(k.lag))
+		}
+		k.snapshot = k.app.readAsOf(shown)
+		read.Snapshot = k.snapshot
+		k.note("a list shows %s", k.snapshot)
+	}
+}
+
 func (k *worker) read() *snapshot {
 	if k.now.Before(k.calm) && k.chance(k.staleReads) {
 		return k.app.readAsOf(k.now.Add(-k.upTo(k.lag)))
@@ -200,6 +219,9 @@ func (k *worker) read() *snapshot {
 
 func (k *worker) write(a batch.Write) (remote.Progress, *remote.Error) {
 	t := template{env: a.Desired.Containers[0].Env, image: k.snapshot.state.Images[0]}
+	if k.facts.Read.Listed {
+		k.breaks("a write was built from a list")
+	}
 	if k.now.Sub(k.facts.Read.Began) > a.MaxAge {
 		return remote.Progress{}, remote.Late()
 	} else if refusal := k.app.refusal(k.snapshot, t); refusal != nil {

@@ -25,7 +25,8 @@ type world struct {
 	// faults is how many of a thousand calls go wrong, and crashes how many of a thousand steps a worker dies at, until calm.
 	faults, crashes int
 	calm            time.Time
-	scarce          bool
+	// When calls are scarce, lists may stand in for reads.
+	scarce, lists bool
 	// Until then too, this many of a hundred reads show the app as it was up to lag ago.
 	staleReads int
 	lag        time.Duration
@@ -79,6 +80,7 @@ func newWorld(seed uint64) *world {
 	w.faults, w.crashes, w.scarce = pick(w, 0, 30, 150), pick(w, 0, 5, 40), w.chance(20)
 	w.staleReads, w.lag = pick(w, 0, 5, 40, 100), pick(w, 5*time.Second, time.Minute)
 	w.app = w.drawApp()
+	w.lists = !w.app.conditional && w.chance(70)
 	for range 1 + w.IntN(4) {
 		w.within(pick(w, 0, 10*time.Second, 30*time.Second), w.submit)
 	}

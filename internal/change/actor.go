@@ -29,3 +29,14 @@ func Outsider(name string) Actor {
 	}
 	return Actor{ID: "outside:" + name, Name: name}
 }
+
+// A Reach is the most that a caller may see, in a form that a query can apply. Its
+// expressions are POSIX ones, and an empty one fits everything, so the zero Reach has no bounds.
+type Reach struct {
+	// Targets fits the keys of the targets of which the caller may see something, and Whole those of which it may see all.
+	Targets, Whole string
+	// Names fits the variables that it may see on any of the rest.
+	Names string
+	// ActorID is the caller, who also sees its own changes there.
+	ActorID string
+}

@@ -18,15 +18,15 @@ import (
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/batch"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/pulse"
 	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/store"
 )
 
 const (
-	// claimInterval is how soon work that another replica accepted or dropped is noticed.
-	claimInterval = 200 * time.Millisecond
-	claimGap      = 20 * time.Millisecond
+	claimGap = 20 * time.Millisecond
 	// stopGrace is how long visits under way get to finish when the engine stops.
 	stopGrace = 10 * time.Second
 )
@@ -42,6 +42,10 @@ type Options struct {
 	Rules func() *access.Rules
 	// ValueRetention, unless zero, is how long a value is kept after it was last live.
 	ValueRetention time.Duration
+	// Memory is what the visits share.
+	Memory *memory.Budget
+	// Pulse says when there is work that another replica has accepted or dropped.
+	Pulse *pulse.Reader
 }
 
 // An Engine is one replica's worker pool.
@@ -53,6 +57,7 @@ type Engine struct {
 	metrics   *metrics
 	wake      chan struct{}
 	pace      pace
+	lists     lists
 	// running has the visits, the jobs, and the searches for evidence that outlast their visits.
 	running sync.WaitGroup
 }
@@ -77,11 +82,10 @@ func (e *Engine) Run(ctx context.Context) {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abort) })()
 	defer e.running.Wait()
 	e.runJobs(ctx, &e.running)
+	e.lists.start(ctx, &e.running)
 
-	ticker := time.NewTicker(claimInterval)
-	defer ticker.Stop()
 	idle, finished := e.opts.Workers, make(chan struct{}, e.opts.Workers)
-	failing, woken := false, false
+	failing := false
 	for ctx.Err() == nil {
 		for range len(finished) {
 			<-finished
@@ -109,12 +113,9 @@ func (e *Engine) Run(ctx context.Context) {
 			select {
 			case <-ctx.Done():
 			case <-e.wake:
-				if woken && len(leases) == 0 { // a flood of changes to targets that are not due would each cost a query
+				if len(leases) == 0 { // a flood of changes to targets that are not due would each cost a query
 					time.Sleep(time.Until(claimed.Add(claimGap)))
 				}
-				woken = true
-			case <-ticker.C:
-				woken = false
 			}
 		}
 	}
@@ -132,19 +133,20 @@ func (e *Engine) serve(ctx context.Context, lease *store.Lease) {
 	}()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go repeat.Every(ctx, e.opts.Lease/3, func() { // for a visit that waits on a slow platform
+	ctx, release := e.opts.Memory.Open(ctx)
+	defer release()
+	go repeat.Every(ctx, e.opts.Lease/3, func() { // for a visit that waits on a slow platform, or for memory
 		if err := lease.Renew(ctx); errors.Is(err, store.ErrLeaseLost) {
 			cancel()
 		} else if err != nil && ctx.Err() == nil {
 			log.Warn("a lease could not be renewed", "error", err)
 		}
 	})
-
 	v := &visit{Engine: e, lease: lease, log: log}
 	switch err := v.run(ctx); {
 	case err == nil:
 	case errors.Is(err, store.ErrChanged):
-		if _, err := lease.Commit(ctx, store.Step{Progress: lease.Progress, Notes: lease.Target.Notes, Writing: lease.Target.Writing, Undoing: lease.Target.Undoing}); err != nil {
+		if err := lease.Commit(ctx, store.Step{Progress: lease.Progress, Notes: lease.Target.Notes, Writing: lease.Target.Writing, Undoing: lease.Target.Undoing}); err != nil {
 			log.Warn("a visit could not be ended; it is made again when its lease ends", "error", err)
 		}
 		e.Wake()

@@ -34,6 +34,8 @@ func (v *visit) gather(ctx context.Context, a batch.Gather) []workload.Warning {
 				v.log.Error("a search for evidence panicked", "cause", cause, "stack", string(debug.Stack()))
 			}
 		}()
+		ctx, release := v.opts.Memory.Open(ctx) // it may outlast the visit
+		defer release()
 		searchCtx, cancel := context.WithTimeout(ctx, evidenceTimeout)
 		defer cancel()
 		evidence, err := witness.Evidence(searchCtx)

@@ -11,32 +11,53 @@ import (
 	"github.com/amend/amend/internal/store"
 )
 
-const rolloutInterval = 150 * time.Millisecond
-
-// runJobs does the periodic work until ctx ends. Any replica may do any of it.
+// runJobs does the rest of the work, when the pulse shows that there is some, until ctx ends. Any replica may do any of it.
 func (e *Engine) runJobs(ctx context.Context, jobs *sync.WaitGroup) {
-	every := func(interval time.Duration, what string, do func(context.Context) error) {
+	when := func(due func(store.Pulse) bool, gap time.Duration, what string, do func(context.Context) error) {
 		jobs.Go(func() {
 			failing := false
-			repeat.Every(ctx, interval, func() {
+			for p := range e.opts.Pulse.Pulses(ctx) {
+				if !due(p) {
+					continue
+				}
 				err := do(ctx)
 				if err != nil && !failing && ctx.Err() == nil && !errors.Is(err, store.ErrUnavailable) { // claiming reports that
 					e.log.Error("cannot "+what+"; trying until it is possible", "error", err)
 				}
 				failing = err != nil
-			})
+				repeat.Sleep(ctx, gap)
+			}
 		})
 	}
-	every(rolloutInterval, "move a rollout on", e.stepRollouts)
-	every(time.Second, "expire approvals", e.store.ExpireApprovals)
-	every(time.Second, "extend the log", e.store.PositionEvents)
+	when(func(p store.Pulse) bool { return p.TargetsDue }, 200*time.Millisecond, "wake the workers", func(context.Context) error { e.Wake(); return nil })
+	when(rolloutsMayMove(), 150*time.Millisecond, "move a rollout on", e.stepRollouts)
+	when(func(p store.Pulse) bool { return p.ApprovalsExpired }, time.Second, "expire approvals", e.store.ExpireApprovals)
+	when(func(p store.Pulse) bool { return p.Unpositioned }, 200*time.Millisecond, "extend the log", e.store.PositionEvents)
 	if retention := e.opts.ValueRetention; retention > 0 {
-		every(min(retention, 10*time.Minute), "erase old values", func(ctx context.Context) (err error) {
+		when(func(store.Pulse) bool { return true }, min(retention, 10*time.Minute), "erase old values", func(ctx context.Context) (err error) {
 			for erased := 1; erased > 0 && err == nil; {
 				erased, err = e.store.EraseOld(ctx, retention)
 			}
 			return err
 		})
+	}
+}
+
+// rolloutsMayMove returns a test for whether a step is worth taking. Nearly all that moves a rollout is
+// an event, though another replica's step may have crossed it. The rest can wait for a moment.
+func rolloutsMayMove() func(store.Pulse) bool {
+	const afterEvent, atLeastEvery = 400 * time.Millisecond, 2 * time.Second
+	var latestEvent int64
+	var eventAt, steppedAt time.Time
+	return func(p store.Pulse) bool {
+		if p.LatestEvent != latestEvent {
+			latestEvent, eventAt = p.LatestEvent, time.Now()
+		}
+		due := p.RolloutsOpen && (time.Since(eventAt) < afterEvent || time.Since(steppedAt) > atLeastEvery)
+		if due {
+			steppedAt = time.Now()
+		}
+		return due
 	}
 }
 

@@ -51,7 +51,7 @@ func (m *metrics) finished(c *change.Change) {
 var (
 	queueDepth = prometheus.NewDesc("amend_queue_depth", "Changes that are queued or running, on all replicas.", nil, nil)
 	queueAge   = prometheus.NewDesc("amend_queue_oldest_seconds", "Age of the oldest change that is queued or running.", nil, nil)
-	databaseUp = prometheus.NewDesc("amend_database_up", "1 if the database answered this scrape.", nil, nil)
+	databaseUp = prometheus.NewDesc("amend_database_up", "1 if the database could be read and written at this scrape.", nil, nil)
 )
 
 // queueCollector reads the queue's figures from the database at each scrape.
@@ -71,7 +71,11 @@ func (c queueCollector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(databaseUp, prometheus.GaugeValue, 0)
 		return
 	}
-	out <- prometheus.MustNewConstMetric(databaseUp, prometheus.GaugeValue, 1)
+	up := 1.0
+	if c.store.Writable(ctx) != nil {
+		up = 0
+	}
+	out <- prometheus.MustNewConstMetric(databaseUp, prometheus.GaugeValue, up)
 	out <- prometheus.MustNewConstMetric(queueDepth, prometheus.GaugeValue, float64(depth))
 	out <- prometheus.MustNewConstMetric(queueAge, prometheus.GaugeValue, oldest.Seconds())
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -16,25 +15,31 @@ import (
 	"github.com/amend/amend/internal/store"
 )
 
-// Scan keeps the list of a platform's targets up to date, and looks for outside edits to them. It
-// does so at once and then at each interval, sooner after a failure, until ctx ends. It calls first after the first pass.
-func Scan(ctx context.Context, p platform.Platform, s *store.Store, interval time.Duration, log *slog.Logger, first func()) {
-	first = sync.OnceFunc(first)
+// Scan keeps the list of a platform's targets up to date, and looks for outside edits to them. It does so at once and then at each
+// interval, sooner after a failure, until ctx ends, but leaves out the areas that another replica has just done. It calls first after the first pass.
+func (e *Engine) Scan(ctx context.Context, p platform.Platform, interval time.Duration, first func()) {
+	first, started := sync.OnceFunc(first), time.Now()
 	for failures, wait := 0, time.Duration(0); repeat.Sleep(ctx, wait); first() {
-		if err := scan(platform.WithReservation(ctx, &platform.Reservation{Priority: platform.Background}), p, s); err == nil || ctx.Err() != nil {
+		if err := e.scan(ctx, p, min(interval*9/10, time.Since(started))); err == nil || ctx.Err() != nil {
 			failures, wait = 0, interval
 		} else {
 			failures, wait = failures+1, repeat.Backoff(failures, time.Second, interval)
-			log.Warn("a scan is incomplete; full references still work", "error", secret.Scrub(err.Error(), nil), "retry_in", wait.String())
+			e.log.Warn("a scan is incomplete; full references still work", "error", secret.Scrub(err.Error(), nil), "retry_in", wait.String())
 		}
 	}
 	first()
 }
 
-func scan(ctx context.Context, p platform.Platform, s *store.Store) error {
+func (e *Engine) scan(ctx context.Context, p platform.Platform, unlessWithin time.Duration) error {
+	ctx, release := e.opts.Memory.Open(platform.WithReservation(ctx, &platform.Reservation{Priority: platform.Background}))
+	defer release()
 	areas, err := p.Areas(ctx)
 	for _, area := range areas {
-		err = errors.Join(err, scanArea(ctx, p, s, area))
+		if claimed, claimErr := e.store.ClaimScan(ctx, area.KeyPrefix, unlessWithin); !claimed {
+			err = errors.Join(err, claimErr)
+		} else if scanErr := scanArea(ctx, p, e.store, area); scanErr != nil {
+			err = errors.Join(err, scanErr, e.store.DropScan(ctx, area.KeyPrefix))
+		}
 	}
 	return err
 }
@@ -63,7 +68,8 @@ func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area pla
 			state := page.Listed[i].State()
 			unobserved = observe(ctx, p, s, known[state.Target.Key], state, began)
 		}
-		return nil
+		_, err := s.ClaimScan(ctx, area.KeyPrefix, 0) // a long scan stays this replica's
+		return err
 	})
 	for _, t := range unlisted {
 		if err == nil && !t.Missing && t.Platform == p.Describe().Name {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"time"
 
@@ -60,7 +61,7 @@ func (v *visit) run(ctx context.Context) error {
 		case batch.Wait:
 			return v.release(ctx, d, next)
 		case batch.Write: // this renews the lease, so a write that leaves in time leaves under it
-			if _, err := v.commit(ctx, d, store.Step{Sends: true, WaitingFor: next.WaitingFor}); err != nil {
+			if err := v.commit(ctx, d, store.Step{Sends: true, WaitingFor: next.WaitingFor}); err != nil {
 				return err
 			}
 		}
@@ -83,11 +84,12 @@ func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 			f.Reserved.Err = remote.AsError(v.budget.Reserve(ctx))
 		}
 	case batch.Read:
-		return v.read(ctx)
+		return v.read(ctx, a)
 	case batch.ReadBaseline:
 		f.Baseline = answer(v.snapshot.Health(ctx, remote.Look{}))
 		f.Baseline.At = v.lease.Now()
 	case batch.ReadHealth:
+		platform.ReservationOf(ctx).CanWait = a.CanWait
 		f.Health = answer(v.snapshot.Health(ctx, a.Look))
 	case batch.Gather:
 		f.Gathered = &batch.Answer[[]workload.Warning]{Value: v.gather(ctx, a)}
@@ -115,16 +117,23 @@ func answer[T any](value T, err error) *batch.Answer[T] {
 }
 
 // read fetches the target, and keeps what is stored about it up to date.
-func (v *visit) read(ctx context.Context) (err error) {
-	known, reading := v.lease.Target, &batch.Reading{Began: v.lease.Now()}
-	v.facts.Read, v.readBegan = reading, time.Now()
+func (v *visit) read(ctx context.Context, a batch.Read) (err error) {
+	known, earlier, f := v.lease.Target, v.facts.Read, &v.facts
+	f.Read, f.Health, v.readBegan = &batch.Reading{Began: v.lease.Now(), Again: earlier != nil && !earlier.Listed}, nil, time.Now()
+	if !a.ListedSince.IsZero() && v.readFromList(a.ListedSince) {
+		return nil
+	}
 	if v.snapshot, err = v.platforms.Read(ctx, known.Ref); err != nil {
-		if v.snapshot, reading.Err = nil, remote.AsError(err); reading.Err.Class == remote.Denied && !v.state.Writing() {
+		if v.snapshot, f.Read.Err = nil, remote.AsError(err); f.Read.Err.Class == remote.Denied && !v.state.Writing() {
 			return v.store.MarkMissing(ctx, known.ID) // a mistyped id must not go on competing for a short name
 		}
 		return nil
 	}
 	state, owners := v.snapshot.State(), []*owner.Resource{nil}
+	if f.Read.Snapshot = v.snapshot; f.Read.Again && earlier.Snapshot != nil && reflect.DeepEqual(earlier.Snapshot.State(), state) {
+		f.Read.Input = earlier.Input // the point of reading again is that nothing slow comes after it
+		return nil
+	}
 	if known.Missing || known.Ref != state.Target.Ref {
 		err = v.store.MarkPresent(ctx, state.Target)
 	}
@@ -134,9 +143,29 @@ func (v *visit) read(ctx context.Context) (err error) {
 	if err == nil && v.state.MayFold() && !state.Busy {
 		owners, err = v.store.TerraformOwners(ctx, state)
 	}
-	reading.Snapshot, reading.Input = v.snapshot, v.store.ReviewInput(known, owners[0])
-	reading.Input.DeactivateReplaced = v.opts.Rules().DeactivatesReplaced(known.Ref)
+	f.Read.Input = v.reviewInput(owners[0])
 	return err
+}
+
+func (v *visit) reviewInput(terraform *owner.Resource) remote.ReviewInput {
+	input := v.store.ReviewInput(v.lease.Target, terraform)
+	input.DeactivateReplaced = v.opts.Rules().DeactivatesReplaced(v.lease.Target.Ref)
+	return input
+}
+
+// readFromList answers a read from a list that began since a time, or says when there will be one. It reports false if there will be none.
+func (v *visit) readFromList(since time.Time) bool {
+	limiter, ok := v.source.(platform.Limiter)
+	if !ok {
+		return false
+	}
+	reading, now := v.facts.Read, v.lease.Now()
+	found, wait := v.lists.find(limiter.Neighbours(v.lease.Target.Ref), v.lease.Target.Key, time.Now().Add(since.Sub(now)))
+	if found.snapshot != nil {
+		v.snapshot, reading.Snapshot, reading.Input, reading.Began = found.snapshot, found.snapshot, v.reviewInput(nil), now.Add(-time.Since(found.began))
+	}
+	reading.Listed, reading.NextList = found.snapshot != nil || wait > 0, wait
+	return reading.Listed
 }
 
 // release commits the decision to wait, which ends the lease.
@@ -145,8 +174,8 @@ func (v *visit) release(ctx context.Context, d batch.Decision, wait batch.Wait) 
 		wait.Length += rand.N(min(wait.Length/4, time.Second))
 	}
 	v.pace.learn(d)
-	due, err := v.commit(ctx, d, store.Step{Wait: wait.Length, WaitingFor: wait.WaitingFor})
-	if due {
+	err := v.commit(ctx, d, store.Step{Wait: wait.Length, WaitingFor: wait.WaitingFor})
+	if err == nil {
 		time.AfterFunc(wait.Length, v.Wake)
 	}
 	if err == nil && d.Closed && v.snapshot != nil {
@@ -155,19 +184,19 @@ func (v *visit) release(ctx context.Context, d batch.Decision, wait batch.Wait) 
 	return err
 }
 
-func (v *visit) commit(ctx context.Context, d batch.Decision, step store.Step) (due bool, err error) {
+func (v *visit) commit(ctx context.Context, d batch.Decision, step store.Step) (err error) {
 	if step.Progress, err = json.Marshal(d.State); err != nil {
-		return false, err
+		return err
 	}
 	step.Notes, step.Newest, step.Changes, step.Events = d.State.Notes, d.State.Newest, d.Changes, d.Events
 	step.Writing, step.Undoing = d.State.Writing(), d.State.Undoing()
 	step.Yields = d.State.Batch != nil && d.State.Batch.Result.Seen && d.State.Yields()
-	if due, err = v.lease.Commit(ctx, step); err == nil {
+	if err = v.lease.Commit(ctx, step); err == nil {
 		v.state = d.State
 		v.facts.Committed(d)
 		v.report(ctx, d)
 	}
-	return due, err
+	return err
 }
 
 // report logs and counts what has been committed.

@@ -28,6 +28,8 @@ func (p Priority) Patient() bool { return p == Listing || p == Background }
 // is let through the rest are favoured, since without them it would be wasted.
 type Reservation struct {
 	Priority Priority
+	// CanWait has the first call go behind all others of its priority.
+	CanWait bool
 	// Begun and Reserved are kept by the Budget.
 	Begun, Reserved bool
 }

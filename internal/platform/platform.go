@@ -31,6 +31,8 @@ type Poller interface {
 type Limiter interface {
 	// Budget returns the limit that a target is under.
 	Budget(ref string) Budget
+	// Neighbours returns an area that has the target, and whose list costs far less than reading each of them. Its KeyPrefix is only a name.
+	Neighbours(ref string) Area
 }
 
 // An Area is one part of a platform, such as a resource group.

@@ -12,6 +12,8 @@ const OverdueStart = 10 * time.Minute
 // A Look says what a look at health must cover, beside the status.
 type Look struct {
 	Restarts bool
+	// Brief lets good news rest on less, since it only begins a soak, which a full look ends.
+	Brief bool
 	// Probes are liveness probes that are new, and may be unable to run at all.
 	Probes []workload.Key
 }

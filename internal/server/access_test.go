@@ -161,7 +161,8 @@ grants:
 		caller.Get("/v1/targets").WantProblem(401)
 	}
 	sign(issuer.Keypair, jwt.MapClaims{"ref": "refs/heads/fork"}).Get("/v1/targets").WantProblem(403)
-	overage := jwt.MapClaims{"iss": "https://sts.windows.net/tenant/", "aud": "app-id", "_claim_names": map[string]string{"groups": "src1"}}
+	overage := jwt.MapClaims{"iss": "https://sts.windows.net/tenant/", "aud": "app-id", "_claim_names": map[string]string{"groups": "src1"},
+		"_claim_sources": map[string]any{"src1": map[string]string{"endpoint": issuer.Issuer()}}}
 	if sign(issuer.Keypair, overage).Get("/v1/targets").WantProblem(403, "too many"); !strings.Contains(r.Get("/v1/status").Body, "groups_overage") {
 		t.Error("the overage is not reported")
 	}

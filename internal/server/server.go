@@ -20,7 +20,9 @@ import (
 	"github.com/amend/amend/internal/batch"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/engine"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/pulse"
 	"github.com/amend/amend/internal/server/console"
 	"github.com/amend/amend/internal/server/httpapi"
 	"github.com/amend/amend/internal/server/logging"
@@ -28,7 +30,6 @@ import (
 	"github.com/amend/amend/internal/server/settings"
 	"github.com/amend/amend/internal/server/webhook"
 	"github.com/amend/amend/internal/service"
-	"github.com/amend/amend/internal/store"
 )
 
 const (
@@ -36,6 +37,8 @@ const (
 	// names work at once when the platforms answer.
 	firstScanWait = 3 * time.Second
 	drainTimeout  = 10 * time.Second
+	// The memory that data may take is shared out so. With the rest of the program, that keeps the process under 400 MB.
+	strangersMemory, callersMemory, workersMemory = 68 << 20, 100 << 20, 48 << 20
 )
 
 // A Server is one replica.
@@ -96,14 +99,16 @@ func (s Server) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("AMEND_CONFIG: %w", err)
 	}
+	reader := pulse.NewReader(storage.store, log)
 	workers := engine.New(engine.Options{Workers: set.Workers, Lease: set.Lease, ValueRetention: set.ValueRetention,
 		Limits: batch.Limits{WriteTimeout: set.WriteTimeout, Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace, ReadLag: set.ReadLag},
-		Rules:  keeper.Rules,
+		Rules:  keeper.Rules, Pulse: reader, Memory: &memory.Budget{Size: workersMemory, Queues: true},
 	}, storage.store, platforms, log, registry)
-	useCases := service.New(storage.store, platforms, keeper, log, workers.Wake)
+	useCases := service.New(storage.store, platforms, keeper, reader, log, workers.Wake)
 	pages := console.Options{Service: useCases, Keeper: keeper, Store: storage.store, Log: log, LinkSignsIn: set.Sandbox}
 	handler, err := httpapi.New(httpapi.Options{Console: pages.Mount, Service: useCases, Keeper: keeper, RateLimit: set.RateLimit,
-		Ready: storage.store.Ping, Metrics: registry, Log: log})
+		Memory: httpapi.Memory{Strangers: &memory.Budget{Size: strangersMemory}, Callers: &memory.Budget{Size: callersMemory}},
+		Ready:  storage.store.Writable, Metrics: registry, Log: log})
 	if err != nil {
 		return err
 	}
@@ -113,14 +118,14 @@ func (s Server) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	background.Go(func() { workers.Run(ctx) })
-	background.Go(func() { useCases.Run(ctx) })
+	background.Go(func() { reader.Run(ctx) })
 	background.Go(func() { keeper.Run(ctx) })
 	sender := webhook.NewSender(storage.store, keeper, log, registry)
-	background.Go(func() { sender.Run(ctx) })
-	discover := func() { s.discover(ctx, &background, platforms.Platforms, storage.store, log) }
+	background.Go(func() { sender.Run(ctx, reader) })
+	discover := func() { s.discover(ctx, &background, platforms.Platforms, workers) }
 	if !set.Sandbox {
 		discover()
-	} else if err := simulated.Seed(ctx, storage.store, platforms, log, workers.Wake, discover); err != nil && ctx.Err() == nil {
+	} else if err := simulated.Seed(ctx, storage.store, platforms, reader, log, workers.Wake, discover); err != nil && ctx.Err() == nil {
 		log.Warn("the sample history is incomplete", "error", err)
 	}
 
@@ -131,10 +136,10 @@ func (s Server) Run(ctx context.Context) error {
 }
 
 // discover starts the scans, and waits a moment for the first of each.
-func (s Server) discover(ctx context.Context, background *sync.WaitGroup, platforms []platform.Platform, db *store.Store, log *slog.Logger) {
+func (s Server) discover(ctx context.Context, background *sync.WaitGroup, platforms []platform.Platform, workers *engine.Engine) {
 	scanned := make(chan struct{}, len(platforms))
 	for _, p := range platforms {
-		background.Go(func() { engine.Scan(ctx, p, db, s.Settings.DriftInterval, log, func() { scanned <- struct{}{} }) })
+		background.Go(func() { workers.Scan(ctx, p, s.Settings.DriftInterval, func() { scanned <- struct{}{} }) })
 	}
 	var patience <-chan time.Time // the sandbox promises its names, so there it never runs out
 	if !s.Settings.Sandbox {

@@ -127,17 +127,12 @@ func (s *Service) readMembers(ctx context.Context, req rollout.Request, members 
 		unread[m.Target.Key] = m
 	}
 	complete := func(reads []memberRead) error {
-		for page := range slices.Chunk(reads, readSingly) {
-			release := memory.Mark(ctx)
-			err := s.completeReads(ctx, req, page)
-			if err == nil {
-				err = visit(page)
-			}
-			if release(); err != nil {
+		return memory.InChunks(ctx, reads, readSingly, func(page []memberRead) error {
+			if err := s.completeReads(ctx, req, page); err != nil {
 				return err
 			}
-		}
-		return nil
+			return visit(page)
+		})
 	}
 	if len(members) <= readSingly {
 		for _, m := range members {

@@ -50,64 +50,56 @@ type Bookmark struct {
 
 // History returns a page of changes and outside edits together, newest first, and where to go on if there may be more.
 func (s *Service) History(ctx context.Context, by *access.Caller, search Search, from Bookmark) (page []HistoryItem, next *Bookmark, err error) {
-	// Nothing older than the horizon can be placed yet, since one history has not been read that far.
-	var horizon time.Time
-	more := false
+	var changes []*change.Change
+	var drifts store.DriftPage
+	var reached Bookmark
 	if search.BeforeID = from.Change; search.State != Outside {
-		changes, after, err := s.List(ctx, by, search)
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, c := range changes {
-			page = append(page, HistoryItem{At: c.CreatedAt, Change: c})
-		}
-		if more = after != ""; more && len(changes) == 0 {
-			return nil, &Bookmark{Change: after, Drift: from.Drift}, nil
-		} else if more {
-			horizon = changes[len(changes)-1].CreatedAt
+		changes, reached.Change, err = s.List(ctx, by, search)
+	}
+	if err == nil && (search.State == "" || search.State == Outside) && search.Text == "" && len(search.Labels) == 0 { // they have no reason and no label
+		drifts, err = s.outsideEdits(ctx, by, search, from.Drift)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	// Nothing older than the horizon can be placed yet, since one history has not been read that far.
+	horizon := drifts.Reached
+	if reached.Change != "" && store.CreatedAt(reached.Change).After(horizon) {
+		horizon = store.CreatedAt(reached.Change)
+	}
+	for _, c := range changes {
+		if !c.CreatedAt.Before(horizon) {
+			page, from.Change = append(page, HistoryItem{At: c.CreatedAt, Change: c}), c.ID
 		}
 	}
-	if (search.State == "" || search.State == Outside) && search.Text == "" && len(search.Labels) == 0 { // they have no reason and no label
-		drifts, err := s.outsideEdits(ctx, by, search, from.Drift)
-		if err != nil {
-			return nil, nil, err
+	for _, d := range drifts.Drifts {
+		if !d.SeenAt.Before(horizon) {
+			page, from.Drift = append(page, HistoryItem{At: d.SeenAt, Drift: &d}), d.ID
 		}
-		for _, d := range drifts {
-			page = append(page, HistoryItem{At: d.SeenAt, Drift: &d})
-		}
-		if len(drifts) == int(search.Limit) {
-			more, horizon = true, slices.MaxFunc([]time.Time{horizon, drifts[len(drifts)-1].SeenAt}, time.Time.Compare)
-		}
+	}
+	if drifts.Next != 0 && horizon.Equal(drifts.Reached) {
+		from.Drift, next = drifts.Next, &from
+	} else if reached.Change != "" {
+		from.Change, next = reached.Change, &from
 	}
 	slices.SortStableFunc(page, func(a, b HistoryItem) int { return b.At.Compare(a.At) })
-	page = slices.DeleteFunc(page, func(h HistoryItem) bool { return h.At.Before(horizon) })
-	for _, h := range page {
-		if h.Change != nil {
-			from.Change = h.Change.ID
-		} else {
-			from.Drift = h.Drift.ID
-		}
-	}
-	if more {
-		next = &from
-	}
-	// These are sifted last, so that the bookmark passes them too.
-	return slices.DeleteFunc(page, func(h HistoryItem) bool { return h.Drift != nil && len(h.Drift.Edits) == 0 }), next, nil
+	return page, next, nil
 }
 
-// outsideEdits leaves without edits those that the caller may not see, or that the search does not want.
-func (s *Service) outsideEdits(ctx context.Context, by *access.Caller, search Search, beforeID int64) ([]change.Drift, error) {
-	ids, err := s.targetIDs(ctx, by, search.Target)
+// outsideEdits returns them with only the edits that the caller may see, and that the search wants.
+func (s *Service) outsideEdits(ctx context.Context, by *access.Caller, search Search, beforeID int64) (store.DriftPage, error) {
+	scope, err := s.scope(ctx, by, search.Target)
 	if err != nil {
-		return nil, err
+		return store.DriftPage{}, err
 	}
-	drifts, err := s.store.Drifts(ctx, store.DriftQuery{TargetIDs: ids, Since: search.Since, Until: search.Until, By: search.Actor, BeforeID: beforeID, Limit: search.Limit})
-	for i, d := range drifts {
-		drifts[i].Edits = slices.DeleteFunc(d.Edits, func(e workload.Edit) bool {
+	page, err := s.store.Drifts(ctx, store.DriftQuery{Scope: scope, Since: search.Since, Until: search.Until, By: search.Actor, Name: search.Name, BeforeID: beforeID, Limit: search.Limit})
+	for i, d := range page.Drifts {
+		page.Drifts[i].Edits = slices.DeleteFunc(d.Edits, func(e workload.Edit) bool {
 			return !by.Covers(access.Viewer, d.Target.Ref, e.Key) || search.Name != "" && e.Key.Name != search.Name
 		})
 	}
-	return drifts, err
+	page.Drifts = slices.DeleteFunc(page.Drifts, func(d change.Drift) bool { return len(d.Edits) == 0 })
+	return page, err
 }
 
 // MayRevert reports whether a rollout has ended having done something, and is the caller's to undo.

@@ -99,7 +99,9 @@ func (s *Service) planMembers(ctx context.Context, by *access.Caller, r rollout.
 			for _, m := range page {
 				previewed = append(previewed, m.Member)
 			}
-			previews, err = s.store.Previews(ctx, r.ID, previewed)
+			if previews, err = s.store.Previews(ctx, r.ID, previewed); err != nil {
+				return err
+			}
 		}
 		for _, m := range page {
 			one := planOne(m, previews[m.Position])

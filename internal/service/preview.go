@@ -73,7 +73,10 @@ func (s *Service) Await(ctx context.Context, by *access.Caller, c change.Change,
 			c = previewed
 		}
 	}
-	if c = s.wait(ctx, c, limit); c.Approval.Exists() && slices.Contains(ChangeActions(by, &c), change.Approve) {
+	if !c.State.Done() {
+		c = awaitEnd(ctx, s, c.ID, c, limit, s.store.Change)
+	}
+	if c.Approval.Exists() && slices.Contains(ChangeActions(by, &c), change.Approve) {
 		if read, err := s.readForApprovers(ctx, c.Target); err == nil {
 			c.Warnings = s.outdated(c.Approval.Preview, read, c.Operations)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/store"
 )
@@ -31,10 +32,7 @@ func (s *Service) Rollout(ctx context.Context, by *access.Caller, id string) (ro
 
 // Rollouts returns what the caller may see of a page of rollouts, newest first, and the id to go on from.
 func (s *Service) Rollouts(ctx context.Context, by *access.Caller, state change.State, beforeID string, limit int32) (page []rollout.Rollout, next string, _ error) {
-	all, err := s.store.Rollouts(ctx, state, beforeID, limit+1)
-	if len(all) > int(limit) {
-		all, next = all[:limit], all[limit-1].ID
-	}
+	all, next, err := s.store.Rollouts(ctx, store.RolloutQuery{Reach: by.Reach(), State: state, BeforeID: beforeID, Limit: limit})
 	for _, r := range all {
 		if sees, err := s.holds(ctx, by, access.Viewer, r); err != nil {
 			return nil, "", err
@@ -63,6 +61,7 @@ func (s *Service) holds(ctx context.Context, by *access.Caller, role access.Role
 	if by.IsEverywhere(role) {
 		return true, nil
 	}
+	defer memory.Mark(ctx)()
 	members, err := s.store.RolloutTargets(ctx, r.ID, store.RolloutTargetQuery{})
 	return err == nil && !slices.ContainsFunc(members, func(p rollout.Member) bool {
 		return (role != access.Approver || p.NeedsApproval) && !by.CoversAll(role, p.Target.Ref, r.Names())

@@ -13,12 +13,10 @@ import (
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/pulse"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store"
 )
-
-// maxScans bounds the pages that one call reads to fill a page with what its caller may see.
-const maxScans = 50
 
 // A Service is safe for concurrent use. Errors that are the caller's to mend are of type *Error.
 type Service struct {
@@ -27,12 +25,12 @@ type Service struct {
 	keeper    *access.Keeper
 	log       *slog.Logger
 	wake      func()
-	waiters   *waiters
+	pulse     *pulse.Reader
 }
 
 // New returns a service that calls wake when it has given the engine work.
-func New(s *store.Store, platforms platform.Set, keeper *access.Keeper, log *slog.Logger, wake func()) *Service {
-	return &Service{store: s, platforms: platforms, keeper: keeper, log: log, wake: wake, waiters: newWaiters()}
+func New(s *store.Store, platforms platform.Set, keeper *access.Keeper, reader *pulse.Reader, log *slog.Logger, wake func()) *Service {
+	return &Service{store: s, platforms: platforms, keeper: keeper, log: log, wake: wake, pulse: reader}
 }
 
 // Refuse logs that a known caller was refused, and returns the refusal. The target may be nil.
@@ -74,72 +72,38 @@ type Search struct {
 	Target string
 }
 
-// targetIDs returns the ids of the targets that a search names, or nil if it names none.
-func (s *Service) targetIDs(ctx context.Context, by *access.Caller, target string) ([]string, error) {
+// scope returns the targets that a search names, within those that the caller may see.
+func (s *Service) scope(ctx context.Context, by *access.Caller, target string) (store.Scope, error) {
+	scope := store.Scope{Reach: by.Reach()}
 	if target == "" {
-		return nil, nil
+		return scope, nil
 	} else if !strings.Contains(target, "*") {
 		t, err := s.Target(ctx, by, target)
-		return []string{t.ID}, err
+		scope.TargetID = t.ID
+		return scope, err
 	}
 	var pattern access.TargetPattern
-	if err := pattern.UnmarshalText([]byte(target)); err != nil {
-		return nil, &Error{Kind: Invalid, Code: "invalid_target", Detail: "the pattern is too long"}
+	if err := pattern.UnmarshalText([]byte(target)); err != nil || len(target) > maxPatternBytes {
+		return scope, &Error{Kind: Invalid, Code: "invalid_target", Detail: "the pattern is too long"}
 	}
-	all, err := s.store.TargetsUnder(ctx, "")
-	ids := []string{}
-	for _, t := range all {
-		if pattern.Match(t.Ref) || pattern.Match(t.Name) {
-			ids = append(ids, t.ID)
-		}
-	}
-	return ids, err
+	scope.Pattern = pattern.KeyRegexp()
+	return scope, nil
 }
+
+// maxPatternBytes is well past the longest reference.
+const maxPatternBytes = 1000
 
 // List returns a page of changes, newest first, and the id to go on from if there may be more.
 func (s *Service) List(ctx context.Context, by *access.Caller, search Search) (page []*change.Change, next string, err error) {
-	query := search.ChangeQuery
-	if query.TargetIDs, err = s.targetIDs(ctx, by, search.Target); err != nil {
+	if search.Scope, err = s.scope(ctx, by, search.Target); err != nil {
 		return nil, "", err
 	}
-	for range maxScans {
-		changes, more, err := s.store.Changes(ctx, query)
-		if err != nil {
-			return nil, "", err
-		}
-		if query.BeforeID = ""; more {
-			query.BeforeID = changes[len(changes)-1].ID
-		}
-		if page = slices.DeleteFunc(changes, func(c *change.Change) bool { return !by.Sees(c) }); len(page) > 0 || !more {
-			break
-		}
-	}
+	page, next, err = s.store.Changes(ctx, search.ChangeQuery)
+	page = slices.DeleteFunc(page, func(c *change.Change) bool { return !by.Sees(c) })
 	for _, c := range page {
 		by.Tell(c)
 	}
-	return page, query.BeforeID, nil
-}
-
-// Events returns what the caller may see of the log after a position, the
-// position that it has looked up to, and whether there is more.
-func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, limit int32) (page []change.Entry, reached int64, more bool, _ error) {
-	for range maxScans {
-		entries, err := s.store.Entries(ctx, after, max(limit+1, 200))
-		if err != nil || len(entries) == 0 {
-			return page, after, false, err
-		}
-		for _, entry := range entries {
-			if by.SeesEvent(entry.Event) {
-				if len(page) == int(limit) {
-					return page, after, true, nil
-				}
-				entry.Event = by.TellEvent(entry.Event)
-				page = append(page, entry)
-			}
-			after = entry.Position
-		}
-	}
-	return page, after, true, nil
+	return page, next, err
 }
 
 // Describe returns the description of a target's platform.

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store"
@@ -36,14 +36,6 @@ type RolloutRequest struct {
 type draft struct {
 	rollout.Rollout
 	members []rollout.Member
-	// undone has, in a revert, the changes to undo.
-	undone map[string]*change.Change
-}
-
-func (d *draft) request(m rollout.Member) change.Request {
-	req := d.Change
-	req.Operations = d.Operations(d.undone[m.Reverts])
-	return req
 }
 
 func (d *draft) targetIDs() (ids []string) {
@@ -148,40 +140,40 @@ func (s *Service) draftRevert(ctx context.Context, by *access.Caller, d *draft) 
 		d.Undone = append(d.Undone, op.Key)
 	}
 	members, err := s.store.RolloutTargets(ctx, r.ID, store.RolloutTargetQuery{})
-	if err == nil {
-		d.undone, err = s.changesOf(ctx, members, func(p rollout.Member) string { return p.ChangeID })
-	}
 	if err != nil {
 		return err
 	}
-	for _, m := range members {
-		if c := d.undone[m.ChangeID]; c != nil && c.Revertible() {
-			if err := needsErased(c.Inverse(d.Force)); err != nil {
-				return err
-			}
-			d.members = append(d.members, rollout.Member{Target: m.Target, Reverts: c.ID})
-		}
+	for i, m := range members {
+		members[i] = rollout.Member{Target: m.Target, Reverts: m.ChangeID}
 	}
-	if len(d.members) == 0 {
+	err = s.eachMember(ctx, members, func(m *rollout.Member, undone *change.Change) error {
+		if undone == nil || !undone.Revertible() {
+			return nil
+		}
+		d.members = append(d.members, *m)
+		return needsErased(undone.Inverse(d.Force))
+	})
+	if err == nil && len(d.members) == 0 {
 		return &Error{Kind: Conflict, Code: "nothing_to_revert", Detail: "the rollout left no edit in place"}
 	}
-	return nil
+	return err
 }
 
-func (s *Service) changesOf(ctx context.Context, members []rollout.Member, id func(rollout.Member) string) (map[string]*change.Change, error) {
-	changes := map[string]*change.Change{}
-	for chunk := range slices.Chunk(members, 200) {
+// eachMember visits the members, each with the change that it undoes if there is one. It holds only a few of those at a time.
+func (s *Service) eachMember(ctx context.Context, members []rollout.Member, visit func(m *rollout.Member, undone *change.Change) error) error {
+	return memory.InChunks(ctx, members, 100, func(chunk []rollout.Member) error {
 		var ids []string
 		for _, m := range chunk {
-			ids = append(ids, id(m))
+			if m.Reverts != "" {
+				ids = append(ids, m.Reverts)
+			}
 		}
-		found, err := s.store.ChangesByID(ctx, ids)
-		if err != nil {
-			return nil, err
+		undone, err := s.store.ChangesByID(ctx, ids)
+		for i := 0; i < len(chunk) && err == nil; i++ {
+			err = visit(&chunk[i], undone[chunk[i].Reverts])
 		}
-		maps.Copy(changes, found)
-	}
-	return changes, nil
+		return err
+	})
 }
 
 // authoriseEach holds every target's change to the grants and policies. The rollout needs as many approvals as any of them.
@@ -197,26 +189,33 @@ func (s *Service) authoriseEach(ctx context.Context, by *access.Caller, d *draft
 	}
 	marks = slices.Compact(slices.Sorted(slices.Values(marks)))
 	secrets := marks.With(d.Change.Operations).Among(workload.Workload{}, d.Change.Operations, nil)
-	for _, c := range d.undone {
-		known := slices.Concat(knownTo(by, c.Target.Ref, c.Operations, by.Actor.ID == c.Actor.ID), knownTo(by, c.Target.Ref, c.Inverse(true), false))
-		secrets = append(secrets, marks.Among(workload.Workload{}, known, nil)...)
+	err = s.eachMember(ctx, d.members, func(_ *rollout.Member, c *change.Change) error {
+		if c != nil {
+			known := slices.Concat(knownTo(by, c.Target.Ref, c.Operations, by.Actor.ID == c.Actor.ID), knownTo(by, c.Target.Ref, c.Inverse(true), false))
+			secrets = append(secrets, slices.DeleteFunc(marks.Among(workload.Workload{}, known, nil), func(text string) bool { return !secret.Quotes(notesOf(d.Change), []string{text}) })...)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	scrubNotes(&d.Change, slices.Compact(slices.Sorted(slices.Values(secrets))))
 	by = by.As(d.Change.Actor)
 
-	for i, m := range d.members {
-		sub := store.Submission{Target: m.Target, Request: d.request(m)}
+	nth := 0
+	return s.eachMember(ctx, d.members, func(m *rollout.Member, undone *change.Change) error {
+		sub := store.Submission{Target: m.Target, Request: d.Change}
+		sub.Request.Operations, nth = d.Operations(undone), nth+1
 		if err := s.authorise(ctx, by, &sub); err != nil {
 			if e, ok := errors.AsType[*Error](err); ok && by.Is(access.Viewer, m.Target.Ref) {
 				e.Detail = m.Target.Name + ": " + e.Detail
 			} else if ok {
-				e.Detail = fmt.Sprintf("target %d: %s", i+1, e.Detail)
+				e.Detail = fmt.Sprintf("target %d: %s", nth, e.Detail)
 			}
 			return err
 		}
 		d.Approval.Require(sub.Approval)
-		d.members[i].Lane = s.platforms.Lane(m.Target.Ref)
-		d.members[i].NeedsApproval = sub.Approval.Required > 0
-	}
-	return nil
+		m.Lane, m.NeedsApproval = s.platforms.Lane(m.Target.Ref), sub.Approval.Required > 0
+		return nil
+	})
 }

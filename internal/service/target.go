@@ -13,6 +13,7 @@ import (
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -101,7 +102,8 @@ func (s *Service) gone(t change.Target) bool {
 // Targets returns a page of the known targets that the caller may see, and whether there are more.
 func (s *Service) Targets(ctx context.Context, by *access.Caller, query store.TargetQuery) (page []change.Target, more bool, _ error) {
 	limit := int(query.Limit)
-	for query.Limit = max(query.Limit+1, 500); ; {
+	query.Reach = by.Reach()
+	for query.Limit++; ; {
 		targets, err := s.store.Targets(ctx, query)
 		if err != nil || len(targets) == 0 {
 			return page, false, err
@@ -163,7 +165,7 @@ func (s *Service) read(ctx context.Context, t change.Target) (change.Target, pla
 			err = s.store.Observe(ctx, stored, live.State(), began)
 			stored.Target = live.State().Target
 			return stored, live, err
-		} else if try == staleTries || try > 1 && !s.Sleep(ctx, staleDelay) { // the first may only have crossed a write
+		} else if try == staleTries || try > 1 && !repeat.Sleep(ctx, staleDelay) { // the first may only have crossed a write
 			return t, nil, fromPlatform(remote.Stale(), nil)
 		}
 	}

@@ -65,7 +65,7 @@ type arrival struct {
 func (s *Store) prepare(sub Submission) (*arrival, error) {
 	a := &arrival{idempotencyKey: sub.IdempotencyKey, hasCallback: sub.Callback != nil,
 		Change: change.Change{ID: newID(changeIDPrefix, ulid.Make()), Target: sub.Target, Request: sub.Request, Approval: sub.Approval, State: change.Queued}}
-	if a.CreatedAt = createdAt(a.ID); !a.Approval.Granted() {
+	if a.CreatedAt = CreatedAt(a.ID); !a.Approval.Granted() {
 		a.State = change.AwaitingApproval
 	}
 	values := s.newSealer(a.Target.ID)

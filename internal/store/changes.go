@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/store/db"
 )
 
-// maxLoadBytes bounds the requests that one call loads, beyond the first.
-const maxLoadBytes = 16 << 20
+// maxLoadBytes bounds the requests in a batch or a page, but for the last.
+const maxLoadBytes = 2 << 20
 
 // ErrChanged means that a change was cancelled, or its target paused, since it was read.
 var ErrChanged = errors.New("a change has moved on since it was read")
@@ -20,55 +21,6 @@ var ErrChanged = errors.New("a change has moved on since it was read")
 func (s *Store) Change(ctx context.Context, id string) (change.Change, error) {
 	c, err := s.getChange(ctx, s.q, id)
 	return *cmp.Or(c, &change.Change{}), err
-}
-
-// A ChangeQuery selects a page of changes. Zero fields select everything.
-type ChangeQuery struct {
-	// TargetIDs, unless nil, are all the targets to look at.
-	TargetIDs []string
-	// Text has words that must all be in the reason, and Labels are each NAME=VALUE.
-	Text   string
-	Labels []string
-	// Name is a variable's or a probe's, and Actor an actor's id or name.
-	Name, Actor string
-	State       change.State
-	// Since is inclusive and Until exclusive.
-	Since, Until time.Time
-	BeforeID     string
-	Limit        int32
-}
-
-// Changes lists changes, newest first, and reports whether there are more. A
-// page of very large changes is cut short.
-func (s *Store) Changes(ctx context.Context, query ChangeQuery) (changes []*change.Change, more bool, err error) {
-	params := db.ListChangesParams{FromID: firstIDAt(query.Since), BeforeID: changeIDPrefix + "~", TargetIds: query.TargetIDs, Terms: query.terms(), State: string(query.State), RowLimit: query.Limit + 1}
-	if len(query.TargetIDs) == 1 { // an index has one target's changes in order
-		params.TargetID, params.TargetIds = query.TargetIDs[0], nil
-	}
-	if !query.Until.IsZero() {
-		params.BeforeID = firstIDAt(query.Until)
-	}
-	if query.BeforeID != "" {
-		params.BeforeID = min(params.BeforeID, query.BeforeID)
-	}
-	var rows []db.Change
-	// One target has fewer changes than a name, an actor or a word does, though more than a label.
-	if terms := query.terms(); len(terms) > 0 && (params.TargetID == "" || len(query.Labels) > 0) {
-		rows, err = s.q.SearchChanges(ctx, db.SearchChangesParams{Term: terms[0], MoreTerms: terms[1:], FromID: params.FromID, BeforeID: params.BeforeID,
-			TargetID: params.TargetID, TargetIds: params.TargetIds, State: params.State, RowLimit: params.RowLimit})
-	} else {
-		rows, err = s.q.ListChanges(ctx, params)
-	}
-	if err != nil {
-		return changes, more, err
-	}
-	changes, err = s.load(ctx, s.q, withinBudget(rows[:min(len(rows), int(query.Limit))]))
-	return changes, len(rows) > len(changes), err
-}
-
-// FinishedAmong returns those of the ids whose changes are done.
-func (s *Store) FinishedAmong(ctx context.Context, ids []string) ([]string, error) {
-	return s.q.FinishedAmong(ctx, ids)
 }
 
 // lockChange reads a change under the lock on its target.
@@ -111,10 +63,8 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 		}
 	}
 	if len(changes) > 0 {
-		if updated, err := q.UpdateChanges(ctx, params); err != nil {
+		if err := q.UpdateChanges(ctx, params); err != nil {
 			return err
-		} else if int(updated) != len(changes) {
-			return ErrChanged
 		}
 	}
 	if err := values.save(ctx, q); err != nil {
@@ -139,28 +89,26 @@ func renumber(ctx context.Context, q *db.Queries, changes []*change.Change, last
 	return last, nil
 }
 
-func withinBudget(rows []db.Change) []db.Change {
-	total := 0
-	for i, row := range rows {
-		if total += int(row.Size); total > maxLoadBytes && i > 0 {
-			return rows[:i]
-		}
+// load completes rows with their targets and their values.
+func (s *Store) load(ctx context.Context, q *db.Queries, rows []db.Change) ([]*change.Change, error) {
+	changes, docs, err := sealedChanges(ctx, q, rows)
+	if err != nil {
+		return nil, err
 	}
-	return rows
+	return changes, s.unseal(ctx, q, docs)
 }
 
-// load completes rows with their targets and their values. The targets are read
-// after the changes, so their marks cover them.
-func (s *Store) load(ctx context.Context, q *db.Queries, rows []db.Change) ([]*change.Change, error) {
+// sealedChanges completes rows with their targets, and returns the documents that fill the rest in.
+// The targets are read after the changes, so their marks cover them.
+func sealedChanges(ctx context.Context, q *db.Queries, rows []db.Change) (changes []*change.Change, docs []sealed, _ error) {
 	if len(rows) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
-	changes := make([]*change.Change, len(rows))
+	changes = make([]*change.Change, len(rows))
 	var targetIDs []string
-	var docs []sealed
 	for i, row := range rows {
 		c := &change.Change{ID: row.ID, Seq: row.Seq, State: change.State(row.State),
-			CreatedAt: createdAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt, CancelledBy: row.CancelledBy, UndoneAt: row.UndoneAt}
+			CreatedAt: CreatedAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt, CancelledBy: row.CancelledBy, UndoneAt: row.UndoneAt}
 		changes[i], targetIDs = c, append(targetIDs, row.TargetID)
 		var madeAt time.Time // a change that has yet to run needs its values, and has stored them itself
 		if row.FinishedAt != nil {
@@ -169,13 +117,10 @@ func (s *Store) load(ctx context.Context, q *db.Queries, rows []db.Change) ([]*c
 		docs = append(docs, sealed{row.Request, &c.Request, madeAt}, sealed{row.Outcome, &c.Outcome, madeAt}, sealed{row.Approval, &c.Approval, madeAt})
 	}
 	targets, err := targetsByID(ctx, q, targetIDs)
-	if err != nil {
-		return nil, err
-	}
 	for i, c := range changes {
 		c.Target = targets[targetIDs[i]]
 	}
-	return changes, s.unseal(ctx, q, docs)
+	return changes, docs, err
 }
 
 func statesOf(changes ...*change.Change) map[string]change.State {
@@ -184,4 +129,48 @@ func statesOf(changes ...*change.Change) map[string]change.State {
 		states[c.ID] = c.State
 	}
 	return states
+}
+
+// ChangesByID returns the changes with those ids.
+func (s *Store) ChangesByID(ctx context.Context, ids []string) (map[string]*change.Change, error) {
+	changes, docs, err := s.sealedByID(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	return changes, s.unseal(ctx, s.q, docs)
+}
+
+// outlinesByID is ChangesByID with every value as if it had been erased, for where only names are shown.
+func (s *Store) outlinesByID(ctx context.Context, ids []string) (map[string]*change.Change, error) {
+	changes, docs, err := s.sealedByID(ctx, ids)
+	if err == nil {
+		_, err = outline(ctx, docs)
+	}
+	return changes, err
+}
+
+// compression is about the most by which Postgres shrinks a document.
+const compression = 4
+
+func (s *Store) sealedByID(ctx context.Context, ids []string) (map[string]*change.Change, []sealed, error) {
+	if len(ids) == 0 {
+		return nil, nil, nil
+	}
+	size, err := s.q.StoredSizeOfChanges(ctx, ids)
+	if err == nil {
+		err = memory.Charge(ctx, int(size)*compression)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	rows, err := s.q.ChangesByID(ctx, ids)
+	if err != nil {
+		return nil, nil, err
+	}
+	changes, docs, err := sealedChanges(ctx, s.q, rows)
+	found := map[string]*change.Change{}
+	for _, c := range changes {
+		found[c.ID] = c
+	}
+	return found, docs, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/store/db"
 )
 
@@ -24,11 +25,41 @@ func (s *Store) transact(ctx context.Context, do func(context.Context, *db.Queri
 	// The server ends the transaction of a frozen process, whose row locks
 	// would otherwise keep every other replica off its targets.
 	options := pgx.TxOptions{BeginQuery: fmt.Sprint("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '4s'; SET LOCAL amend.format = ", format)}
+	ctx, cancel := context.WithTimeout(memory.Exempt(ctx), callTimeout) // there are few at once, and others wait for their locks
+	defer cancel()
+	if err := s.transactions.Acquire(ctx, 1); err != nil {
+		return classify(err, true)
+	}
+	defer s.transactions.Release(1)
 	ctx, conn, done, err := acquire(ctx, s.pool)
 	if err != nil {
 		return err
 	}
 	return done(pgx.BeginTxFunc(ctx, conn, options, func(tx pgx.Tx) error { return do(ctx, db.New(tx)) }))
+}
+
+// sendTogether is transact in one round trip, for statements that return nothing.
+func (s *Store) sendTogether(ctx context.Context, do func(*db.Queries) error) error {
+	var statements queue
+	if err := do(db.New(&statements)); err != nil {
+		return err
+	}
+	ctx, conn, done, err := acquire(ctx, s.pool)
+	if err != nil {
+		return err
+	}
+	return done(conn.SendBatch(ctx, &statements.batch).Close())
+}
+
+// A queue gathers statements. It can only Exec.
+type queue struct {
+	db.DBTX
+	batch pgx.Batch
+}
+
+func (q *queue) Exec(_ context.Context, sql string, args ...any) (tag pgconn.CommandTag, _ error) {
+	q.batch.Queue(sql, args...)
+	return tag, nil
 }
 
 // acquire takes a connection for at most callTimeout. Calling done gives it back, and classifies the outcome.
@@ -42,9 +73,17 @@ func acquire(ctx context.Context, pool *pgxpool.Pool) (_ context.Context, _ *pgx
 	return ctx, conn, func(err error) error {
 		defer cancel()
 		defer conn.Release()
+		if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && pgErr.Code == codeReadOnly {
+			_ = conn.Conn().Close(ctx) // a new one may reach a new primary, or find the setting gone
+		}
 		return classify(err, conn.Conn().IsClosed())
 	}, nil
 }
+
+const codeReadOnly = "25006"
+
+// required has the error for each code that the SQL function require is called with.
+var required = map[string]error{"AM001": ErrLeaseLost, "AM002": ErrChanged}
 
 func classify(err error, disconnected bool) error {
 	if err == nil {
@@ -53,7 +92,9 @@ func classify(err error, disconnected bool) error {
 	// The classes are: connection, transaction state (a read-only standby),
 	// rollback, resources, operator intervention and system error.
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	if disconnected || errors.Is(err, context.DeadlineExceeded) || ok && slices.Contains([]string{"08", "25", "40", "53", "57", "58"}, pgErr.Code[:2]) {
+	if ok && required[pgErr.Code] != nil {
+		return required[pgErr.Code]
+	} else if disconnected || errors.Is(err, context.DeadlineExceeded) || ok && slices.Contains([]string{"08", "25", "40", "53", "57", "58"}, pgErr.Code[:2]) {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return err

@@ -63,15 +63,16 @@ func (s *Store) abandon(ctx context.Context, event change.Event, failure change.
 	id := event.Target.ID
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		row, err := q.LockTarget(ctx, id)
-		writing, limit := row.Target.Writing, int32(QueueCapacity)
+		writing := row.Target.Writing
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		} else if !writing && !orHead {
 			return ErrNotWriting
-		} else if !writing {
-			limit = 1
 		}
-		rows, err := q.UnfinishedChanges(ctx, id, !writing, limit)
+		rows, err := runningChanges(ctx, q, id)
+		if err == nil && !writing {
+			rows, err = queuedChanges(ctx, q, id, 1)
+		}
 		if err != nil {
 			return err
 		}

@@ -57,11 +57,6 @@ func (s *Store) SaveCursor(ctx context.Context, c Cursor, hold time.Duration) er
 	return err
 }
 
-// SubscriberLag returns how many events a subscriber is behind.
-func (s *Store) SubscriberLag(ctx context.Context, name string) (int64, error) {
-	return s.q.SubscriberLag(ctx, name)
-}
-
 // A Callback tells an Azure DevOps task how its change ended. It is stored encrypted, under its JSON names.
 type Callback struct {
 	URL    string `json:"url"`

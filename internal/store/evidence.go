@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"math"
 
 	"github.com/go-json-experiment/json"
 
@@ -30,7 +31,7 @@ func (s *Store) SaveEvidence(ctx context.Context, targetID string, changeIDs []s
 
 // Evidence returns what is kept with a change, which may be nothing.
 func (s *Store) Evidence(ctx context.Context, changeID string) (evidence []remote.Evidence, _ error) {
-	rows, err := s.q.GetValues(ctx, []string{evidenceID(changeID)})
+	rows, err := s.q.GetValues(ctx, math.MaxInt32, []string{evidenceID(changeID)})
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}

@@ -1,10 +1,7 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/change"
@@ -26,7 +23,7 @@ func (s *Store) StateAt(ctx context.Context, targetID string, at time.Time) (w w
 	return w, err
 }
 
-// An Origin says where a setting came from. With neither Change nor Outside, it was there when its target was first seen.
+// An Origin says where a setting came from, by a change that lacks its values. With neither Change nor Outside, it was there when its target was first seen.
 type Origin struct {
 	Since   time.Time
 	Change  *change.Change
@@ -46,19 +43,6 @@ func blameOf(ctx context.Context, q *db.Queries, targetID string) (map[string]db
 	return byKey, err
 }
 
-func (s *Store) byID(ctx context.Context, q *db.Queries, ids []string) (map[string]*change.Change, error) {
-	rows, err := q.ChangesByID(ctx, ids)
-	if err != nil {
-		return nil, err
-	}
-	changes, err := s.load(ctx, q, rows)
-	found := map[string]*change.Change{}
-	for _, c := range changes {
-		found[c.ID] = c
-	}
-	return found, err
-}
-
 // Origins returns the origin of each key.
 func (s *Store) Origins(ctx context.Context, targetID string, keys []workload.Key) (origins []Origin, err error) {
 	firstSeen, err := s.q.FirstSeen(ctx, targetID)
@@ -73,7 +57,7 @@ func (s *Store) Origins(ctx context.Context, targetID string, keys []workload.Ke
 	for _, key := range keys {
 		ids = append(ids, blame[blameKey(key)].ChangeID)
 	}
-	changes, err := s.byID(ctx, s.q, ids)
+	changes, err := s.outlinesByID(ctx, ids)
 	for _, key := range keys {
 		origin := Origin{Since: firstSeen}
 		if b, ok := blame[blameKey(key)]; ok {
@@ -84,47 +68,15 @@ func (s *Store) Origins(ctx context.Context, targetID string, keys []workload.Ke
 	return origins, err
 }
 
-// A DriftQuery selects a page of outside edits. Zero fields select everything.
-type DriftQuery struct {
-	TargetIDs    []string
-	Since, Until time.Time
-	By           string
-	BeforeID     int64
-	Limit        int32
-}
-
-// Drifts lists outside edits, newest first.
-func (s *Store) Drifts(ctx context.Context, query DriftQuery) (drifts []change.Drift, err error) {
-	params := db.ListDriftParams{BeforeID: cmp.Or(query.BeforeID, math.MaxInt64), TargetIds: query.TargetIDs, Since: query.Since, Until: cmp.Or(query.Until, endOfTime), By: query.By, RowLimit: query.Limit}
-	if len(query.TargetIDs) == 1 { // an index has one target's in order
-		params.TargetID, params.TargetIds = query.TargetIDs[0], nil
-	}
-	rows, err := s.q.ListDrift(ctx, params)
-	if err != nil {
-		return drifts, err
-	}
-	drifts = make([]change.Drift, len(rows))
-	docs := make([]sealed, len(rows))
-	for i, row := range rows {
-		drifts[i], docs[i] = change.Drift{ID: row.ID, Target: targetFrom(row.Target), SeenAt: row.Since}, sealed{row.Drift, &drifts[i], row.Since}
-	}
-	return drifts, s.unseal(ctx, s.q, docs)
-}
-
 // Timeline returns the events of a change and of the writes that carried it.
 func (s *Store) Timeline(ctx context.Context, c change.Change) (entries []change.Entry, err error) {
 	if err := s.PositionEvents(ctx); err != nil {
 		return nil, err
 	}
-	rows, err := s.q.EventsDuring(ctx, c.Target.ID, c.ID, c.State.Done())
-	for _, row := range rows {
-		entry, err := decodeEntry(row.Position, row.Body)
-		if err != nil {
-			return entries, err
-		}
-		if entry.ChangeID == c.ID || slices.Contains(entry.ChangeIDs, c.ID) {
-			entries = append(entries, entry)
-		}
+	rows, err := s.q.EventsOfChange(ctx, c.Target.ID, c.ID, c.State.Done())
+	entries = make([]change.Entry, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		entries[i], err = decodeEntry(ctx, rows[i].Position, rows[i].Body)
 	}
 	return entries, err
 }

@@ -11,8 +11,8 @@ const changeIDPrefix, RolloutIDPrefix = "chg_", "rol_"
 
 func newID(prefix string, id ulid.ULID) string { return prefix + strings.ToLower(id.String()) }
 
-// createdAt reads the time out of the id of a change or a rollout.
-func createdAt(id string) time.Time {
+// CreatedAt reads the time out of the id of a change or a rollout.
+func CreatedAt(id string) time.Time {
 	parsed, _ := ulid.Parse(id[len(changeIDPrefix):]) // only newID makes stored ids
 	return parsed.Timestamp().UTC()
 }

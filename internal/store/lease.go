@@ -29,6 +29,8 @@ type Lease struct {
 	length    time.Duration
 	claimedAt time.Time // on the database's clock
 	localAt   time.Time
+	// endedSeq is the last place of a change that has ended in effect.
+	endedSeq int64
 	// states are those that its changes have in the database.
 	states map[string]change.State
 }
@@ -38,7 +40,7 @@ func (s *Store) Claim(ctx context.Context, limit int32, length time.Duration) (l
 	rows, err := s.q.Claim(ctx, length.Seconds(), fmt.Sprint(format), limit)
 	for _, row := range rows {
 		leases = append(leases, &Lease{Target: targetUnder(row.Target, row.AllPaused), Progress: row.Target.Progress,
-			store: s, epoch: row.Target.Epoch, length: length, claimedAt: row.Now, localAt: time.Now()})
+			store: s, epoch: row.Target.Epoch, endedSeq: max(row.Target.KnownSeq, row.Target.EndedSeq), length: length, claimedAt: row.Now, localAt: time.Now()})
 	}
 	return leases, err
 }
@@ -60,22 +62,29 @@ func (l *Lease) Changes(ctx context.Context, head bool) (changes []*change.Chang
 	var running, queued, urgent []db.Change
 	q, t := l.store.q, l.Target
 	if t.Writing {
-		running, err = q.UnfinishedChanges(ctx, t.ID, false, QueueCapacity)
+		running, err = runningChanges(ctx, q, t.ID)
 	}
 	if err == nil && head && t.Unfinished > len(running) {
-		queued, err = q.UnfinishedChanges(ctx, t.ID, true, change.MaxBatch)
+		queued, err = queuedChanges(ctx, q, t.ID, change.MaxBatch)
 	}
-	all := len(queued)
-	if queued = withinBudget(queued); err == nil && t.Unfinished > len(running) && (!head || len(queued) < all || all == change.MaxBatch) {
-		urgent, err = q.UrgentChanges(ctx, t.ID, change.MaxBatch)
+	if err == nil && t.Unfinished > len(running)+len(queued) {
+		urgent, err = q.UrgentChanges(ctx, t.ID, change.MaxBatch, maxLoadBytes)
 	}
 	if err != nil {
 		return nil, err
 	}
-	rows := slices.SortedFunc(slices.Values(slices.Concat(running, queued, withinBudget(urgent))), func(a, b db.Change) int { return cmp.Compare(a.Seq, b.Seq) })
+	rows := slices.SortedFunc(slices.Values(slices.Concat(running, queued, urgent)), func(a, b db.Change) int { return cmp.Compare(a.Seq, b.Seq) })
 	changes, err = l.store.load(ctx, q, slices.CompactFunc(rows, func(a, b db.Change) bool { return a.ID == b.ID }))
 	l.states = statesOf(changes...)
 	return changes, err
+}
+
+func runningChanges(ctx context.Context, q *db.Queries, targetID string) ([]db.Change, error) {
+	return q.UnfinishedChanges(ctx, db.UnfinishedChangesParams{TargetID: targetID, RowLimit: QueueCapacity})
+}
+
+func queuedChanges(ctx context.Context, q *db.Queries, targetID string, limit int32) ([]db.Change, error) {
+	return q.UnfinishedChanges(ctx, db.UnfinishedChangesParams{TargetID: targetID, Queued: true, RowLimit: limit, MaxBytes: maxLoadBytes})
 }
 
 // A Step is what a worker has to record, all or nothing.
@@ -96,45 +105,31 @@ type Step struct {
 	Wait  time.Duration
 }
 
-// Commit records a step, and reports whether the target will be due again. It
-// fails with ErrLeaseLost or ErrChanged rather than overwrite anyone.
-func (l *Lease) Commit(ctx context.Context, step Step) (due bool, err error) {
+// Commit records a step in one round trip, since a write may be waiting for it. It fails with ErrLeaseLost or ErrChanged rather than overwrite anyone.
+func (l *Lease) Commit(ctx context.Context, step Step) (err error) {
 	params := db.SaveProgressParams{ID: l.Target.ID, Progress: step.Progress, Memo: step.Notes, Writing: step.Writing, Undoing: step.Undoing, WaitingFor: step.WaitingFor,
 		Newest: nanoseconds(step.Newest.Modified), NewestAt: step.Newest.At, Yields: step.Yields, Leased: step.Sends, Seconds: step.Wait.Seconds()}
 	if step.Sends {
 		params.Seconds = l.length.Seconds()
 	}
-	err = l.store.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		fence, err := q.Fence(ctx, l.Target.ID, l.epoch)
-		switch {
-		case errors.Is(err, ErrNotFound):
-			return ErrLeaseLost
-		case err != nil:
-			return err
-		case fence.Held && step.Sends:
-			return ErrChanged
+	for _, c := range step.Changes {
+		if c.State.Done() {
+			params.Finished++
 		}
-		if params.EndedSeq, err = renumber(ctx, q, step.Changes, max(fence.KnownSeq, fence.EndedSeq)); err != nil {
-			return err
-		}
-		if err := l.store.update(ctx, q, l.Target.ID, step.Changes, l.states, step.Events...); err != nil {
-			return err
-		}
-		for _, c := range step.Changes {
-			if c.State.Done() {
-				params.Finished++
-			}
-		}
-		dueAt, err := q.SaveProgress(ctx, params)
-		due = dueAt != nil
+	}
+	if params.EndedSeq, err = renumber(ctx, l.store.q, step.Changes, l.endedSeq); err != nil { // a place that goes unused does no harm
 		return err
+	}
+	err = l.store.sendTogether(ctx, func(q *db.Queries) error {
+		return errors.Join(q.Fence(ctx, db.FenceParams{ID: l.Target.ID, Epoch: l.epoch, Format: fmt.Sprint(format), Sends: step.Sends}),
+			l.store.update(ctx, q, l.Target.ID, step.Changes, l.states, step.Events...), q.SaveProgress(ctx, params))
 	})
 	if err != nil {
-		return false, err
+		return err
 	}
-	l.Progress, l.Target.Notes, l.Target.Writing, l.Target.Undoing = step.Progress, step.Notes, step.Writing, step.Undoing
+	l.Progress, l.Target.Notes, l.Target.Writing, l.Target.Undoing, l.endedSeq = step.Progress, step.Notes, step.Writing, step.Undoing, params.EndedSeq
 	maps.Copy(l.states, statesOf(step.Changes...))
-	return due, nil
+	return nil
 }
 
 // maxFailedVisits is how many may fail in a row before the changes at hand are given up.

@@ -8,12 +8,13 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/store/db"
 )
 
-func decodeEntry(position int64, body []byte) (change.Entry, error) {
+func decodeEntry(ctx context.Context, position int64, body []byte) (change.Entry, error) {
 	entry := change.Entry{Position: position}
-	err := json.Unmarshal(body, &entry.Event)
+	err := cmp.Or(memory.Charge(ctx, (len(body)+memory.Escaping(body))*heldCopies), json.Unmarshal(body, &entry.Event))
 	return entry, err
 }
 
@@ -54,26 +55,36 @@ func (s *Store) PositionEvents(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			more = added == chunk || hashed-head.TreeSize == chunk
+			more = added == chunk || hashed > head.TreeSize && hashed < head.Size+added
 			return q.SetLogHead(ctx, head.Size+added, hashed)
 		})
 	}
 	return err
 }
 
-// Entries returns the log after a position, oldest first. It includes every
-// event that had committed when it was called.
-func (s *Store) Entries(ctx context.Context, after int64, limit int32) (entries []change.Entry, err error) {
-	if err := s.PositionEvents(ctx); err != nil {
+// Entries returns some of the log after a position, oldest first, and is empty only at its end. It has those
+// events of the targets in reach that have their positions, so call PositionEvents first to include all that have committed.
+func (s *Store) Entries(ctx context.Context, reach change.Reach, after int64, limit int32) (entries []change.Entry, _ error) {
+	var positions []int64
+	if targetIDs, err := s.targetsIn(ctx, Scope{Reach: reach}); err != nil {
 		return nil, err
-	}
-	rows, err := s.q.EventsAfter(ctx, after, limit)
-	for _, row := range rows {
-		entry, err := decodeEntry(row.Position, row.Body)
-		if err != nil {
-			return entries, err
+	} else if targetIDs != nil {
+		rows, err := s.q.PositionsOfTargets(ctx, db.PositionsOfTargetsParams{TargetIds: targetIDs, After: after, Share: shareOf(targetIDs, limit), RowLimit: limit})
+		if positions, _ = withinShares(rows, func(row db.PositionsOfTargetsRow) (int64, bool) { return row.Position, row.EndsShare }); positions == nil {
+			return nil, err
 		}
-		entries = append(entries, entry)
+	}
+	rows, err := s.eventsAfter(ctx, after, positions, limit)
+	entries = make([]change.Entry, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		entries[i], err = decodeEntry(ctx, rows[i].Position, rows[i].Body)
 	}
 	return entries, err
+}
+
+// maxEventBytes bounds a page of events, but for the last. Their size is known only once they have been fetched.
+const maxEventBytes = 512 << 10
+
+func (s *Store) eventsAfter(ctx context.Context, after int64, positions []int64, limit int32) ([]db.EventsAfterRow, error) {
+	return s.q.EventsAfter(ctx, db.EventsAfterParams{After: after, Positions: positions, RowLimit: limit, MaxBytes: maxEventBytes})
 }

@@ -125,23 +125,27 @@ func (o *observation) sameAsErased(stored, live *workload.Setting) bool {
 
 // withOurChanges applies the changes that have ended since the known state, and returns when the last did.
 func (o *observation) withOurChanges(ctx context.Context, w workload.Workload) (_ workload.Workload, last time.Time, _ error) {
-	rows, err := o.q.ChangesInEffectAfter(ctx, o.target.ID, o.seq)
-	if err != nil {
-		return w, last, err
-	}
-	changes, err := o.load(ctx, o.q, rows)
-	for _, c := range changes {
-		o.seq = c.Seq
-		for _, e := range c.Standing() {
-			if c.State != change.Succeeded && !o.state.Workload.Holds(e) { // only a success is known to have been whole
-				continue
-			}
-			if result, refusal := workload.Apply(w, []workload.Operation{{Key: e.Key, Set: e.After, Replace: true}}); refusal == nil {
-				w, last, o.blame[e.Key] = result.Workload, *c.FinishedAt, db.Blame{Since: *c.FinishedAt, ChangeID: c.ID}
+	for {
+		rows, err := o.q.ChangesInEffectAfter(ctx, o.target.ID, o.seq, maxLoadBytes)
+		if err != nil || len(rows) == 0 {
+			return w, last, err
+		}
+		changes, err := o.load(ctx, o.q, rows)
+		if err != nil {
+			return w, last, err
+		}
+		for _, c := range changes {
+			o.seq = c.Seq
+			for _, e := range c.Standing() {
+				if c.State != change.Succeeded && !o.state.Workload.Holds(e) { // only a success is known to have been whole
+					continue
+				}
+				if result, refusal := workload.Apply(w, []workload.Operation{{Key: e.Key, Set: e.After, Replace: true}}); refusal == nil {
+					w, last, o.blame[e.Key] = result.Workload, *c.FinishedAt, db.Blame{Since: *c.FinishedAt, ChangeID: c.ID}
+				}
 			}
 		}
 	}
-	return w, last, err
 }
 
 func (o *observation) recordDrift(ctx context.Context, edits []workload.Edit) error {

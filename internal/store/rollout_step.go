@@ -19,7 +19,7 @@ import (
 // StepRollouts moves every rollout on. Each step is one transaction, which any replica may take
 // at any time. It reports whether it made any change, and returns the rollouts that have ended.
 func (s *Store) StepRollouts(ctx context.Context) (started bool, finished []rollout.Rollout, _ error) {
-	ids, err := s.q.UnfinishedRollouts(ctx)
+	ids, err := s.q.OpenRollouts(ctx)
 	for _, id := range ids {
 		var r rollout.Rollout
 		var made bool

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/oklog/ulid/v2"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/store/db"
@@ -52,7 +54,7 @@ func (s *Store) AcceptRollout(ctx context.Context, r rollout.Rollout, members []
 }
 
 func (s *Store) loadRollout(ctx context.Context, q *db.Queries, row db.Rollout) (rollout.Rollout, error) {
-	r := rollout.Rollout{ID: row.ID, State: change.State(row.State), CreatedAt: createdAt(row.ID), FinishedAt: row.FinishedAt}
+	r := rollout.Rollout{ID: row.ID, State: change.State(row.State), CreatedAt: CreatedAt(row.ID), FinishedAt: row.FinishedAt}
 	return r, s.unseal(ctx, q, []sealed{{json: row.Request, into: &r.Request}, {json: row.Progress, into: &r.Progress}})
 }
 
@@ -83,12 +85,6 @@ func (s *Store) Rollout(ctx context.Context, id string) (r rollout.Rollout, err 
 	return r, err
 }
 
-// RolloutDone reports whether a rollout has ended, at less cost than reading it.
-func (s *Store) RolloutDone(ctx context.Context, id string) (bool, error) {
-	row, err := s.q.GetRollout(ctx, id)
-	return row.FinishedAt != nil, err
-}
-
 // AnyHalted reports whether any of the changes belongs to a rollout that has been paused or stopped.
 func (s *Store) AnyHalted(ctx context.Context, changes []*change.Change) (bool, error) {
 	var ids []string
@@ -98,17 +94,46 @@ func (s *Store) AnyHalted(ctx context.Context, changes []*change.Change) (bool, 
 	return s.q.AnyHalted(ctx, ids)
 }
 
-// Rollouts lists rollouts, newest first. An empty state or beforeID selects all.
-func (s *Store) Rollouts(ctx context.Context, state change.State, beforeID string, limit int32) (page []rollout.Rollout, err error) {
-	rows, err := s.q.ListRollouts(ctx, cmp.Or(beforeID, RolloutIDPrefix+"~"), string(state), limit)
-	for _, row := range rows {
-		r, err := s.showRollout(ctx, s.q, row)
-		if err != nil {
-			return page, err
-		}
-		page = append(page, r)
+// A RolloutQuery selects a page of rollouts. Zero fields select everything.
+type RolloutQuery struct {
+	// Reach must cover all of a rollout's targets.
+	Reach    change.Reach
+	State    change.State
+	BeforeID string
+	Limit    int32
+}
+
+// rolloutSteps is the most rollouts that one search looks at.
+const rolloutSteps = 1000
+
+// Rollouts lists rollouts, newest first, and returns the BeforeID of the next page if there may be one. A page is cut short as one of Changes is.
+func (s *Store) Rollouts(ctx context.Context, query RolloutQuery) (page []rollout.Rollout, next string, err error) {
+	params := db.ListRolloutsParams{BeforeID: cmp.Or(query.BeforeID, RolloutIDPrefix+"~"), State: string(query.State), RowLimit: query.Limit + 1,
+		Unfinished: slices.Contains([]change.State{change.AwaitingApproval, rollout.Running, rollout.Paused, rollout.Stopping}, query.State)}
+	if params.TargetIds, err = s.targetsIn(ctx, Scope{Reach: query.Reach}); err != nil {
+		return nil, "", err
+	} else if params.TargetIds != nil || query.State != "" {
+		params.RowLimit = max(params.RowLimit, rolloutSteps)
 	}
-	return page, err
+	rows, err := s.q.ListRollouts(ctx, params)
+	for _, row := range rows {
+		if row.Wanted && len(page) == int(query.Limit) {
+			return page, next, nil
+		} else if row.Wanted {
+			r, err := s.Rollout(ctx, row.ID)
+			if errors.Is(err, memory.ErrFull) && len(page) > 0 {
+				return page, next, nil
+			} else if err != nil {
+				return nil, "", err
+			}
+			page = append(page, r)
+		}
+		next = row.ID
+	}
+	if len(rows) < int(params.RowLimit) {
+		next = ""
+	}
+	return page, next, err
 }
 
 // A RolloutTargetQuery selects a rollout's targets, in order. The zero query selects all.
@@ -119,7 +144,14 @@ type RolloutTargetQuery struct {
 
 // RolloutTargets lists the targets of a rollout.
 func (s *Store) RolloutTargets(ctx context.Context, id string, query RolloutTargetQuery) (targets []rollout.Member, err error) {
-	rows, err := s.q.ListRolloutTargets(ctx, db.ListRolloutTargetsParams{RolloutID: id, AfterPosition: query.After, States: query.States, RowLimit: cmp.Or(query.Limit, rollout.MaxTargets)})
+	limit, release := cmp.Or(query.Limit, rollout.MaxTargets), memory.Mark(ctx)
+	if err := memory.Charge(ctx, int(limit)*targetBytes); err != nil {
+		return nil, err
+	}
+	rows, err := s.q.ListRolloutTargets(ctx, db.ListRolloutTargetsParams{RolloutID: id, AfterPosition: query.After, States: query.States, RowLimit: limit})
+	if release(); err == nil {
+		err = memory.Charge(ctx, len(rows)*targetBytes)
+	}
 	for _, row := range rows {
 		targets = append(targets, rollout.Member{Target: targetFrom(row.Target), Position: int(row.Position), Wave: int(row.Wave),
 			NeedsApproval: row.NeedsApproval, Reverts: row.Reverts, State: change.State(row.State), ChangeID: row.ChangeID, Error: failureFrom(row.Error)})
@@ -132,12 +164,4 @@ func failureFrom(stored []byte) (failure *change.Failure) {
 		return nil
 	}
 	return failure
-}
-
-// ChangesByID returns the changes with those ids.
-func (s *Store) ChangesByID(ctx context.Context, ids []string) (map[string]*change.Change, error) {
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	return s.byID(ctx, s.q, ids)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/amend/amend/internal/local"
 	"github.com/amend/amend/internal/store/db"
@@ -43,6 +44,9 @@ type Store struct {
 	ring                *keyring.Ring
 	hashKey, signingKey keyring.Key
 	intake              intake
+	// transactions leaves some connections to single statements, which are quick even when the database is far away.
+	transactions *semaphore.Weighted
+	heartbeat    heartbeat
 }
 
 // Open connects, migrates the schema, and checks that ring opens what is stored.
@@ -74,8 +78,8 @@ func Open(ctx context.Context, url string, ring *keyring.Ring, password func(con
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{pool: pool, q: db.New(single{pool}), ring: ring}
-	if err = s.Ping(ctx); err == nil {
+	s := &Store{pool: pool, q: db.New(single{pool}), ring: ring, transactions: semaphore.NewWeighted(int64(config.MaxConns - config.MaxConns/4))}
+	if _, err = (single{pool}).Exec(ctx, "-- ping"); err == nil {
 		err = migrate(ctx, pool)
 	}
 	if err == nil {
@@ -96,9 +100,3 @@ func Open(ctx context.Context, url string, ring *keyring.Ring, password func(con
 
 // Close releases the connections.
 func (s *Store) Close() { s.pool.Close() }
-
-// Ping checks that the database answers.
-func (s *Store) Ping(ctx context.Context) error {
-	_, err := single{s.pool}.Exec(ctx, "-- ping")
-	return err
-}

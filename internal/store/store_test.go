@@ -84,11 +84,15 @@ func TestAnEventThatCommitsLateIsNotSkipped(t *testing.T) {
 		t.Fatal(err)
 	}
 	must(s.Accept(ctx, setting("1")))
-	early := must(s.Entries(ctx, 0, 10))
+	entries := func(after int64) []change.Entry {
+		must(0, s.PositionEvents(ctx))
+		return must(s.Entries(ctx, change.Reach{}, after, 10))
+	}
+	early := entries(0)
 	if err := slow.Commit(ctx); err != nil {
 		t.Fatal(err)
 	}
-	late := must(s.Entries(ctx, 1, 10))
+	late := entries(1)
 	if len(early) != 1 || len(late) != 1 || late[0].Position != 2 || late[0].Type != "slow" {
 		t.Errorf("the reader saw %v, then %v", early, late)
 	}
@@ -111,7 +115,7 @@ func TestAWorkerWhoseLeaseHasGoneRecordsNothing(t *testing.T) {
 		t.Fatal("an expired lease, and only that, should be claimed")
 	}
 	changes[0].State = change.Succeeded
-	if _, err := stalled.Commit(ctx, Step{Progress: []byte("{}"), Changes: changes}); !errors.Is(err, ErrLeaseLost) {
+	if err := stalled.Commit(ctx, Step{Progress: []byte("{}"), Changes: changes}); !errors.Is(err, ErrLeaseLost) {
 		t.Errorf("the commit got %v", err)
 	}
 	if err := stalled.Renew(ctx); !errors.Is(err, ErrLeaseLost) {
@@ -131,10 +135,10 @@ func TestWhatArrivesDuringALeaseIsNeitherLostNorOverwritten(t *testing.T) {
 	must(s.DecideChange(ctx, first.ID, change.Decision{Action: change.Cancel, By: change.Actor{}}))
 	must(s.Accept(ctx, setting("2")))
 	changes[0].State = change.Applying
-	if _, err := lease.Commit(ctx, Step{Progress: []byte("{}"), Changes: changes}); !errors.Is(err, ErrChanged) {
+	if err := lease.Commit(ctx, Step{Progress: []byte("{}"), Changes: changes}); !errors.Is(err, ErrChanged) {
 		t.Errorf("starting a cancelled change got %v", err)
 	}
-	if !must(lease.Commit(ctx, Step{Progress: []byte("{}")})) {
+	if must(0, lease.Commit(ctx, Step{Progress: []byte("{}")})); !must(s.Pulse(ctx, nil)).TargetsDue {
 		t.Fatal("the second change is stranded")
 	}
 	if queued := must(claim(ctx, s, time.Hour).Changes(ctx, true)); len(queued) != 1 || *queued[0].Operations[0].Set.Value != "2" {

@@ -15,7 +15,7 @@ import (
 type Summary struct {
 	// Target's owner includes Terraform.
 	change.Target
-	// LastChange may be nil, and DriftedAt is zero if it has never been edited from outside.
+	// LastChange lacks its values and may be nil, and DriftedAt is zero if it has never been edited from outside.
 	LastChange *change.Change
 	DriftedAt  time.Time
 }
@@ -46,7 +46,7 @@ func (s *Store) Summaries(ctx context.Context, targets []change.Target) ([]Summa
 	for _, row := range rows {
 		changeIDs = append(changeIDs, row.ChangeID)
 	}
-	changes, err := s.byID(ctx, s.q, changeIDs)
+	changes, err := s.outlinesByID(ctx, changeIDs)
 	if err != nil {
 		return summaries, err
 	}

@@ -8,10 +8,14 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/store/db"
 )
+
+// targetBytes is about what a target takes in memory, with the row that it came from.
+const targetBytes = 1500
 
 func targetFrom(row db.Target) change.Target {
 	var seen *owner.Owner
@@ -71,12 +75,16 @@ type TargetQuery struct {
 	Search             string
 	AfterName, AfterID string
 	Limit              int32
+	Reach              change.Reach
 }
 
 // Targets lists the targets that are not missing.
 func (s *Store) Targets(ctx context.Context, query TargetQuery) ([]change.Target, error) {
+	if err := memory.Charge(ctx, int(query.Limit)*targetBytes); err != nil {
+		return nil, err
+	}
 	rows, err := s.q.ListTargets(ctx, db.ListTargetsParams{
-		AfterName: query.AfterName, AfterID: query.AfterID, Search: strings.ToLower(query.Search), RowLimit: query.Limit})
+		AfterName: query.AfterName, AfterID: query.AfterID, Search: strings.ToLower(query.Search), Reach: query.Reach.Targets, RowLimit: query.Limit})
 	return targetsFrom(rows), err
 }
 
@@ -102,6 +110,9 @@ func (s *Store) TargetsUnder(ctx context.Context, keyPrefix string) (map[string]
 
 // TargetsByID returns those of the targets that are stored.
 func (s *Store) TargetsByID(ctx context.Context, ids []string) (map[string]change.Target, error) {
+	if err := memory.Charge(ctx, len(ids)*targetBytes); err != nil {
+		return nil, err
+	}
 	return targetsByID(ctx, s.q, ids)
 }
 
@@ -128,3 +139,12 @@ func knowTargets(ctx context.Context, q *db.Queries, targets ...change.Target) e
 func (s *Store) FitSomeTarget(ctx context.Context, expressions []string) ([]bool, error) {
 	return s.q.FitSomeTarget(ctx, expressions)
 }
+
+// ClaimScan notes that this replica is scanning an area, unless any has been within the given time.
+func (s *Store) ClaimScan(ctx context.Context, area string, unlessWithin time.Duration) (bool, error) {
+	claimed, err := s.q.ClaimScan(ctx, area, unlessWithin.Seconds())
+	return claimed > 0, err
+}
+
+// DropScan leaves an area whose scan has failed to whichever replica comes next.
+func (s *Store) DropScan(ctx context.Context, area string) error { return s.q.DropScan(ctx, area) }

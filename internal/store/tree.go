@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/store/db"
 )
 
@@ -53,11 +54,14 @@ func (h hashes) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 
 // growTree hashes the next events that have positions, and returns the tree's new size.
 func growTree(ctx context.Context, q *db.Queries, size int64, limit int32) (int64, error) {
-	rows, err := q.EventsAfter(ctx, size, limit)
+	rows, err := q.EventsAfter(ctx, db.EventsAfterParams{After: size, RowLimit: limit, MaxBytes: maxLoadBytes})
 	if err != nil {
 		return 0, err
 	}
 	h := newHashes(ctx, q)
+	if _, err := tlog.TreeHash(size, h); err != nil { // this fetches, together, all the hashes that new ones are made from
+		return 0, err
+	}
 	var indexes []int64
 	var added [][]byte
 	for _, row := range rows {
@@ -140,13 +144,21 @@ func (s *Store) Leaves(ctx context.Context, after int64, limit int32) (leaves []
 	if err := s.PositionEvents(ctx); err != nil {
 		return nil, nil, err
 	}
-	rows, err := s.q.EventsAfter(ctx, after, limit)
+	rows, err := s.eventsAfter(ctx, after, nil, limit)
 	if err != nil {
 		return leaves, unlogged, err
 	} else if len(rows) == 0 {
 		unlogged, err = s.q.UnloggedChanges(ctx)
 		return leaves, unlogged, err
 	}
+	_, err = memory.Fit(ctx, rows, func(rows []db.EventsAfterRow) (err error) {
+		leaves, err = s.leavesOf(ctx, rows)
+		return err
+	})
+	return leaves, nil, err
+}
+
+func (s *Store) leavesOf(ctx context.Context, rows []db.EventsAfterRow) (leaves []Leaf, _ error) {
 	events, indexes, ids := make([]change.Event, len(rows)), make([]int64, len(rows)), make([]string, len(rows))
 	for i, row := range rows {
 		_ = json.Unmarshal(row.Body, &events[i]) // one that is not JSON fails by its hash
@@ -154,9 +166,12 @@ func (s *Store) Leaves(ctx context.Context, after int64, limit int32) (leaves []
 	}
 	h := newHashes(ctx, s.q)
 	if _, err := h.ReadHashes(indexes); err != nil && !errors.Is(err, ErrLogDamaged) {
-		return leaves, unlogged, err
+		return nil, err
 	}
-	changes, err := s.byID(ctx, s.q, ids)
+	changes, err := s.ChangesByID(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
 	for i, row := range rows {
 		c := changes[ids[i]]
 		leaf := Leaf{Position: row.Position, Body: row.Body, Hash: h.known[indexes[i]], History: s.retell(events[i], c), Done: c != nil && c.State.Done()}
@@ -165,7 +180,7 @@ func (s *Store) Leaves(ctx context.Context, after int64, limit int32) (leaves []
 		}
 		leaves = append(leaves, leaf)
 	}
-	return leaves, unlogged, err
+	return leaves, err
 }
 
 func (s *Store) retell(logged change.Event, c *change.Change) *change.Event {

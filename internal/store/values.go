@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -95,62 +94,6 @@ func (s *sealer) encrypted() db.InsertValuesParams {
 		params.Ciphertexts, params.Names = append(params.Ciphertexts, s.store.ring.Seal(id, s.values[id])), append(params.Names, s.names[id])
 	}
 	return params
-}
-
-// A sealed document and where to put it once opened.
-type sealed struct {
-	json []byte
-	into any
-	// madeAt, unless zero, keeps values that were erased after it erased.
-	madeAt time.Time
-}
-
-// unseal opens documents with one query: a first pass gathers the references,
-// and a second fills them in.
-func (s *Store) unseal(ctx context.Context, q *db.Queries, docs []sealed) error {
-	var madeAt time.Time
-	erasedAt := map[string]time.Time{}
-	pass := func(fill func(stored storedSetting, into *workload.Setting) error) error {
-		hook := json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, into *workload.Setting) error {
-			var value storedSetting
-			if err := json.UnmarshalDecode(dec, &value); err != nil {
-				return err
-			}
-			return fill(value, into)
-		}))
-		for _, doc := range docs {
-			madeAt = doc.madeAt
-			if err := json.Unmarshal(doc.json, doc.into, hook); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	plaintexts := map[string][]byte{}
-	if err := pass(func(stored storedSetting, _ *workload.Setting) error { plaintexts[stored.Ref] = nil; return nil }); err != nil || len(plaintexts) == 0 {
-		return err
-	}
-	rows, err := q.GetValues(ctx, slices.Collect(maps.Keys(plaintexts)))
-	if err != nil {
-		return err
-	}
-	for _, row := range rows {
-		if row.ErasedAt != nil {
-			erasedAt[row.ID] = *row.ErasedAt
-		}
-		if plaintexts[row.ID], err = s.ring.Open(row.KeyID, row.ID, row.Ciphertext); err != nil {
-			return err
-		}
-	}
-	return pass(func(stored storedSetting, into *workload.Setting) error {
-		if plaintext := plaintexts[stored.Ref]; plaintext != nil && (madeAt.IsZero() || madeAt.After(erasedAt[stored.Ref])) {
-			return json.Unmarshal(plaintext, into)
-		}
-		if *into = (workload.Setting{Name: stored.Name, Erased: (*workload.Erased)(&stored.ValueRef)}); stored.Probe {
-			into.Probe = &workload.Probe{}
-		}
-		return nil
-	})
 }
 
 // size returns how many bytes of values have been gathered.

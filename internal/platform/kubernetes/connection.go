@@ -71,6 +71,7 @@ func (c *connection) connect(ctx context.Context) (*rest.RESTClient, error) {
 	if err == nil {
 		config = dynamic.ConfigFor(config)
 		config.QPS, config.UserAgent, config.WarningHandlerWithContext = -1, fieldManager, rest.NoWarnings{}
+		config.Wrap(memory.Transport)
 		client, err = rest.UnversionedRESTClientFor(config)
 	}
 	if err != nil {
@@ -112,7 +113,7 @@ func (c *connection) do(ctx context.Context, method, path string, query url.Valu
 		return nil, nil, failure(method, status)
 	}
 	if reply, err = result.Raw(); err != nil {
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !errors.Is(err, memory.ErrFull) {
 			c.markDown(err)
 		}
 		return nil, nil, c.unavailable(remote.Uncertain, err)

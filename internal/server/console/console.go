@@ -5,11 +5,12 @@ package console
 //go:generate go tool -modfile=../../../tools/go.mod templ generate -log-level=warn
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
+	"errors"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -22,6 +23,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/server/httpapi"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
@@ -84,10 +86,10 @@ func (o Options) Mount(router chi.Router, edge httpapi.Edge) {
 			w.Header().Set("Cache-Control", "public, max-age=86400")
 			http.ServeFileFS(w, r, assets, "assets/"+chi.URLParam(r, "name"))
 		})
-		r.Get("/signin", c.open((*visit).signInPage))
-		r.Post("/signin", c.open((*visit).signInWithToken))
-		r.Get("/signin/with/{issuer}", c.open((*visit).beginSignIn))
-		r.Get("/signin/callback", c.open((*visit).finishSignIn))
+		r.Get("/signin", c.serve((*visit).signInPage, false))
+		r.Post("/signin", c.serve((*visit).signInWithToken, false))
+		r.Get("/signin/with/{issuer}", c.serve((*visit).beginSignIn, false))
+		r.Get("/signin/callback", c.serve((*visit).finishSignIn, false))
 		// Every other route needs a session, and every other form its token.
 		for route, handle := range map[string]func(*visit) error{
 			"POST /signout":              (*visit).signOut,
@@ -109,7 +111,7 @@ func (o Options) Mount(router chi.Router, edge httpapi.Edge) {
 			"POST /rollouts/{id}/revert": (*visit).revertRollout,
 		} {
 			method, pattern, _ := strings.Cut(route, " ")
-			r.Method(method, pattern, c.open(signedIn(handle)))
+			r.Method(method, pattern, c.serve(handle, true))
 		}
 	})
 }
@@ -128,13 +130,23 @@ func invalid(detail string) *service.Error {
 	return &service.Error{Kind: service.Invalid, Detail: detail}
 }
 
-// open serves a page to anyone, and shows any error as one.
-func (c *console) open(handle func(*visit) error) http.HandlerFunc {
+// serve serves a page, to anyone or only with a session, and shows any error as one.
+func (c *console) serve(handle func(*visit) error, needsSession bool) http.HandlerFunc {
+	if needsSession {
+		handle = signedIn(handle)
+	}
 	return func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{console: c, w: w, r: r, ctx: r.Context()}
-		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-		var err error = invalid("The form is too large, or holds something other than text.")
-		if r.ParseForm() == nil && isText(r.Form) && isText(url.Values{r.URL.Path: nil}) {
+		var err error
+		if needsSession {
+			err = v.findSession()
+		}
+		ctx, release, full := c.Memory.Open(r, v.by)
+		defer release()
+		if v.ctx, err = ctx, cmp.Or(err, full); err == nil {
+			err = v.readForm()
+		}
+		if err == nil {
 			err = handle(v)
 		}
 		if err != nil {
@@ -142,6 +154,16 @@ func (c *console) open(handle func(*visit) error) http.HandlerFunc {
 			_ = v.render(problem.Status, problemPage(v, problem)) // there is nothing left to try
 		}
 	}
+}
+
+func (v *visit) readForm() error {
+	const copies = 6
+	v.r.Body = memory.Reader(v.ctx, http.MaxBytesReader(v.w, v.r.Body, maxFormBytes), copies)
+	err := v.r.ParseForm()
+	if !errors.Is(err, memory.ErrFull) && (err != nil || !isText(v.r.Form) || !isText(url.Values{v.r.URL.Path: nil})) {
+		return invalid("The form is too large, or holds something other than text.")
+	}
+	return err
 }
 
 func isText(form url.Values) bool {
@@ -153,15 +175,11 @@ func isText(form url.Values) bool {
 	return true
 }
 
+// render writes a page as it is made, since it can be far larger than what it is made from.
 func (v *visit) render(status int, page templ.Component) error {
-	var body bytes.Buffer
-	if err := page.Render(v.ctx, &body); err != nil {
-		return err
-	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
-	_, _ = body.WriteTo(v.w)
-	return nil
+	return page.Render(v.ctx, v.w)
 }
 
 func (v *visit) show(page templ.Component) error { return v.render(http.StatusOK, page) }

@@ -55,25 +55,30 @@ func (v *visit) cookieValue(name string) string {
 // formToken proves that a form came from a page of this session.
 func (v *visit) formToken() string { return access.Hash("form " + v.secret) }
 
+// findSession sets the caller, if the request has a session.
+func (v *visit) findSession() error {
+	v.secret = v.cookieValue(sessionCookie)
+	var identity access.Identity
+	data, err := v.Store.Session(v.ctx, v.secret)
+	if err == nil {
+		err = json.Unmarshal(data, &identity)
+	}
+	if err == nil {
+		v.by, err = v.Keeper.Caller(identity)
+	}
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, access.ErrUnknown) {
+		return nil
+	}
+	return err
+}
+
 func signedIn(handle func(*visit) error) func(*visit) error {
 	return func(v *visit) error {
-		v.secret = v.cookieValue(sessionCookie)
-		var identity access.Identity
-		data, err := v.Store.Session(v.ctx, v.secret)
-		if err == nil {
-			err = json.Unmarshal(data, &identity)
-		}
-		if err == nil {
-			v.by, err = v.Keeper.Caller(identity)
-		}
-		posted, unknown := v.r.Method == http.MethodPost, errors.Is(err, store.ErrNotFound) || errors.Is(err, access.ErrUnknown)
-		switch {
-		case unknown && posted:
+		switch posted := v.r.Method == http.MethodPost; {
+		case v.by == nil && posted:
 			return v.render(http.StatusUnauthorized, signedOutPage(v))
-		case unknown:
+		case v.by == nil:
 			return v.redirect(link("/signin", "next", v.r.URL.RequestURI()))
-		case err != nil:
-			return err
 		case posted && subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get(formTokenField)), []byte(v.formToken())) != 1:
 			return v.render(http.StatusForbidden, resendPage(v))
 		}

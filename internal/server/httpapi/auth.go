@@ -32,8 +32,14 @@ func (h *handlers) authenticate(next http.Handler) http.Handler {
 			h.fail(w, r, err)
 			return
 		}
+		ctx, release, err := h.memory.Open(r, by)
+		defer release()
+		if err != nil {
+			h.fail(w, r, err)
+			return
+		}
 		w.Header().Set("Cache-Control", "no-store")
-		ctx := context.WithValue(r.Context(), streamKey{}, strings.Contains(r.Header.Get("Accept"), "text/event-stream"))
+		ctx = context.WithValue(ctx, streamKey{}, strings.Contains(r.Header.Get("Accept"), "text/event-stream"))
 		next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, callerKey{}, by)))
 	})
 }

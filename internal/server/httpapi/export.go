@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/service"
 )
 
@@ -26,6 +27,7 @@ func (h *handlers) export(ctx context.Context, w *stream, by *access.Caller, sea
 		_ = table.Write(csvHeading) // Error reports it
 	}
 	for search.Limit = 500; ; {
+		release := memory.Mark(ctx)
 		changes, next, err := h.service.List(ctx, by, search)
 		for _, c := range h.viewChanges(by, changes) {
 			if asCSV {
@@ -34,7 +36,7 @@ func (h *handlers) export(ctx context.Context, w *stream, by *access.Caller, sea
 				err = lines.Encode(c)
 			}
 		}
-		if err != nil {
+		if release(); err != nil {
 			return err
 		}
 		if search.BeforeID = next; next == "" {

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -11,29 +12,47 @@ import (
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/server/webhook"
 	"github.com/amend/amend/internal/service"
 )
 
 // receiveHook is not generated, since the signature is over the raw body.
 func (h *handlers) receiveHook(w http.ResponseWriter, r *http.Request) {
-	ctx, rules := r.Context(), h.keeper.Rules()
-	forged := problem(http.StatusUnauthorized, "unauthorized", "there is no such hook, or "+webhook.ErrForged.Error())
+	rules := h.keeper.Rules()
+	forged := problem(http.StatusUnauthorized, "unauthorized", "there is no such hook, or the signature or the secret does not match")
 	i := slices.IndexFunc(rules.Hooks, func(hook access.Hook) bool { return hook.Name == chi.URLParam(r, "name") })
 	if i < 0 {
 		h.fail(w, r, forged)
 		return
 	}
-	body, err := readBody(w, r, maxEventMiB)
+	ctx, release, err := h.memory.Open(r, nil)
+	defer release()
+	var body []byte
+	if err == nil {
+		body, err = readBody(w, r.WithContext(ctx), maxEventMiB, 2)
+	}
+	if err == nil && !webhook.Authentic(rules.Hooks[i], r, body) {
+		err = forged
+	}
 	if err != nil {
 		h.fail(w, r, err)
 		return
 	}
-	delivery, err := webhook.Receive(rules.Hooks[i], r, body)
-	by := rules.HookCaller(rules.Hooks[i].Name)
+	h.deliver(w, r, rules.Hooks[i], rules.HookCaller(rules.Hooks[i].Name), body)
+}
+
+// deliver makes the change that an authentic delivery asks for.
+func (h *handlers) deliver(w http.ResponseWriter, r *http.Request, hook access.Hook, by *access.Caller, body []byte) {
+	ctx, release, err := h.memory.Open(r, by)
+	defer release()
+	if err = cmp.Or(err, memory.Charge(ctx, 2*len(body))); err != nil {
+		h.fail(w, r, err)
+		return
+	}
+	r = r.WithContext(ctx)
+	delivery, err := webhook.Receive(hook, r, body)
 	switch {
-	case errors.Is(err, webhook.ErrForged):
-		err = forged
 	case err != nil:
 		err = h.service.Refuse(ctx, by, nil, &service.Error{Kind: service.Forbidden, Code: "callback_refused", Detail: err.Error()})
 	case delivery.Ignored != "" && delivery.Callback != nil: // the task would wait for ever
@@ -77,6 +96,9 @@ func reply[T ignored | Change | Rollout](w http.ResponseWriter, status int, body
 }
 
 func (h *handlers) submitDelivery(r *http.Request, by *access.Caller, delivery webhook.Delivery) (change.Change, error) {
+	if err := chargeForParsing(r.Context(), delivery.Change[:min(len(delivery.Change), maxBodyMiB<<20)]); err != nil {
+		return change.Change{}, err
+	}
 	req, err := h.parseChange(delivery.Change)
 	if err == nil {
 		req.IdempotencyKey, req.Callback = delivery.Key, delivery.Callback

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/server/logging"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
@@ -16,6 +17,7 @@ import (
 const (
 	codeInvalid    = "invalid_request"
 	codeNoDatabase = "database_unavailable"
+	codeBusy       = "server_busy"
 	// statusCallerLeft is only ever logged and counted.
 	statusCallerLeft = 499
 )
@@ -55,6 +57,8 @@ func (h *handlers) explain(ctx context.Context, err error) (p Problem) {
 		}
 	} else if ctx.Err() != nil {
 		p.Status = statusCallerLeft
+	} else if errors.Is(err, memory.ErrFull) {
+		p = *problem(http.StatusServiceUnavailable, codeBusy, "the server has no memory to spare for this now; try again, with the same Idempotency-Key if you sent one")
 	} else if errors.Is(err, store.ErrUnavailable) {
 		h.log.WarnContext(ctx, "the database is unavailable", "error", err)
 		p = *problem(http.StatusServiceUnavailable, codeNoDatabase, "the database is unavailable; try again, with the same Idempotency-Key if you sent one")
@@ -74,7 +78,7 @@ func (h *handlers) fail(w http.ResponseWriter, r *http.Request, err error) {
 		return
 	case refusal != nil && refusal.RetryAfter > 0:
 		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
-	case p.Code == codeNoDatabase:
+	case p.Code == codeNoDatabase || p.Code == codeBusy:
 		w.Header().Set("Retry-After", "2")
 	case p.Status == http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="amend"`)

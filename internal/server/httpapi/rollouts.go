@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -105,7 +106,7 @@ func (h *handlers) PlanRollout(ctx context.Context, r PlanRolloutRequestObject) 
 		return nil, err
 	}
 	plan, err := h.service.PlanRollout(ctx, caller(ctx), req)
-	return PlanRollout200JSONResponse(h.viewRolloutPlan(plan)), err
+	return h.streamPlan(plan), err
 }
 
 func (h *handlers) PlanRolloutRevert(ctx context.Context, r PlanRolloutRevertRequestObject) (PlanRolloutRevertResponseObject, error) {
@@ -114,12 +115,12 @@ func (h *handlers) PlanRolloutRevert(ctx context.Context, r PlanRolloutRevertReq
 		return nil, err
 	}
 	plan, err := h.service.PlanRollout(ctx, caller(ctx), req)
-	return PlanRolloutRevert200JSONResponse(h.viewRolloutPlan(plan)), err
+	return h.streamPlan(plan), err
 }
 
 func (h *handlers) GetRolloutPlan(ctx context.Context, r GetRolloutPlanRequestObject) (GetRolloutPlanResponseObject, error) {
 	plan, err := h.service.PlanRemainder(ctx, caller(ctx), r.ID)
-	return GetRolloutPlan200JSONResponse(h.viewRolloutPlan(plan)), err
+	return h.streamPlan(plan), err
 }
 
 func (h *handlers) GetRollout(ctx context.Context, r GetRolloutRequestObject) (GetRolloutResponseObject, error) {
@@ -193,9 +194,20 @@ func (h *handlers) viewRollout(r rollout.Rollout) Rollout {
 	return view
 }
 
-func (h *handlers) viewRolloutPlan(plan service.RolloutPlan) RolloutPlan {
-	return RolloutPlan{Waves: plan.Waves, Approvals: plan.Approvals, Targets: each(plan.Targets, func(t service.TargetPlan) TargetPlan {
-		return TargetPlan{Target: viewTargetRef(t.Target), Wave: t.Wave, Error: viewFailure(t.Problem),
-			Diff: withoutNewFingerprints(h.viewDiff(t.Target, t.Edits, t.Forecast)), Warnings: viewWarnings(t.Warnings)}
-	})}
+// streamPlan writes a RolloutPlan a target at a time, since each repeats the values.
+func (h *handlers) streamPlan(plan service.RolloutPlan) streamed {
+	return func(w *stream) error {
+		w.Header().Set("Content-Type", "application/json")
+		_, err := fmt.Fprintf(w, `{"approvals":%d,"waves":%s,"targets":[`, plan.Approvals, jsonText(plan.Waves))
+		for i := 0; i < len(plan.Targets) && err == nil; i++ {
+			if i > 0 {
+				fmt.Fprint(w, ",")
+			}
+			t := plan.Targets[i]
+			err = json.NewEncoder(w).Encode(TargetPlan{Target: viewTargetRef(t.Target), Wave: t.Wave, Error: viewFailure(t.Problem),
+				Diff: withoutNewFingerprints(h.viewDiff(t.Target, t.Edits, t.Forecast)), Warnings: viewWarnings(t.Warnings)})
+		}
+		fmt.Fprintln(w, "]}")
+		return err
+	}
 }

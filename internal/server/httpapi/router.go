@@ -26,6 +26,7 @@ type Options struct {
 	Keeper  *access.Keeper
 	// RateLimit is requests a second for each caller, or 0 for no limit.
 	RateLimit int
+	Memory    Memory
 	// Console adds the routes that are not the API's.
 	Console func(chi.Router, Edge)
 	// Ready fails when requests could not be served.
@@ -36,6 +37,7 @@ type Options struct {
 
 // An Edge is what the console shares with the API.
 type Edge struct {
+	Memory Memory
 	// Admit holds a caller to the rate limit.
 	Admit func(*access.Caller) error
 	// Export writes every change that a search finds. After an error that it returns, nothing has been written.
@@ -49,6 +51,7 @@ type handlers struct {
 	service *service.Service
 	keeper  *access.Keeper
 	limits  *limits
+	memory  Memory
 	spec    *openapi3.T
 	log     *slog.Logger
 }
@@ -59,7 +62,7 @@ func New(opts Options) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the API description: %w", err)
 	}
-	h := &handlers{service: opts.Service, keeper: opts.Keeper, limits: &limits{perSecond: opts.RateLimit}, spec: spec, log: opts.Log}
+	h := &handlers{service: opts.Service, keeper: opts.Keeper, limits: &limits{perSecond: opts.RateLimit}, memory: opts.Memory, spec: spec, log: opts.Log}
 	r := chi.NewRouter()
 	r.Use(h.observe(opts.Metrics))
 	r.NotFound(func(w http.ResponseWriter, r *http.Request) {
@@ -88,7 +91,7 @@ func New(opts Options) (http.Handler, error) {
 	r.Get("/docs", docs.ServeHTTP)
 	r.Get("/docs/*", docs.ServeHTTP)
 	r.Post("/v1/hooks/{name}", h.receiveHook)
-	opts.Console(r, Edge{Admit: h.limits.admit, Explain: h.explain,
+	opts.Console(r, Edge{Memory: opts.Memory, Admit: h.limits.admit, Explain: h.explain,
 		Export: func(ctx context.Context, w http.ResponseWriter, by *access.Caller, search service.Search, asCSV bool) error {
 			return streamed(func(w *stream) error { return h.export(ctx, w, by, search, asCSV) }).write(w)
 		}})

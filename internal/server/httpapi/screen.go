@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/amend/amend/internal/files/textfile"
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/service"
 )
 
@@ -66,18 +68,34 @@ func screenText(r *http.Request) error {
 	return nil
 }
 
-func readBody(w http.ResponseWriter, r *http.Request, mebibytes int64) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, mebibytes<<20))
+// readBody charges for some copies of the body.
+func readBody(w http.ResponseWriter, r *http.Request, mebibytes int64, copies int) ([]byte, error) {
+	limited := http.MaxBytesReader(w, r.Body, mebibytes<<20)
+	release := memory.Mark(r.Context())
+	body, err := io.ReadAll(memory.Reader(r.Context(), limited, copies))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, problem(http.StatusRequestEntityTooLarge, "body_too_large", fmt.Sprintf("the body is over %d MiB; split it into several changes", mebibytes))
+	} else if errors.Is(err, memory.ErrFull) {
+		release()
+		_, _ = io.Copy(io.Discard, limited) // a sender that is cut off would not see the answer
+		return nil, err
 	} else if err != nil {
 		return nil, problem(http.StatusBadRequest, "malformed_body", "the body did not arrive whole")
 	}
 	return body, nil
 }
 
+// chargeForParsing covers all that is made of a body, in which a small part costs far more than its bytes.
+func chargeForParsing(ctx context.Context, body []byte) error {
+	const copies, partBytes = 9, 200
+	return memory.Charge(ctx, copies*len(body)+partBytes*min(bytes.Count(body, []byte(",")), maxTokens))
+}
+
 func screenBody(w http.ResponseWriter, r *http.Request) error {
-	body, err := readBody(w, r, maxBodyMiB)
+	body, err := readBody(w, r, maxBodyMiB, 1)
+	if err == nil {
+		err = chargeForParsing(r.Context(), body)
+	}
 	if err != nil {
 		return err
 	}

@@ -73,6 +73,9 @@ func finish(r *Rig, was recording) {
 	approver := API{T: r.T, URL: r.URL, Token: "ann"}
 	for path, want := range was.Unfinished {
 		if As[struct{ State string }](r.Get(path)).State == "awaiting_approval" {
+			if strings.Contains(path, "/rollouts/") { // the release kept no diffs for it
+				As[any](approver.Get(path + "/plan"))
+			}
 			As[any](approver.Post(path+"/approve", ""))
 		}
 		if reply := r.Get(path, "Prefer: wait=60"); As[struct{ State string }](reply).State != want {

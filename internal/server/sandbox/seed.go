@@ -15,6 +15,8 @@ import (
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/armsim"
+	"github.com/amend/amend/internal/pulse"
+	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
@@ -49,7 +51,7 @@ grants:
 policies: [{targets: ["**/storefront"], approvals: 1, approvalTimeout: 8760h}]`
 
 // Seed calls discover and, if nothing has been changed yet, makes a sample history through the running engine.
-func (a *Azure) Seed(ctx context.Context, db *store.Store, platforms platform.Set, log *slog.Logger, wake, discover func()) error {
+func (a *Azure) Seed(ctx context.Context, db *store.Store, platforms platform.Set, reader *pulse.Reader, log *slog.Logger, wake, discover func()) error {
 	if changes, _, err := db.Changes(ctx, store.ChangeQuery{Limit: 1}); err != nil || len(changes) > 0 {
 		discover()
 		return err
@@ -67,7 +69,7 @@ func (a *Azure) Seed(ctx context.Context, db *store.Store, platforms platform.Se
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	keeper := access.Fixed(rules)
-	s := &story{Azure: a, service: service.New(db, platforms, keeper, log, wake)}
+	s := &story{Azure: a, service: service.New(db, platforms, keeper, reader, log, wake)}
 	var errs [3]error
 	s.pipeline, errs[0] = keeper.Identify(ctx, "pipeline")
 	s.portal, errs[1] = keeper.Identify(ctx, "portal")
@@ -113,7 +115,7 @@ var noSoak = change.Gate{Enabled: true, TimeoutSeconds: 600, SoakGiven: true, Ro
 
 // ended waits for a change, unless it awaits approval.
 func (s *story) ended(ctx context.Context, c change.Change, err error) (change.Change, error) {
-	for err == nil && !c.State.Done() && c.State != change.AwaitingApproval && s.service.Sleep(ctx, 20*time.Millisecond) {
+	for err == nil && !c.State.Done() && c.State != change.AwaitingApproval && repeat.Sleep(ctx, 20*time.Millisecond) {
 		c, err = s.service.Get(ctx, s.onCall, c.ID)
 	}
 	return s.service.Await(ctx, s.pipeline, c, 0), errors.Join(err, ctx.Err())
@@ -158,7 +160,7 @@ func (s *story) orders(ctx context.Context) error {
 	_, second := s.apply(ctx, s.onCall, "order-worker", "Work off the backlog", set("CONCURRENCY=16"))
 	s.edit("shop-prod/order-worker", "release-script", "CONCURRENCY=8")
 	var err error
-	for seen := []change.Drift(nil); err == nil && len(seen) == 0 && s.service.Sleep(ctx, 20*time.Millisecond); {
+	for seen := []change.Drift(nil); err == nil && len(seen) == 0 && repeat.Sleep(ctx, 20*time.Millisecond); {
 		if _, err = s.service.Read(ctx, s.onCall, "order-worker"); err == nil {
 			seen, _, err = s.service.Drifts(ctx, s.onCall, "order-worker", 0, 1)
 		}

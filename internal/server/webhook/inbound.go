@@ -8,11 +8,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
@@ -20,9 +21,6 @@ import (
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/store"
 )
-
-// ErrForged means that a delivery does not prove that it comes from its hook.
-var ErrForged = errors.New("the signature or the secret does not match")
 
 // A Delivery is an authentic webhook.
 type Delivery struct {
@@ -39,12 +37,9 @@ type Delivery struct {
 	Awaited bool
 }
 
-// Receive verifies a delivery over its raw body and finds its change. The
-// scheme comes from the hook's settings, never from the request.
+// Receive finds the change in a delivery that is Authentic.
 func Receive(hook access.Hook, r *http.Request, body []byte) (Delivery, error) {
-	if !authentic(hook, r, body) {
-		return Delivery{}, ErrForged
-	}
+
 	if hook.Kind == access.GitHub && bytes.HasPrefix(body, []byte("payload=")) {
 		form, _ := url.ParseQuery(string(body))
 		body = []byte(form.Get("payload"))
@@ -103,7 +98,8 @@ func (d *Delivery) choose(hook access.Hook, e event, fixedBody bool) {
 	}
 }
 
-func authentic(hook access.Hook, r *http.Request, body []byte) bool {
+// Authentic verifies a delivery over its raw body. The scheme comes from the hook's settings, never from the request.
+func Authentic(hook access.Hook, r *http.Request, body []byte) bool {
 	same := func(got, want string) bool { return hmac.Equal([]byte(access.Hash(got)), []byte(access.Hash(want))) }
 	switch {
 	case hook.Kind == access.GitHub:
@@ -125,21 +121,37 @@ type event json.RawMessage
 
 // text returns the field at a dotted path: a string's content, any other value's JSON, or "".
 func (e event) text(path string) string {
-	value := json.RawMessage(e)
+	dec := jsontext.NewDecoder(bytes.NewBuffer(e), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // it copies nothing, and an event can be large
 	for step := range strings.SplitSeq(path, ".") {
-		var fields map[string]json.RawMessage
-		var items []json.RawMessage
-		if json.Unmarshal(value, &fields) != nil && json.Unmarshal(value, &items) == nil {
-			fields = map[string]json.RawMessage{}
-			for i, item := range items {
-				fields[fmt.Sprint(i)] = item
-			}
+		if !enter(dec, step) {
+			return ""
 		}
-		value = fields[step]
 	}
+	value, _ := dec.ReadValue()
 	var text string
 	if json.Unmarshal(value, &text) != nil {
 		return string(value)
 	}
 	return strings.ReplaceAll(text, "\x00", "")
+}
+
+// enter moves a decoder to a field of the object, or an item of the array, that comes next.
+func enter(dec *jsontext.Decoder, step string) bool {
+	opening, _ := dec.ReadToken()
+	inObject := opening.Kind() == '{'
+	if !inObject && opening.Kind() != '[' {
+		return false
+	}
+	for i := 0; dec.PeekKind() != '}' && dec.PeekKind() != ']'; i++ {
+		name := jsontext.Int(int64(i))
+		if inObject {
+			name, _ = dec.ReadToken() // skipping meets any error again
+		}
+		if name.String() == step {
+			return true
+		} else if dec.SkipValue() != nil {
+			break
+		}
+	}
+	return false
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/pulse"
 	"github.com/amend/amend/internal/repeat"
 	"github.com/amend/amend/internal/store"
 )
@@ -52,32 +53,34 @@ func NewSender(s *store.Store, keeper *access.Keeper, log *slog.Logger, r promet
 }
 
 // Run works until ctx ends. Each subscriber is served on its own, so a dead one delays no other.
-func (s *Sender) Run(ctx context.Context) {
+func (s *Sender) Run(ctx context.Context, reader *pulse.Reader) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	rules := s.keeper.Rules()
-	repeat.Every(ctx, 500*time.Millisecond, func() {
+	for p := range reader.Pulses(ctx) {
 		if now := s.keeper.Rules(); now != rules {
 			rules = now
 			s.lag.Reset() // some may have been removed
 		}
-		s.callBack(ctx, &sending)
+		if p.CallbacksDue {
+			s.callBack(ctx, &sending)
+		}
 		for _, subscriber := range rules.Subscribers {
-			if lag, err := s.store.SubscriberLag(ctx, subscriber.Name); err == nil {
-				s.lag.WithLabelValues(subscriber.Name).Set(float64(lag))
-			}
-			if cursor, err := s.store.ClaimSubscriber(ctx, subscriber.Name, turn); err == nil {
+			state := p.Subscribers[subscriber.Name]
+			if s.lag.WithLabelValues(subscriber.Name).Set(float64(state.Lag)); !state.Due {
+				continue
+			} else if cursor, err := s.store.ClaimSubscriber(ctx, subscriber.Name, turn); err == nil {
 				sending.Go(func() { s.serve(ctx, subscriber, cursor) })
 			}
 		}
-	})
+	}
 }
 
 // serve delivers a page in order, saving the cursor after each, and stops at the first that fails.
 func (s *Sender) serve(ctx context.Context, to access.Subscriber, cursor store.Cursor) {
 	var wait time.Duration
 	defer func() { _ = s.store.SaveCursor(context.WithoutCancel(ctx), cursor, wait) }() // at worst the turn runs out
-	entries, _ := s.store.Entries(ctx, cursor.Position, 1000)
+	entries, _ := s.store.Entries(ctx, change.Reach{}, cursor.Position, 1000)
 	for _, entry := range entries {
 		if wanted(to, entry.Event) {
 			asked, err := s.deliver(ctx, to, entry)

@@ -51,30 +51,6 @@ func (q *Queries) FindByKey(ctx context.Context, rollout bool, actorID string, k
 	return i, err
 }
 
-const finishedAmong = `-- name: FinishedAmong :many
-SELECT id FROM changes WHERE id = ANY ($1::text[]) AND finished_at IS NOT NULL
-`
-
-func (q *Queries) FinishedAmong(ctx context.Context, ids []string) ([]string, error) {
-	rows, err := q.db.Query(ctx, finishedAmong, ids)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const getChange = `-- name: GetChange :one
 SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes WHERE id = $1
 `
@@ -104,75 +80,6 @@ func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
 	return i, err
 }
 
-const listChanges = `-- name: ListChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes
-WHERE id >= $1 AND id < $2
-    AND ($3::text = '' OR target_id = $3)
-    AND ($4::text[] IS NULL OR target_id = ANY ($4::text[]))
-    AND ($5::text = '' OR state = $5)
-    AND ($6::text[] IS NULL OR NOT EXISTS (SELECT FROM unnest($6::text[]) AS wanted (term)
-        WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = changes.id)))
-ORDER BY id DESC
-LIMIT $7
-`
-
-type ListChangesParams struct {
-	FromID    string
-	BeforeID  string
-	TargetID  string
-	TargetIds []string
-	State     string
-	Terms     []string
-	RowLimit  int32
-}
-
-// Statements are planned with their arguments, so the unused filters fold away.
-func (q *Queries) ListChanges(ctx context.Context, arg ListChangesParams) ([]Change, error) {
-	rows, err := q.db.Query(ctx, listChanges,
-		arg.FromID,
-		arg.BeforeID,
-		arg.TargetID,
-		arg.TargetIds,
-		arg.State,
-		arg.Terms,
-		arg.RowLimit,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Change
-	for rows.Next() {
-		var i Change
-		if err := rows.Scan(
-			&i.ID,
-			&i.TargetID,
-			&i.Seq,
-			&i.ReadyAt,
-			&i.ActorID,
-			&i.IdempotencyKey,
-			&i.RequestHash,
-			&i.Size,
-			&i.Request,
-			&i.State,
-			&i.Outcome,
-			&i.FinishedAt,
-			&i.CancelledBy,
-			&i.Approval,
-			&i.ExpiresAt,
-			&i.UndoneAt,
-			&i.Format,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const releaseChange = `-- name: ReleaseChange :exec
 UPDATE changes SET state = 'queued', seq = $2, ready_at = now() WHERE id = $1
 `
@@ -198,77 +105,6 @@ UPDATE changes SET approval = $2, format = replica_format() WHERE id = $1
 func (q *Queries) SaveApproval(ctx context.Context, iD string, approval []byte) error {
 	_, err := q.db.Exec(ctx, saveApproval, iD, approval)
 	return err
-}
-
-const searchChanges = `-- name: SearchChanges :many
-SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format FROM change_terms t JOIN changes c ON c.id = t.change_id
-WHERE t.term = $1 AND t.change_id >= $2 AND t.change_id < $3
-    AND ($4::text = '' OR c.target_id = $4)
-    AND ($5::text[] IS NULL OR c.target_id = ANY ($5::text[]))
-    AND ($6::text = '' OR c.state = $6)
-    AND NOT EXISTS (SELECT FROM unnest($7::text[]) AS wanted (term)
-        WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = t.change_id))
-ORDER BY t.change_id DESC
-LIMIT $8
-`
-
-type SearchChangesParams struct {
-	Term      string
-	FromID    string
-	BeforeID  string
-	TargetID  string
-	TargetIds []string
-	State     string
-	MoreTerms []string
-	RowLimit  int32
-}
-
-// It walks one term's changes, newest first, and looks the other terms up.
-func (q *Queries) SearchChanges(ctx context.Context, arg SearchChangesParams) ([]Change, error) {
-	rows, err := q.db.Query(ctx, searchChanges,
-		arg.Term,
-		arg.FromID,
-		arg.BeforeID,
-		arg.TargetID,
-		arg.TargetIds,
-		arg.State,
-		arg.MoreTerms,
-		arg.RowLimit,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Change
-	for rows.Next() {
-		var i Change
-		if err := rows.Scan(
-			&i.ID,
-			&i.TargetID,
-			&i.Seq,
-			&i.ReadyAt,
-			&i.ActorID,
-			&i.IdempotencyKey,
-			&i.RequestHash,
-			&i.Size,
-			&i.Request,
-			&i.State,
-			&i.Outcome,
-			&i.FinishedAt,
-			&i.CancelledBy,
-			&i.Approval,
-			&i.ExpiresAt,
-			&i.UndoneAt,
-			&i.Format,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const targetsByID = `-- name: TargetsByID :many
@@ -335,14 +171,28 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 }
 
 const unfinishedChanges = `-- name: UnfinishedChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes
-WHERE target_id = $1 AND finished_at IS NULL AND seq > 0 AND (state = 'queued') = $2::boolean
-ORDER BY seq
-LIMIT $3
+SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format FROM changes c JOIN (
+    SELECT u.id, sum(u.size) OVER (ORDER BY u.seq) - u.size AS ahead FROM changes u
+    WHERE u.target_id = $1 AND u.finished_at IS NULL AND u.seq > 0 AND (u.state = 'queued') = $2::boolean
+    ORDER BY u.seq LIMIT $3) head ON head.id = c.id
+WHERE (NOT $2::boolean OR head.ahead < $4::integer) ORDER BY c.seq
 `
 
-func (q *Queries) UnfinishedChanges(ctx context.Context, targetID string, queued bool, rowLimit int32) ([]Change, error) {
-	rows, err := q.db.Query(ctx, unfinishedChanges, targetID, queued, rowLimit)
+type UnfinishedChangesParams struct {
+	TargetID string
+	Queued   bool
+	RowLimit int32
+	MaxBytes int32
+}
+
+// Here and below, a change is left out if those ahead of it come to max_bytes.
+func (q *Queries) UnfinishedChanges(ctx context.Context, arg UnfinishedChangesParams) ([]Change, error) {
+	rows, err := q.db.Query(ctx, unfinishedChanges,
+		arg.TargetID,
+		arg.Queued,
+		arg.RowLimit,
+		arg.MaxBytes,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -379,18 +229,22 @@ func (q *Queries) UnfinishedChanges(ctx context.Context, targetID string, queued
 	return items, nil
 }
 
-const updateChanges = `-- name: UpdateChanges :execrows
-UPDATE changes SET
-    state = u.state, seq = u.seq, outcome = u.outcome::jsonb,
-    finished_at = CASE WHEN u.done THEN $1::timestamptz END
-FROM (SELECT unnest($2::text[]) AS id, unnest($3::text[]) AS was, unnest($4::text[]) AS state, unnest($5::bigint[]) AS seq,
-    unnest($6::text[]) AS outcome, unnest($7::boolean[]) AS done, unnest($8::text[]) AS cancelled_by) AS u
-WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.cancelled_by
+const updateChanges = `-- name: UpdateChanges :exec
+WITH updated AS (
+    UPDATE changes SET
+        state = u.state, seq = u.seq, outcome = u.outcome::jsonb,
+        finished_at = CASE WHEN u.done THEN $2::timestamptz END
+    FROM (SELECT unnest($1::text[]) AS id, unnest($3::text[]) AS was, unnest($4::text[]) AS state, unnest($5::bigint[]) AS seq,
+                 unnest($6::text[]) AS outcome, unnest($7::boolean[]) AS done, unnest($8::text[]) AS cancelled_by) AS u
+    WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.cancelled_by
+    RETURNING 1
+)
+SELECT require(count(*) = cardinality($1::text[]), 'AM002') FROM updated
 `
 
 type UpdateChangesParams struct {
-	Now         time.Time
 	Ids         []string
+	Now         time.Time
 	Was         []string
 	States      []string
 	Seqs        []int64
@@ -399,11 +253,11 @@ type UpdateChangesParams struct {
 	CancelledBy []string
 }
 
-// Updates only those that are still as they were read.
-func (q *Queries) UpdateChanges(ctx context.Context, arg UpdateChangesParams) (int64, error) {
-	result, err := q.db.Exec(ctx, updateChanges,
-		arg.Now,
+// It fails unless all are still as they were read.
+func (q *Queries) UpdateChanges(ctx context.Context, arg UpdateChangesParams) error {
+	_, err := q.db.Exec(ctx, updateChanges,
 		arg.Ids,
+		arg.Now,
 		arg.Was,
 		arg.States,
 		arg.Seqs,
@@ -411,20 +265,19 @@ func (q *Queries) UpdateChanges(ctx context.Context, arg UpdateChangesParams) (i
 		arg.Done,
 		arg.CancelledBy,
 	)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
+	return err
 }
 
 const urgentChanges = `-- name: UrgentChanges :many
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes WHERE target_id = $1 AND finished_at IS NULL AND request ? 'urgent' AND state = 'queued'
-ORDER BY seq
-LIMIT $2
+SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format FROM changes c JOIN (
+    SELECT u.id, sum(u.size) OVER (ORDER BY u.seq) - u.size AS ahead FROM changes u
+    WHERE u.target_id = $1 AND u.finished_at IS NULL AND u.request ? 'urgent' AND u.state = 'queued'
+    ORDER BY u.seq LIMIT $2) head ON head.id = c.id
+WHERE head.ahead < $3::integer ORDER BY c.seq
 `
 
-func (q *Queries) UrgentChanges(ctx context.Context, targetID string, rowLimit int32) ([]Change, error) {
-	rows, err := q.db.Query(ctx, urgentChanges, targetID, rowLimit)
+func (q *Queries) UrgentChanges(ctx context.Context, targetID string, rowLimit int32, maxBytes int32) ([]Change, error) {
+	rows, err := q.db.Query(ctx, urgentChanges, targetID, rowLimit, maxBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -126,14 +126,3 @@ func (q *Queries) SetConfigDigest(ctx context.Context, digest string) (int64, er
 	}
 	return result.RowsAffected(), nil
 }
-
-const subscriberLag = `-- name: SubscriberLag :one
-SELECT (h.size - s.position)::bigint FROM subscribers s, log_head h WHERE s.name = $1
-`
-
-func (q *Queries) SubscriberLag(ctx context.Context, name string) (int64, error) {
-	row := q.db.QueryRow(ctx, subscriberLag, name)
-	var column_1 int64
-	err := row.Scan(&column_1)
-	return column_1, err
-}

@@ -19,18 +19,34 @@ func (q *Queries) AnyUnpositioned(ctx context.Context) (bool, error) {
 }
 
 const eventsAfter = `-- name: EventsAfter :many
-SELECT p.position, e.body FROM event_positions p, LATERAL (SELECT body FROM events WHERE id = p.event_id OFFSET 0) e
-WHERE p.position > $1 ORDER BY p.position LIMIT $2
+SELECT page.position, page.body FROM (
+    SELECT p.position, e.body, sum(length(e.body)) OVER (ORDER BY p.position) - length(e.body) AS ahead
+    FROM event_positions p, LATERAL (SELECT body FROM events WHERE id = p.event_id OFFSET 0) e
+    WHERE p.position > $1 AND ($2::bigint[] IS NULL OR p.position = ANY ($2::bigint[]))
+    ORDER BY p.position LIMIT $3) page
+WHERE page.ahead < $4::integer ORDER BY page.position
 `
+
+type EventsAfterParams struct {
+	After     int64
+	Positions []int64
+	RowLimit  int32
+	MaxBytes  int32
+}
 
 type EventsAfterRow struct {
 	Position int64
 	Body     []byte
 }
 
-// OFFSET keeps this a lookup for each position. As a plain join, a long page is planned as a scan of every event.
-func (q *Queries) EventsAfter(ctx context.Context, after int64, rowLimit int32) ([]EventsAfterRow, error) {
-	rows, err := q.db.Query(ctx, eventsAfter, after, rowLimit)
+// It stops once the events come to max_bytes. OFFSET keeps it a lookup for each position: as a plain join, a long page is planned as a scan of every event.
+func (q *Queries) EventsAfter(ctx context.Context, arg EventsAfterParams) ([]EventsAfterRow, error) {
+	rows, err := q.db.Query(ctx, eventsAfter,
+		arg.After,
+		arg.Positions,
+		arg.RowLimit,
+		arg.MaxBytes,
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -51,13 +51,16 @@ func (q *Queries) ChangesByID(ctx context.Context, ids []string) ([]Change, erro
 }
 
 const changesInEffectAfter = `-- name: ChangesInEffectAfter :many
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes
-WHERE target_id = $1 AND seq > $2 AND finished_at IS NOT NULL AND (outcome ? 'applied' OR outcome ? 'unverified')
-ORDER BY seq
+SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format FROM changes c JOIN (
+    SELECT e.id, sum(e.size) OVER (ORDER BY e.seq) - e.size AS ahead FROM changes e
+    WHERE e.target_id = $1 AND e.seq > $2 AND e.finished_at IS NOT NULL AND (e.outcome ? 'applied' OR e.outcome ? 'unverified')
+    ORDER BY e.seq LIMIT 1000) head ON head.id = c.id
+WHERE head.ahead < $3::integer ORDER BY c.seq
 `
 
-func (q *Queries) ChangesInEffectAfter(ctx context.Context, targetID string, seq int64) ([]Change, error) {
-	rows, err := q.db.Query(ctx, changesInEffectAfter, targetID, seq)
+// A change is left out if those ahead of it come to max_bytes.
+func (q *Queries) ChangesInEffectAfter(ctx context.Context, targetID string, seq int64, maxBytes int32) ([]Change, error) {
+	rows, err := q.db.Query(ctx, changesInEffectAfter, targetID, seq, maxBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -206,29 +209,31 @@ func (q *Queries) EraseValues(ctx context.Context, targetID string, name string,
 	return items, nil
 }
 
-const eventsDuring = `-- name: EventsDuring :many
-SELECT p.position, e.body FROM events e JOIN event_positions p ON p.event_id = e.id
-WHERE e.target_id = $1::text AND (e.change_id IS NULL OR e.change_id = $2::text)
+const eventsOfChange = `-- name: EventsOfChange :many
+SELECT p.position, convert_to(regexp_replace(convert_from(e.body, 'UTF8'), '"changeIds":\[[^]]*\]', '"changeIds":[]'), 'UTF8')::bytea AS body
+FROM events e JOIN event_positions p ON p.event_id = e.id
+WHERE e.target_id = $1::text
+    AND (e.change_id = $2::text OR e.change_id IS NULL AND strpos(substring(convert_from(e.body, 'UTF8') FROM '"changeIds":\[[^]]*\]'), $2::text) > 0)
     AND e.id >= (SELECT min(f.id) FROM events f WHERE f.change_id = $2::text)
     AND (NOT $3::boolean OR e.id <= (SELECT max(f.id) FROM events f WHERE f.change_id = $2::text))
 ORDER BY e.id LIMIT 5000
 `
 
-type EventsDuringRow struct {
+type EventsOfChangeRow struct {
 	Position int64
 	Body     []byte
 }
 
-// The events of a change's target from its acceptance to its end.
-func (q *Queries) EventsDuring(ctx context.Context, targetID string, changeID string, done bool) ([]EventsDuringRow, error) {
-	rows, err := q.db.Query(ctx, eventsDuring, targetID, changeID, done)
+// A change's own events, and those of the writes that carried it, without the long list of what else they carried.
+func (q *Queries) EventsOfChange(ctx context.Context, targetID string, changeID string, done bool) ([]EventsOfChangeRow, error) {
+	rows, err := q.db.Query(ctx, eventsOfChange, targetID, changeID, done)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []EventsDuringRow
+	var items []EventsOfChangeRow
 	for rows.Next() {
-		var i EventsDuringRow
+		var i EventsOfChangeRow
 		if err := rows.Scan(&i.Position, &i.Body); err != nil {
 			return nil, err
 		}
@@ -311,95 +316,6 @@ func (q *Queries) InsertState(ctx context.Context, arg InsertStateParams) error 
 		arg.Drift,
 	)
 	return err
-}
-
-const listDrift = `-- name: ListDrift :many
-SELECT s.id, s.since, s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures FROM target_states s JOIN targets t ON t.id = s.target_id
-WHERE s.drift IS NOT NULL AND s.id < $1 AND ($2::text = '' OR s.target_id = $2)
-    AND ($3::text[] IS NULL OR s.target_id = ANY ($3::text[]))
-    AND s.since >= $4 AND s.since < $5 AND ($6::text = '' OR s.drift ->> 'by' = $6)
-ORDER BY s.id DESC LIMIT $7
-`
-
-type ListDriftParams struct {
-	BeforeID  int64
-	TargetID  string
-	TargetIds []string
-	Since     time.Time
-	Until     time.Time
-	By        string
-	RowLimit  int32
-}
-
-type ListDriftRow struct {
-	ID     int64
-	Since  time.Time
-	Drift  []byte
-	Target Target
-}
-
-func (q *Queries) ListDrift(ctx context.Context, arg ListDriftParams) ([]ListDriftRow, error) {
-	rows, err := q.db.Query(ctx, listDrift,
-		arg.BeforeID,
-		arg.TargetID,
-		arg.TargetIds,
-		arg.Since,
-		arg.Until,
-		arg.By,
-		arg.RowLimit,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListDriftRow
-	for rows.Next() {
-		var i ListDriftRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.Since,
-			&i.Drift,
-			&i.Target.ID,
-			&i.Target.Key,
-			&i.Target.Ref,
-			&i.Target.Name,
-			&i.Target.Platform,
-			&i.Target.Kind,
-			&i.Target.Missing,
-			&i.Target.Sensitive,
-			&i.Target.LastSeq,
-			&i.Target.Unfinished,
-			&i.Target.DueAt,
-			&i.Target.Leased,
-			&i.Target.Epoch,
-			&i.Target.Progress,
-			&i.Target.Writing,
-			&i.Target.WaitingFor,
-			&i.Target.Paused,
-			&i.Target.Nudged,
-			&i.Target.Memo,
-			&i.Target.KnownEtag,
-			&i.Target.KnownSeq,
-			&i.Target.Unobserved,
-			&i.Target.SettledAt,
-			&i.Target.Bulk,
-			&i.Target.Undoing,
-			&i.Target.Owner,
-			&i.Target.Format,
-			&i.Target.Newest,
-			&i.Target.NewestAt,
-			&i.Target.EndedSeq,
-			&i.Target.Yields,
-			&i.Target.Failures,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }
 
 const lockTarget = `-- name: LockTarget :one
@@ -532,4 +448,15 @@ func (q *Queries) StateAt(ctx context.Context, targetID string, since time.Time)
 		&i.Drift,
 	)
 	return i, err
+}
+
+const storedSizeOfChanges = `-- name: StoredSizeOfChanges :one
+SELECT coalesce(sum(pg_column_size(request) + pg_column_size(outcome) + pg_column_size(approval)), 0)::bigint FROM changes WHERE id = ANY ($1::text[])
+`
+
+func (q *Queries) StoredSizeOfChanges(ctx context.Context, ids []string) (int64, error) {
+	row := q.db.QueryRow(ctx, storedSizeOfChanges, ids)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
 }

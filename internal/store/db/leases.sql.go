@@ -108,22 +108,29 @@ func (q *Queries) CountFailure(ctx context.Context, arg CountFailureParams) (int
 	return failures, err
 }
 
-const fence = `-- name: Fence :one
-SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held, known_seq, ended_seq FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE
+const fence = `-- name: Fence :exec
+WITH locked AS MATERIALIZED (
+    SELECT t.paused OR (SELECT c.paused FROM controls c) AS held FROM targets t WHERE t.id = $3 AND t.epoch = $4 AND t.leased FOR NO KEY UPDATE
+)
+SELECT set_config('amend.format', $1::text, true), require(count(*) = 1, 'AM001'), require(NOT ($2::boolean AND bool_or(held)), 'AM002') FROM locked
 `
 
-type FenceRow struct {
-	Held     bool
-	KnownSeq int64
-	EndedSeq int64
+type FenceParams struct {
+	Format string
+	Sends  bool
+	ID     string
+	Epoch  int64
 }
 
-// Locks the target, unless another worker has claimed it since.
-func (q *Queries) Fence(ctx context.Context, iD string, epoch int64) (FenceRow, error) {
-	row := q.db.QueryRow(ctx, fence, iD, epoch)
-	var i FenceRow
-	err := row.Scan(&i.Held, &i.KnownSeq, &i.EndedSeq)
-	return i, err
+// Locks the target and declares the replica's format. It fails if another worker has claimed the target since, or a pause forbids sending.
+func (q *Queries) Fence(ctx context.Context, arg FenceParams) error {
+	_, err := q.db.Exec(ctx, fence,
+		arg.Format,
+		arg.Sends,
+		arg.ID,
+		arg.Epoch,
+	)
+	return err
 }
 
 const queueStats = `-- name: QueueStats :one
@@ -156,7 +163,7 @@ func (q *Queries) Renew(ctx context.Context, seconds float64, iD string, epoch i
 	return result.RowsAffected(), nil
 }
 
-const saveProgress = `-- name: SaveProgress :one
+const saveProgress = `-- name: SaveProgress :exec
 UPDATE targets SET
     progress = $1,
     unfinished = unfinished - $2,
@@ -177,7 +184,6 @@ UPDATE targets SET
         WHEN $7 OR unfinished > $2
         THEN now() + make_interval(secs => $12::float8) END
 WHERE id = $13
-RETURNING due_at
 `
 
 type SaveProgressParams struct {
@@ -196,8 +202,8 @@ type SaveProgressParams struct {
 	ID         string
 }
 
-func (q *Queries) SaveProgress(ctx context.Context, arg SaveProgressParams) (*time.Time, error) {
-	row := q.db.QueryRow(ctx, saveProgress,
+func (q *Queries) SaveProgress(ctx context.Context, arg SaveProgressParams) error {
+	_, err := q.db.Exec(ctx, saveProgress,
 		arg.Progress,
 		arg.Finished,
 		arg.NewestAt,
@@ -212,7 +218,5 @@ func (q *Queries) SaveProgress(ctx context.Context, arg SaveProgressParams) (*ti
 		arg.Seconds,
 		arg.ID,
 	)
-	var due_at *time.Time
-	err := row.Scan(&due_at)
-	return due_at, err
+	return err
 }

@@ -288,30 +288,41 @@ func (q *Queries) ListRolloutTargets(ctx context.Context, arg ListRolloutTargets
 }
 
 const listRollouts = `-- name: ListRollouts :many
-SELECT id, actor_id, idempotency_key, request_hash, request, state, progress, stepped_at, finished_at, format FROM rollouts WHERE id < $1 AND ($2::text = '' OR state = $2) ORDER BY id DESC LIMIT $3
+SELECT r.id, (($1::text = '' OR r.state = $1) AND ($2::text[] IS NULL OR NOT EXISTS (
+        SELECT FROM rollout_targets m WHERE m.rollout_id = r.id AND m.target_id <> ALL ($2::text[]))))::boolean AS wanted
+FROM rollouts r WHERE r.id < $3 AND (NOT $4::boolean OR r.finished_at IS NULL) ORDER BY r.id DESC LIMIT $5
 `
 
-func (q *Queries) ListRollouts(ctx context.Context, beforeID string, state string, rowLimit int32) ([]Rollout, error) {
-	rows, err := q.db.Query(ctx, listRollouts, beforeID, state, rowLimit)
+type ListRolloutsParams struct {
+	State      string
+	TargetIds  []string
+	BeforeID   string
+	Unfinished bool
+	RowLimit   int32
+}
+
+type ListRolloutsRow struct {
+	ID     string
+	Wanted bool
+}
+
+// It looks at only so many, and says of each whether it is wanted.
+func (q *Queries) ListRollouts(ctx context.Context, arg ListRolloutsParams) ([]ListRolloutsRow, error) {
+	rows, err := q.db.Query(ctx, listRollouts,
+		arg.State,
+		arg.TargetIds,
+		arg.BeforeID,
+		arg.Unfinished,
+		arg.RowLimit,
+	)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Rollout
+	var items []ListRolloutsRow
 	for rows.Next() {
-		var i Rollout
-		if err := rows.Scan(
-			&i.ID,
-			&i.ActorID,
-			&i.IdempotencyKey,
-			&i.RequestHash,
-			&i.Request,
-			&i.State,
-			&i.Progress,
-			&i.SteppedAt,
-			&i.FinishedAt,
-			&i.Format,
-		); err != nil {
+		var i ListRolloutsRow
+		if err := rows.Scan(&i.ID, &i.Wanted); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -422,6 +433,30 @@ func (q *Queries) NextRolloutTargets(ctx context.Context, arg NextRolloutTargets
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const openRollouts = `-- name: OpenRollouts :many
+SELECT id FROM open_rollouts
+`
+
+func (q *Queries) OpenRollouts(ctx context.Context) ([]string, error) {
+	rows, err := q.db.Query(ctx, openRollouts)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -587,29 +622,4 @@ func (q *Queries) SetRolloutTarget(ctx context.Context, arg SetRolloutTargetPara
 		arg.ChangeID,
 	)
 	return err
-}
-
-const unfinishedRollouts = `-- name: UnfinishedRollouts :many
-SELECT id FROM rollouts WHERE finished_at IS NULL AND (state <> 'paused' OR progress ? 'running')
-    AND (state <> 'awaiting_approval' OR (progress -> 'approval' ->> 'expiresAt')::timestamptz < now())
-`
-
-func (q *Queries) UnfinishedRollouts(ctx context.Context) ([]string, error) {
-	rows, err := q.db.Query(ctx, unfinishedRollouts)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
 }

@@ -8,6 +8,19 @@ import (
 	"time"
 )
 
+const claimScan = `-- name: ClaimScan :execrows
+INSERT INTO scans AS s (area, worked_at) VALUES ($1, now())
+ON CONFLICT (area) DO UPDATE SET worked_at = now() WHERE s.worked_at <= now() - make_interval(secs => $2::float8)
+`
+
+func (q *Queries) ClaimScan(ctx context.Context, area string, seconds float64) (int64, error) {
+	result, err := q.db.Exec(ctx, claimScan, area, seconds)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const countFinished = `-- name: CountFinished :exec
 UPDATE targets SET unfinished = unfinished - $1 WHERE id = $2
 `
@@ -17,8 +30,17 @@ func (q *Queries) CountFinished(ctx context.Context, finished int32, iD string) 
 	return err
 }
 
+const dropScan = `-- name: DropScan :exec
+DELETE FROM scans WHERE area = $1
+`
+
+func (q *Queries) DropScan(ctx context.Context, area string) error {
+	_, err := q.db.Exec(ctx, dropScan, area)
+	return err
+}
+
 const fitSomeTarget = `-- name: FitSomeTarget :many
-SELECT EXISTS (SELECT FROM targets WHERE NOT missing AND ref ~ p.expression)
+SELECT EXISTS (SELECT FROM targets WHERE NOT missing AND key ~* p.expression)
 FROM (SELECT unnest($1::text[]) AS expression, generate_series(1, cardinality($1::text[])) AS n) p ORDER BY p.n
 `
 
@@ -121,14 +143,16 @@ func (q *Queries) LatestActivity(ctx context.Context, ids []string) ([]LatestAct
 const listTargets = `-- name: ListTargets :many
 SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets
 WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(lower(key), $3::text) > 0
+    AND ($4::text = '' OR key ~* $4)
 ORDER BY name, id
-LIMIT $4
+LIMIT $5
 `
 
 type ListTargetsParams struct {
 	AfterName string
 	AfterID   string
 	Search    string
+	Reach     string
 	RowLimit  int32
 }
 
@@ -137,6 +161,7 @@ func (q *Queries) ListTargets(ctx context.Context, arg ListTargetsParams) ([]Tar
 		arg.AfterName,
 		arg.AfterID,
 		arg.Search,
+		arg.Reach,
 		arg.RowLimit,
 	)
 	if err != nil {

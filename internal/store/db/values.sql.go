@@ -9,18 +9,22 @@ import (
 )
 
 const getValues = `-- name: GetValues :many
-SELECT v.id, v.key_id, v.ciphertext, e.erased_at FROM stored_values v LEFT JOIN erased_values e ON e.id = v.id WHERE v.id = ANY ($1::text[])
+SELECT v.id, v.key_id, length(v.ciphertext) AS size, e.erased_at,
+    (CASE WHEN sum(length(v.ciphertext)) OVER () <= $1::integer THEN v.ciphertext END)::bytea AS ciphertext
+FROM stored_values v LEFT JOIN erased_values e ON e.id = v.id WHERE v.id = ANY ($2::text[])
 `
 
 type GetValuesRow struct {
 	ID         string
 	KeyID      string
-	Ciphertext []byte
+	Size       float64
 	ErasedAt   *time.Time
+	Ciphertext []byte
 }
 
-func (q *Queries) GetValues(ctx context.Context, ids []string) ([]GetValuesRow, error) {
-	rows, err := q.db.Query(ctx, getValues, ids)
+// Past max_bytes it gives only the sizes.
+func (q *Queries) GetValues(ctx context.Context, maxBytes int32, ids []string) ([]GetValuesRow, error) {
+	rows, err := q.db.Query(ctx, getValues, maxBytes, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -31,8 +35,9 @@ func (q *Queries) GetValues(ctx context.Context, ids []string) ([]GetValuesRow, 
 		if err := rows.Scan(
 			&i.ID,
 			&i.KeyID,
-			&i.Ciphertext,
+			&i.Size,
 			&i.ErasedAt,
+			&i.Ciphertext,
 		); err != nil {
 			return nil, err
 		}

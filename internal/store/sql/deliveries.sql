@@ -5,9 +5,6 @@ UPDATE controls SET config_digest = @digest WHERE config_digest <> @digest;
 -- name: AddSubscribers :exec
 INSERT INTO subscribers (name, position) SELECT unnest(@names::text[]), size FROM log_head ON CONFLICT (name) DO NOTHING;
 
--- name: SubscriberLag :one
-SELECT (h.size - s.position)::bigint FROM subscribers s, log_head h WHERE s.name = $1;
-
 -- name: ClaimSubscriber :one
 UPDATE subscribers SET epoch = epoch + 1, due_at = now() + make_interval(secs => @seconds::float8)
 WHERE name = @name AND due_at <= now() AND position < (SELECT size FROM log_head)

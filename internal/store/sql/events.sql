@@ -24,7 +24,11 @@ SELECT sqlc.arg(size)::bigint + row_number() OVER (ORDER BY event_id), event_id 
 -- name: SetLogHead :exec
 UPDATE log_head SET size = $1, tree_size = $2;
 
--- OFFSET keeps this a lookup for each position. As a plain join, a long page is planned as a scan of every event.
+-- It stops once the events come to max_bytes. OFFSET keeps it a lookup for each position: as a plain join, a long page is planned as a scan of every event.
 -- name: EventsAfter :many
-SELECT p.position, e.body FROM event_positions p, LATERAL (SELECT body FROM events WHERE id = p.event_id OFFSET 0) e
-WHERE p.position > sqlc.arg(after) ORDER BY p.position LIMIT sqlc.arg(row_limit);
+SELECT page.position, page.body FROM (
+    SELECT p.position, e.body, sum(length(e.body)) OVER (ORDER BY p.position) - length(e.body) AS ahead
+    FROM event_positions p, LATERAL (SELECT body FROM events WHERE id = p.event_id OFFSET 0) e
+    WHERE p.position > @after AND (@positions::bigint[] IS NULL OR p.position = ANY (@positions::bigint[]))
+    ORDER BY p.position LIMIT @row_limit) page
+WHERE page.ahead < @max_bytes::integer ORDER BY page.position;

@@ -1,10 +1,13 @@
 -- name: LockTarget :one
 SELECT sqlc.embed(targets), clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE;
 
+-- A change is left out if those ahead of it come to max_bytes.
 -- name: ChangesInEffectAfter :many
-SELECT * FROM changes
-WHERE target_id = $1 AND seq > $2 AND finished_at IS NOT NULL AND (outcome ? 'applied' OR outcome ? 'unverified')
-ORDER BY seq;
+SELECT c.* FROM changes c JOIN (
+    SELECT e.id, sum(e.size) OVER (ORDER BY e.seq) - e.size AS ahead FROM changes e
+    WHERE e.target_id = @target_id AND e.seq > @seq AND e.finished_at IS NOT NULL AND (e.outcome ? 'applied' OR e.outcome ? 'unverified')
+    ORDER BY e.seq LIMIT 1000) head ON head.id = c.id
+WHERE head.ahead < @max_bytes::integer ORDER BY c.seq;
 
 -- name: StateAt :one
 SELECT * FROM target_states WHERE target_id = $1 AND since <= $2 ORDER BY since DESC, id DESC LIMIT 1;
@@ -29,20 +32,18 @@ ON CONFLICT (target_id, key) DO UPDATE SET since = excluded.since, change_id = e
 -- name: MarkUndone :exec
 UPDATE changes SET undone_at = now() WHERE id = ANY (@ids::text[]) AND undone_at IS NULL;
 
+-- name: StoredSizeOfChanges :one
+SELECT coalesce(sum(pg_column_size(request) + pg_column_size(outcome) + pg_column_size(approval)), 0)::bigint FROM changes WHERE id = ANY (@ids::text[]);
+
 -- name: ChangesByID :many
 SELECT * FROM changes WHERE id = ANY (@ids::text[]);
 
--- name: ListDrift :many
-SELECT s.id, s.since, s.drift, sqlc.embed(t) FROM target_states s JOIN targets t ON t.id = s.target_id
-WHERE s.drift IS NOT NULL AND s.id < @before_id AND (@target_id::text = '' OR s.target_id = @target_id)
-    AND (@target_ids::text[] IS NULL OR s.target_id = ANY (@target_ids::text[]))
-    AND s.since >= @since AND s.since < @until AND (@by::text = '' OR s.drift ->> 'by' = @by)
-ORDER BY s.id DESC LIMIT @row_limit;
-
--- The events of a change's target from its acceptance to its end.
--- name: EventsDuring :many
-SELECT p.position, e.body FROM events e JOIN event_positions p ON p.event_id = e.id
-WHERE e.target_id = @target_id::text AND (e.change_id IS NULL OR e.change_id = @change_id::text)
+-- A change's own events, and those of the writes that carried it, without the long list of what else they carried.
+-- name: EventsOfChange :many
+SELECT p.position, convert_to(regexp_replace(convert_from(e.body, 'UTF8'), '"changeIds":\[[^]]*\]', '"changeIds":[]'), 'UTF8')::bytea AS body
+FROM events e JOIN event_positions p ON p.event_id = e.id
+WHERE e.target_id = @target_id::text
+    AND (e.change_id = @change_id::text OR e.change_id IS NULL AND strpos(substring(convert_from(e.body, 'UTF8') FROM '"changeIds":\[[^]]*\]'), @change_id::text) > 0)
     AND e.id >= (SELECT min(f.id) FROM events f WHERE f.change_id = @change_id::text)
     AND (NOT @done::boolean OR e.id <= (SELECT max(f.id) FROM events f WHERE f.change_id = @change_id::text))
 ORDER BY e.id LIMIT 5000;

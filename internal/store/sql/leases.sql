@@ -14,11 +14,14 @@ RETURNING sqlc.embed(targets), now()::timestamptz AS now, (SELECT c.paused FROM 
 UPDATE targets SET due_at = now() + make_interval(secs => @seconds::float8)
 WHERE id = @id AND epoch = @epoch AND leased;
 
--- Locks the target, unless another worker has claimed it since.
--- name: Fence :one
-SELECT (paused OR (SELECT c.paused FROM controls c))::boolean AS held, known_seq, ended_seq FROM targets WHERE id = $1 AND epoch = $2 AND leased FOR NO KEY UPDATE;
+-- Locks the target and declares the replica's format. It fails if another worker has claimed the target since, or a pause forbids sending.
+-- name: Fence :exec
+WITH locked AS MATERIALIZED (
+    SELECT t.paused OR (SELECT c.paused FROM controls c) AS held FROM targets t WHERE t.id = @id AND t.epoch = @epoch AND t.leased FOR NO KEY UPDATE
+)
+SELECT set_config('amend.format', @format::text, true), require(count(*) = 1, 'AM001'), require(NOT (@sends::boolean AND bool_or(held)), 'AM002') FROM locked;
 
--- name: SaveProgress :one
+-- name: SaveProgress :exec
 UPDATE targets SET
     progress = @progress,
     unfinished = unfinished - @finished,
@@ -38,8 +41,7 @@ UPDATE targets SET
     due_at = CASE WHEN nudged AND NOT @leased THEN now()
         WHEN @leased OR unfinished > @finished
         THEN now() + make_interval(secs => @seconds::float8) END
-WHERE id = @id
-RETURNING due_at;
+WHERE id = @id;
 
 -- name: QueueStats :one
 SELECT count(*) AS depth, coalesce(extract(epoch FROM now() - min(ready_at)), 0)::float8 AS oldest_seconds

@@ -19,12 +19,14 @@ SELECT * FROM rollouts WHERE id = $1;
 -- name: LockRollout :one
 SELECT * FROM rollouts WHERE id = $1 FOR NO KEY UPDATE;
 
+-- It looks at only so many, and says of each whether it is wanted.
 -- name: ListRollouts :many
-SELECT * FROM rollouts WHERE id < @before_id AND (@state::text = '' OR state = @state) ORDER BY id DESC LIMIT @row_limit;
+SELECT r.id, ((@state::text = '' OR r.state = @state) AND (@target_ids::text[] IS NULL OR NOT EXISTS (
+        SELECT FROM rollout_targets m WHERE m.rollout_id = r.id AND m.target_id <> ALL (@target_ids::text[]))))::boolean AS wanted
+FROM rollouts r WHERE r.id < @before_id AND (NOT @unfinished::boolean OR r.finished_at IS NULL) ORDER BY r.id DESC LIMIT @row_limit;
 
--- name: UnfinishedRollouts :many
-SELECT id FROM rollouts WHERE finished_at IS NULL AND (state <> 'paused' OR progress ? 'running')
-    AND (state <> 'awaiting_approval' OR (progress -> 'approval' ->> 'expiresAt')::timestamptz < now());
+-- name: OpenRollouts :many
+SELECT id FROM open_rollouts;
 
 -- However many replicas there are, one of them takes each step.
 -- name: ClaimRollout :one

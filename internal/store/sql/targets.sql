@@ -10,6 +10,7 @@ SELECT * FROM targets WHERE name = $1 ORDER BY key;
 -- name: ListTargets :many
 SELECT * FROM targets
 WHERE NOT missing AND (name, id) > (@after_name::text, @after_id::text) AND strpos(lower(key), @search::text) > 0
+    AND (@reach::text = '' OR key ~* @reach)
 ORDER BY name, id
 LIMIT @row_limit;
 
@@ -41,5 +42,12 @@ UPDATE targets SET newest = $2, newest_at = $3 WHERE id = $1;
 UPDATE targets SET last_seq = last_seq + 1 WHERE id = $1 RETURNING last_seq;
 
 -- name: FitSomeTarget :many
-SELECT EXISTS (SELECT FROM targets WHERE NOT missing AND ref ~ p.expression)
+SELECT EXISTS (SELECT FROM targets WHERE NOT missing AND key ~* p.expression)
 FROM (SELECT unnest(@expressions::text[]) AS expression, generate_series(1, cardinality(@expressions::text[])) AS n) p ORDER BY p.n;
+
+-- name: ClaimScan :execrows
+INSERT INTO scans AS s (area, worked_at) VALUES (@area, now())
+ON CONFLICT (area) DO UPDATE SET worked_at = now() WHERE s.worked_at <= now() - make_interval(secs => @seconds::float8);
+
+-- name: DropScan :exec
+DELETE FROM scans WHERE area = $1;

@@ -3,8 +3,11 @@ INSERT INTO stored_values (id, key_id, ciphertext, target_id, name)
 SELECT unnest(@ids::text[]), @key_id, unnest(@ciphertexts::bytea[]), @target_id, unnest(@names::text[])
 ON CONFLICT (id) DO UPDATE SET used_at = now();
 
+-- Past max_bytes it gives only the sizes.
 -- name: GetValues :many
-SELECT v.id, v.key_id, v.ciphertext, e.erased_at FROM stored_values v LEFT JOIN erased_values e ON e.id = v.id WHERE v.id = ANY (@ids::text[]);
+SELECT v.id, v.key_id, length(v.ciphertext) AS size, e.erased_at,
+    (CASE WHEN sum(length(v.ciphertext)) OVER () <= @max_bytes::integer THEN v.ciphertext END)::bytea AS ciphertext
+FROM stored_values v LEFT JOIN erased_values e ON e.id = v.id WHERE v.id = ANY (@ids::text[]);
 
 -- name: InsertWrappedKey :exec
 INSERT INTO wrapped_keys (name, key_id, ciphertext) VALUES ($1, $2, $3) ON CONFLICT (name) DO NOTHING;

@@ -1,6 +1,7 @@
 package arm
 
 import (
+	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/platform"
@@ -16,14 +17,21 @@ const (
 
 func (c class) String() string { return [...]string{"read", "write"}[c] }
 
-// ARM's published token buckets. Its headers can show that one is larger.
+// limits are what ARM publishes for each class. Its headers can show that one is larger.
+type limits struct {
+	size [2]float64
+	// rate is how many come back each second. Without one, each comes back an hour after it was taken.
+	rate [2]float64
+}
+
+// The public cloud has token buckets, and the others a number of requests for each hour.
 var (
-	bucketSize = [2]float64{250, 200}
-	refillRate = [2]float64{25, 10} // a second
+	tokenBuckets = limits{size: [2]float64{250, 200}, rate: [2]float64{25, 10}}
+	hourlyLimits = limits{size: [2]float64{12_000, 1200}}
 )
 
-// A claim asks for requests. It is granted only if it leaves each bucket at its
-// floor, which is how one kind of work goes ahead of another.
+// A claim asks for requests. It is granted only if it leaves each bucket at its floor, which
+// is how one kind of work goes ahead of another. Floors are for token buckets, and scaled to other limits.
 type claim struct {
 	take, floor [2]float64
 	// Claims that are refused wait in their line, gap apart, so that a backlog does not come back all at once.
@@ -48,6 +56,7 @@ var (
 		platform.Background:  {take: [2]float64{1, 0}, floor: [2]float64{100, 0}, line: "scan", gap: 40 * time.Millisecond},
 	}
 	furtherRead = claim{take: [2]float64{1, 0}, floor: [2]float64{2, 0}, line: "read", gap: 80 * time.Millisecond}
+	lastRead    = claim{take: [2]float64{1, 0}, floor: [2]float64{36, 0}, line: "last read", gap: 80 * time.Millisecond}
 	writeClaim  = claim{take: [2]float64{0, 1}, floor: [2]float64{0, 1}, line: "write", gap: 100 * time.Millisecond}
 
 	// scarceBelow is the number of reads under which each priority saves them.
@@ -60,6 +69,7 @@ const rationBelow, rationSize, rationRate = 60, 25, 10
 // An account is what Amend reckons is left of one subscription's limits. It is
 // shared between replicas under its JSON names, and its times are on their shared clock.
 type account struct {
+	limits
 	Buckets [2]bucket `json:"buckets"`
 	// Rationed is how much of the callers' ration is spent.
 	Rationed float64              `json:"rationed,omitzero"`
@@ -73,9 +83,18 @@ type bucket struct {
 	// Taken counts every request.
 	Taken        float64   `json:"taken"`
 	BlockedUntil time.Time `json:"blockedUntil,omitzero"`
+	// Minutes says, under an hourly limit, when what is Spent was taken, oldest first.
+	Minutes []minute `json:"minutes,omitempty"`
 }
 
-func (a *account) left(c class) float64 { return bucketSize[c] - a.Buckets[c].Spent }
+type minute struct {
+	Start time.Time `json:"start"`
+	Spent float64   `json:"spent"`
+}
+
+func (a *account) left(c class) float64 { return a.size[c] - a.Buckets[c].Spent }
+
+func (a *account) scale(c class) float64 { return a.size[c] / tokenBuckets.size[c] }
 
 func (a *account) refill(now time.Time) {
 	if !now.After(a.At) {
@@ -83,9 +102,44 @@ func (a *account) refill(now time.Time) {
 	}
 	for c := range a.Buckets {
 		b := &a.Buckets[c]
-		b.Spent = max(b.Spent-now.Sub(a.At).Seconds()*refillRate[c], min(b.Spent, 0))
+		if b.Spent = max(b.Spent-now.Sub(a.At).Seconds()*a.rate[c], min(b.Spent, 0)); a.rate[c] == 0 {
+			b.age(a.At, now)
+		}
 	}
 	a.Rationed, a.At = max(a.Rationed-now.Sub(a.At).Seconds()*rationRate, 0), now
+}
+
+// age gives back what was taken over an hour ago, which is safe whenever ARM's own hour begins.
+// First it puts what has been spent since it last ran in the minute of then, or takes what has been given back from the oldest.
+func (b *bucket) age(then, now time.Time) {
+	unplaced := max(b.Spent, 0)
+	for _, m := range b.Minutes {
+		unplaced -= m.Spent
+	}
+	if start := then.Truncate(time.Minute); unplaced > 0 {
+		if len(b.Minutes) == 0 || !b.Minutes[len(b.Minutes)-1].Start.Equal(start) {
+			b.Minutes = append(b.Minutes, minute{Start: start})
+		}
+		b.Minutes[len(b.Minutes)-1].Spent += unplaced
+	}
+	for i := range b.Minutes {
+		m := &b.Minutes[i]
+		returned := min(m.Spent, max(-unplaced, 0))
+		if m.Spent, unplaced = m.Spent-returned, unplaced+returned; now.Sub(m.Start) > time.Hour+time.Minute {
+			b.Spent, m.Spent = b.Spent-m.Spent, 0
+		}
+	}
+	b.Minutes = slices.DeleteFunc(b.Minutes, func(m minute) bool { return m.Spent <= 0 })
+}
+
+// timeFor returns how long to wait until some more requests are left.
+func (a *account) timeFor(c class, short float64) time.Duration {
+	if a.rate[c] > 0 {
+		return time.Duration(short / a.rate[c] * float64(time.Second))
+	} else if short > 0 {
+		return time.Minute
+	}
+	return 0
 }
 
 // take grants a claim, or returns how long to wait and which limit is in the way.
@@ -94,12 +148,12 @@ func (a *account) take(c claim) (wait time.Duration, limit class) {
 		if c.take[class]+c.floor[class] == 0 {
 			continue
 		}
-		short := c.take[class] + c.floor[class] - a.left(class)
-		if w := max(time.Duration(short/refillRate[class]*float64(time.Second)), a.Buckets[class].BlockedUntil.Sub(a.At)); w > wait {
+		short := c.take[class] + c.floor[class]*a.scale(class) - a.left(class)
+		if w := max(a.timeFor(class, short), a.Buckets[class].BlockedUntil.Sub(a.At)); w > wait {
 			wait, limit = w, class
 		}
 	}
-	rationed := c.rationed && a.left(reads) < rationBelow
+	rationed := c.rationed && a.left(reads) < rationBelow*a.scale(reads)
 	if rationed {
 		wait = max(wait, time.Duration((a.Rationed+1-rationSize)/rationRate*float64(time.Second)))
 	}
@@ -111,7 +165,7 @@ func (a *account) take(c claim) (wait time.Duration, limit class) {
 		a.Lines[c.line] = a.At.Add(wait + c.gap)
 		return wait, limit
 	}
-	if a.left(reads) > bucketSize[reads]/2 && a.left(writes) > bucketSize[writes]/2 {
+	if a.left(reads) > a.size[reads]/2 && a.left(writes) > a.size[writes]/2 {
 		a.Lines = nil // whoever was in line has gone, or can be served at once
 	}
 	if rationed {
@@ -132,5 +186,5 @@ const inFlight = 32
 func (a *account) correct(c class, remaining, taken float64) {
 	b := &a.Buckets[c]
 	least := remaining - max(b.Taken-taken, 0) - inFlight
-	b.Spent = bucketSize[c] - min(max(a.left(c), least), remaining+1) // ARM rounds down
+	b.Spent = a.size[c] - min(max(a.left(c), least), remaining+1) // ARM rounds down
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
 )
@@ -54,7 +55,10 @@ func New(opts Options) (*Client, error) {
 		return nil, fmt.Errorf("ARM endpoint: %w", err)
 	}
 	metrics := newMetrics(opts.Metrics)
-	throttle := &throttle{metrics: metrics}
+	throttle := &throttle{metrics: metrics, limits: hourlyLimits}
+	if opts.Cloud.ActiveDirectoryAuthorityHost == cloud.AzurePublic.ActiveDirectoryAuthorityHost {
+		throttle.limits = tokenBuckets
+	}
 	pipeline, err := armruntime.NewPipeline("amend", "v1", signIn{opts.Credential},
 		runtime.PipelineOptions{PerCall: []policy.Policy{throttle}},
 		&azarm.ClientOptions{
@@ -63,7 +67,7 @@ func New(opts Options) (*Client, error) {
 				Cloud:                           opts.Cloud,
 				Retry:                           policy.RetryOptions{MaxRetries: -1},
 				InsecureAllowCredentialWithHTTP: origin.Scheme == "http", // Cloud allows this only on loopback
-				Transport:                       withoutRedirects(metrics.measure(sendGuard{opts.Transport})),
+				Transport:                       withoutRedirects(metrics.measure(sendGuard{memory.Transport(opts.Transport)})),
 			},
 		})
 	if err != nil {

@@ -34,6 +34,7 @@ var remainingHeaders = [2][]string{
 type throttle struct {
 	metrics *metrics
 	ledger  Ledger
+	limits  limits
 	budgets sync.Map // by subscription
 }
 
@@ -53,17 +54,19 @@ func (t *throttle) Do(req *policy.Request) (*http.Response, error) {
 		class, c = writes, writeClaim
 	} else if reservation.Begun && reservation.Priority != platform.Interactive && !reservation.Priority.Patient() {
 		c = furtherRead
+	} else if reservation.CanWait && reservation.Priority == platform.Bulk {
+		c = lastRead
 	}
 	if class == writes && reservation.Reserved {
 		reservation.Reserved = false
-	} else if err := b.take(ctx, c); err != nil {
+	} else if err := b.take(c); err != nil {
 		return nil, err
 	}
 	reservation.Begun = true
 	granted := b.view()
 	resp, err := req.Next()
 	if err == nil {
-		b.learn(ctx, class, granted, resp)
+		b.learn(class, granted, resp)
 	}
 	return resp, err
 }
@@ -73,10 +76,12 @@ type budget struct {
 	*throttle
 	name string
 
-	// updating is held across a swap, and mu only to touch the fields.
-	updating, mu sync.Mutex
-	state        []byte
-	version      int64
+	mu sync.Mutex
+	// edits wait for the next swap, and swapping is true while one is under way.
+	edits    []edit
+	swapping bool
+	state    []byte
+	version  int64
 	// skew is how far the shared clock is ahead of this one.
 	skew       time.Duration
 	aloneUntil time.Time
@@ -87,19 +92,50 @@ func (b *budget) view() (a account) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	_ = json.Unmarshal(b.state, &a) // none is a full one
+	a.limits = b.limits
 	a.refill(time.Now().Add(b.skew))
 	return a
 }
 
-// update applies edit to the newest account, as often as it takes.
-func (b *budget) update(ctx context.Context, edit func(*account)) {
-	b.updating.Lock()
-	defer b.updating.Unlock()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ledgerPatience)
+// An edit may be applied several times, each to a newer account. Only the last counts.
+type edit struct {
+	apply func(*account)
+	done  chan struct{}
+}
+
+// update has an edit made, and returns a channel that is closed when it has been.
+// Edits that come together share a swap, so that a distant database does not put the calls in a queue.
+func (b *budget) update(apply func(*account)) <-chan struct{} {
+	e := edit{apply, make(chan struct{})}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.edits = append(b.edits, e); !b.swapping {
+		b.swapping = true
+		go func() {
+			for edits := b.nextEdits(); edits != nil; edits = b.nextEdits() {
+				b.swap(edits)
+			}
+		}()
+	}
+	return e.done
+}
+
+func (b *budget) nextEdits() (edits []edit) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	edits, b.edits, b.swapping = b.edits, nil, b.edits != nil
+	return edits
+}
+
+// swap applies edits to the newest account, as often as it takes.
+func (b *budget) swap(edits []edit) {
+	ctx, cancel := context.WithTimeout(context.Background(), ledgerPatience)
 	defer cancel()
 	for swapped := false; !swapped; {
 		a := b.view()
-		edit(&a)
+		for _, e := range edits {
+			e.apply(&a)
+		}
 		state, _ := json.Marshal(a) // it holds only numbers and times
 		stored := remote.SharedBudget{Swapped: true, Version: b.version, State: state, Now: time.Now().Add(b.skew)}
 		if b.ledger != nil && time.Now().After(b.aloneUntil) {
@@ -113,12 +149,15 @@ func (b *budget) update(ctx context.Context, edit func(*account)) {
 		swapped, b.state, b.version, b.skew = stored.Swapped, stored.State, stored.Version, time.Until(stored.Now)
 		b.mu.Unlock()
 	}
+	for _, e := range edits {
+		close(e.done)
+	}
 }
 
-func (b *budget) take(ctx context.Context, c claim) error {
+func (b *budget) take(c claim) error {
 	var wait time.Duration
 	var limit class
-	if b.update(ctx, func(a *account) { wait, limit = a.take(c) }); wait == 0 {
+	if <-b.update(func(a *account) { wait, limit = a.take(c) }); wait == 0 {
 		return nil
 	}
 	b.metrics.held.WithLabelValues(limit.String()).Inc()
@@ -127,10 +166,10 @@ func (b *budget) take(ctx context.Context, c claim) error {
 }
 
 // learn corrects the account by a reply, if that tells of more than a rounding.
-func (b *budget) learn(ctx context.Context, c class, granted account, resp *http.Response) {
+func (b *budget) learn(c class, granted account, resp *http.Response) {
 	if resp.StatusCode == http.StatusTooManyRequests {
 		b.metrics.throttled.WithLabelValues(c.String()).Inc()
-		b.update(ctx, func(a *account) {
+		<-b.update(func(a *account) {
 			a.Buckets[c].BlockedUntil = a.At.Add(max(cmp.Or(retryAfter(resp.Header), time.Second), a.Buckets[c].BlockedUntil.Sub(a.At)))
 		})
 		return
@@ -143,7 +182,7 @@ func (b *budget) learn(ctx context.Context, c class, granted account, resp *http
 	}
 	now := b.view()
 	if reckoned := now.left(c); remaining >= 0 && (remaining < reckoned-2 || remaining > granted.left(c)+2*inFlight) {
-		b.update(ctx, func(a *account) { a.correct(c, remaining, granted.Buckets[c].Taken) })
+		b.update(func(a *account) { a.correct(c, remaining, granted.Buckets[c].Taken) })
 	}
 }
 
@@ -151,7 +190,7 @@ func (b *budget) Name() string { return b.name }
 
 func (b *budget) Reserve(ctx context.Context) error {
 	reservation := platform.ReservationOf(ctx)
-	err := b.take(ctx, startClaims[reservation.Priority])
+	err := b.take(startClaims[reservation.Priority])
 	reservation.Begun, reservation.Reserved = err == nil, err == nil
 	return err
 }
@@ -159,11 +198,11 @@ func (b *budget) Reserve(ctx context.Context) error {
 func (b *budget) Release(ctx context.Context) {
 	if reservation := platform.ReservationOf(ctx); reservation.Reserved {
 		reservation.Reserved = false
-		b.update(ctx, func(a *account) { a.Buckets[writes].Spent -= min(max(a.Buckets[writes].Spent, 0), 1) })
+		b.update(func(a *account) { a.Buckets[writes].Spent -= min(max(a.Buckets[writes].Spent, 0), 1) })
 	}
 }
 
 func (b *budget) Scarce(p platform.Priority) bool {
 	a := b.view()
-	return a.left(reads) < scarceBelow[p]
+	return a.left(reads) < scarceBelow[p]*a.scale(reads)
 }

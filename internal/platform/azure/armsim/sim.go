@@ -31,6 +31,10 @@ type Options struct {
 	PageSize int
 	// Unthrottled turns ARM's request limits off.
 	Unthrottled bool
+	// Hourly gives them for each hour, as outside the public cloud.
+	Hourly bool
+	// Latency, if set, returns how long a call takes. The simulator acts halfway through.
+	Latency func() time.Duration
 	// Fate decides what becomes of each new template. Nil means that all are healthy.
 	Fate func(app string, containers []Container) Fate
 	// Now replaces the clock.
@@ -143,6 +147,11 @@ func (s *Sim) serve(handle handler) http.HandlerFunc {
 		if err != nil {
 			return // the caller gave up in the middle, and ARM would not act either
 		}
+		var halfway time.Duration
+		if s.opts.Latency != nil {
+			halfway = s.opts.Latency() / 2
+		}
+		time.Sleep(halfway)
 		fault := s.faultFor(r, body)
 		var status int
 		var payload []byte
@@ -153,7 +162,7 @@ func (s *Sim) serve(handle handler) http.HandlerFunc {
 		if fault == nil || fault.AfterActing {
 			status, payload = s.act(w.Header(), handle, &request{Request: r, body: body, lag: lag})
 		}
-		if fault != nil {
+		if time.Sleep(halfway); fault != nil {
 			fault.serve(w)
 			return
 		}

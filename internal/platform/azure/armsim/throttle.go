@@ -28,15 +28,19 @@ func (s *Sim) throttled(header http.Header, r *request, handle handler) reply {
 		header.Set(remaining, "1099") // the most that was recorded
 		return handle(r)
 	}
+	if s.opts.Hourly {
+		size, perSecond = map[bool]float64{false: 12_000, true: 1200}[key.write], 0
+	}
 	b := s.buckets[key]
-	if b == nil {
+	if b == nil || s.opts.Hourly && !b.at.Truncate(time.Hour).Equal(r.now.Truncate(time.Hour)) {
 		b = &bucket{tokens: size, at: r.now}
 		s.buckets[key] = b
 	}
 	b.tokens, b.at = min(size, b.tokens+r.now.Sub(b.at).Seconds()*perSecond), r.now
 	if b.tokens < 1 {
 		answer := failure(http.StatusTooManyRequests, "SubscriptionRequestsThrottled", "The subscription has made too many requests.")
-		answer.header = map[string]string{"Retry-After": strconv.Itoa(int(math.Ceil((1 - b.tokens) / perSecond)))}
+		wait := min((1-b.tokens)/perSecond, r.now.Truncate(time.Hour).Add(time.Hour).Sub(r.now).Seconds())
+		answer.header = map[string]string{"Retry-After": strconv.Itoa(int(math.Ceil(wait)))}
 		return answer
 	}
 	b.tokens--

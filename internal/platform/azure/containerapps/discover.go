@@ -3,6 +3,8 @@ package containerapps
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/arm"
@@ -50,4 +52,16 @@ func (a *Adapter) list(ctx context.Context, scope Scope, kind string, visit func
 		}
 		return visit(page)
 	})
+}
+
+// Neighbours implements platform.Limiter.
+func (a *Adapter) Neighbours(ref string) platform.Area {
+	target, _ := a.Resolve(ref) // it is one that has been read
+	scope := Scope(strings.Join(strings.Split(target.Ref, "/")[:3], "/"))
+	if i := slices.IndexFunc(a.scopes, func(s Scope) bool { return strings.HasPrefix(target.Key, s.keyPrefix()) }); i >= 0 {
+		scope = a.scopes[i]
+	}
+	return platform.Area{KeyPrefix: scope.keyPrefix() + target.Kind, List: func(ctx context.Context, visit func(platform.Page) error) error {
+		return a.list(ctx, scope, target.Kind, visit)
+	}}
 }

@@ -48,6 +48,11 @@ func (l *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 	case l.state.Revision == "":
 		return remote.Health{Detail: "the app has no revision yet", Broken: l.state.Failed}, nil
 	}
+	if look.Brief && l.state.CameUp && !l.reusesRevision() {
+		if health, ok, err := l.briefHealth(ctx); ok || err != nil {
+			return health, err
+		}
+	}
 	r, err := l.newestRevision(ctx)
 	if failure := remote.AsError(err); failure != nil && failure.Code == remote.CodeNotFound {
 		return remote.Health{Status: remote.Settling, Detail: "revision " + l.state.Revision + " is not listed yet"}, nil
@@ -64,6 +69,16 @@ func (l *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 		health.Warnings = append(health.Warnings, workload.Warning{Code: "no_traffic", Detail: "revision " + r.Name + " takes no traffic, so the change does not reach callers"})
 	}
 	return health, nil
+}
+
+// briefHealth goes by the replicas alone, and reports false unless all are ready and none has restarted.
+func (l *snapshot) briefHealth(ctx context.Context) (_ remote.Health, ok bool, _ error) {
+	replicas, err := l.replicas(ctx)
+	if failure := remote.AsError(err); failure != nil && failure.Retryable() {
+		return remote.Health{}, false, err
+	}
+	ok = err == nil && len(replicas) > 0 && !slices.ContainsFunc(replicas, replica.unready) && !slices.ContainsFunc(replicas, replica.restarted)
+	return withReplicas(remote.Health{Status: remote.Healthy, Revision: l.state.Revision, Detail: "its replicas are ready"}, replicas), ok, nil
 }
 
 // healthWithReplicas does without them if they are refused, or if the revision has failed anyway.
