@@ -40,6 +40,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "The access file is being refused, so an older one is in force."}
+      - alert: AmendRuleGuardsNothing
+        expr: max(amend_config_warnings) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "A rule of the access file has no effect; GET /v1/status says which."}
       - alert: AmendSubscriberBehind
         expr: min by (subscriber) (amend_subscriber_lag_events) > 0 and sum by (subscriber) (increase(amend_subscriber_failures_total[15m])) > 0
         for: 15m

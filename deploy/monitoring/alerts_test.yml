@@ -74,3 +74,11 @@ tests:
       - alertname: AmendSubscriberBehind
         eval_time: 30m
         exp_alerts: [{exp_labels: {severity: warning, subscriber: portal}, exp_annotations: {summary: "A subscriber is not taking its events."}}]
+  - interval: 1m
+    input_series:
+      - {series: 'amend_config_warnings', values: 0x9 1x30}
+    alert_rule_test:
+      - {alertname: AmendRuleGuardsNothing, eval_time: 8m}
+      - alertname: AmendRuleGuardsNothing
+        eval_time: 30m
+        exp_alerts: [{exp_labels: {severity: warning}, exp_annotations: {summary: "A rule of the access file has no effect; GET /v1/status says which."}}]

@@ -58,6 +58,7 @@ func TestAPauseHoldsEveryWriteAndCleanUpAndStopsTheRollbacksClock(t *testing.T) 
 	for _, restored := range []bool{false, true} {
 		state, facts := open(batch.Sending)
 		state.Batch.Undo, facts.Now = &batch.Undo{Since: epoch, Restored: restored}, epoch.Add(time.Minute)
+		facts.Read.Began = facts.Now
 		facts.Read.Snapshot.(*snapshot).state.Cleanups = []remote.CleanupKind{remote.ReleaseFields}
 		facts.Health = &batch.Answer[remote.Health]{Value: remote.Health{Status: remote.Healthy}}
 		if _, waits := batch.Decide(state, facts, limits).Next.(batch.Wait); waits {

@@ -138,7 +138,7 @@ func (d *decider) recover() Action {
 		return d.waitForResume()
 	case d.facts.Loaded.Halted: // back in the queue, its rollout takes it away
 		d.requeue()
-		return Wait{Length: settleTime, WaitingFor: "its rollout, which is not running"}
+		return Wait{Length: maxPollDelay, WaitingFor: "its rollout, which is not running"}
 	case overdue:
 		return d.writeBlocked(errUnanswered)
 	}

@@ -46,7 +46,7 @@ func (e *Engine) runJobs(ctx context.Context, jobs *sync.WaitGroup) {
 // rolloutsMayMove returns a test for whether a step is worth taking. Nearly all that moves a rollout is
 // an event, though another replica's step may have crossed it. The rest can wait for a moment.
 func rolloutsMayMove() func(store.Pulse) bool {
-	const afterEvent, atLeastEvery = 400 * time.Millisecond, 2 * time.Second
+	const afterEvent, atLeastEvery = 400 * time.Millisecond, time.Second
 	var latestEvent int64
 	var eventAt, steppedAt time.Time
 	return func(p store.Pulse) bool {

@@ -19,8 +19,12 @@ func (s *Service) Events(ctx context.Context, by *access.Caller, after int64, li
 	if err := s.store.PositionEvents(ctx); err != nil {
 		return nil, 0, false, err
 	}
+	reach, size := by.Reach(), limit+1
+	if reach.Whole != "" { // the query knows an event's target, and not its names
+		size = max(size, 500)
+	}
 	for range maxEventReads {
-		entries, err := s.store.Entries(ctx, by.Reach(), after, limit+1)
+		entries, err := s.store.Entries(ctx, reach, after, size)
 		if errors.Is(err, memory.ErrFull) && len(page) > 0 {
 			break
 		} else if err != nil || len(entries) == 0 {

@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"runtime/metrics"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/cli/audit"
 	"github.com/amend/amend/internal/server/servertest"
 	"github.com/amend/amend/internal/store"
@@ -21,7 +25,11 @@ import (
 // BenchmarkHistory measures the server over HTTP with 100,000 changes and then 1,000,000. Run it with -benchtime 1x.
 func BenchmarkHistory(b *testing.B) {
 	rig, ctx := servertest.New(b, servertest.Options{}), b.Context()
-	rig.Settings.AzureScopes, rig.Settings.LogLevel = nil, 8
+	rig.Settings.AzureScopes, rig.Settings.LogLevel, rig.Settings.Config = nil, 8, filepath.Join(b.TempDir(), "access.yaml")
+	rules := fmt.Sprintf(`{tokens: [{name: narrow, sha256: %q}], grants: [{who: {token: narrow}, role: viewer, targets: ["**/app7"]}]}`, access.Hash("narrow"))
+	if err := os.WriteFile(rig.Settings.Config, []byte(rules), 0o600); err != nil {
+		b.Fatal(err)
+	}
 	key, _ := keyring.ParseKey(rig.Settings.EncryptionKey)
 	s, err := store.Open(ctx, rig.Settings.DatabaseURL, keyring.New(key), nil)
 	if err != nil {
@@ -39,11 +47,17 @@ func BenchmarkHistory(b *testing.B) {
 		deep := servertest.As[client.ChangeList](rig.Get("/v1/changes?until=" + middle.Format(time.RFC3339))).NextCursor
 		for _, query := range []string{"changes?", "changes?target=app7", "changes?target=**/g7/**", "changes?name=VAR_7", "changes?actor=user7", "changes?state=failed",
 			"changes?since=" + middle.Format(time.RFC3339) + "&until=" + middle.Add(time.Hour).Format(time.RFC3339), "changes?q=team7", "changes?label=ticket=T-77",
-			"changes?target=app7&name=VAR_7", "changes?cursor=" + deep, fmt.Sprint("events?after=", size)} {
+			"changes?target=app7&name=VAR_7", "changes?cursor=" + deep, fmt.Sprint("events?after=", size), "changes?name=VAR_7&actor=user8",
+			"narrow changes?", fmt.Sprint("narrow events?after=", size)} {
+			token := servertest.Token
+			path, narrow := strings.CutPrefix(query, "narrow ")
+			if narrow {
+				token = "narrow"
+			}
 			times := make([]time.Duration, 21)
 			for i := range times {
 				began := time.Now()
-				drain(b, rig, "/v1/"+query+"&limit=50")
+				drain(b, rig, token, "/v1/"+path+"&limit=50")
 				times[i] = time.Since(began)
 			}
 			slices.Sort(times)
@@ -54,21 +68,21 @@ func BenchmarkHistory(b *testing.B) {
 			b.Fatal(err)
 		}
 		fmt.Printf("%9d stored: %d bytes a change\n", size, bytes/size)
-		fmt.Printf("%9d export: %s\n", size, peakHeap(func() { drain(b, rig, "/v1/changes?format=csv") }))
+		fmt.Printf("%9d export: %s\n", size, peakHeap(func() { drain(b, rig, servertest.Token, "/v1/changes?format=csv") }))
 		fmt.Printf("%9d verify: %s\n", size, peakHeap(func() { verify(b, rig) }))
 		rig.Stop()
 	}
 }
 
-func drain(b *testing.B, rig *servertest.Rig, path string) {
+func drain(b *testing.B, rig *servertest.Rig, token, path string) {
 	req, _ := http.NewRequestWithContext(b.Context(), http.MethodGet, rig.URL+path, nil)
-	req.Header.Set("Authorization", "Bearer "+servertest.Token)
+	req.Header.Set("Authorization", "Bearer "+token)
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		b.Fatal(err)
 	}
 	defer resp.Body.Close()
-	if n, err := io.Copy(io.Discard, resp.Body); err != nil || resp.StatusCode != http.StatusOK || n < 100 {
+	if n, err := io.Copy(io.Discard, resp.Body); err != nil || resp.StatusCode != http.StatusOK || n < 50 {
 		b.Fatalf("%s gave %d with %d bytes, %v", path, resp.StatusCode, n, err)
 	}
 }

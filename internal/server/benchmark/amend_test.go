@@ -28,7 +28,7 @@ func BenchmarkAccept(b *testing.B) {
 	const clients, changes = 32, 30_000
 	a := newAzure(b, recorded, 1000)
 	inserts := pgbench(b, clients)
-	in := install(b, a, 1)
+	in := install(b, a, 1, noSoak)
 	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
 	took := together(b, changes, clients, func(i int) error {
 		req, _ := http.NewRequestWithContext(b.Context(), http.MethodPost, in.url+"/v1/changes", strings.NewReader(servertest.Body(a.ids[i%len(a.ids)], fmt.Sprint("LOG_LEVEL=", i))))
@@ -77,14 +77,14 @@ func BenchmarkScale(b *testing.B) {
 	for _, targets := range []int{500, 5000} {
 		b.Run(fmt.Sprint("targets=", targets), func(b *testing.B) {
 			a := newAzure(b, armsim.Options{Unthrottled: true}, targets)
-			in := install(b, a, 1)
-			perChange(b, in, targets, in.rollOut(a))
+			in := install(b, a, 1, noSoak)
+			perChange(b, in, targets, in.rollOut(a, a.ids, 0))
 		})
 	}
 	for _, backlog := range []int{5000, 50_000} {
 		b.Run(fmt.Sprint("backlog=", backlog), func(b *testing.B) {
 			a := newAzure(b, armsim.Options{Unthrottled: true}, 100)
-			in := install(b, a, 1)
+			in := install(b, a, 1, noSoak)
 			began := time.Now()
 			_, err := client.Decode[client.Status](in.PauseAll(b.Context(), client.Note{}))
 			check(b, err)
@@ -108,7 +108,7 @@ func BenchmarkScale(b *testing.B) {
 }
 
 func BenchmarkOneChange(b *testing.B) {
-	platformTime := (recorded.OperationTime + recorded.ReadyTime).Seconds()
+	platformTime := (recorded.OperationTime + recorded.ReadyTime + 15*time.Second).Seconds() // with the default soak
 	b.Run("amend", func(b *testing.B) {
 		a := newAzure(b, recorded, 5)
 		in := install(b, a, 1)
@@ -156,24 +156,58 @@ func BenchmarkRollback(b *testing.B) {
 }
 
 func BenchmarkFleet(b *testing.B) {
-	const apps, floor = 1000, 96 // 200 writes at once, 800 at 10 a second, and the last one's 16 s
-	figures := func(a *azure, took time.Duration) map[string]float64 {
-		return map[string]float64{"s": took.Seconds(), "x-floor": took.Seconds() / floor, "reads/app": float64(a.reads.Load()) / apps, "429s": float64(a.throttled.Load())}
+	figures := func(a *azure, apps int, soak, took time.Duration) map[string]float64 {
+		floor := float64(apps-200)/10 + (recorded.OperationTime + recorded.ReadyTime + soak).Seconds() // 200 writes at once, the rest at 10 a second, and the last one's time
+		return map[string]float64{"s": took.Seconds(), "x-floor": took.Seconds() / floor, "reads/app": float64(a.reads.Load()) / float64(apps), "429s": float64(a.throttled.Load())}
 	}
-	for _, replicas := range []int{1, 3} {
-		b.Run(fmt.Sprint("amend/replicas=", replicas), func(b *testing.B) {
-			a := newAzure(b, recorded, apps)
-			in := install(b, a, replicas)
-			all := figures(a, in.rollOut(a))
-			all["peak-MB"] = in.peakMegabytes()
+	for _, row := range []struct {
+		apps, replicas int
+		soak           time.Duration
+	}{{600, 1, 15 * time.Second}, {600, 3, 15 * time.Second}, {1000, 1, 0}, {1000, 3, 0}} {
+		b.Run(fmt.Sprintf("amend/apps=%d/replicas=%d", row.apps, row.replicas), func(b *testing.B) {
+			opts, failing := recorded, 0
+			if row.soak > 0 {
+				failing, opts.Fate = 1, func(app string, c []armsim.Container) armsim.Fate {
+					return map[bool]armsim.Fate{true: {RestartAfter: row.soak / 2}}[strings.HasSuffix(app, crashing) && c[0].Value("NEW") != ""]
+				}
+			}
+			a := newAzure(b, opts, row.apps+urgentChanges)
+			in := install(b, a, row.replicas, fmt.Sprint("AMEND_SOAK=", row.soak))
+			slowest := make(chan time.Duration)
+			go func() { slowest <- in.interrupt(a, a.ids[row.apps:]) }()
+			all := figures(a, row.apps, row.soak, in.rollOut(a, a.ids[:row.apps], failing))
+			all["peak-MB"], all["worst-s-to-urgent-write"] = in.peakMegabytes(), (<-slowest).Seconds()
 			report(b, all)
 		})
 	}
-	b.Run("sdk", func(b *testing.B) {
-		a := newAzure(b, recorded, apps)
-		s := newScript(b, a)
-		report(b, figures(a, together(b, apps, 100, func(i int) error { return s.set(i, "NEW") })))
-	})
+	for _, apps := range []int{600, 1000} {
+		b.Run(fmt.Sprint("sdk/apps=", apps), func(b *testing.B) {
+			a := newAzure(b, recorded, apps)
+			s := newScript(b, a)
+			report(b, figures(a, apps, 0, together(b, apps, 100, func(i int) error { return s.set(i, "NEW") })))
+		})
+	}
+}
+
+const urgentChanges = 3
+
+// interrupt sends an urgent change to each app, early in a rollout and later, and returns the longest that one took to reach ARM.
+func (in *installation) interrupt(a *azure, ids []string) (slowest time.Duration) {
+	for i, id := range ids {
+		time.Sleep(time.Duration(2+16*i) * time.Second)
+		sent := time.Now()
+		_, err := in.Submit(in.b.Context(), client.ChangeRequest{Target: id, Operations: set("URGENT"), Urgent: true, Reason: "an incident"}, nil)
+		for ; err == nil; time.Sleep(200 * time.Millisecond) {
+			if writes := slices.DeleteFunc(a.Writes(), func(w armsim.Write) bool { return !strings.EqualFold(w.ID, id) }); len(writes) > 0 {
+				slowest = max(slowest, writes[0].At.Sub(sent))
+				break
+			}
+		}
+		if err != nil {
+			in.b.Error(err)
+		}
+	}
+	return slowest
 }
 
 func BenchmarkOneApp(b *testing.B) {

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,8 +23,11 @@ import (
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// recorded is the median of recorded operations, with a quick start after it.
-var recorded = armsim.Options{OperationTime: 14 * time.Second, ReadyTime: 2 * time.Second}
+// recorded is the median of recorded operations, with a quick start after it, and calls that take as long as real ones.
+var recorded = armsim.Options{OperationTime: 14 * time.Second, ReadyTime: 2 * time.Second, Latency: armsim.RealLatency}
+
+// noSoak is the setting for the rows without one.
+const noSoak = "AMEND_SOAK=0s"
 
 // An azure is the simulator, and a count of what it was asked.
 type azure struct {
@@ -63,7 +64,7 @@ func (a *azure) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodGet {
 		a.reads.Add(1)
 	}
-	if app, revision, ok := strings.Cut(r.URL.Path, "/revisions/"); ok && !strings.HasSuffix(revision, "initial") {
+	if app, revision, ok := strings.Cut(r.URL.Path, "/revisions/"); ok && !strings.HasSuffix(revision, "initial") && !strings.Contains(revision, "/") {
 		a.judged.Store(app, true)
 	}
 	a.Sim.ServeHTTP(statusWriter{w, &a.throttled}, r)
@@ -78,7 +79,7 @@ type installation struct {
 	replicas []*servertest.Process
 }
 
-func install(b *testing.B, a *azure, replicas int) *installation {
+func install(b *testing.B, a *azure, replicas int, settings ...string) *installation {
 	arm := httptest.NewServer(a)
 	b.Cleanup(arm.Close)
 	in := &installation{b: b, database: pgtest.Database(b)}
@@ -86,7 +87,8 @@ func install(b *testing.B, a *azure, replicas int) *installation {
 		b.Fatal("fsync is off")
 	}
 	binary, env := servertest.Build(b, "server"), servertest.Environment(b, arm.URL, "DATABASE_URL="+in.database, "AMEND_ADMIN_TOKEN="+servertest.Token,
-		"AMEND_ENCRYPTION_KEY="+keyring.NewKey().Base64(), "AMEND_AZURE_SCOPES="+servertest.Group, "AMEND_SOAK=0s", "AMEND_RATE_LIMIT=0")
+		"AMEND_ENCRYPTION_KEY="+keyring.NewKey().Base64(), "AMEND_AZURE_SCOPES="+servertest.Group, "AMEND_RATE_LIMIT=0")
+	env = append(env, settings...)
 	for range replicas {
 		p := servertest.Spawn(b, binary, env)
 		in.replicas, in.url = append(in.replicas, p), p.URL(b)
@@ -129,22 +131,25 @@ func (in *installation) apply(target, name string) error {
 	return err
 }
 
-// rollOut sets one variable on every app in one wave, and returns how long that took.
-func (in *installation) rollOut(a *azure) time.Duration {
+// crashing is the app that fails in its soak, where one does.
+const crashing = "app00150"
+
+// rollOut sets one variable on the apps in one wave, and returns how long that took.
+func (in *installation) rollOut(a *azure, ids []string, failing int) time.Duration {
 	ctx, began, wait := in.b.Context(), time.Now(), new("wait=120")
 	var all client.Size
 	check(in.b, all.FromSize1("100%"))
-	r, err := client.Decode[client.Rollout](in.SubmitRollout(ctx, &client.SubmitRolloutParams{Prefer: wait}, client.RolloutRequest{Targets: a.ids, Operations: set("NEW"), Waves: []client.Size{all}}))
+	r, err := client.Decode[client.Rollout](in.SubmitRollout(ctx, &client.SubmitRolloutParams{Prefer: wait}, client.RolloutRequest{Targets: ids, Operations: set("NEW"), MaxFailures: &all, Waves: []client.Size{all}}))
 	for err == nil && !r.Done {
 		r, err = client.Decode[client.Rollout](in.GetRollout(ctx, r.ID, &client.GetRolloutParams{Prefer: wait}))
 	}
 	took := time.Since(began)
-	if check(in.b, err); r.Progress.Succeeded != len(a.ids) {
+	if check(in.b, err); r.Progress.Succeeded != len(ids)-failing {
 		in.b.Fatalf("the rollout is %s: %+v %+v", r.State, r.Progress, r.Error)
 	}
-	for _, id := range a.ids {
-		if _, judged := a.judged.Load(id); !judged || a.Containers(id)[0].Value("NEW") != "1" {
-			in.b.Fatalf("%s was not changed, or its health was not read", id)
+	for _, id := range ids {
+		if _, judged := a.judged.Load(id); !judged || (a.Containers(id)[0].Value("NEW") == "1") == (failing > 0 && strings.HasSuffix(id, crashing)) {
+			in.b.Fatalf("%s did not end as it should, or its health was not read", id)
 		}
 	}
 	return took
@@ -153,11 +158,7 @@ func (in *installation) rollOut(a *azure) time.Duration {
 // peakMegabytes returns the most memory that any replica has held.
 func (in *installation) peakMegabytes() (peak float64) {
 	for _, p := range in.replicas {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.ID()))
-		check(in.b, err)
-		_, rest, _ := strings.Cut(string(status), "VmHWM:")
-		kilobytes, _ := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-		peak = max(peak, kilobytes*1024/1e6)
+		peak = max(peak, p.PeakMegabytes(in.b))
 	}
 	return peak
 }

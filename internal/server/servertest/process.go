@@ -1,11 +1,14 @@
 package servertest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -104,4 +107,15 @@ func Slow(t testing.TB) {
 	if os.Getenv("AMEND_SLOW_TESTS") == "" {
 		t.Skip("it is slow; set AMEND_SLOW_TESTS=1 to run it")
 	}
+}
+
+// PeakMegabytes returns the most resident memory that the process has had. It needs Linux.
+func (p *Process) PeakMegabytes(t testing.TB) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.ID()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	kilobytes, _ := strconv.ParseFloat(strings.Fields(rest)[0], 64)
+	return kilobytes * 1024 / 1e6
 }

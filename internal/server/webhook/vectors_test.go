@@ -13,7 +13,7 @@ import (
 func TestThePublishedSignatureVectorsPass(t *testing.T) {
 	check := func(t *testing.T, kind, secret, body string, header http.Header) {
 		hook, r := access.Hook{Kind: kind, Secret: access.Secret{Value: secret}}, &http.Request{Header: header}
-		if !Authentic(hook, r, []byte(body)) || authentic(hook, r, []byte(body+" ")) {
+		if !Authentic(hook, r, []byte(body)) || Authentic(hook, r, []byte(body+" ")) {
 			t.Errorf("%s gets its vector wrong", kind)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/armsim/recorded"
 	"github.com/amend/amend/internal/remote"
 )
@@ -108,5 +109,24 @@ func TestOnlyTheCloudsOwnLogHostsAreTrusted(t *testing.T) {
 		if got := (&Client{origin: origin}).servesLogs(address); got != want {
 			t.Errorf("%v gave %v", pair, got)
 		}
+	}
+}
+
+func TestOutsideThePublicCloudNoHourHasMoreThanItsLimit(t *testing.T) {
+	a, start := account{limits: hourlyLimits}, time.Date(2026, 1, 1, 0, 40, 0, 0, time.UTC)
+	var granted []time.Time
+	for now := start; now.Sub(start) < 3*time.Hour; now = now.Add(100 * time.Millisecond) {
+		a.refill(now)
+		if wait, _ := a.take(startClaims[platform.Bulk]); wait == 0 {
+			granted = append(granted, now)
+		}
+	}
+	for i := 1200; i < len(granted); i++ {
+		if granted[i].Sub(granted[i-1200]) < time.Hour {
+			t.Fatalf("write %d is the 1,201st in an hour", i)
+		}
+	}
+	if wait, _ := a.take(writeClaim); len(granted) < 3*1150 || wait > 0 {
+		t.Errorf("a rollout got %d writes in three hours, and a rollback would wait %s", len(granted), wait)
 	}
 }

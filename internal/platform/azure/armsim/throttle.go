@@ -2,6 +2,7 @@ package armsim
 
 import (
 	"math"
+	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"time"
@@ -14,8 +15,8 @@ type bucketKey struct {
 }
 
 type bucket struct {
-	tokens float64
-	at     time.Time
+	tokens       float64
+	at, hourEnds time.Time
 }
 
 func (s *Sim) throttled(header http.Header, r *request, handle handler) reply {
@@ -32,14 +33,17 @@ func (s *Sim) throttled(header http.Header, r *request, handle handler) reply {
 		size, perSecond = map[bool]float64{false: 12_000, true: 1200}[key.write], 0
 	}
 	b := s.buckets[key]
-	if b == nil || s.opts.Hourly && !b.at.Truncate(time.Hour).Equal(r.now.Truncate(time.Hour)) {
-		b = &bucket{tokens: size, at: r.now}
+	if b == nil || s.opts.Hourly && r.now.After(b.hourEnds) {
+		b = &bucket{tokens: size, at: r.now, hourEnds: r.now.Add(time.Hour)}
 		s.buckets[key] = b
 	}
 	b.tokens, b.at = min(size, b.tokens+r.now.Sub(b.at).Seconds()*perSecond), r.now
 	if b.tokens < 1 {
 		answer := failure(http.StatusTooManyRequests, "SubscriptionRequestsThrottled", "The subscription has made too many requests.")
-		wait := min((1-b.tokens)/perSecond, r.now.Truncate(time.Hour).Add(time.Hour).Sub(r.now).Seconds())
+		wait := b.hourEnds.Sub(r.now).Seconds()
+		if !s.opts.Hourly {
+			wait = (1 - b.tokens) / perSecond
+		}
 		answer.header = map[string]string{"Retry-After": strconv.Itoa(int(math.Ceil(wait)))}
 		return answer
 	}
@@ -47,3 +51,6 @@ func (s *Sim) throttled(header http.Header, r *request, handle handler) reply {
 	header.Set(remaining, strconv.Itoa(int(b.tokens)))
 	return handle(r)
 }
+
+// RealLatency is an Options.Latency of 150 to 400 ms, as users see.
+func RealLatency() time.Duration { return 150*time.Millisecond + rand.N(250*time.Millisecond) }
