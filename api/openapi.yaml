@@ -788,7 +788,7 @@ components:
       schema: {type: string}
       example: wait=60
     Cursor:
-      {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string}}
+      {name: cursor, in: query, description: "The `nextCursor` of the page before. A page may be short or empty and still have one.", schema: {type: string}}
     Limit:
       name: limit
       in: query
@@ -873,7 +873,7 @@ components:
         | 422 | A field is invalid, or an idempotency key was used for another request |
         | 429 | Too many requests or waiting changes; see `Retry-After` |
         | 502 | The platform refused a read |
-        | 503 | The database or the platform is unavailable; see `Retry-After` |
+        | 503 | The database or the platform is unavailable, or the server has no memory to spare (`server_busy`); see `Retry-After` |
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
 
   schemas:

@@ -30,8 +30,12 @@ type (
 	Load struct{}
 	// Reserve sets a write aside in the request budget, so that the read before it is not made in vain.
 	Reserve struct{}
-	// Read asks for the target. Unless ListedSince is zero, its entry in a list that began since then will do.
-	Read struct{ ListedSince time.Time }
+	// Read asks for the target. Unless ListedSince is zero, its entry in a list that began since then will do,
+	// and with CanWait no list need be hurried for it.
+	Read struct {
+		ListedSince time.Time
+		CanWait     bool
+	}
 	// ReadBaseline asks for its health before a write.
 	ReadBaseline struct{}
 	// ReadHealth asks for its health after one. With CanWait, the reads of other targets go first.

@@ -59,7 +59,7 @@ type Reading struct {
 	Began    time.Time
 	// Again is true if the visit has read the target before.
 	Again bool
-	// Listed is true if it comes from a list. It then has no Snapshot if that is still to come, in about NextList.
+	// Listed is true if it comes from a list. The next is due in NextList, and without a Snapshot it is to be waited for.
 	Listed   bool
 	NextList time.Duration
 	// Input needs its Terraform only when the State MayFold.

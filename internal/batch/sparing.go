@@ -15,7 +15,9 @@ const (
 	// maxListAge is the oldest list that will do.
 	maxListAge = 10 * time.Second
 	// listPatience is how long after a write lists may go on showing it under way, and readyPatience how long after that they may show it starting.
-	listPatience, readyPatience = time.Minute, 6 * time.Second
+	listPatience, readyPatience = time.Minute, 5 * time.Second
+	// quickestWrite is the shortest operation that has been recorded.
+	quickestWrite = 7 * time.Second
 	// soakPatience is how long the end of a soak gives way to other targets' reads. They are at the start of theirs, which nothing can hurry.
 	soakPatience = 30 * time.Second
 )
@@ -27,10 +29,11 @@ func (d *decider) read() Action {
 		return Read{}
 	}
 	since := []time.Time{b.Since, d.facts.Now.Add(-maxListAge)}
-	if end, ok := d.soakEnd(); ok && !end.After(d.facts.Now) {
+	end, soaking := d.soakEnd()
+	if soaking && !end.After(d.facts.Now) {
 		since = append(since, end)
 	}
-	return Read{ListedSince: slices.MaxFunc(since, time.Time.Compare)}
+	return Read{ListedSince: slices.MaxFunc(since, time.Time.Compare), CanWait: soaking || b.Phase == Awaiting && d.since(b.Since) < quickestWrite}
 }
 
 func (d *decider) soakEnd() (_ time.Time, soaking bool) {
@@ -72,7 +75,7 @@ func (d *decider) readInsteadOfPoll() Action {
 	}
 	switch failure := d.facts.Read.Err; {
 	case d.given.Read.Listed && d.given.Read.Snapshot != nil && (!d.wasRead || d.live.Busy || d.live.Version == d.Batch.Intent.Version):
-		return Wait{Length: 2 * minSparingDelay, WaitingFor: d.awaited()}
+		return Wait{Length: d.given.Read.NextList, WaitingFor: d.awaited()}
 	case d.live.Busy:
 		d.out.TooEarly = d.since(d.Batch.Operation.AcceptedAt)
 		return d.lookAgain(0, d.awaited())
@@ -92,8 +95,8 @@ func (d *decider) readInsteadOfPoll() Action {
 func (d *decider) spare(look ReadHealth) Action {
 	b := d.Batch
 	end, soaking := d.soakEnd()
-	if left := readyPatience - d.since(b.Since); d.facts.Read.Listed && !d.live.CameUp && !b.Watch.CameUp && left > 0 {
-		return Wait{Length: max(left/2, minSparingDelay), WaitingFor: "health: it is starting"}
+	if d.facts.Read.Listed && !d.live.CameUp && !b.Watch.CameUp && d.since(b.Since) < readyPatience {
+		return Wait{Length: d.facts.Read.NextList, WaitingFor: "health: it is starting"}
 	}
 	look.Brief = !soaking && !b.Watch.Slept && b.soak() > 0
 	look.CanWait = soaking && d.since(end) < soakPatience

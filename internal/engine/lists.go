@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// listInterval is how often an area is listed while that saves reads.
-	listInterval = 4 * time.Second
+	// listInterval is how often an area is listed while that saves reads. Up to maxSkips lists in a row are left out if all who ask can wait.
+	listInterval, maxSkips = 3 * time.Second, 2
 	// It does while so many targets for each of its pages have asked within demandSpan.
-	askersPerPage, demandSpan = 8, 15 * time.Second
+	askersPerPage, demandSpan = 8, 30 * time.Second
 	// maxListedBytes bounds all that is kept of lists.
 	maxListedBytes = 32 << 20
 )
@@ -35,15 +35,17 @@ type lists struct {
 type listing struct {
 	askedAt map[string]time.Time
 	entries map[string]listed
+	// complete is true once a list has reached its end, and hurried if a target that cannot wait has asked since the last began.
+	complete, hurried bool
 	// pages is the most that a list is known to take.
 	pages int
-	// nextAt is when the next list begins, and is zero while there are none. None begins before restUntil.
-	nextAt, restUntil time.Time
+	// began is when the last list did. nextAt is when the next may, and is zero while there are none. None begins before restUntil.
+	began, nextAt, restUntil time.Time
 }
 
 type listed struct {
 	snapshot platform.Snapshot
-	// began is before its page was asked for, by offset after the first was.
+	// began is when its page was asked for, and offset how far into the list that page came.
 	began  time.Time
 	offset time.Duration
 }
@@ -53,8 +55,8 @@ func (l *lists) start(ctx context.Context, running *sync.WaitGroup) {
 	l.launch = func(do func(context.Context)) { running.Go(func() { do(ctx) }) }
 }
 
-// find returns a target from a page that was asked for since a time, or how long to wait for one. With neither, the target is to be read by itself.
-func (l *lists) find(area platform.Area, key string, since time.Time) (_ listed, wait time.Duration) {
+// watch counts a target among those that an area's lists would serve, and reports whether there are lists. They begin only while reads are scarce.
+func (l *lists) watch(area platform.Area, key string, scarce bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	a := l.areas[area.KeyPrefix]
@@ -62,21 +64,41 @@ func (l *lists) find(area platform.Area, key string, since time.Time) (_ listed,
 		a = &listing{askedAt: map[string]time.Time{}, pages: 1}
 		l.areas[area.KeyPrefix] = a
 	}
-	a.askedAt[key] = time.Now()
-	if a.nextAt.IsZero() && time.Now().After(a.restUntil) && a.worthListing() {
-		a.nextAt, a.entries = time.Now(), map[string]listed{}
+	if scarce || !a.nextAt.IsZero() {
+		a.askedAt[key] = time.Now()
+	}
+	if scarce && a.nextAt.IsZero() && time.Now().After(a.restUntil) && a.worthListing() {
+		a.nextAt, a.entries, a.complete = time.Now(), map[string]listed{}, false
 		l.launch(func(ctx context.Context) { l.keepListing(ctx, area, a) })
 	}
-	entry, ok := a.entries[key]
-	if !ok || !entry.began.Before(since) {
-		return entry, 0
+	return !a.nextAt.IsZero()
+}
+
+// find returns a target from a page that was asked for since a time, if there is one, and how long
+// it is until the next. With neither, the target is to be read by itself.
+func (l *lists) find(area platform.Area, key string, since time.Time, canWait bool) (_ listed, wait time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.areas[area.KeyPrefix]
+	if a == nil || a.nextAt.IsZero() {
+		return listed{}, 0
 	}
-	const replyTime = 500 * time.Millisecond
-	due := a.nextAt.Add(entry.offset + replyTime)
-	if entry.began.Before(a.nextAt.Add(-listInterval)) { // its page of this list is still to come
+	a.hurried = a.hurried || !canWait
+	entry, ok := a.entries[key]
+	if !ok && a.complete {
+		return listed{}, 0
+	} else if !ok {
+		return listed{}, listInterval
+	}
+	const slack = 200 * time.Millisecond
+	due := a.nextAt.Add(entry.offset + slack)
+	if entry.began.Before(a.began) { // its page of this list is still to come
 		due = due.Add(-listInterval)
 	}
-	return listed{}, max(time.Until(due), replyTime)
+	if entry.began.Before(since) {
+		entry = listed{}
+	}
+	return entry, max(time.Until(due), 2*slack)
 }
 
 func (a *listing) worthListing() bool {
@@ -91,11 +113,10 @@ func (l *lists) keepListing(ctx context.Context, area platform.Area, a *listing)
 	var err error
 	releaseEarlier := func() {}
 	for err == nil {
-		began := time.Now()
 		listCtx, release := l.memory.Open(ctx)
 		err = l.list(listCtx, area, a)
 		releaseEarlier()
-		if releaseEarlier = release; err == nil && !repeat.Sleep(ctx, time.Until(began.Add(listInterval))) {
+		if releaseEarlier = release; err == nil && !l.awaitNext(ctx, a) {
 			break
 		}
 	}
@@ -107,13 +128,27 @@ func (l *lists) keepListing(ctx context.Context, area platform.Area, a *listing)
 	releaseEarlier()
 }
 
+// awaitNext reports false if the engine stops before the next list is due.
+func (l *lists) awaitNext(ctx context.Context, a *listing) bool {
+	for skips := 0; repeat.Sleep(ctx, time.Until(a.nextAt)); skips++ {
+		l.mu.Lock()
+		due := a.hurried || skips == maxSkips
+		a.nextAt = time.Now().Add(listInterval)
+		l.mu.Unlock()
+		if due {
+			return true
+		}
+	}
+	return false
+}
+
 // list replaces the entries, and drops those of targets that have gone.
 func (l *lists) list(ctx context.Context, area platform.Area, a *listing) error {
 	ctx, cancel := context.WithTimeout(ctx, demandSpan)
 	defer cancel()
 	began, pages := time.Now(), 0
 	l.mu.Lock()
-	a.nextAt = began.Add(listInterval)
+	a.began, a.nextAt, a.hurried = began, began.Add(listInterval), false
 	l.mu.Unlock()
 	asked := began
 	err := area.List(ctx, func(page platform.Page) error {
@@ -121,7 +156,7 @@ func (l *lists) list(ctx context.Context, area platform.Area, a *listing) error 
 		defer l.mu.Unlock()
 		for _, snapshot := range page.Listed {
 			state := snapshot.State()
-			a.entries[state.Target.Key] = listed{snapshot, asked, asked.Sub(began)}
+			a.entries[state.Target.Key] = listed{snapshot, asked, time.Since(began)}
 			if err := memory.Keep(ctx, sizeOf(state.Workload)); err != nil {
 				return err
 			}
@@ -135,6 +170,7 @@ func (l *lists) list(ctx context.Context, area platform.Area, a *listing) error 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	maps.DeleteFunc(a.entries, func(_ string, entry listed) bool { return entry.began.Before(began) })
+	a.complete = true
 	return err
 }
 

@@ -54,8 +54,9 @@ func (v *visit) run(ctx context.Context) error {
 	}
 	for {
 		f := &v.facts
-		f.Now, f.UsualTime = v.lease.Now(), v.pace.usualTime()
-		f.Frozen, f.Scarce = v.opts.Rules().Frozen(target.Ref, f.Now), v.budget != nil && v.budget.Scarce(reservation.Priority)
+		f.Now = v.lease.Now()
+		f.Frozen = v.opts.Rules().Frozen(target.Ref, f.Now)
+		f.Scarce, f.UsualTime = v.scarcity(reservation.Priority)
 		d := batch.Decide(v.state, f.Scrubbed(), v.opts.Limits)
 		switch next := d.Next.(type) {
 		case batch.Wait:
@@ -69,6 +70,18 @@ func (v *visit) run(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// scarcity reports whether reads are to be saved, and how long after a write the first should then wait.
+func (v *visit) scarcity(priority platform.Priority) (scarce bool, usualTime time.Duration) {
+	if v.budget == nil {
+		return false, 0
+	}
+	scarce, target := v.budget.Scarce(priority), v.lease.Target
+	if (scarce || priority == platform.Bulk) && v.state.Writing() && v.lists.watch(v.source.(platform.Limiter).Neighbours(target.Ref), target.Key, scarce) {
+		return true, 0 // a look at a list costs nothing, so none is too early
+	}
+	return scarce, v.pace.usualTime()
 }
 
 // act carries out an action, and adds its outcome to the facts. It fails only if the database does.
@@ -120,7 +133,7 @@ func answer[T any](value T, err error) *batch.Answer[T] {
 func (v *visit) read(ctx context.Context, a batch.Read) (err error) {
 	known, earlier, f := v.lease.Target, v.facts.Read, &v.facts
 	f.Read, f.Health, v.readBegan = &batch.Reading{Began: v.lease.Now(), Again: earlier != nil && !earlier.Listed}, nil, time.Now()
-	if !a.ListedSince.IsZero() && v.readFromList(a.ListedSince) {
+	if !a.ListedSince.IsZero() && v.readFromList(a) {
 		return nil
 	}
 	if v.snapshot, err = v.platforms.Read(ctx, known.Ref); err != nil {
@@ -153,18 +166,18 @@ func (v *visit) reviewInput(terraform *owner.Resource) remote.ReviewInput {
 	return input
 }
 
-// readFromList answers a read from a list that began since a time, or says when there will be one. It reports false if there will be none.
-func (v *visit) readFromList(since time.Time) bool {
+// readFromList answers a read from a list, or says when there will be one. It reports false if there will be none.
+func (v *visit) readFromList(a batch.Read) bool {
 	limiter, ok := v.source.(platform.Limiter)
 	if !ok {
 		return false
 	}
 	reading, now := v.facts.Read, v.lease.Now()
-	found, wait := v.lists.find(limiter.Neighbours(v.lease.Target.Ref), v.lease.Target.Key, time.Now().Add(since.Sub(now)))
+	found, wait := v.lists.find(limiter.Neighbours(v.lease.Target.Ref), v.lease.Target.Key, time.Now().Add(a.ListedSince.Sub(now)), a.CanWait)
 	if found.snapshot != nil {
 		v.snapshot, reading.Snapshot, reading.Input, reading.Began = found.snapshot, found.snapshot, v.reviewInput(nil), now.Add(-time.Since(found.began))
 	}
-	reading.Listed, reading.NextList = found.snapshot != nil || wait > 0, wait
+	reading.Listed, reading.NextList = wait > 0, wait
 	return reading.Listed
 }
 

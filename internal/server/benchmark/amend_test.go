@@ -171,12 +171,14 @@ func BenchmarkFleet(b *testing.B) {
 					return map[bool]armsim.Fate{true: {RestartAfter: row.soak / 2}}[strings.HasSuffix(app, crashing) && c[0].Value("NEW") != ""]
 				}
 			}
-			a := newAzure(b, opts, row.apps+urgentChanges)
-			in := install(b, a, row.replicas, fmt.Sprint("AMEND_SOAK=", row.soak))
-			slowest := make(chan time.Duration)
-			go func() { slowest <- in.interrupt(a, a.ids[row.apps:]) }()
-			all := figures(a, row.apps, row.soak, in.rollOut(a, a.ids[:row.apps], failing))
-			all["peak-MB"], all["worst-s-to-urgent-write"] = in.peakMegabytes(), (<-slowest).Seconds()
+			a, elsewhere := newAzure(b, opts, row.apps), strings.NewReplacer(servertest.Group, servertest.Group+"-other").Replace
+			check(b, a.Add([]byte(elsewhere(string(servertest.AppBody("urgent"))))))
+			in := install(b, a, row.replicas, fmt.Sprint("AMEND_SOAK=", row.soak), "AMEND_AZURE_SCOPES="+servertest.Group+","+elsewhere(servertest.Group))
+			urgent := make(chan time.Duration, 1)
+			go func() { urgent <- in.interrupt(a, elsewhere(servertest.AppID("urgent"))) }()
+			all := figures(a, row.apps, row.soak, in.rollOut(a, a.ids, failing))
+			all["peak-MB"], all["s-to-urgent-write"] = in.peakMegabytes(), (<-urgent).Seconds()
+			all["worst-s-to-first-look"] = a.latestFirstLook().Seconds()
 			report(b, all)
 		})
 	}
@@ -189,25 +191,18 @@ func BenchmarkFleet(b *testing.B) {
 	}
 }
 
-const urgentChanges = 3
-
-// interrupt sends an urgent change to each app, early in a rollout and later, and returns the longest that one took to reach ARM.
-func (in *installation) interrupt(a *azure, ids []string) (slowest time.Duration) {
-	for i, id := range ids {
-		time.Sleep(time.Duration(2+16*i) * time.Second)
-		sent := time.Now()
-		_, err := in.Submit(in.b.Context(), client.ChangeRequest{Target: id, Operations: set("URGENT"), Urgent: true, Reason: "an incident"}, nil)
-		for ; err == nil; time.Sleep(200 * time.Millisecond) {
-			if writes := slices.DeleteFunc(a.Writes(), func(w armsim.Write) bool { return !strings.EqualFold(w.ID, id) }); len(writes) > 0 {
-				slowest = max(slowest, writes[0].At.Sub(sent))
-				break
-			}
-		}
-		if err != nil {
-			in.b.Error(err)
+// interrupt sends an urgent change to another app of the subscription when a rollout has emptied both of ARM's buckets, and returns how long it took to reach ARM.
+func (in *installation) interrupt(a *azure, id string) time.Duration {
+	time.Sleep(27 * time.Second)
+	sent := time.Now()
+	_, err := in.Submit(in.b.Context(), client.ChangeRequest{Target: id, Operations: set("URGENT"), Urgent: true, Reason: "an incident"}, nil)
+	for ; err == nil; time.Sleep(200 * time.Millisecond) {
+		if writes := slices.DeleteFunc(a.Writes(), func(w armsim.Write) bool { return !strings.EqualFold(w.ID, id) }); len(writes) > 0 {
+			return writes[0].At.Sub(sent)
 		}
 	}
-	return slowest
+	in.b.Error(err)
+	return 0
 }
 
 func BenchmarkOneApp(b *testing.B) {

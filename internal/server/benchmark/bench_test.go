@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,8 @@ type azure struct {
 	reads, throttled atomic.Int64
 	// judged holds each app whose new revision has been read.
 	judged sync.Map
+	// firstLook holds when each app's new revision, or its replicas, were first read.
+	firstLook sync.Map
 }
 
 func newAzure(b *testing.B, opts armsim.Options, apps int) *azure {
@@ -47,6 +50,20 @@ func newAzure(b *testing.B, opts armsim.Options, apps int) *azure {
 		check(b, a.Add(servertest.AppBody(name, "NODE_ENV=production", "LOG_LEVEL=info", "REGION=West Europe", "API_HOST=catalog", "POOL_SIZE=20")))
 	}
 	return a
+}
+
+// latestFirstLook returns the longest that an app went unwatched once it was ready.
+func (a *azure) latestFirstLook() (latest time.Duration) {
+	for _, w := range a.Writes() {
+		if at, ok := a.firstLook.Load(strings.ToLower(w.ID)); ok {
+			if f, _ := os.OpenFile("/tmp/looks", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); f != nil {
+				fmt.Fprintf(f, "%.1f %.1f\n", w.At.Sub(a.Writes()[0].At).Seconds(), at.(time.Time).Sub(w.At).Seconds()-16)
+				f.Close()
+			} //TMP
+			latest = max(latest, at.(time.Time).Sub(w.At)-recorded.OperationTime-recorded.ReadyTime)
+		}
+	}
+	return latest
 }
 
 type statusWriter struct {
@@ -63,9 +80,15 @@ func (w statusWriter) WriteHeader(status int) {
 func (a *azure) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodGet {
 		a.reads.Add(1)
+		if f, _ := os.OpenFile("/tmp/reads", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); f != nil {
+			fmt.Fprintf(f, "%d %s\n", time.Now().UnixMilli(), r.URL.Path)
+			f.Close()
+		} //TMP
 	}
-	if app, revision, ok := strings.Cut(r.URL.Path, "/revisions/"); ok && !strings.HasSuffix(revision, "initial") && !strings.Contains(revision, "/") {
-		a.judged.Store(app, true)
+	if app, revision, ok := strings.Cut(r.URL.Path, "/revisions/"); ok && !strings.Contains(revision, "initial") {
+		if a.firstLook.LoadOrStore(strings.ToLower(app), time.Now()); !strings.Contains(revision, "/") {
+			a.judged.Store(app, true)
+		}
 	}
 	a.Sim.ServeHTTP(statusWriter{w, &a.throttled}, r)
 }
@@ -144,6 +167,7 @@ func (in *installation) rollOut(a *azure, ids []string, failing int) time.Durati
 		r, err = client.Decode[client.Rollout](in.GetRollout(ctx, r.ID, &client.GetRolloutParams{Prefer: wait}))
 	}
 	took := time.Since(began)
+	in.b.Log(took, a.latestFirstLook(), a.reads.Load()) //TMP
 	if check(in.b, err); r.Progress.Succeeded != len(ids)-failing {
 		in.b.Fatalf("the rollout is %s: %+v %+v", r.State, r.Progress, r.Error)
 	}
