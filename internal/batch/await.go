@@ -71,7 +71,7 @@ func (d *decider) polled() (remote.Progress, Wait) {
 	op, answer := &d.Batch.Operation, cmp.Or(d.facts.Polled, &Answer[remote.Progress]{})
 	if answer.Err == nil {
 		op.Address, op.PollFailures = answer.Value.Operation, 0
-		return answer.Value, d.lookAgain(answer.Value.RetryAfter, d.awaited())
+		return answer.Value, d.lookAgain(max(answer.Value.RetryAfter, d.leastPollDelay()), d.awaited())
 	}
 	if answer.Err.Code != remote.CodeThrottled {
 		op.PollFailures++

@@ -22,6 +22,8 @@ type Facts struct {
 	// Scarce is true when the visit should read as little as it can. UsualTime is how long after a write one read is likely to find it healthy.
 	Scarce    bool
 	UsualTime time.Duration
+	// Contended is true when other work is short of reads, though this visit may not be.
+	Contended bool
 	// Hash is keyed. Given the target's id, it returns the ETag.
 	Hash func(scope string, w workload.Workload) string
 

@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxListAge is the oldest list that will do.
-	maxListAge = 10 * time.Second
+	maxListAge = 13 * time.Second
 	// listPatience is how long after a write lists may go on showing it under way, and readyPatience how long after that they may show it starting.
 	listPatience, readyPatience = time.Minute, 5 * time.Second
 	// quickestWrite is the shortest operation that has been recorded.
@@ -101,4 +101,12 @@ func (d *decider) spare(look ReadHealth) Action {
 	look.Brief = !soaking && !b.Watch.Slept && b.soak() > 0
 	look.CanWait = soaking && d.since(end) < soakPatience
 	return look
+}
+
+// leastPollDelay leaves to others the polls that would almost surely come too early.
+func (d *decider) leastPollDelay() time.Duration {
+	if !d.facts.Contended {
+		return 0
+	}
+	return max(quickestWrite-d.since(d.Batch.Since), 2*minSparingDelay)
 }

@@ -15,7 +15,9 @@ import (
 
 const (
 	// listInterval is how often an area is listed while that saves reads. Up to maxSkips lists in a row are left out if all who ask can wait.
-	listInterval, maxSkips = 3 * time.Second, 2
+	listInterval, maxSkips = 3 * time.Second, 3
+	// ampleInterval takes its place after a spell in which no reads were scarce.
+	ampleInterval = time.Second
 	// It does while so many targets for each of its pages have asked within demandSpan.
 	askersPerPage, demandSpan = 8, 30 * time.Second
 	// maxListedBytes bounds all that is kept of lists.
@@ -37,6 +39,8 @@ type listing struct {
 	entries map[string]listed
 	// complete is true once a list has reached its end, and hurried if a target that cannot wait has asked since the last began.
 	complete, hurried bool
+	// scarce is true if reads have been since then.
+	scarce bool
 	// pages is the most that a list is known to take.
 	pages int
 	// began is when the last list did. nextAt is when the next may, and is zero while there are none. None begins before restUntil.
@@ -65,7 +69,7 @@ func (l *lists) watch(area platform.Area, key string, scarce bool) bool {
 		l.areas[area.KeyPrefix] = a
 	}
 	if scarce || !a.nextAt.IsZero() {
-		a.askedAt[key] = time.Now()
+		a.askedAt[key], a.scarce = time.Now(), a.scarce || scarce
 	}
 	if scarce && a.nextAt.IsZero() && time.Now().After(a.restUntil) && a.worthListing() {
 		a.nextAt, a.entries, a.complete = time.Now(), map[string]listed{}, false
@@ -93,7 +97,7 @@ func (l *lists) find(area platform.Area, key string, since time.Time, canWait bo
 	const slack = 200 * time.Millisecond
 	due := a.nextAt.Add(entry.offset + slack)
 	if entry.began.Before(a.began) { // its page of this list is still to come
-		due = due.Add(-listInterval)
+		due = a.began.Add(entry.offset + slack)
 	}
 	if entry.began.Before(since) {
 		entry = listed{}
@@ -148,7 +152,10 @@ func (l *lists) list(ctx context.Context, area platform.Area, a *listing) error 
 	defer cancel()
 	began, pages := time.Now(), 0
 	l.mu.Lock()
-	a.began, a.nextAt, a.hurried = began, began.Add(listInterval), false
+	if a.nextAt = began.Add(listInterval); a.hurried && !a.scarce {
+		a.nextAt = began.Add(ampleInterval)
+	}
+	a.began, a.hurried, a.scarce = began, false, false
 	l.mu.Unlock()
 	asked := began
 	err := area.List(ctx, func(page platform.Page) error {

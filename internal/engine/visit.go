@@ -57,6 +57,7 @@ func (v *visit) run(ctx context.Context) error {
 		f.Now = v.lease.Now()
 		f.Frozen = v.opts.Rules().Frozen(target.Ref, f.Now)
 		f.Scarce, f.UsualTime = v.scarcity(reservation.Priority)
+		f.Contended = v.budget != nil && v.budget.Scarce(platform.Background)
 		d := batch.Decide(v.state, f.Scrubbed(), v.opts.Limits)
 		switch next := d.Next.(type) {
 		case batch.Wait:
@@ -78,7 +79,7 @@ func (v *visit) scarcity(priority platform.Priority) (scarce bool, usualTime tim
 		return false, 0
 	}
 	scarce, target := v.budget.Scarce(priority), v.lease.Target
-	if (scarce || priority == platform.Bulk) && v.state.Writing() && v.lists.watch(v.source.(platform.Limiter).Neighbours(target.Ref), target.Key, scarce) {
+	if (scarce && v.state.Writing() || priority == platform.Bulk) && v.lists.watch(v.source.(platform.Limiter).Neighbours(target.Ref), target.Key, scarce && v.state.Writing()) {
 		return true, 0 // a look at a list costs nothing, so none is too early
 	}
 	return scarce, v.pace.usualTime()

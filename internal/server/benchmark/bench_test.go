@@ -167,7 +167,7 @@ func (in *installation) rollOut(a *azure, ids []string, failing int) time.Durati
 		r, err = client.Decode[client.Rollout](in.GetRollout(ctx, r.ID, &client.GetRolloutParams{Prefer: wait}))
 	}
 	took := time.Since(began)
-	in.b.Log(took, a.latestFirstLook(), a.reads.Load()) //TMP
+	in.b.Log(began.UnixMilli(), time.Now().UnixMilli(), r.CreatedAt.UnixMilli(), r.FinishedAt.UnixMilli(), took, a.latestFirstLook(), a.reads.Load()) //TMP
 	if check(in.b, err); r.Progress.Succeeded != len(ids)-failing {
 		in.b.Fatalf("the rollout is %s: %+v %+v", r.State, r.Progress, r.Error)
 	}

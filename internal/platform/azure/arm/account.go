@@ -45,22 +45,22 @@ type claim struct {
 // lowest floors are a margin for requests that reach ARM in another order.
 var (
 	startClaims = map[platform.Priority]claim{
-		platform.Urgent: {take: [2]float64{0, 1}, floor: [2]float64{10, 2}, line: "start", gap: 100 * time.Millisecond},
-		platform.Bulk:   {take: [2]float64{0, 1}, floor: [2]float64{22, 6}, line: "bulk start", gap: 100 * time.Millisecond},
+		platform.Urgent: {take: [2]float64{0, 1}, floor: [2]float64{7, 2}, line: "start", gap: 100 * time.Millisecond},
+		platform.Bulk:   {take: [2]float64{0, 1}, floor: [2]float64{16, 6}, line: "bulk start", gap: 100 * time.Millisecond},
 	}
 	readClaims = map[platform.Priority]claim{
-		platform.Urgent:      {take: [2]float64{1, 0}, floor: [2]float64{5, 0}, line: "read", gap: 80 * time.Millisecond},
-		platform.Interactive: {take: [2]float64{1, 0}, floor: [2]float64{10, 0}, line: "caller", rationed: true},
-		platform.Listing:     {take: [2]float64{1, 0}, floor: [2]float64{14, 0}, line: "list", gap: 100 * time.Millisecond, rationed: true},
-		platform.Bulk:        {take: [2]float64{1, 0}, floor: [2]float64{18, 0}, line: "bulk read", gap: 40 * time.Millisecond},
+		platform.Urgent:      {take: [2]float64{1, 0}, floor: [2]float64{4, 0}, line: "read", gap: 80 * time.Millisecond},
+		platform.Interactive: {take: [2]float64{1, 0}, floor: [2]float64{7, 0}, line: "caller", rationed: true},
+		platform.Listing:     {take: [2]float64{1, 0}, floor: [2]float64{10, 0}, line: "list", gap: 100 * time.Millisecond, rationed: true},
+		platform.Bulk:        {take: [2]float64{1, 0}, floor: [2]float64{13, 0}, line: "bulk read", gap: 40 * time.Millisecond},
 		platform.Background:  {take: [2]float64{1, 0}, floor: [2]float64{100, 0}, line: "scan", gap: 40 * time.Millisecond},
 	}
 	furtherRead = claim{take: [2]float64{1, 0}, floor: [2]float64{2, 0}, line: "read", gap: 80 * time.Millisecond}
-	lastRead    = claim{take: [2]float64{1, 0}, floor: [2]float64{26, 0}, line: "last read", gap: 80 * time.Millisecond}
+	lastRead    = claim{take: [2]float64{1, 0}, floor: [2]float64{19, 0}, line: "last read", gap: 80 * time.Millisecond}
 	writeClaim  = claim{take: [2]float64{0, 1}, floor: [2]float64{0, 1}, line: "write", gap: 100 * time.Millisecond}
 
 	// scarceBelow is the number of reads under which each priority saves them.
-	scarceBelow = map[platform.Priority]float64{platform.Urgent: 12, platform.Bulk: 230}
+	scarceBelow = map[platform.Priority]float64{platform.Urgent: 8, platform.Bulk: 230, platform.Background: 100}
 )
 
 // Once fewer than rationBelow reads are left, callers' own come out of a smaller bucket too, which leaves the rest for changes.
