@@ -37,10 +37,10 @@ type lists struct {
 type listing struct {
 	askedAt map[string]time.Time
 	entries map[string]listed
-	// complete is true once a list has reached its end, and hurried if a target that cannot wait has asked since the last began.
-	complete, hurried bool
-	// scarce is true if reads have been since then.
-	scarce bool
+	// complete is true once a list has reached its end.
+	complete bool
+	// hurried is true if a target that cannot wait has asked since the last list began, and scarce if reads have been scarce since then.
+	hurried, scarce bool
 	// pages is the most that a list is known to take.
 	pages int
 	// began is when the last list did. nextAt is when the next may, and is zero while there are none. None begins before restUntil.

@@ -189,7 +189,6 @@ func TestAFleetIsWatchedFromListsAndACrashInItsSoakIsStillCaught(t *testing.T) {
 	r.Azure.Intercept(func(req *http.Request) *armsim.Fault {
 		if strings.HasSuffix(req.URL.Path, "/containerApps") {
 			lists.Add(1)
-
 		}
 		return nil
 	})

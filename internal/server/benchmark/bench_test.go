@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -56,10 +55,6 @@ func newAzure(b *testing.B, opts armsim.Options, apps int) *azure {
 func (a *azure) latestFirstLook() (latest time.Duration) {
 	for _, w := range a.Writes() {
 		if at, ok := a.firstLook.Load(strings.ToLower(w.ID)); ok {
-			if f, _ := os.OpenFile("/tmp/looks", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); f != nil {
-				fmt.Fprintf(f, "%.1f %.1f\n", w.At.Sub(a.Writes()[0].At).Seconds(), at.(time.Time).Sub(w.At).Seconds()-16)
-				f.Close()
-			} //TMP
 			latest = max(latest, at.(time.Time).Sub(w.At)-recorded.OperationTime-recorded.ReadyTime)
 		}
 	}
@@ -80,10 +75,6 @@ func (w statusWriter) WriteHeader(status int) {
 func (a *azure) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodGet {
 		a.reads.Add(1)
-		if f, _ := os.OpenFile("/tmp/reads", os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); f != nil {
-			fmt.Fprintf(f, "%d %s\n", time.Now().UnixMilli(), r.URL.Path)
-			f.Close()
-		} //TMP
 	}
 	if app, revision, ok := strings.Cut(r.URL.Path, "/revisions/"); ok && !strings.Contains(revision, "initial") {
 		if a.firstLook.LoadOrStore(strings.ToLower(app), time.Now()); !strings.Contains(revision, "/") {
@@ -167,7 +158,6 @@ func (in *installation) rollOut(a *azure, ids []string, failing int) time.Durati
 		r, err = client.Decode[client.Rollout](in.GetRollout(ctx, r.ID, &client.GetRolloutParams{Prefer: wait}))
 	}
 	took := time.Since(began)
-	in.b.Log(began.UnixMilli(), time.Now().UnixMilli(), r.CreatedAt.UnixMilli(), r.FinishedAt.UnixMilli(), took, a.latestFirstLook(), a.reads.Load()) //TMP
 	if check(in.b, err); r.Progress.Succeeded != len(ids)-failing {
 		in.b.Fatalf("the rollout is %s: %+v %+v", r.State, r.Progress, r.Error)
 	}

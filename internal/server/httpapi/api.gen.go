@@ -1518,7 +1518,7 @@ type ListChangesParams struct {
 	// Until Accepted before this time.
 	Until *time.Time `form:"until,omitempty" json:"until,omitempty"`
 
-	// Cursor The `nextCursor` of the page before.
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
 	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
 
 	// Limit The most items on a page. The default is 100.
@@ -1581,7 +1581,7 @@ type ListDriftParams struct {
 	// Target A reference, an id or a short name.
 	Target string `form:"target,omitempty" json:"target,omitempty,omitzero"`
 
-	// Cursor The `nextCursor` of the page before.
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
 	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
 
 	// Limit The most items on a page. The default is 100.
@@ -1593,7 +1593,7 @@ type ListEventsParams struct {
 	// After The last position already seen.
 	After int64 `form:"after,omitempty" json:"after,omitempty,omitzero"`
 
-	// Cursor The `nextCursor` of the page before.
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
 	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
 
 	// Limit The most items on a page. The default is 100.
@@ -1613,7 +1613,7 @@ type PlanChangeParams struct {
 type ListRolloutsParams struct {
 	State *RolloutState `form:"state,omitempty" json:"state,omitempty"`
 
-	// Cursor The `nextCursor` of the page before.
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
 	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
 
 	// Limit The most items on a page. The default is 100.
@@ -1649,7 +1649,7 @@ type ListRolloutTargetsParams struct {
 	// State Only those in one of these states.
 	State []string `form:"state,omitempty" json:"state,omitempty,omitzero"`
 
-	// Cursor The `nextCursor` of the page before.
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
 	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
 
 	// Limit The most items on a page. The default is 100.
@@ -1664,7 +1664,7 @@ type ListTargetsParams struct {
 	// Q A part of the reference, in any letter case.
 	Q string `form:"q,omitempty" json:"q,omitempty,omitzero"`
 
-	// Cursor The `nextCursor` of the page before.
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
 	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
 
 	// Limit The most items on a page. The default is 100.
