@@ -53,7 +53,7 @@ func hash(scope string, w workload.Workload) string {
 }
 
 func (w *world) visit() {
-	k := &worker{world: w, facts: batch.Facts{Target: change.Target{Paused: w.paused}, Scarce: w.scarce, UsualTime: w.app.operationTime, Hash: hash}}
+	k := &worker{world: w, facts: batch.Facts{Target: change.Target{Paused: w.paused}, Scarce: w.scarce, Contended: w.scarce, UsualTime: w.app.operationTime, Hash: hash}}
 	w.due = w.now.Add(lease)
 	for steps := 0; !k.dies(); steps++ {
 		if steps > 20 {

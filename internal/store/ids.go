@@ -7,7 +7,10 @@ import (
 	"github.com/oklog/ulid/v2"
 )
 
-const changeIDPrefix, RolloutIDPrefix = "chg_", "rol_"
+const (
+	changeIDPrefix  = "chg_"
+	RolloutIDPrefix = "rol_"
+)
 
 func newID(prefix string, id ulid.ULID) string { return prefix + strings.ToLower(id.String()) }
 
