@@ -7,6 +7,7 @@ import (
 	"github.com/oklog/ulid/v2"
 )
 
+// An id begins with its kind.
 const (
 	changeIDPrefix  = "chg_"
 	RolloutIDPrefix = "rol_"

@@ -37,7 +37,11 @@ func TestNoMixOfRequestsTakesTheServerPast400MB(t *testing.T) {
 		for ; ; busy.Add(1) {
 			req := must(http.NewRequestWithContext(t.Context(), method, api.URL+path, strings.NewReader(body)))
 			req.Header.Set("Authorization", "Bearer "+Token)
-			resp := must(http.DefaultClient.Do(req))
+			resp, err := http.DefaultClient.Do(req)
+			if err != nil {
+				t.Error(err)
+				return 0
+			}
 			size := must(io.Copy(io.Discard, resp.Body))
 			if resp.Body.Close(); resp.StatusCode == want {
 				return size
