@@ -20,6 +20,8 @@ const (
 	ampleInterval = time.Second
 	// It does while so many targets for each of its pages have asked within demandSpan.
 	askersPerPage, demandSpan = 8, 30 * time.Second
+	// slowestPage leaves a page fresh for long enough that every target that waits can use it.
+	slowestPage = 6 * time.Second
 	// maxListedBytes bounds all that is kept of lists.
 	maxListedBytes = 32 << 20
 )
@@ -110,7 +112,10 @@ func (a *listing) worthListing() bool {
 	return len(a.askedAt) >= askersPerPage*a.pages
 }
 
-var errNotWorthListing = errors.New("reading the targets one by one would cost less")
+var (
+	errNotWorthListing = errors.New("reading the targets one by one would cost less")
+	errSlowList        = errors.New("the list's pages are too old to use by the time they arrive")
+)
 
 func (l *lists) keepListing(ctx context.Context, area platform.Area, a *listing) {
 	ctx = platform.WithReservation(ctx, &platform.Reservation{Priority: platform.Listing})
@@ -167,6 +172,9 @@ func (l *lists) list(ctx context.Context, area platform.Area, a *listing) error 
 			if err := memory.Keep(ctx, sizeOf(state.Workload)); err != nil {
 				return err
 			}
+		}
+		if time.Since(asked) > slowestPage {
+			return errSlowList
 		}
 		pages, asked = pages+1, time.Now()
 		if a.pages = max(a.pages, pages); !a.worthListing() {

@@ -70,17 +70,18 @@ func Scrub(text string, secrets []string) string {
 // ScrubNote masks secrets in text that a person or a pipeline wrote, such as a reason or a label.
 // It takes only whole secrets. One that could be an ordinary word is masked only if it is the whole note.
 func ScrubNote(note string, secrets []string) string {
-	for _, span := range slices.Backward(credentialSpans(note)) {
-		if prose := strings.HasSuffix(note[:span[0]], ": "); !prose {
-			note = note[:span[0]] + Redacted + note[span[1]:]
-		}
-	}
 	if note == "" {
 		return ""
 	}
-	for _, form := range forms(secrets) {
+	// The longest goes first and the patterns last, since a secret that is partly masked is no longer found.
+	for _, form := range slices.SortedFunc(slices.Values(forms(secrets)), func(a, b string) int { return len(b) - len(a) }) {
 		if quotes(note, form) {
 			note = strings.ReplaceAll(note, form, Redacted)
+		}
+	}
+	for _, span := range slices.Backward(credentialSpans(note)) {
+		if prose := strings.HasSuffix(note[:span[0]], ": "); !prose {
+			note = note[:span[0]] + Redacted + note[span[1]:]
 		}
 	}
 	return note

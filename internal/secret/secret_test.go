@@ -132,10 +132,12 @@ func FuzzScrubLeavesNoSecret(f *testing.F) {
 }
 
 func TestANoteLosesItsSecretsAndKeepsItsWords(t *testing.T) {
-	secrets := []string{"postgres://u:innerpassword1@h/db", "on", "from-a-file\n", "4921"}
+	secrets := []string{"postgres://u:innerpassword1@h/db", "on", "from-a-file\n", "4921", "x7&Kettle-plum-41", "Winter26", "Winter26-Otter-99"}
 	for note, want := range map[string]string{
 		"new postgres pw innerpassword1":  "new postgres pw [masked]",
 		"set it to from-a-file, pin 4921": "set it to [masked], pin [masked]",
+		"DB_PASSWORD=x7&Kettle-plum-41":   "DB_PASSWORD=[masked]",
+		"now Winter26-Otter-99":           "now [masked]",
 		"on":                              "[masked]",
 		"ran with PASSWORD=hunter2 today": "ran with PASSWORD=[masked] today",
 		"rotate the token: it is on fire": "rotate the token: it is on fire",

@@ -199,6 +199,25 @@ func TestAFleetIsWatchedFromListsAndACrashInItsSoakIsStillCaught(t *testing.T) {
 	}
 }
 
+func TestListsThatAreTooSlowToUseGiveWayToSingleReads(t *testing.T) {
+	r := startWith(t, Options{Azure: armsim.Options{OperationTime: 2 * time.Second}})
+	apps(r, 100)
+	r.Post("/v1/pause", "")
+	id := As[client.Rollout](r.Post("/v1/rollouts", everyApp("A=1", `"waves":["100%"]`))).ID
+	var lists atomic.Int32
+	r.Azure.Intercept(func(req *http.Request) *armsim.Fault {
+		if strings.HasSuffix(req.URL.Path, "/containerApps") {
+			lists.Add(1)
+			time.Sleep(14 * time.Second) // the simulator's latency
+		}
+		return nil
+	})
+	r.Post("/v1/resume", "")
+	if rolloutEnds(r.API, id, client.RolloutStateSucceeded, client.RolloutProgress{Total: 100, Succeeded: 100}); lists.Load() == 0 {
+		t.Error("it tried no list")
+	}
+}
+
 func TestOutsideThePublicCloudARolloutLeavesSomeOfTheHoursWrites(t *testing.T) {
 	r := startWith(t, Options{Azure: armsim.Options{Hourly: true}, Settings: func(s *settings.Settings) { s.AzureCloud = "usgovernment" }})
 	ids := apps(r, 50)

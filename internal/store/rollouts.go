@@ -142,6 +142,11 @@ type RolloutTargetQuery struct {
 	After, Limit int32
 }
 
+// AllTargetsOf is like the zero query, but asks for no more memory than the rollout needs.
+func AllTargetsOf(r rollout.Rollout) RolloutTargetQuery {
+	return RolloutTargetQuery{Limit: int32(r.Total().Size)}
+}
+
 // RolloutTargets lists the targets of a rollout.
 func (s *Store) RolloutTargets(ctx context.Context, id string, query RolloutTargetQuery) (targets []rollout.Member, err error) {
 	limit, release := cmp.Or(query.Limit, rollout.MaxTargets), memory.Mark(ctx)

@@ -28,7 +28,7 @@ SELECT h.size, (SELECT coalesce(max(id), 0) FROM events)::bigint AS latest_event
      FROM subscribers s)::jsonb AS subscribers,
     ARRAY(SELECT id FROM changes WHERE id = ANY ($2::text[]) AND finished_at IS NOT NULL
           UNION ALL SELECT id FROM rollouts WHERE id = ANY ($2::text[]) AND finished_at IS NOT NULL)::text[] AS finished
-FROM log_head h, controls c
+FROM log_head h, controls c LIMIT 1
 `
 
 type PulseRow struct {
@@ -43,6 +43,7 @@ type PulseRow struct {
 	Finished         []string
 }
 
+// Each has one row. Without the limit the planner expects millions, and spends a second compiling the statement each time.
 func (q *Queries) Pulse(ctx context.Context, format int32, awaited []string) (PulseRow, error) {
 	row := q.db.QueryRow(ctx, pulse, format, awaited)
 	var i PulseRow

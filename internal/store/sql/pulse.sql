@@ -10,7 +10,8 @@ SELECT h.size, (SELECT coalesce(max(id), 0) FROM events)::bigint AS latest_event
      FROM subscribers s)::jsonb AS subscribers,
     ARRAY(SELECT id FROM changes WHERE id = ANY (@awaited::text[]) AND finished_at IS NOT NULL
           UNION ALL SELECT id FROM rollouts WHERE id = ANY (@awaited::text[]) AND finished_at IS NOT NULL)::text[] AS finished
-FROM log_head h, controls c;
+-- Each has one row. Without the limit the planner expects millions, and spends a second compiling the statement each time.
+FROM log_head h, controls c LIMIT 1;
 
 -- name: Beat :exec
 UPDATE heartbeat SET beat_at = now();
