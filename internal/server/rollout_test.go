@@ -193,7 +193,8 @@ policies: [{targets: ["**/app001", "**/app002"], approvals: 1}]`)
 // The fleet is larger than both buckets, so this takes as long as they need to refill.
 func TestTwoReplicasShareTheBudgetAndLetOthersGoAhead(t *testing.T) {
 	const elsewhere = "/subscriptions/11111111-1111-1111-1111-111111111111/resourceGroups/shop"
-	r := startWith(t, Options{Settings: func(s *settings.Settings) { s.AzureScopes = append(s.AzureScopes, elsewhere) }})
+	// It does not run in parallel, since it must read faster than the bucket refills.
+	r := Start(t, Options{Settings: func(s *settings.Settings) { s.AzureScopes = append(s.AzureScopes, elsewhere) }})
 	second := Start(t, Options{Settings: func(s *settings.Settings) { *s = r.Settings }})
 	ids := apps(r, 260)
 	far := elsewhere + "/providers/Microsoft.App/containerApps/far"
@@ -231,7 +232,7 @@ func TestTheBudgetHeedsWhatOthersHaveSpent(t *testing.T) {
 }
 
 func TestAFloodOfLiveReadsDoesNotStarveAChange(t *testing.T) {
-	r := start(t)
+	r := Start(t, Options{}) // not in parallel, since it must read faster than the bucket refills
 	app := r.App("shop")
 	r.Apply(app, "A=0")
 	Until(t, "the budget to run out", func() bool {
