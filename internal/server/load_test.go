@@ -221,13 +221,7 @@ func TestListsThatAreTooSlowToUseGiveWayToSingleReads(t *testing.T) {
 func TestOutsideThePublicCloudARolloutLeavesSomeOfTheHoursWrites(t *testing.T) {
 	r := startWith(t, Options{Azure: armsim.Options{Hourly: true}, Settings: func(s *settings.Settings) { s.AzureCloud = "usgovernment" }})
 	ids := apps(r, 50)
-	for range 1140 { // another program with the same identity
-		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, r.Settings.ARMEndpoint+ids[0]+"/listSecrets?api-version=1", nil)
-		req.Header.Set("Authorization", "Bearer "+Principal)
-		if resp, err := http.DefaultClient.Do(req); err == nil {
-			resp.Body.Close()
-		}
-	}
+	spendElsewhere(t, r, http.MethodPost, ids[0]+"/listSecrets", 1140)
 	r.Apply(ids[0], "FIRST=1")
 	r.Post("/v1/rollouts", everyApp("A=1", `"waves":["100%"]`))
 	Until(t, "the rollout to be held", func() bool { return !strings.Contains(r.Get("/metrics").Body, `amend_arm_held_total{class="write"} 0`) })

@@ -193,15 +193,18 @@ policies: [{targets: ["**/app001", "**/app002"], approvals: 1}]`)
 // The fleet is larger than both buckets, so this takes as long as they need to refill.
 func TestTwoReplicasShareTheBudgetAndLetOthersGoAhead(t *testing.T) {
 	const elsewhere = "/subscriptions/11111111-1111-1111-1111-111111111111/resourceGroups/shop"
-	// It does not run in parallel, since it must read faster than the bucket refills.
+	// It does not run in parallel, since it must write faster than the bucket refills.
 	r := Start(t, Options{Settings: func(s *settings.Settings) { s.AzureScopes = append(s.AzureScopes, elsewhere) }})
 	second := Start(t, Options{Settings: func(s *settings.Settings) { *s = r.Settings }})
 	ids := apps(r, 260)
 	far := elsewhere + "/providers/Microsoft.App/containerApps/far"
 	r.Add([]byte(strings.Replace(string(AppBody("far")), Group, elsewhere, 1)))
+	r.Post("/v1/pause", "")
 	id := As[client.Rollout](r.Post("/v1/rollouts", everyApp("A=1", `"waves":["100%"]`))).ID
+	spendElsewhere(t, r, http.MethodPost, ids[0]+"/listSecrets", 160)
+	r.Post("/v1/resume", "")
 
-	Until(t, "the budget to run out", func() bool { return !strings.Contains(r.Get("/metrics").Body, `amend_arm_held_total{class="read"} 0`) })
+	Until(t, "the budget to run out", func() bool { return !strings.Contains(r.Get("/metrics").Body, `amend_arm_held_total{class="write"} 0`) })
 	second.Apply(ids[len(ids)-1], "URGENT=1")
 	Until(t, "the other subscription", func() bool { return len(r.Writes(far)) > 0 })
 	if written := len(r.Azure.Writes()); written > len(ids)-20 {
@@ -215,16 +218,21 @@ func TestTwoReplicasShareTheBudgetAndLetOthersGoAhead(t *testing.T) {
 	}
 }
 
-func TestTheBudgetHeedsWhatOthersHaveSpent(t *testing.T) {
-	r := start(t)
-	ids := apps(r, 30)
-	for range 245 { // another program with the same identity
-		req, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, r.Settings.ARMEndpoint+ids[0]+"?api-version=1", nil)
+// spendElsewhere calls ARM as another program with the same identity would.
+func spendElsewhere(t *testing.T, r *Rig, method, path string, times int) {
+	for range times {
+		req, _ := http.NewRequestWithContext(t.Context(), method, r.Settings.ARMEndpoint+path+"?api-version=1", nil)
 		req.Header.Set("Authorization", "Bearer "+Principal)
 		if resp, err := http.DefaultClient.Do(req); err == nil {
 			resp.Body.Close()
 		}
 	}
+}
+
+func TestTheBudgetHeedsWhatOthersHaveSpent(t *testing.T) {
+	r := start(t)
+	ids := apps(r, 30)
+	spendElsewhere(t, r, http.MethodGet, ids[0], 245)
 	rolloutEnds(r.API, As[client.Rollout](r.Post("/v1/rollouts", everyApp("A=1", `"waves":["100%"]`))).ID, client.RolloutStateSucceeded, client.RolloutProgress{Total: 30, Succeeded: 30})
 	if strings.Contains(r.Get("/metrics").Body, `code="429"`) {
 		t.Error("it was throttled")
