@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -83,9 +84,13 @@ func TestNoMixOfRequestsTakesTheServerPast400MB(t *testing.T) {
 	api.Apply(AppID("app100"), "SMALL=1") // ordinary work is never kept out
 	all.Wait()
 	for i := range backlogged {
-		Until(t, "the backlog to drain", func() bool {
-			return strings.HasPrefix(c.azure.Containers(AppID(fmt.Sprint("app", i)))[0].Value("BIG_7"), "15 ")
-		})
+		for n := range 16 { // each step has its own patience, so only a backlog that stands still fails
+			Until(t, "the backlog to drain", func() bool {
+				text, _, _ := strings.Cut(c.azure.Containers(AppID(fmt.Sprint("app", i)))[0].Value("BIG_7"), " ")
+				reached, err := strconv.Atoi(text)
+				return err == nil && reached >= n
+			})
+		}
 	}
 	peak := server.PeakMegabytes(t)
 	if t.Logf("the peak was %.0f MB, and %d requests were told to try again", peak, busy.Load()); peak >= 400 {
