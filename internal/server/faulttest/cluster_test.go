@@ -82,6 +82,11 @@ func (c *cluster) replica(i int) *Process {
 	return c.replicas[i]
 }
 
+// namesSender is false for a query of the logs, whose token is the same for every replica.
+func namesSender(req *http.Request) bool {
+	return strings.HasPrefix(req.Header.Get("Authorization"), "Bearer "+Principal)
+}
+
 // sender returns the number of the replica that made a request to Azure.
 func sender(req *http.Request) int {
 	return must(strconv.Atoi(strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer "+Principal)))

@@ -35,7 +35,7 @@ func TestAnotherReplicaCarriesOnAfterAKillAtAnyStep(t *testing.T) {
 		var calls, victim atomic.Int32
 		submitted := make(chan struct{})
 		c.azure.Intercept(func(req *http.Request) *armsim.Fault {
-			if <-submitted; calls.Add(1) != step {
+			if <-submitted; !namesSender(req) || calls.Add(1) != step {
 				return nil
 			}
 			victim.Store(int32(sender(req)))

@@ -171,7 +171,7 @@ func (s *storm) misbehave(random *rand.Rand) func(*http.Request) *armsim.Fault {
 		roll := random.IntN(1000)
 		mu.Unlock()
 		write := req.Method == http.MethodPatch
-		if write || roll%4 == 0 { // writes are the rarer and the more telling moment
+		if write || roll%4 == 0 && namesSender(req) { // writes are the rarer and the more telling moment
 			if land := s.ambush.Swap(nil); land != nil {
 				(*land)(sender(req))
 			}
