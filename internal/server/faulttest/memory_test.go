@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux && !race
 
 package faulttest
 
@@ -21,6 +21,7 @@ import (
 )
 
 // TestNoMixOfRequestsTakesTheServerPast400MB runs the heaviest that the limits allow, all at once.
+// The race detector would make the simulator take many minutes over values of this size.
 func TestNoMixOfRequestsTakesTheServerPast400MB(t *testing.T) {
 	Slow(t)
 	rules := filepath.Join(t.TempDir(), "access.yaml")
