@@ -18,7 +18,7 @@ const (
 	listInterval, maxSkips = 3 * time.Second, 3
 	// ampleInterval takes its place after a spell in which no reads were scarce.
 	ampleInterval = time.Second
-	// It does while so many targets for each of its pages have asked within demandSpan.
+	// An area is listed while askersPerPage targets for each of its pages have asked within demandSpan.
 	askersPerPage, demandSpan = 8, 30 * time.Second
 	// slowestPage leaves a page fresh for long enough that every target that waits can use it.
 	slowestPage = 6 * time.Second

@@ -79,7 +79,8 @@ func (v *visit) scarcity(priority platform.Priority) (scarce bool, usualTime tim
 		return false, 0
 	}
 	scarce, target := v.budget.Scarce(priority), v.lease.Target
-	if (scarce && v.state.Writing() || priority == platform.Bulk) && v.lists.watch(v.source.(platform.Limiter).Neighbours(target.Ref), target.Key, scarce && v.state.Writing()) {
+	needsList := scarce && v.state.Writing() // a rollout's other visits only join lists that have begun
+	if (needsList || priority == platform.Bulk) && v.lists.watch(v.source.(platform.Limiter).Neighbours(target.Ref), target.Key, needsList) {
 		return true, 0 // a look at a list costs nothing, so none is too early
 	}
 	return scarce, v.pace.usualTime()
