@@ -218,14 +218,24 @@ func TestListsThatAreTooSlowToUseGiveWayToSingleReads(t *testing.T) {
 	}
 }
 
-func TestOutsideThePublicCloudARolloutLeavesSomeOfTheHoursWrites(t *testing.T) {
-	r := startWith(t, Options{Azure: armsim.Options{Hourly: true}, Settings: func(s *settings.Settings) { s.AzureCloud = "usgovernment" }})
+// Hourly limits do not refill, so they run out however slow the machine is.
+func TestARolloutThatHasRunOutOfWritesLetsOthersGoAhead(t *testing.T) {
+	const elsewhere = "/subscriptions/11111111-1111-1111-1111-111111111111/resourceGroups/shop"
+	r := startWith(t, Options{Azure: armsim.Options{Hourly: true}, Settings: func(s *settings.Settings) {
+		s.AzureCloud, s.AzureScopes = "usgovernment", append(s.AzureScopes, elsewhere)
+	}})
+	second := Start(t, Options{Settings: func(s *settings.Settings) { *s = r.Settings }})
+	metrics := func() string { return r.Get("/metrics").Body + second.Get("/metrics").Body }
 	ids := apps(r, 50)
+	far := elsewhere + "/providers/Microsoft.App/containerApps/far"
+	r.Add([]byte(strings.Replace(string(AppBody("far")), Group, elsewhere, 1)))
 	spendElsewhere(t, r, http.MethodPost, ids[0]+"/listSecrets", 1140)
 	r.Apply(ids[0], "FIRST=1")
 	r.Post("/v1/rollouts", everyApp("A=1", `"waves":["100%"]`))
-	Until(t, "the rollout to be held", func() bool { return !strings.Contains(r.Get("/metrics").Body, `amend_arm_held_total{class="write"} 0`) })
-	if r.Apply(r.App("other"), "A=1"); strings.Contains(r.Get("/metrics").Body, `code="429"`) || len(r.Azure.Writes()) > 30 {
+	Until(t, "the rollout to be held", func() bool { return strings.Count(metrics(), `amend_arm_held_total{class="write"} 0`) < 2 })
+	second.Apply(r.App("other"), "A=1")
+	Until(t, "the other subscription", func() bool { return len(r.Writes(far)) > 0 })
+	if strings.Contains(metrics(), `code="429"`) || len(r.Azure.Writes()) > 30 {
 		t.Errorf("it was throttled, or made %d writes", len(r.Azure.Writes()))
 	}
 }
