@@ -153,15 +153,15 @@ func (c *Caller) Reach() change.Reach {
 	if c.IsEverywhere(Viewer) {
 		return change.Reach{}
 	}
-	var targets, whole, names []string
+	var targets, whole, names, namesOn []string
 	for _, g := range c.grants {
 		for _, p := range g.Targets {
 			if targets = append(targets, p.KeyRegexp()); g.Names == nil {
 				whole = append(whole, p.KeyRegexp())
 			}
-		}
-		for _, p := range g.Names {
-			names = append(names, p.expression)
+			for _, name := range g.Names {
+				names, namesOn = append(names, name.expression), append(namesOn, p.KeyRegexp())
+			}
 		}
 	}
 	anyOf := func(expressions []string) string { return cmp.Or(strings.Join(expressions, "|"), "(?!)") }
@@ -170,7 +170,7 @@ func (c *Caller) Reach() change.Reach {
 		reach.Targets = ""
 	}
 	if len(whole) < len(targets) {
-		reach.Whole, reach.Names, reach.ActorID = anyOf(whole), anyOf(names), c.Actor.ID
+		reach.Whole, reach.Names, reach.NamesOn, reach.ActorID = anyOf(whole), names, namesOn, c.Actor.ID
 	}
 	return reach
 }

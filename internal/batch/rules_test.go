@@ -48,6 +48,13 @@ func arrives(urgent bool) func(*world) {
 	}
 }
 
+func stumblesWhileScarce(lateBy time.Duration) func(*world) {
+	return func(w *world) {
+		w.scarce, w.app.stumbles = true, true
+		w.agenda = []happening{{epoch.Add(time.Second / 4), func() { w.downUntil = w.now.Add(lateBy) }}}
+	}
+}
+
 func soaks(seconds int) func(*change.Gate) {
 	return func(g *change.Gate) { g.SoakGiven, g.SoakSeconds = true, seconds }
 }
@@ -59,7 +66,9 @@ var rules = map[string]rule{
 	"a container that restarts during the soak fails the gate":             {fates: "flap", ends: "rolled_back unhealthy", writes: 2},
 	"a fault that shows after the soak is not caught": {fates: "flap", gate: func(g *change.Gate) { g.SoakGiven = true },
 		ends: "succeeded applied", live: "C1=flap", writes: 1},
-	"a failed operation is rolled back": {fates: "refuse", ends: "rolled_back operation_failed", writes: 2},
+	"a restart before a late first look is not forgiven": {fates: "ok", gate: soaks(15), before: stumblesWhileScarce(10 * time.Second), ends: "rolled_back unhealthy", writes: 2},
+	"one before a timely look is":                        {fates: "ok", gate: soaks(15), before: stumblesWhileScarce(0), ends: "succeeded restarts_seen applied", live: "C1=ok", writes: 1},
+	"a failed operation is rolled back":                  {fates: "refuse", ends: "rolled_back operation_failed", writes: 2},
 	"with the gate off, a change succeeds once it is read back": {fates: "crash", gate: func(g *change.Gate) { g.Enabled = false },
 		ends: "succeeded applied", live: "C1=crash", writes: 1},
 	"with the gate off, a failed operation is still rolled back": {fates: "refuse", gate: func(g *change.Gate) { g.Enabled = false },

@@ -75,8 +75,10 @@ func (d *decider) readInsteadOfPoll() Action {
 	}
 	switch failure := d.facts.Read.Err; {
 	case d.given.Read.Listed && d.given.Read.Snapshot != nil && (!d.wasRead || d.live.Busy || d.live.Version == d.Batch.Intent.Version):
+		d.seenStarting()
 		return Wait{Length: d.given.Read.NextList, WaitingFor: d.awaited()}
 	case d.live.Busy:
+		d.seenStarting()
 		d.out.TooEarly = d.since(d.Batch.Operation.AcceptedAt)
 		return d.lookAgain(0, d.awaited())
 	case failure != nil && failure.Code == remote.CodeThrottled:
@@ -96,11 +98,25 @@ func (d *decider) spare(look ReadHealth) Action {
 	b := d.Batch
 	end, soaking := d.soakEnd()
 	if d.facts.Read.Listed && !d.live.CameUp && !b.Watch.CameUp && d.since(b.Since) < readyPatience {
+		d.seenStarting()
 		return Wait{Length: d.facts.Read.NextList, WaitingFor: "health: it is starting"}
 	}
 	look.Brief = !soaking && !b.Watch.Slept && b.soak() > 0
 	look.CanWait = soaking && d.since(end) < soakPatience
 	return look
+}
+
+func (d *decider) seenStarting() {
+	if d.facts.Scarce {
+		d.Batch.Watch.SeenStarting = d.facts.Read.Began
+	}
+}
+
+// looksLate reports whether saving reads has left a revision unwatched for so long that a restart may have come after it was up.
+func (d *decider) looksLate() bool {
+	b := d.Batch
+	unwatched := min(d.since(b.Watch.SeenStarting), d.since(b.Intent.SentAt)-d.facts.UsualTime)
+	return d.facts.Scarce && b.Intent.Writes && b.Undo == nil && !b.Watch.CameUp && b.soak() > 0 && unwatched > max(b.soak()/2, readyPatience)
 }
 
 // leastPollDelay leaves to others the polls that would almost surely come too early.

@@ -139,6 +139,8 @@ type Watch struct {
 	SawAll bool `json:"sawAll,omitzero"`
 	// Relapsed is true once it has stopped being healthy after the timeout.
 	Relapsed bool `json:"relapsed,omitzero"`
+	// SeenStarting is when it was last seen on its way up, while reads were scarce.
+	SeenStarting time.Time `json:"seenStarting,omitzero"`
 	// Forgiven are the counts of restarts that do not fail the gate. With ForgivesNone there are none.
 	Forgiven     map[string]int `json:"restarts,omitzero"`
 	ForgivesNone bool           `json:"noRestarts,omitzero"`

@@ -84,6 +84,7 @@ func (d *decider) follow(b *Batch, revision string) bool {
 func (d *decider) unready(h remote.Health) finding {
 	w, overdue, patience := &d.Batch.Watch, d.healthOverdue(), d.Batch.timeout()
 	w.Troubled = h.Status == remote.Degraded
+	d.seenStarting()
 	if d.out.TooEarly = d.since(d.Batch.Operation.AcceptedAt); h.Status == remote.Settling && h.Oldest != "" {
 		w.UnreadyMillis = 0
 	}
@@ -119,8 +120,7 @@ func (d *decider) soak(h remote.Health) finding {
 			return finding{warnings: append(slices.Clip(h.Warnings), workload.Warning{Code: remote.CodeSoakInterrupted,
 				Detail: fmt.Sprintf("it is healthy, but its replicas were replaced so often that none was watched for %s", b.soak())})}
 		}
-		d.beginSoak(h)
-		if failure := w.restarted(h); failure != nil {
+		if failure := d.beginSoak(h); failure != nil {
 			return finding{failure: failure}
 		}
 	}
@@ -131,10 +131,10 @@ func (d *decider) soak(h remote.Health) finding {
 	return d.served(h, w.HealthySince, "healthy so far")
 }
 
-// beginSoak forgives restarts on the way up, unless the change is to a probe that causes them.
-func (d *decider) beginSoak(h remote.Health) {
-	w := &d.Batch.Watch
-	if !w.ForgivesNone {
+// beginSoak forgives restarts on the way up, unless the change is to a probe that causes them. It returns the failure for any other.
+func (d *decider) beginSoak(h remote.Health) *change.Failure {
+	w, late := &d.Batch.Watch, d.looksLate()
+	if !w.ForgivesNone && !late {
 		earlier := w.Forgiven
 		w.Forgiven = map[string]int{}
 		for name, restart := range h.Restarts {
@@ -145,6 +145,11 @@ func (d *decider) beginSoak(h remote.Health) {
 		}
 	}
 	w.HealthySince, w.Oldest, w.CameUp, d.out.InTime = d.facts.Now, h.Oldest, true, true
+	failure := w.restarted(h)
+	if failure != nil && late {
+		failure.Detail = "reads were too scarce to tell whether this was on its way up: " + failure.Detail
+	}
+	return failure
 }
 
 // replacedBy reports whether other replicas have taken over from the one that was soaking.

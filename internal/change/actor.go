@@ -35,8 +35,8 @@ func Outsider(name string) Actor {
 type Reach struct {
 	// Targets fits the keys of the targets of which the caller may see something, and Whole those of which it may see all.
 	Targets, Whole string
-	// Names fits the variables that it may see on any of the rest.
-	Names string
+	// On the rest, it may see a variable that Names fits on a target that NamesOn fits, at the same index.
+	Names, NamesOn []string
 	// ActorID is the caller, who also sees its own changes there.
 	ActorID string
 }

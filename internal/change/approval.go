@@ -80,7 +80,9 @@ func (p Preview) Misses(steps []workload.Edit, warnings []workload.Warning) stri
 		}
 	}
 	for _, w := range warnings {
-		if p.Made && !slices.ContainsFunc(p.Warnings, func(shown workload.Warning) bool { return shown.Code == w.Code }) {
+		// One about the target as a whole names what moves by itself, such as its revision.
+		ofStep := slices.ContainsFunc(steps, func(step workload.Edit) bool { return strings.HasPrefix(w.Detail, step.Key.String()) })
+		if p.Made && !slices.ContainsFunc(p.Warnings, func(shown workload.Warning) bool { return shown == w || shown.Code == w.Code && !ofStep }) {
 			return "it has a warning that its approvers were not shown, " + w.Code
 		}
 	}

@@ -37,15 +37,16 @@ var (
 	connectionWords = regexp.MustCompile(`conn(ection)?_?str|webhook|(^|_)dsn(_|$)`)
 	ordinaryWords   = regexp.MustCompile(`bypass|compass|monkey|hockey|hotkey|tokenizer|key_?(vault|prefix|name)|(partition|sort|routing|primary_table)_key`)
 	// A name such as TOKEN_TTL or SECRET_NAME is only about a secret.
-	aboutWords = regexp.MustCompile(`^(max|min)_(?:[a-z]+_)?tokens$|_(ttl|seconds|minutes|hours|days|timeout|length|size|limit|rounds|enabled|expiry|expiration|lifetime` +
+	aboutWords = regexp.MustCompile(`^(max|min)_(?:[a-z]+_)?tokens$|_(ttl|seconds|minutes|hours|days|timeout|length|size|limit|rounds|enabled|expiry|expiration|expires_in|lifetime` +
 		`|name|type|mode|method|algorithm|issuer|audience|scopes?|provider|policy|host|domain|port|file|path|dir)$`)
 	// These name a value that is random and public, if it is hexadecimal.
-	digestWords = regexp.MustCompile(`(^|_)(commit|sha|digest|checksum|revision|version|release|build|image|tag|thumbprint|fingerprint|id)(_|$)`)
+	digestWords = regexp.MustCompile(`(^|_)(commit|sha|digest|checksum|revision|version|release|build|image|tag|thumbprint|fingerprint|id)(_(hash|full|short|long|number|\d+))?$`)
 
 	nothing     = regexp.MustCompile(`^(?i:|""|''|null|nil|none|undefined|true|false|yes|no|on|off|0|1)$`)
-	filePath    = regexp.MustCompile(`^(?:(?:\.{1,2}|~)?/|[A-Za-z]:\\)[\w.][\w./\\ -]*$`)
+	filePath    = regexp.MustCompile(`^(?:(?:\.{1,2}|~)?/|[A-Za-z]:\\)[\w.][\w.-]*(?:[/\\][\w./\\ -]*)?$|^(?:[\w.-]+/)+[\w.-]+\.(?:json|pem|key|crt|pfx|p12|txt|ya?ml)$`)
 	webAddress  = regexp.MustCompile(`^(?i:[a-z][a-z0-9+:.-]*://)\S+$`)
-	hostAndPort = regexp.MustCompile(`^(?i:[a-z][a-z0-9.-]*|\d+(?:\.\d+){3}):\d{2,5}$`)
+	hostAndPort = regexp.MustCompile(`^(?:localhost|[a-z][a-z0-9-]*(?:\.[a-z0-9-]+)+|\d+(?:\.\d+){3}):\d{2,5}$`)
+	nameAndPort = regexp.MustCompile(`^[\w.-]+:\d{2,5}$`)
 	// A connection string is a host or a NAME=VALUE pair, and then more pairs.
 	connectionString = regexp.MustCompile(`^(?:[\w.-]+(?::\d+)?|[\w ]+=[^;,]*(?:,\d+)?)(?:[;, ][\w ]+=[^;,]*)+;?$`)
 	uuid             = regexp.MustCompile(`(?i)\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b`)
@@ -62,7 +63,7 @@ func guess(name, value string) bool {
 	named := secretWords.MatchString(ordinaryWords.ReplaceAllString(words, "x")) && !aboutWords.MatchString(words)
 	connects := connectionWords.MatchString(words) && !aboutWords.MatchString(words)
 	if named || connects {
-		plain := filePath.MatchString(value) || webAddress.MatchString(value) || hostAndPort.MatchString(value) || !named && connectionString.MatchString(value)
+		plain := filePath.MatchString(value) || webAddress.MatchString(value) || hostAndPort.MatchString(value) || !named && (connectionString.MatchString(value) || nameAndPort.MatchString(value))
 		if !plain || webAddress.MatchString(value) && uuid.MatchString(value) && !signInAddress.MatchString(value) {
 			return true
 		}

@@ -53,8 +53,12 @@ func TestAnApprovalCoversOnlyWhatWasShown(t *testing.T) {
 	r.Apply(app, "B=$(A)", `"override":true`, `"reason":"test"`)
 	approve(read(unwarned).Warns("approval_outdated")).Ends(client.StateConflict, "expect_failed", "value_referenced")
 
+	otherUser := ann.Submit(app, "A=1").Warns("value_referenced")
+	r.Apply(app, "C=$(A)", `"override":true`, `"reason":"test"`)
+	approve(read(otherUser)).Ends(client.StateConflict, "expect_failed", "value_referenced")
+
 	approve(read(ann.Submit(app, "A=2", `"healthGate":{"enabled":false}`)).Warns("gate_off", "value_referenced")).Ends(client.StateSucceeded, "")
-	r.WantEnv(app, "MODE=new A=2 B=$(A)")
+	r.WantEnv(app, "MODE=new A=2 B=$(A) C=$(A)")
 }
 
 func TestARolloutIsHeldToWhatItsApproversWereShown(t *testing.T) {

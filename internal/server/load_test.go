@@ -154,7 +154,8 @@ func TestADatabaseThatCannotBeWrittenToShows(t *testing.T) {
 func TestANarrowGrantGetsFullPagesAndNothingElse(t *testing.T) {
 	r := startWithAccess(t, `grants:
   - {who: {token: ann}, role: viewer, targets: ["**/QUIET"]}
-  - {who: {token: bob}, role: viewer, targets: ["**"], names: [FLAG_*]}`)
+  - {who: {token: bob}, role: viewer, targets: ["**"], names: [FLAG_*]}
+  - {who: {token: bob}, role: viewer, targets: ["**/quiet"], names: [OTHER]}`)
 	quiet, busy := r.App("quiet", "A=0"), r.App("busy")
 	r.Get("/v1/targets/" + url.PathEscape(quiet))
 	r.Azure.Edit(quiet, armsim.Edit{Set: []armsim.EnvVar{{Name: "A", Value: "outside"}}})
@@ -238,4 +239,18 @@ func TestARolloutThatHasRunOutOfWritesLetsOthersGoAhead(t *testing.T) {
 	if strings.Contains(metrics(), `code="429"`) || len(r.Azure.Writes()) > 30 {
 		t.Errorf("it was throttled, or made %d writes", len(r.Azure.Writes()))
 	}
+}
+
+func TestARolloutIsPlannedFromSingleReadsWhenAListIsTooLargeToHold(t *testing.T) {
+	Slow(t)
+	r := start(t)
+	var ids []string
+	for i := range 30 {
+		ids = append(ids, r.App(fmt.Sprint("app", i), "BIG="+strings.Repeat("<", 150_000)))
+	}
+	plan := As[client.RolloutPlan](r.Post("/v1/rollouts/plan", `{"targets":["`+strings.Join(ids, `","`)+`"],"operations":[{"op":"env.set","name":"A","value":"1"}]}`))
+	if len(plan.Targets) != len(ids) || len(plan.Targets[29].Diff) != 1 {
+		t.Errorf("the plan is %+v", plan)
+	}
+	r.Post("/v1/rollouts/plan", everyApp("A=1")).WantProblem(http.StatusServiceUnavailable, "platform_unavailable")
 }

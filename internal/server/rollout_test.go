@@ -280,3 +280,18 @@ func TestARolloutsSecretIsMaskedInTheReasonsOfItAndItsRevert(t *testing.T) {
 	}
 	wantNowhere(t, r, made.Body+reverted.Body, "secret-7f3a")
 }
+
+func TestASecretIsMaskedInTheReasonsOfAllWhoKnowIt(t *testing.T) {
+	r := startWithAccess(t, `grants:
+  - {who: {token: ann}, role: editor, targets: ["**"]}
+  - {who: {token: bob}, role: editor, targets: ["**/app000"], allow: [reveal]}`)
+	const op = `{"op":"env.set","name":"PIN","value":"secret-7f3a","sensitive":true}`
+	ann, app := as(r, "ann"), apps(r, 1)[0]
+	reverted := ann.Post("/v1/changes/"+ann.Apply(app, op).ID+"/revert", `{"reason":"secret-7f3a was wrong"}`, "Prefer: wait=60")
+	r.Post("/v1/pause", "")
+	cancelled := as(r, "bob").Post("/v1/rollouts/"+As[client.Rollout](ann.Post("/v1/rollouts", everyApp(op))).ID+"/cancel", `{"reason":"secret-7f3a is wrong"}`)
+	if events := r.Get("/v1/events").Body; !strings.Contains(reverted.Body, "[masked] was wrong") || !strings.Contains(events, "[masked] is wrong") {
+		t.Errorf("the revert is %s, and the events are %s", reverted.Body, events)
+	}
+	wantNowhere(t, r, reverted.Body+cancelled.Body, "secret-7f3a")
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/secret"
+	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -93,8 +94,16 @@ func (s *Service) DecideRollout(ctx context.Context, by *access.Caller, id strin
 		r, err = s.previewRollout(ctx, r)
 		return r, cmp.Or[error](err, &Error{Kind: Conflict, Code: "diff_not_seen", Detail: "nobody has seen this rollout's diffs yet; read its plan, and then approve it"})
 	}
-	// Masking a value that the caller does not know would confirm a guess at it.
-	known := knownTo(by, "", r.Change.Operations, by.Actor.ID == r.Change.Actor.ID)
+	members, err := s.store.RolloutTargets(ctx, id, store.RolloutTargetQuery{})
+	if err != nil {
+		return r, err
+	}
+	var known []workload.Operation
+	for _, m := range members {
+		if ops := knownTo(by, m.Target.Ref, r.Change.Operations, by.Actor.ID == r.Change.Actor.ID); len(ops) > len(known) {
+			known = ops
+		}
+	}
 	r, err = s.store.DecideRollout(ctx, id, newDecision(action, by.Actor, reason, r.Sensitive.Among(workload.Workload{}, known, nil)))
 	by.TellRollout(&r)
 	if s.wake(); errors.Is(err, change.ErrWrongState) {

@@ -102,7 +102,10 @@ func (s *Service) selected(ctx context.Context, by *access.Caller, selector roll
 		return nil
 	})
 	slices.SortFunc(targets, func(a, b change.Target) int { return cmp.Compare(a.Key, b.Key) })
-	if targets = slices.CompactFunc(targets, func(a, b change.Target) bool { return a.Key == b.Key }); err != nil { // scopes can overlap
+	if targets = slices.CompactFunc(targets, func(a, b change.Target) bool { return a.Key == b.Key }); errors.Is(err, memory.ErrFull) { // scopes can overlap
+		return nil, &Error{Kind: Unavailable, Code: remote.CodeUnavailable, RetryAfter: 5 * time.Second,
+			Detail: "there is no memory to spare for a page of the platform's list; try again, or name the targets if that lasts"}
+	} else if err != nil {
 		return nil, err
 	} else if len(targets) == 0 {
 		return nil, invalid("no_targets", "it selects no target")
@@ -134,14 +137,18 @@ func (s *Service) readMembers(ctx context.Context, req rollout.Request, members 
 			return visit(page)
 		})
 	}
-	if len(members) <= readSingly {
+	singly := func() (err error) {
 		for _, m := range members {
-			if err := s.readMember(ctx, m, complete); err != nil {
-				return err
+			if _, ok := unread[m.Target.Key]; ok && err == nil {
+				err = s.readMember(ctx, m, complete)
 			}
 		}
-		return nil
+		return err
 	}
+	if len(members) <= readSingly {
+		return singly()
+	}
+	var visitErr error
 	err := s.list(ctx, func(_ remote.Description, prefix string) bool {
 		return slices.ContainsFunc(members, func(m rollout.Member) bool { return strings.HasPrefix(m.Target.Key, prefix) })
 	}, func(page []platform.Snapshot) error {
@@ -152,9 +159,12 @@ func (s *Service) readMembers(ctx context.Context, req rollout.Request, members 
 				delete(unread, m.Target.Key)
 			}
 		}
-		return complete(reads)
+		visitErr = complete(reads)
+		return visitErr
 	})
-	if err != nil {
+	if errors.Is(err, memory.ErrFull) && visitErr == nil { // a page is too large to hold
+		return singly()
+	} else if err != nil {
 		return err
 	}
 	var missing []memberRead

@@ -87,7 +87,7 @@ func (s *Service) Await(ctx context.Context, by *access.Caller, c change.Change,
 
 // previewRollout gives each member of a rollout that awaits approval its preview. It goes on from where an earlier try failed.
 func (s *Service) previewRollout(ctx context.Context, r rollout.Rollout) (rollout.Rollout, error) {
-	members, err := s.store.RolloutTargets(ctx, r.ID, store.AllTargetsOf(r))
+	members, err := s.store.RolloutTargets(ctx, r.ID, store.RolloutTargetQuery{})
 	if err != nil {
 		return r, err
 	}

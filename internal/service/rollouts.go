@@ -62,7 +62,7 @@ func (s *Service) holds(ctx context.Context, by *access.Caller, role access.Role
 		return true, nil
 	}
 	defer memory.Mark(ctx)()
-	members, err := s.store.RolloutTargets(ctx, r.ID, store.AllTargetsOf(r))
+	members, err := s.store.RolloutTargets(ctx, r.ID, store.RolloutTargetQuery{})
 	return err == nil && !slices.ContainsFunc(members, func(p rollout.Member) bool {
 		return (role != access.Approver || p.NeedsApproval) && !by.CoversAll(role, p.Target.Ref, r.Names())
 	}), err

@@ -173,7 +173,15 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 	sub := store.Submission{Target: target, IdempotencyKey: s.storedKey(req.IdempotencyKey, req.Operations), Callback: req.Callback, Source: req.source, Request: change.Request{
 		Actor: by.Actor, Override: req.Override, Urgent: req.Urgent, Labels: req.Labels, Reapplies: req.Reapplies, Reverts: req.Reverts, Reason: req.Reason, Operations: req.Operations,
 		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}
-	secrets, err := s.secretsIn(ctx, target, knownTo(by, target.Ref, req.Operations, req.Reapplies == ""), notesOf(sub.Request)...)
+	known := knownTo(by, target.Ref, req.Operations, req.Reapplies == "")
+	if earlier := cmp.Or(req.Reverts, req.Reapplies); earlier != "" {
+		c, err := s.store.Change(ctx, earlier)
+		if err != nil {
+			return sub, err
+		}
+		known = append(known, knownTo(by, target.Ref, c.Operations, by.Actor.ID == c.Actor.ID && c.Reapplies == "")...)
+	}
+	secrets, err := s.secretsIn(ctx, target, known, notesOf(sub.Request)...)
 	scrubNotes(&sub.Request, secrets)
 	return sub, err
 }

@@ -139,7 +139,7 @@ func (s *Service) draftRevert(ctx context.Context, by *access.Caller, d *draft) 
 	for _, op := range r.Names() {
 		d.Undone = append(d.Undone, op.Key)
 	}
-	members, err := s.store.RolloutTargets(ctx, r.ID, store.AllTargetsOf(r))
+	members, err := s.store.RolloutTargets(ctx, r.ID, store.RolloutTargetQuery{})
 	if err != nil {
 		return err
 	}

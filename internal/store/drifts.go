@@ -42,7 +42,7 @@ func (s *Store) Drifts(ctx context.Context, query DriftQuery) (page DriftPage, _
 	if err != nil {
 		return page, err
 	}
-	rows, err := s.q.SiftDrifts(ctx, db.SiftDriftsParams{Ids: ids, Since: query.Since, Until: cmp.Or(query.Until, endOfTime), By: query.By, Name: query.Name, Whole: query.Reach.Whole, Names: query.Reach.Names})
+	rows, err := s.q.SiftDrifts(ctx, db.SiftDriftsParams{Ids: ids, Since: query.Since, Until: cmp.Or(query.Until, endOfTime), By: query.By, Name: query.Name, Whole: query.Reach.Whole, Names: query.Reach.Names, NamesOn: query.Reach.NamesOn})
 	if err != nil {
 		return page, err
 	}

@@ -142,14 +142,14 @@ type RolloutTargetQuery struct {
 	After, Limit int32
 }
 
-// AllTargetsOf is like the zero query, but asks for no more memory than the rollout needs.
-func AllTargetsOf(r rollout.Rollout) RolloutTargetQuery {
-	return RolloutTargetQuery{Limit: int32(r.Total().Size)}
-}
-
 // RolloutTargets lists the targets of a rollout.
 func (s *Store) RolloutTargets(ctx context.Context, id string, query RolloutTargetQuery) (targets []rollout.Member, err error) {
-	limit, release := cmp.Or(query.Limit, rollout.MaxTargets), memory.Mark(ctx)
+	limit, release := query.Limit, memory.Mark(ctx)
+	if limit == 0 {
+		if limit, err = s.q.RolloutSize(ctx, id); err != nil {
+			return nil, err
+		}
+	}
 	if err := memory.Charge(ctx, int(limit)*targetBytes); err != nil {
 		return nil, err
 	}

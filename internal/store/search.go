@@ -95,7 +95,7 @@ func (s *Store) findChanges(ctx context.Context, query ChangeQuery) (found []db.
 	if reached = cmp.Or(query.BeforeID, changeIDPrefix+"~"); !query.Until.IsZero() {
 		reached = min(reached, firstIDAt(query.Until))
 	}
-	sift := db.SiftChangesParams{TargetIds: targetIDs, State: string(query.State), Terms: query.terms(), Whole: query.Reach.Whole, Names: query.Reach.Names, ActorID: query.Reach.ActorID}
+	sift := db.SiftChangesParams{TargetIds: targetIDs, State: string(query.State), Terms: query.terms(), Whole: query.Reach.Whole, Names: query.Reach.Names, NamesOn: query.Reach.NamesOn, ActorID: query.Reach.ActorID}
 	for _, step := range append([]int32{query.Limit + 1}, searchSteps...) {
 		if query.BeforeID = reached; reached == "" || len(found) > int(query.Limit) {
 			break

@@ -3,6 +3,8 @@
 package benchmark
 
 import (
+	"crypto/rand"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
@@ -107,6 +109,27 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
+// BenchmarkLargeValues reads a page of ten changes, each with 100 KB of certificates.
+func BenchmarkLargeValues(b *testing.B) {
+	a := newAzure(b, armsim.Options{}, 10)
+	in := install(b, a, 1, noSoak)
+	for _, id := range a.ids {
+		der := make([]byte, 75_000)
+		_, _ = rand.Read(der) // it never fails
+		ops := []client.Operation{{Op: client.OpEnvSet, Name: "CA_BUNDLE", Value: new(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))}}
+		_, err := in.Submit(b.Context(), client.ChangeRequest{Target: id, Operations: ops}, &client.SubmitChangeParams{Prefer: new("wait=60")})
+		check(b, err)
+	}
+	const pages = 20
+	report(b, map[string]float64{"ms/page": together(b, pages, 1, func(int) error {
+		page, err := client.Decode[client.ChangeList](in.ListChanges(b.Context(), &client.ListChangesParams{}))
+		if err == nil && len(page.Items) != len(a.ids) {
+			err = fmt.Errorf("the page has %d changes", len(page.Items))
+		}
+		return err
+	}).Seconds() * 1000 / pages})
+}
+
 func BenchmarkOneChange(b *testing.B) {
 	platformTime := (recorded.OperationTime + recorded.ReadyTime + 15*time.Second).Seconds() // with the default soak
 	b.Run("amend", func(b *testing.B) {
@@ -161,22 +184,20 @@ func BenchmarkFleet(b *testing.B) {
 		return map[string]float64{"s": took.Seconds(), "x-floor": took.Seconds() / floor, "reads/app": float64(a.reads.Load()) / float64(apps), "429s": float64(a.throttled.Load())}
 	}
 	for _, row := range []struct {
-		apps, replicas int
-		soak           time.Duration
-	}{{600, 1, 15 * time.Second}, {600, 3, 15 * time.Second}, {1000, 1, 0}, {1000, 3, 0}} {
-		b.Run(fmt.Sprintf("amend/apps=%d/replicas=%d", row.apps, row.replicas), func(b *testing.B) {
-			opts, failing := recorded, 0
-			if row.soak > 0 {
-				failing, opts.Fate = 1, func(app string, c []armsim.Container) armsim.Fate {
-					return map[bool]armsim.Fate{true: {RestartAfter: row.soak / 2}}[strings.HasSuffix(app, crashing) && c[0].Value("NEW") != ""]
-				}
+		apps, replicas, failing int
+		soak                    time.Duration
+	}{{600, 1, 1, 15 * time.Second}, {600, 3, 1, 15 * time.Second}, {600, 1, 30, 15 * time.Second}, {1000, 1, 0, 0}, {1000, 3, 0, 0}} {
+		b.Run(fmt.Sprintf("amend/apps=%d/replicas=%d/failing=%d", row.apps, row.replicas, row.failing), func(b *testing.B) {
+			opts := recorded
+			opts.Fate = func(app string, c []armsim.Container) armsim.Fate {
+				return map[bool]armsim.Fate{true: {RestartAfter: row.soak / 2}}[crashes(app, row.failing) && c[0].Value("NEW") != ""]
 			}
 			a, elsewhere := newAzure(b, opts, row.apps), strings.NewReplacer(servertest.Group, servertest.Group+"-other").Replace
 			check(b, a.Add([]byte(elsewhere(string(servertest.AppBody("urgent"))))))
 			in := install(b, a, row.replicas, fmt.Sprint("AMEND_SOAK=", row.soak), "AMEND_AZURE_SCOPES="+servertest.Group+","+elsewhere(servertest.Group))
 			urgent := make(chan time.Duration, 1)
 			go func() { urgent <- in.interrupt(a, elsewhere(servertest.AppID("urgent"))) }()
-			all := figures(a, row.apps, row.soak, in.rollOut(a, a.ids, failing))
+			all := figures(a, row.apps, row.soak, in.rollOut(a, a.ids, row.failing))
 			all["peak-MB"], all["s-to-urgent-write"] = in.peakMegabytes(), (<-urgent).Seconds()
 			all["worst-s-to-first-look"] = a.latestFirstLook().Seconds()
 			report(b, all)

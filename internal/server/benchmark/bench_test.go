@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -145,8 +146,11 @@ func (in *installation) apply(target, name string) error {
 	return err
 }
 
-// crashing is the app that fails in its soak, where one does.
-const crashing = "app00150"
+// crashes picks that many of 600 apps to fail in their soak.
+func crashes(id string, failing int) bool {
+	n, err := strconv.Atoi(id[len(id)-5:])
+	return err == nil && failing > 0 && n%(600/failing) == 150%(600/failing)
+}
 
 // rollOut sets one variable on the apps in one wave, and returns how long that took.
 func (in *installation) rollOut(a *azure, ids []string, failing int) time.Duration {
@@ -162,7 +166,7 @@ func (in *installation) rollOut(a *azure, ids []string, failing int) time.Durati
 		in.b.Fatalf("the rollout is %s: %+v %+v", r.State, r.Progress, r.Error)
 	}
 	for _, id := range ids {
-		if _, judged := a.judged.Load(id); !judged || (a.Containers(id)[0].Value("NEW") == "1") == (failing > 0 && strings.HasSuffix(id, crashing)) {
+		if _, judged := a.judged.Load(id); !judged || (a.Containers(id)[0].Value("NEW") == "1") == crashes(id, failing) {
 			in.b.Fatalf("%s did not end as it should, or its health was not read", id)
 		}
 	}

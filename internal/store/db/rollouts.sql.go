@@ -529,6 +529,17 @@ func (q *Queries) RolloutMarks(ctx context.Context, rolloutID string) ([]string,
 	return items, nil
 }
 
+const rolloutSize = `-- name: RolloutSize :one
+SELECT count(*)::integer FROM rollout_targets WHERE rollout_id = $1
+`
+
+func (q *Queries) RolloutSize(ctx context.Context, rolloutID string) (int32, error) {
+	row := q.db.QueryRow(ctx, rolloutSize, rolloutID)
+	var column_1 int32
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const runningRolloutTargets = `-- name: RunningRolloutTargets :many
 SELECT r.position, r.lane, r.target_id, r.change_id, c.state, (c.outcome -> 'error')::jsonb AS error, (c.outcome -> 'warnings')::jsonb AS warnings, (c.outcome ? 'edits' AND (c.outcome ? 'applied' OR c.outcome ? 'unverified'))::boolean AS wrote, t.name, t.undoing
 FROM rollout_targets r,

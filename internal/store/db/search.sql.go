@@ -328,8 +328,10 @@ WHERE c.id = ANY ($1::text[])
     AND NOT EXISTS (SELECT FROM unnest($4::text[]) AS wanted (term)
                     WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = c.id OFFSET 0))
     AND ($5::text = '' OR c.actor_id = $6 OR (SELECT t.key ~* $5 FROM targets t WHERE t.id = c.target_id)
-         OR NOT EXISTS (SELECT FROM jsonb_array_elements(c.request -> 'operations') op WHERE op -> 'key' ->> 'name' !~ $7::text))
-ORDER BY c.id DESC LIMIT $8
+         OR NOT EXISTS (SELECT FROM jsonb_array_elements(c.request -> 'operations') op WHERE NOT EXISTS (
+            SELECT FROM (SELECT unnest($7::text[]) AS name, unnest($8::text[]) AS target) g, targets t
+            WHERE t.id = c.target_id AND t.key ~* g.target AND op -> 'key' ->> 'name' ~ g.name)))
+ORDER BY c.id DESC LIMIT $9
 `
 
 type SiftChangesParams struct {
@@ -339,7 +341,8 @@ type SiftChangesParams struct {
 	Terms     []string
 	Whole     string
 	ActorID   string
-	Names     string
+	Names     []string
+	NamesOn   []string
 	RowLimit  int32
 }
 
@@ -358,6 +361,7 @@ func (q *Queries) SiftChanges(ctx context.Context, arg SiftChangesParams) ([]Sif
 		arg.Whole,
 		arg.ActorID,
 		arg.Names,
+		arg.NamesOn,
 		arg.RowLimit,
 	)
 	if err != nil {
@@ -383,18 +387,21 @@ SELECT s.id, s.since, pg_column_size(s.drift)::integer AS size,
     (s.since >= $1 AND s.since < $2 AND ($3::text = '' OR s.drift ->> 'by' = $3)
      AND ($4::text = '' AND $5::text = '' OR EXISTS (
         SELECT FROM jsonb_array_elements(s.drift -> 'edits') e WHERE ($4::text = '' OR e -> 'key' ->> 'name' = $4)
-            AND (e -> 'key' ->> 'name' ~ $6::text OR (SELECT t.key ~* $5 FROM targets t WHERE t.id = s.target_id)))))::boolean AS wanted
-FROM target_states s WHERE s.id = ANY ($7::bigint[]) ORDER BY s.id DESC
+            AND (SELECT t.key ~* $5 OR EXISTS (SELECT FROM (SELECT unnest($6::text[]) AS name, unnest($7::text[]) AS target) g
+                                                   WHERE t.key ~* g.target AND e -> 'key' ->> 'name' ~ g.name)
+                 FROM targets t WHERE t.id = s.target_id))))::boolean AS wanted
+FROM target_states s WHERE s.id = ANY ($8::bigint[]) ORDER BY s.id DESC
 `
 
 type SiftDriftsParams struct {
-	Since time.Time
-	Until time.Time
-	By    string
-	Name  string
-	Whole string
-	Names string
-	Ids   []int64
+	Since   time.Time
+	Until   time.Time
+	By      string
+	Name    string
+	Whole   string
+	Names   []string
+	NamesOn []string
+	Ids     []int64
 }
 
 type SiftDriftsRow struct {
@@ -412,6 +419,7 @@ func (q *Queries) SiftDrifts(ctx context.Context, arg SiftDriftsParams) ([]SiftD
 		arg.Name,
 		arg.Whole,
 		arg.Names,
+		arg.NamesOn,
 		arg.Ids,
 	)
 	if err != nil {

@@ -62,6 +62,9 @@ FROM rollout_targets r JOIN targets t ON t.id = r.target_id LEFT JOIN changes c 
 WHERE r.rollout_id = @rollout_id AND r.position > @after_position AND (@states::text[] IS NULL OR r.state = ANY (@states::text[]))
 ORDER BY r.position LIMIT @row_limit;
 
+-- name: RolloutSize :one
+SELECT count(*)::integer FROM rollout_targets WHERE rollout_id = @rollout_id;
+
 -- name: AnyHalted :one
 SELECT EXISTS (SELECT FROM rollouts WHERE id = ANY (@ids::text[]) AND state <> 'running');
 

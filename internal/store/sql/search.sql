@@ -34,7 +34,9 @@ WHERE c.id = ANY (@ids::text[])
     AND NOT EXISTS (SELECT FROM unnest(@terms::text[]) AS wanted (term)
                     WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = c.id OFFSET 0))
     AND (@whole::text = '' OR c.actor_id = @actor_id OR (SELECT t.key ~* @whole FROM targets t WHERE t.id = c.target_id)
-         OR NOT EXISTS (SELECT FROM jsonb_array_elements(c.request -> 'operations') op WHERE op -> 'key' ->> 'name' !~ @names::text))
+         OR NOT EXISTS (SELECT FROM jsonb_array_elements(c.request -> 'operations') op WHERE NOT EXISTS (
+            SELECT FROM (SELECT unnest(@names::text[]) AS name, unnest(@names_on::text[]) AS target) g, targets t
+            WHERE t.id = c.target_id AND t.key ~* g.target AND op -> 'key' ->> 'name' ~ g.name)))
 ORDER BY c.id DESC LIMIT @row_limit;
 
 -- It is NewestOfTargets for the log, oldest first.
@@ -64,7 +66,9 @@ SELECT s.id, s.since, pg_column_size(s.drift)::integer AS size,
     (s.since >= @since AND s.since < @until AND (@by::text = '' OR s.drift ->> 'by' = @by)
      AND (@name::text = '' AND @whole::text = '' OR EXISTS (
         SELECT FROM jsonb_array_elements(s.drift -> 'edits') e WHERE (@name::text = '' OR e -> 'key' ->> 'name' = @name)
-            AND (e -> 'key' ->> 'name' ~ @names::text OR (SELECT t.key ~* @whole FROM targets t WHERE t.id = s.target_id)))))::boolean AS wanted
+            AND (SELECT t.key ~* @whole OR EXISTS (SELECT FROM (SELECT unnest(@names::text[]) AS name, unnest(@names_on::text[]) AS target) g
+                                                   WHERE t.key ~* g.target AND e -> 'key' ->> 'name' ~ g.name)
+                 FROM targets t WHERE t.id = s.target_id))))::boolean AS wanted
 FROM target_states s WHERE s.id = ANY (@ids::bigint[]) ORDER BY s.id DESC;
 
 -- name: DriftsByID :many

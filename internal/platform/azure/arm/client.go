@@ -39,7 +39,7 @@ type Options struct {
 	Metrics    prometheus.Registerer
 }
 
-// A Client calls one ARM endpoint. Its errors are of type *remote.Error.
+// A Client calls one ARM endpoint. Its errors are of type *remote.Error, or are memory.ErrFull.
 type Client struct {
 	pipeline runtime.Pipeline
 	origin   *url.URL
@@ -183,6 +183,8 @@ func (r *reply) decode(action string, v any) error {
 func unreachable(err error) error {
 	if e, ok := errors.AsType[*remote.Error](err); ok {
 		return e
+	} else if errors.Is(err, memory.ErrFull) {
+		return memory.ErrFull
 	}
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err // the address may be signed
