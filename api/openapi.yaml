@@ -310,6 +310,20 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/TargetList"}}}
         default: {$ref: "#/components/responses/Refused"}
 
+  /v1/secrets/{name}/users:
+    get:
+      tags: [targets]
+      operationId: listSecretUsers
+      summary: List the targets that use a secret
+      description: They are those that the selector `usesSecret` finds, from the platforms' lists as they are now.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string, maxLength: 253}}
+      responses:
+        "200":
+          description: All of them, in order of reference.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TargetList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
   /v1/targets/{id}:
     get:
       tags: [targets]
@@ -933,7 +947,7 @@ components:
 
     Op:
       type: string
-      enum: [env.set, env.remove, probe.set, probe.remove]
+      enum: [env.set, env.remove, probe.set, probe.remove, secret.set, secret.remove, restart]
 
     ProbeName:
       type: string
@@ -950,19 +964,26 @@ components:
         | `env.remove` | `name` |
         | `probe.set` | `probe` and `spec` |
         | `probe.remove` | `probe` |
+        | `secret.set` | `name`, and `value` or, on Container Apps, `keyVaultUrl` and `identity` |
+        | `secret.remove` | `name` |
+        | `restart` | Nothing |
+
+        The keys of a ConfigMap are edited as variables. Those of a Kubernetes Secret can be too, and are then shown as secrets.
       properties:
         op: {$ref: "#/components/schemas/Op"}
         container:
           type: string
           maxLength: 253
           description: May be left out when there is one, init containers aside. It can name an init container.
-        name: {type: string, maxLength: 1024, description: The variable's name. Letter case matters.}
+        name: {type: string, maxLength: 1024, description: The name of the variable or the secret. Letter case matters.}
         value:
           type: string
           x-go-type-skip-optional-pointer: false
           description: A literal of at most 128 KiB, stored exactly as sent.
         secretRef: {type: string, minLength: 1, maxLength: 253, description: The name of one of a Container App's secrets.}
         valueFrom: {$ref: "#/components/schemas/ValueFrom"}
+        keyVaultUrl: {type: string, minLength: 1, maxLength: 2048, description: "The address of a secret in Key Vault, best with its version."}
+        identity: {type: string, minLength: 1, maxLength: 1024, description: "What the app reads it as: `system`, or the id of an assigned identity."}
         sensitive:
           type: boolean
           description: Masks this variable or probe of this target from now on, in past changes too.
@@ -1243,6 +1264,8 @@ components:
         labels: {$ref: "#/components/schemas/Labels"}
         rollout: {type: string, description: The id of the rollout that it belongs to.}
         reapplies: {type: string, description: The id of the change that this one makes again.}
+        restarts: {$ref: "#/components/schemas/Restarts"}
+        causedBy: {type: array, description: "For the restart of a reader, the changes to the ConfigMap or Secret. `label=causedBy=ID` finds such restarts.", items: {type: string}}
         undoneAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false, description: When an outside edit was seen to have replaced something that it set.}
         reverts: {type: string, description: The id of the change that this one undoes.}
         operations: {type: array, items: {$ref: "#/components/schemas/ShownOperation"}}
@@ -1306,6 +1329,8 @@ components:
         tags: {type: object, maxProperties: 50, description: Azure tags., additionalProperties: {type: string}}
         labels: {type: object, maxProperties: 50, description: "The workload's own Kubernetes labels.", additionalProperties: {type: string}}
         hasVariable: {type: string, minLength: 1, maxLength: 1024}
+        usesSecret: {type: string, minLength: 1, maxLength: 253, description: "The name of an app's secret, or of a Kubernetes Secret, that the target refers to."}
+        kinds: {type: array, maxItems: 20, description: "Only these kinds. Without it, ConfigMaps and Secrets are left out.", items: {type: string, maxLength: 63}}
 
     RolloutRequest:
       type: object
@@ -1436,8 +1461,10 @@ components:
     Value:
       type: object
       x-go-type-skip-optional-pointer: false
-      description: A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
+      description: A variable's content, a probe or a secret. A masked variable has only `masked` and `fingerprint`, and a secret's value only `masked`.
       properties:
+        keyVaultUrl: {type: string}
+        identity: {type: string}
         value: {type: string, x-go-type-skip-optional-pointer: false}
         secretRef: {type: string}
         valueFrom: {$ref: "#/components/schemas/ValueFrom"}
@@ -1487,6 +1514,8 @@ components:
         value: {type: string, x-go-type-skip-optional-pointer: false}
         secretRef: {type: string}
         valueFrom: {$ref: "#/components/schemas/ValueFrom"}
+        keyVaultUrl: {type: string}
+        identity: {type: string}
         masked: {type: boolean}
         fingerprint: {type: string}
         sensitive: {type: boolean}
@@ -1497,12 +1526,12 @@ components:
 
     Kind:
       type: string
-      enum: [env, probe]
+      enum: [env, probe, secret, restart]
 
     DiffEntry:
       type: object
       required: [container, kind, name]
-      description: There is no `before` for an addition, and no `after` for a removal.
+      description: There is no `before` for an addition, and no `after` for a removal. A restart has neither.
       properties:
         container: {type: string}
         kind: {$ref: "#/components/schemas/Kind"}
@@ -1515,6 +1544,7 @@ components:
       type: object
       required: [target, diff, warnings]
       properties:
+        restarts: {$ref: "#/components/schemas/Restarts"}
         target: {$ref: "#/components/schemas/TargetRef"}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
         warnings: {type: array, items: {$ref: "#/components/schemas/Notice"}}
@@ -1644,7 +1674,44 @@ components:
             traffic: {type: array, description: "The revisions that serve, where several can be active.", items: {$ref: "#/components/schemas/Route"}}
             busy: {type: boolean, description: "A write is in progress, and this is what it submitted."}
             lastWriteFailed: {type: boolean, description: "The last write failed, and this may be what it submitted rather than what runs."}
-            containers: {type: array, items: {$ref: "#/components/schemas/Container"}}
+            containers: {type: array, description: "A ConfigMap has one with no name, whose variables are its keys.", items: {$ref: "#/components/schemas/Container"}}
+            secrets: {type: array, description: "An app's secrets, or the keys of a Kubernetes Secret.", items: {$ref: "#/components/schemas/Secret"}}
+            uses: {type: array, description: The secrets and ConfigMaps that it reads., items: {$ref: "#/components/schemas/Use"}}
+            readers: {type: array, description: "For a ConfigMap or a Secret, the workloads that read it.", items: {$ref: "#/components/schemas/Reader"}}
+
+    Restarts:
+      type: array
+      description: The references of the workloads that restart so that a secret or a key takes effect, or because that was asked.
+      items: {type: string}
+
+    Secret:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        keyVaultUrl: {type: string}
+        identity: {type: string}
+
+    Use:
+      type: object
+      required: [kind, name, by]
+      properties:
+        kind: {type: string, description: "`secret` or `configmap`."}
+        name: {type: string}
+        ref: {type: string, description: "Its reference, if it is a target of its own."}
+        key: {type: string, description: "The key that is read, if not all are."}
+        by: {type: string, description: "What reads it, in words."}
+        container: {type: string, description: The container to which it gives variables.}
+        variable: {type: string, description: "The variable that it gives. Without this it gives one for each key, after `prefix`."}
+        prefix: {type: string}
+        optional: {type: boolean}
+
+    Reader:
+      type: object
+      required: [target, uses]
+      properties:
+        target: {$ref: "#/components/schemas/TargetRef"}
+        uses: {type: array, items: {$ref: "#/components/schemas/Use"}}
 
     Container:
       type: object

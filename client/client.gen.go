@@ -58,8 +58,10 @@ func (e HTTPGetHandlerScheme) Valid() bool {
 
 // Defines values for Kind.
 const (
-	KindEnv   Kind = "env"
-	KindProbe Kind = "probe"
+	KindEnv     Kind = "env"
+	KindProbe   Kind = "probe"
+	KindRestart Kind = "restart"
+	KindSecret  Kind = "secret"
 )
 
 // Valid indicates whether the value is a known member of the Kind enum.
@@ -69,6 +71,10 @@ func (e Kind) Valid() bool {
 		return true
 	case KindProbe:
 		return true
+	case KindRestart:
+		return true
+	case KindSecret:
+		return true
 	default:
 		return false
 	}
@@ -76,10 +82,13 @@ func (e Kind) Valid() bool {
 
 // Defines values for Op.
 const (
-	OpEnvRemove   Op = "env.remove"
-	OpEnvSet      Op = "env.set"
-	OpProbeRemove Op = "probe.remove"
-	OpProbeSet    Op = "probe.set"
+	OpEnvRemove    Op = "env.remove"
+	OpEnvSet       Op = "env.set"
+	OpProbeRemove  Op = "probe.remove"
+	OpProbeSet     Op = "probe.set"
+	OpRestart      Op = "restart"
+	OpSecretRemove Op = "secret.remove"
+	OpSecretSet    Op = "secret.set"
 )
 
 // Valid indicates whether the value is a known member of the Op enum.
@@ -92,6 +101,12 @@ func (e Op) Valid() bool {
 	case OpProbeRemove:
 		return true
 	case OpProbeSet:
+		return true
+	case OpRestart:
+		return true
+	case OpSecretRemove:
+		return true
+	case OpSecretSet:
 		return true
 	default:
 		return false
@@ -291,7 +306,7 @@ type Blame struct {
 	ChangeID  string `json:"changeId,omitempty,omitzero"`
 	Container string `json:"container"`
 
-	// Current A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
+	// Current A variable's content, a probe or a secret. A masked variable has only `masked` and `fingerprint`, and a secret's value only `masked`.
 	Current Value  `json:"current"`
 	Kind    Kind   `json:"kind"`
 	Name    string `json:"name"`
@@ -315,8 +330,11 @@ type Change struct {
 	Actor Actor `json:"actor"`
 
 	// Applied Whether the edit was in place when Amend last looked.
-	Applied    bool        `json:"applied"`
-	Approval   *Approval   `json:"approval,omitempty"`
+	Applied  bool      `json:"applied"`
+	Approval *Approval `json:"approval,omitempty"`
+
+	// CausedBy For the restart of a reader, the changes to the ConfigMap or Secret. `label=causedBy=ID` finds such restarts.
+	CausedBy   []string    `json:"causedBy,omitempty,omitzero"`
 	CreatedAt  time.Time   `json:"createdAt"`
 	Diff       []DiffEntry `json:"diff"`
 	Done       bool        `json:"done"`
@@ -346,6 +364,9 @@ type Change struct {
 
 	// Recovery How a rollback ended.
 	Recovery *Recovery `json:"recovery,omitempty"`
+
+	// Restarts The references of the workloads that restart so that a secret or a key takes effect, or because that was asked.
+	Restarts Restarts `json:"restarts,omitempty,omitzero"`
 
 	// Reverts The id of the change that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
@@ -454,12 +475,12 @@ type DeclaredResource struct {
 	Skipped string `json:"skipped,omitempty,omitzero"`
 }
 
-// DiffEntry There is no `before` for an addition, and no `after` for a removal.
+// DiffEntry There is no `before` for an addition, and no `after` for a removal. A restart has neither.
 type DiffEntry struct {
-	// After A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
+	// After A variable's content, a probe or a secret. A masked variable has only `masked` and `fingerprint`, and a secret's value only `masked`.
 	After *Value `json:"after,omitempty"`
 
-	// Before A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
+	// Before A variable's content, a probe or a secret. A masked variable has only `masked` and `fingerprint`, and a secret's value only `masked`.
 	Before    *Value `json:"before,omitempty"`
 	Container string `json:"container"`
 	Kind      Kind   `json:"kind"`
@@ -729,7 +750,9 @@ type LeafList struct {
 // LiveTarget defines model for LiveTarget.
 type LiveTarget struct {
 	// Busy A write is in progress, and this is what it submitted.
-	Busy       bool        `json:"busy,omitempty,omitzero"`
+	Busy bool `json:"busy,omitempty,omitzero"`
+
+	// Containers A ConfigMap has one with no name, whose variables are its keys.
 	Containers []Container `json:"containers"`
 	ID         string      `json:"id"`
 
@@ -748,16 +771,25 @@ type LiveTarget struct {
 
 	// Platform Example: containerapps
 	Platform string `json:"platform"`
-	Ref      string `json:"ref"`
+
+	// Readers For a ConfigMap or a Secret, the workloads that read it.
+	Readers []Reader `json:"readers,omitempty,omitzero"`
+	Ref     string   `json:"ref"`
 
 	// Revision The newest revision, whose settings these are and which a change edits.
 	Revision string `json:"revision,omitempty,omitzero"`
+
+	// Secrets An app's secrets, or the keys of a Kubernetes Secret.
+	Secrets []Secret `json:"secrets,omitempty,omitzero"`
 
 	// Traffic The revisions that serve, where several can be active.
 	Traffic []Route `json:"traffic,omitempty,omitzero"`
 
 	// Unfinished How many of its changes are queued or running.
 	Unfinished int `json:"unfinished"`
+
+	// Uses The secrets and ConfigMaps that it reads.
+	Uses []Use `json:"uses,omitempty,omitzero"`
 
 	// WaitingFor What holds them up.
 	WaitingFor string `json:"waitingFor,omitempty,omitzero"`
@@ -785,6 +817,11 @@ type Op string
 // | `env.remove` | `name` |
 // | `probe.set` | `probe` and `spec` |
 // | `probe.remove` | `probe` |
+// | `secret.set` | `name`, and `value` or, on Container Apps, `keyVaultUrl` and `identity` |
+// | `secret.remove` | `name` |
+// | `restart` | Nothing |
+//
+// The keys of a ConfigMap are edited as variables. Those of a Kubernetes Secret can be too, and are then shown as secrets.
 type Operation struct {
 	// Container May be left out when there is one, init containers aside. It can name an init container.
 	Container string `json:"container,omitempty,omitzero"`
@@ -792,7 +829,13 @@ type Operation struct {
 	// Expect What must be in effect when the change's turn comes, or it ends `conflict`. Give one field.
 	Expect *Expect `json:"expect,omitempty"`
 
-	// Name The variable's name. Letter case matters.
+	// Identity What the app reads it as: `system`, or the id of an assigned identity.
+	Identity string `json:"identity,omitempty,omitzero"`
+
+	// KeyVaultURL The address of a secret in Key Vault, best with its version.
+	KeyVaultURL string `json:"keyVaultUrl,omitempty,omitzero"`
+
+	// Name The name of the variable or the secret. Letter case matters.
 	Name  string    `json:"name,omitempty,omitzero"`
 	Op    Op        `json:"op"`
 	Probe ProbeName `json:"probe,omitempty,omitzero"`
@@ -862,8 +905,11 @@ type Plan struct {
 
 	// Permanent What to give the owner so that the edits last.
 	Permanent []Snippet `json:"permanent,omitempty,omitzero"`
-	Target    TargetRef `json:"target"`
-	Warnings  []Notice  `json:"warnings"`
+
+	// Restarts The references of the workloads that restart so that a secret or a key takes effect, or because that was asked.
+	Restarts Restarts  `json:"restarts,omitempty,omitzero"`
+	Target   TargetRef `json:"target"`
+	Warnings []Notice  `json:"warnings"`
 }
 
 // Port A number from 1 to 65535, or the name of a container port.
@@ -956,6 +1002,12 @@ type Proof struct {
 	Hashes []string `json:"hashes"`
 }
 
+// Reader defines model for Reader.
+type Reader struct {
+	Target TargetRef `json:"target"`
+	Uses   []Use     `json:"uses"`
+}
+
 // ReapplyRequest defines model for ReapplyRequest.
 type ReapplyRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
@@ -998,6 +1050,9 @@ type ResourceFieldRef struct {
 	// Resource Example: limits.memory
 	Resource string `json:"resource"`
 }
+
+// Restarts The references of the workloads that restart so that a secret or a key takes effect, or because that was asked.
+type Restarts = []string
 
 // RestoreRequest defines model for RestoreRequest.
 type RestoreRequest struct {
@@ -1209,9 +1264,19 @@ type Route struct {
 	Weight int `json:"weight"`
 }
 
+// Secret defines model for Secret.
+type Secret struct {
+	Identity    string `json:"identity,omitempty,omitzero"`
+	KeyVaultURL string `json:"keyVaultUrl,omitempty,omitzero"`
+	Name        string `json:"name"`
+}
+
 // Selector The targets that meet every condition now, of those that the caller can see, in order of reference.
 type Selector struct {
 	HasVariable string `json:"hasVariable,omitempty,omitzero"`
+
+	// Kinds Only these kinds. Without it, ConfigMaps and Secrets are left out.
+	Kinds []string `json:"kinds,omitempty,omitzero"`
 
 	// Labels The workload's own Kubernetes labels.
 	Labels map[string]string `json:"labels,omitempty,omitzero"`
@@ -1221,15 +1286,20 @@ type Selector struct {
 
 	// Tags Azure tags.
 	Tags map[string]string `json:"tags,omitempty,omitzero"`
+
+	// UsesSecret The name of an app's secret, or of a Kubernetes Secret, that the target refers to.
+	UsesSecret string `json:"usesSecret,omitempty,omitzero"`
 }
 
 // ShownOperation An operation as it was sent, with secrets masked.
 type ShownOperation struct {
 	Container string `json:"container,omitempty,omitzero"`
 
-	// Expect A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
+	// Expect A variable's content, a probe or a secret. A masked variable has only `masked` and `fingerprint`, and a secret's value only `masked`.
 	Expect      *Value    `json:"expect,omitempty"`
 	Fingerprint string    `json:"fingerprint,omitempty,omitzero"`
+	Identity    string    `json:"identity,omitempty,omitzero"`
+	KeyVaultURL string    `json:"keyVaultUrl,omitempty,omitzero"`
 	Masked      bool      `json:"masked,omitempty,omitzero"`
 	Name        string    `json:"name,omitempty,omitzero"`
 	Op          Op        `json:"op"`
@@ -1358,7 +1428,31 @@ type TerraformResource struct {
 // Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
 type Urgent = bool
 
-// Value A variable's content or a probe. A masked variable has only `masked` and `fingerprint`.
+// Use defines model for Use.
+type Use struct {
+	// By What reads it, in words.
+	By string `json:"by"`
+
+	// Container The container to which it gives variables.
+	Container string `json:"container,omitempty,omitzero"`
+
+	// Key The key that is read, if not all are.
+	Key string `json:"key,omitempty,omitzero"`
+
+	// Kind `secret` or `configmap`.
+	Kind     string `json:"kind"`
+	Name     string `json:"name"`
+	Optional bool   `json:"optional,omitempty,omitzero"`
+	Prefix   string `json:"prefix,omitempty,omitzero"`
+
+	// Ref Its reference, if it is a target of its own.
+	Ref string `json:"ref,omitempty,omitzero"`
+
+	// Variable The variable that it gives. Without this it gives one for each key, after `prefix`.
+	Variable string `json:"variable,omitempty,omitzero"`
+}
+
+// Value A variable's content, a probe or a secret. A masked variable has only `masked` and `fingerprint`, and a secret's value only `masked`.
 type Value struct {
 	// Absent Only in `expect`.
 	Absent bool `json:"absent,omitempty,omitzero"`
@@ -1368,6 +1462,8 @@ type Value struct {
 
 	// Fingerprint Equal for equal values of the same name on the same target.
 	Fingerprint string `json:"fingerprint,omitempty,omitzero"`
+	Identity    string `json:"identity,omitempty,omitzero"`
+	KeyVaultURL string `json:"keyVaultUrl,omitempty,omitzero"`
 	Masked      bool   `json:"masked,omitempty,omitzero"`
 	SecretRef   string `json:"secretRef,omitempty,omitzero"`
 
@@ -2368,6 +2464,13 @@ type ClientInterface interface {
 	// Corresponds with POST /v1/rollouts/{id}/{action} (the `SteerRollout` operationId).
 	SteerRollout(ctx context.Context, id RolloutID, action SteerRolloutParamsAction, body SteerRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ListSecretUsers List the targets that use a secret
+	//
+	// They are those that the selector `usesSecret` finds, from the platforms' lists as they are now.
+	//
+	// Corresponds with GET /v1/secrets/{name}/users (the `ListSecretUsers` operationId).
+	ListSecretUsers(ctx context.Context, name string, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// GetStatus See whether writing is paused
 	//
 	// Corresponds with GET /v1/status (the `GetStatus` operationId).
@@ -3301,6 +3404,23 @@ func (c *Client) SteerRolloutWithBody(ctx context.Context, id RolloutID, action 
 // Corresponds with POST /v1/rollouts/{id}/{action} (the `SteerRollout` operationId).
 func (c *Client) SteerRollout(ctx context.Context, id RolloutID, action SteerRolloutParamsAction, body SteerRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewSteerRolloutRequest(c.Server, id, action, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListSecretUsers List the targets that use a secret
+//
+// They are those that the selector `usesSecret` finds, from the platforms' lists as they are now.
+//
+// Corresponds with GET /v1/secrets/{name}/users (the `ListSecretUsers` operationId).
+func (c *Client) ListSecretUsers(ctx context.Context, name string, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListSecretUsersRequest(c.Server, name)
 	if err != nil {
 		return nil, err
 	}
@@ -5433,6 +5553,40 @@ func NewSteerRolloutRequestWithBody(server string, id RolloutID, action SteerRol
 	return req, nil
 }
 
+// NewListSecretUsersRequest constructs an http.Request for the ListSecretUsers method
+func NewListSecretUsersRequest(server string, name string) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "name", name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/secrets/" + pathParam0 + "/users"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewGetStatusRequest constructs an http.Request for the GetStatus method
 func NewGetStatusRequest(server string) (*http.Request, error) {
 	var err error
@@ -6677,6 +6831,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/rollouts/{id}/{action} (the `SteerRollout` operationId).
 	SteerRolloutWithResponse(ctx context.Context, id RolloutID, action SteerRolloutParamsAction, body SteerRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*SteerRolloutResponse, error)
+
+	// ListSecretUsersWithResponse List the targets that use a secret
+	//
+	// They are those that the selector `usesSecret` finds, from the platforms' lists as they are now.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/secrets/{name}/users (the `ListSecretUsers` operationId).
+	ListSecretUsersWithResponse(ctx context.Context, name string, reqEditors ...RequestEditorFn) (*ListSecretUsersResponse, error)
 
 	// GetStatusWithResponse See whether writing is paused
 	//
@@ -8380,6 +8543,54 @@ func (r SteerRolloutResponse) ContentType() string {
 	return ""
 }
 
+type ListSecretUsersResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *TargetList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListSecretUsersResponse) GetJSON200() *TargetList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListSecretUsersResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListSecretUsersResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListSecretUsersResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListSecretUsersResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListSecretUsersResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type GetStatusResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -9802,6 +10013,21 @@ func (c *ClientWithResponses) SteerRolloutWithResponse(ctx context.Context, id R
 		return nil, err
 	}
 	return ParseSteerRolloutResponse(rsp)
+}
+
+// ListSecretUsersWithResponse List the targets that use a secret
+//
+// They are those that the selector `usesSecret` finds, from the platforms' lists as they are now.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/secrets/{name}/users (the `ListSecretUsers` operationId).
+func (c *ClientWithResponses) ListSecretUsersWithResponse(ctx context.Context, name string, reqEditors ...RequestEditorFn) (*ListSecretUsersResponse, error) {
+	rsp, err := c.ListSecretUsers(ctx, name, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListSecretUsersResponse(rsp)
 }
 
 // GetStatusWithResponse See whether writing is paused
@@ -11293,6 +11519,39 @@ func ParseSteerRolloutResponse(rsp *http.Response) (*SteerRolloutResponse, error
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseListSecretUsersResponse parses an HTTP response from a ListSecretUsersWithResponse call
+func ParseListSecretUsersResponse(rsp *http.Response) (*ListSecretUsersResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListSecretUsersResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest TargetList
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

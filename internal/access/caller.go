@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -21,7 +22,7 @@ type Caller struct {
 // granted reports whether a grant on the target gives at least the role and passes the test.
 func (c *Caller) granted(role Role, ref string, test func(Grant) bool) bool {
 	return slices.ContainsFunc(c.grants, func(g Grant) bool {
-		return g.Role.includes(role) && g.Targets.Match(ref) && test(g)
+		return g.Role.includes(role) && g.Targets.Match(ref) && !g.spared.Match(ref) && test(g)
 	})
 }
 
@@ -35,8 +36,13 @@ func (c *Caller) IsWhole(role Role, ref string) bool {
 	return c.granted(role, ref, func(g Grant) bool { return g.Names == nil })
 }
 
-// IsEverywhere reports whether the caller has a role on all of every target.
+// IsEverywhere reports whether the caller has a role on all of every target, but perhaps for the kinds that a grant must name.
 func (c *Caller) IsEverywhere(role Role) bool { return c.IsWhole(role, "") } // only "**" matches an empty reference
+
+// IsUnbounded is IsEverywhere for every kind.
+func (c *Caller) IsUnbounded(role Role) bool {
+	return c.granted(role, "", func(g Grant) bool { return g.Names == nil && g.spared == nil })
+}
 
 // IsAnywhere reports whether the caller has a role on any target.
 func (c *Caller) IsAnywhere(role Role) bool {
@@ -56,7 +62,7 @@ func (r Role) includes(other Role) bool { return slices.Index(roles, r) >= slice
 func (c *Caller) HasGrants() bool { return len(c.grants) > 0 }
 
 func (g Grant) covers(key workload.Key) bool {
-	return g.Names == nil || key.Kind == workload.KindEnv && g.Names.Match(key.Name)
+	return g.Names == nil || (key.Kind == workload.KindEnv || key.Kind == workload.KindSecret && g.allows(Secrets)) && g.Names.Match(key.Name)
 }
 
 // Covers reports whether the caller has a role on one variable or probe.
@@ -79,7 +85,11 @@ func (c *Caller) WhyNotEdit(ref string, op workload.Operation) string {
 	if !c.Is(Editor, ref) {
 		return c.Actor.Name + " is not an editor of this target"
 	}
-	if !c.Covers(Editor, ref, op.Key) {
+	if op.Key.Kind == workload.KindSecret && !c.granted(Editor, ref, func(g Grant) bool { return g.covers(op.Key) && g.allows(Secrets) }) {
+		return fmt.Sprintf("writing %s needs a grant with allow: [secrets], which %s does not have here", op.Key, c.Actor.Name)
+	} else if op.Key == workload.Restart && !c.IsWhole(Editor, ref) {
+		return c.Actor.Name + " may edit only certain variables of this target, and so may not restart it"
+	} else if !c.Covers(Editor, ref, op.Key) {
 		return fmt.Sprintf("%s may edit only certain variables of this target, and no probe; %q is not among them", c.Actor.Name, op.Key.Name)
 	}
 	power, what := powerOf(op.Set)
@@ -97,7 +107,7 @@ func powerOf(s *workload.Setting) (power, what string) {
 	switch text, literal := s.Literal(); {
 	case s.Probe != nil && s.Probe.Exec != nil:
 		return withholdExec, "exec probes"
-	case s.Probe == nil && !literal:
+	case s.Kind() == workload.KindEnv && !literal, s.Secret != nil && s.Secret.KeyVaultURL != "":
 		return withholdReferences, "references"
 	case strings.Contains(text, "$("):
 		return withholdExpansion, "$(NAME) in a value"
@@ -131,7 +141,19 @@ func (c *Caller) Visible(ref string, w workload.Workload) workload.Workload {
 		container := &w.Containers[i]
 		container.Env, container.Probes = slices.DeleteFunc(slices.Clone(container.Env), hidden), slices.DeleteFunc(slices.Clone(container.Probes), hidden)
 	}
+	w.Secrets = slices.DeleteFunc(slices.Clone(w.Secrets), hidden)
 	return w
+}
+
+// VisibleState is Visible for all of a read.
+func (c *Caller) VisibleState(s remote.State) remote.State {
+	ref := s.Target.Ref
+	s.Workload = c.Visible(ref, s.Workload)
+	s.Uses = slices.DeleteFunc(slices.Clone(s.Uses), func(u remote.Use) bool {
+		return !c.IsWhole(Viewer, ref) && !c.Covers(Viewer, ref, workload.Key{Kind: workload.KindSecret, Name: u.Name})
+	})
+	s.Readers = slices.DeleteFunc(slices.Clone(s.Readers), func(r remote.Reader) bool { return !c.IsWhole(Viewer, r.Target.Ref) })
+	return s
 }
 
 // WhyNoGrants explains a caller who may do nothing.
@@ -150,25 +172,26 @@ func (c *Caller) As(actor change.Actor) *Caller {
 
 // Reach returns the caller's grants for a query. It can let through a little more than Sees does.
 func (c *Caller) Reach() change.Reach {
-	if c.IsEverywhere(Viewer) {
+	if c.IsUnbounded(Viewer) {
 		return change.Reach{}
 	}
 	var targets, whole, names, namesOn []string
 	for _, g := range c.grants {
 		for _, p := range g.Targets {
-			if targets = append(targets, p.KeyRegexp()); g.Names == nil {
-				whole = append(whole, p.KeyRegexp())
+			keys := p.KeyRegexp()
+			for _, spared := range g.spared {
+				keys = "^(?!" + spared.KeyRegexp()[1:] + ")" + keys[1:]
+			}
+			if targets = append(targets, keys); g.Names == nil {
+				whole = append(whole, keys)
 			}
 			for _, name := range g.Names {
-				names, namesOn = append(names, name.expression), append(namesOn, p.KeyRegexp())
+				names, namesOn = append(names, name.expression), append(namesOn, keys)
 			}
 		}
 	}
 	anyOf := func(expressions []string) string { return cmp.Or(strings.Join(expressions, "|"), "(?!)") }
 	reach := change.Reach{Targets: anyOf(targets)}
-	if c.Is(Viewer, "") {
-		reach.Targets = ""
-	}
 	if len(whole) < len(targets) {
 		reach.Whole, reach.Names, reach.NamesOn, reach.ActorID = anyOf(whole), names, namesOn, c.Actor.ID
 	}

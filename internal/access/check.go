@@ -201,10 +201,33 @@ func (c *checker) grant(g *Grant) {
 		c.unpadded("who", who.Claims[claim])
 	}
 	for _, right := range g.Allow {
-		c.need(slices.Contains([]Right{Reveal, Override, Logs}, right), "allow", "the rights are reveal, override and logs")
+		c.need(slices.Contains([]Right{Reveal, Override, Logs, Secrets}, right), "allow", "the rights are reveal, override, logs and secrets")
 	}
+	c.advise(!slices.Contains(g.Allow, Secrets) || g.Role != Viewer, "allow", "a viewer writes no secret")
+	c.kinds(g)
 	for _, what := range g.Withhold {
 		c.need(slices.Contains([]string{withholdExec, withholdReferences, withholdExpansion}, what), "withhold", "it takes exec, references and expansion")
+	}
+}
+
+// kinds keeps a grant from the kinds of target that it would have to name.
+func (c *checker) kinds(g *Grant) {
+	var known []string
+	for _, d := range c.platforms {
+		known = slices.AppendSeq(known, maps.Keys(d.Kinds))
+		for _, kind := range slices.Sorted(maps.Keys(d.OptIn)) {
+			var pattern TargetPattern
+			if g.Role == Admin || slices.Contains(g.Kinds, kind) || pattern.UnmarshalText([]byte(d.OptIn[kind])) != nil {
+				continue
+			}
+			g.spared = append(g.spared, pattern)
+			for _, p := range g.Targets {
+				c.advise(!pattern.Match(p.Text), "targets", "%q covers nothing without kinds: [%s]", p.Text, kind)
+			}
+		}
+	}
+	for _, kind := range g.Kinds {
+		c.need(slices.Contains(known, kind), "kinds", "the kinds are %s", workload.List(slices.Sorted(slices.Values(known))))
 	}
 }
 

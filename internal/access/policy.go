@@ -43,7 +43,7 @@ func (r *Rules) Judge(t change.Target, req change.Request, now time.Time) (chang
 			return approval, &change.Failure{Code: CodeReasonRequired, Detail: "changes to this target need a reason"}
 		}
 		for _, op := range req.Operations {
-			if p.ProtectedNames.Match(op.Key.Name) {
+			if op.Key != workload.Restart && p.ProtectedNames.Match(op.Key.Name) {
 				return approval, &change.Failure{Code: "protected_name", Detail: fmt.Sprintf("%q is protected on this target", op.Key.Name)}
 			}
 			if p.SecretsByReference && op.Key.Kind == workload.KindEnv && marks.Hides(op.Set) {

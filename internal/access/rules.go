@@ -84,6 +84,7 @@ const (
 	Reveal   Right = "reveal"
 	Override Right = "override"
 	Logs     Right = "logs"
+	Secrets  Right = "secrets"
 )
 
 // What a grant can withhold from an editor.
@@ -103,7 +104,10 @@ type Grant struct {
 	} `yaml:"who"`
 	Role    Role           `yaml:"role"`
 	Targets TargetPatterns `yaml:"targets"`
-	// Names, if given, narrows it to those variables, and to no probe.
+	// Kinds adds those that Targets alone does not cover, and spared has the patterns of the rest of them.
+	Kinds  []string `yaml:"kinds"`
+	spared TargetPatterns
+	// Names, if given, narrows it to those variables, or secrets if it allows them, and to no probe.
 	Names    Patterns `yaml:"names"`
 	Allow    []Right  `yaml:"allow"`
 	Withhold []string `yaml:"withhold"`

@@ -19,7 +19,7 @@ var ownWords = []string{
 	"forbidden", "frozen", "internal_error", "invalid_operation", "made_way", "not_applied", "not_proved", "protected_name", "reason_required", "rejected",
 	"target_not_found", "target_out_of_scope",
 	"dollar_escape", "duplicate_name", "env_from_overlap", "no_traffic", "old_revision_active", "reserved_name", "secret_literal", "secretref_literal", "soak_cut",
-	"approval_required", "changes_ahead", "changes_behind", "writing_paused",
+	"approval_required", "secret_unused", "unversioned_reference", "changes_ahead", "changes_behind", "writing_paused",
 }
 
 // Told returns what the caller is told of a failure's or a warning's detail.

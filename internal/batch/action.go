@@ -36,6 +36,19 @@ type (
 		ListedSince time.Time
 		CanWait     bool
 	}
+	// Open asks for the latest read to be completed.
+	Open struct{ remote.Need }
+	// CheckReaders asks for the health of other targets.
+	CheckReaders struct{ Refs []string }
+	// RestartReaders asks for the changes that restart other targets, and makes those that do not exist yet.
+	// With Withdraw it makes none, and cancels those that have not ended.
+	RestartReaders struct {
+		Refs []string
+		// Round is the same each time that the same changes are meant.
+		Round    string
+		Request  change.Request
+		Withdraw bool
+	}
 	// ReadBaseline asks for its health before a write.
 	ReadBaseline struct{}
 	// ReadHealth asks for its health after one. With CanWait, the reads of other targets go first.
@@ -69,13 +82,16 @@ type (
 	}
 )
 
-func (Load) action()         {}
-func (Reserve) action()      {}
-func (Read) action()         {}
-func (ReadBaseline) action() {}
-func (ReadHealth) action()   {}
-func (Gather) action()       {}
-func (Poll) action()         {}
-func (Clean) action()        {}
-func (Write) action()        {}
-func (Wait) action()         {}
+func (Load) action()           {}
+func (Reserve) action()        {}
+func (Read) action()           {}
+func (Open) action()           {}
+func (CheckReaders) action()   {}
+func (RestartReaders) action() {}
+func (ReadBaseline) action()   {}
+func (ReadHealth) action()     {}
+func (Gather) action()         {}
+func (Poll) action()           {}
+func (Clean) action()          {}
+func (Write) action()          {}
+func (Wait) action()           {}

@@ -43,6 +43,8 @@ func (d *decider) step() Action {
 	switch b := d.Batch; {
 	case d.facts.Sent != nil:
 		return d.afterWrite()
+	case b != nil && d.open() != nil:
+		return d.open()
 	case b != nil && b.Phase == Awaiting:
 		return d.await()
 	case d.facts.Loaded == nil:

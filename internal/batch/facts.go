@@ -32,6 +32,9 @@ type Facts struct {
 	Reserved         *Answer[struct{}]
 	Read             *Reading
 	Baseline, Health *Answer[remote.Health]
+	// These two have an entry for each reference that was asked for. A restart that was never made has no ID.
+	ReaderHealth *Answer[[]remote.Health]
+	Restarts     *Answer[[]change.Change]
 	// Gathered has warnings of what could not be read.
 	Gathered     *Answer[[]workload.Warning]
 	Sent, Polled *Answer[remote.Progress]
@@ -50,6 +53,8 @@ type Answer[T any] struct {
 type Loaded struct {
 	// Changes are, in order, those that are running, the urgent ones and, if the State Yields, the head of the queue.
 	Changes []*change.Change
+	// Causes are the changes that any of those are CausedBy.
+	Causes []*change.Change
 	// Halted is true when one that is running belongs to a rollout that is not running. It is only needed for an open batch that MayFold.
 	Halted bool
 }
@@ -61,6 +66,8 @@ type Reading struct {
 	Began    time.Time
 	// Again is true if the visit has read the target before.
 	Again bool
+	// Opened is true once it has been completed.
+	Opened bool
 	// Listed is true if it comes from a list. The next is due in NextList, and without a Snapshot it is to be waited for.
 	Listed   bool
 	NextList time.Duration
@@ -96,6 +103,8 @@ func (f Facts) Scrubbed() Facts {
 	}
 	progress := func(p *remote.Progress) { scrub(&p.Failure) }
 	f.Baseline, f.Health = scrubbed(f.Baseline, scrub, health), scrubbed(f.Health, scrub, health)
+	// Of other targets only the status is used.
+	f.ReaderHealth = scrubbed(f.ReaderHealth, scrub, func(*[]remote.Health) {})
 	f.Sent, f.Polled = scrubbed(f.Sent, scrub, progress), scrubbed(f.Polled, scrub, progress)
 	for kind, answer := range f.Cleaned {
 		f.Cleaned[kind] = scrubbed(answer, scrub, func(*string) {}) // what was done is in the adapter's own words
@@ -122,15 +131,20 @@ func scrubbed[T any](a *Answer[T], scrub func(*string), scrubValue func(*T)) *An
 // Secrets returns the masked values of the target and of its changes.
 func (f Facts) Secrets() []string {
 	sensitive := f.Target.Sensitive
-	var live workload.Workload
+	var live remote.State
 	var ops []workload.Operation
 	var edits []workload.Edit
 	if f.Read != nil && f.Read.Snapshot != nil {
-		live = f.Read.Snapshot.State().Workload
+		live = f.Read.Snapshot.State()
 	}
-	for _, c := range cmp.Or(f.Loaded, &Loaded{}).Changes {
+	loaded := cmp.Or(f.Loaded, &Loaded{})
+	for _, c := range loaded.Changes {
 		sensitive = c.Target.Sensitive // read later than the target's, so they cover these changes
 		ops, edits = append(ops, c.Operations...), append(edits, c.Edits...)
 	}
-	return sensitive.Among(live, ops, edits)
+	secrets := slices.Concat(sensitive.Among(live.Workload, ops, edits), live.SecretValues)
+	for _, c := range loaded.Causes {
+		secrets = append(secrets, c.Target.Sensitive.Among(workload.Workload{}, c.Operations, c.Edits)...)
+	}
+	return secrets
 }

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -61,7 +62,7 @@ func (d *decider) nextRun(queue []*change.Change) []*change.Change {
 		return queue[:1] // without rollback a failed batch could not be halved
 	}
 	if end := slices.IndexFunc(queue, func(c *change.Change) bool {
-		return c.Gate != head.Gate || c.Seq > last || c.Urgent != head.Urgent || d.urgent(c) != d.urgent(head)
+		return c.Gate != head.Gate || companyOf(c) != companyOf(head) || c.Seq > last || c.Urgent != head.Urgent || d.urgent(c) != d.urgent(head)
 	}); end >= 0 {
 		return queue[:end]
 	}
@@ -71,14 +72,30 @@ func (d *decider) nextRun(queue []*change.Change) []*change.Change {
 // foldAndSend applies the members to the latest read and writes the result.
 func (d *decider) foldAndSend() Action {
 	before, next := d.baseline()
+	if next = cmp.Or(next, d.open()); next != nil {
+		return next
+	} else if next = d.doubtListing(); next != nil {
+		return next
+	}
+	broken, next := d.brokenReaders()
 	if next != nil {
 		return next
 	}
 	gate, writers := d.members[0].Gate, d.writers()
-	desired := d.fold()
-	b := &Batch{Gate: gate, Intent: Intent{Writes: !desired.Identical(d.live.Workload), TemplateHash: d.templateHash(desired),
+	desired, revisions := d.fold()
+	b := &Batch{Gate: gate, Spread: Spread{Names: revisions}, Intent: Intent{TemplateHash: d.templateHash(desired),
 		WasUnhealthy: d.wasBroken(before), WasUnready: before.Status != remote.Healthy, WasFailed: d.live.Failed,
 		Version: d.live.Version, PreviousRevision: d.live.Revision}}
+	if d.restartsItself() {
+		if b.Intent.Restart = d.restartMark(); d.Batch != nil && d.Batch.Intent.Version == d.live.Version { // so the earlier try and this make one restart
+			b.Intent.Restart = cmp.Or(d.Batch.Intent.Restart, b.Intent.Restart)
+		}
+		desired.Restarted = b.Intent.Restart
+	}
+	b.Intent.Writes = !desired.Identical(d.live.Workload) || d.editsSecrets() && len(d.writers()) > 0
+	if d.live.Shared && b.Intent.Writes {
+		b.Spread = d.planReaders(broken)
+	}
 	if d.Batch != nil {
 		if d.mayPredateWrite() && !slices.Equal(writers, d.writers()) { // a verdict that takes the earlier try to have failed
 			d.startOver()
@@ -91,7 +108,7 @@ func (d *decider) foldAndSend() Action {
 		d.enter(Verifying)
 		return d.checkReadBack()
 	}
-	if !d.live.Failed { // otherwise the write may only bring the template back to what runs
+	if !d.live.Failed && !desired.SameTemplate(d.live.Workload) { // otherwise the write may only bring the template back to what runs
 		b.Intent.StaleRevision = d.live.Revision
 	}
 	d.planSoak(desired)
@@ -104,7 +121,7 @@ func (d *decider) foldAndSend() Action {
 func (d *decider) baseline() (_ remote.Health, first Action) {
 	health, presumed := d.facts.Baseline, remote.Health{Status: remote.Healthy}
 	switch {
-	case !d.members[0].Gate.Enabled:
+	case !d.members[0].Gate.Enabled || d.live.Shared:
 		return presumed, nil
 	case health == nil && d.live.CameUp && d.facts.Scarce: // if it has failed since, the cost is a rollback that does not help
 		return presumed, nil
@@ -128,9 +145,9 @@ func (d *decider) doesWithout(err *remote.Error) bool {
 	return err.Retryable() && !isDenial(err) && err.Code != remote.CodeStale && !d.Blocked.Since.IsZero() && d.since(d.Blocked.Since) >= baselinePatience
 }
 
-// fold applies the members in order, giving each its edits or its verdict.
-func (d *decider) fold() workload.Workload {
-	w := d.live.Workload
+// fold applies the members in order, giving each its edits or its verdict. It also returns the older revisions that must restart.
+func (d *decider) fold() (w workload.Workload, revisions []string) {
+	w = d.live.Workload
 	editors := map[workload.Key]*change.Change{}
 	for _, c := range d.members {
 		c.Outcome = change.Outcome{}
@@ -143,20 +160,21 @@ func (d *decider) fold() workload.Workload {
 			continue
 		}
 		w, d.Notes, c.Edits, c.Warnings, c.Forecast = plan.Workload, plan.Notes, plan.Edits, plan.Warnings, plan.Forecast
+		c.Restarts, revisions = plan.Restarts, append(revisions, plan.Revisions...)
 		for _, edit := range c.Edits {
-			if earlier := editors[edit.Key]; earlier != nil {
+			if earlier := editors[edit.Key]; earlier != nil && edit.Key != workload.Restart {
 				earlier.Warnings = append(earlier.Warnings, workload.Warning{Code: "superseded",
 					Detail: fmt.Sprintf("%s was changed again by %s in the same write", edit.Key, c.ID)})
 			}
 			editors[edit.Key] = c
 		}
 	}
-	return w
+	return w, slices.Compact(slices.Sorted(slices.Values(revisions)))
 }
 
 // try applies one change to the folded state, under its conditions.
 func (d *decider) try(c *change.Change, w workload.Workload) (plan remote.Plan, _ *change.Failure) {
-	if d.facts.Frozen != nil && !c.Override {
+	if d.facts.Frozen != nil && !c.Override && !c.Recovers {
 		return plan, d.facts.Frozen
 	}
 	if len(c.IfMatch) > 0 && !slices.Contains(c.IfMatch, d.facts.Hash(c.Target.ID, w)) {
@@ -172,7 +190,7 @@ func (d *decider) try(c *change.Change, w workload.Workload) (plan remote.Plan, 
 		return plan, &change.Failure{Code: string(owner.Blocks), Detail: blocking.Detail +
 			`. Give the owner what is under "permanent" instead, or send "acknowledge": ["blocks_owner"] and do that before its next run`}
 	}
-	return plan, nil
+	return plan, d.unauthorised(c, plan.Restarts)
 }
 
 // restsOn reports whether a change's verdict could differ without the edits made before it.

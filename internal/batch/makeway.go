@@ -55,7 +55,7 @@ func (d *decider) makeWay(found finding) Action {
 	switch {
 	case !b.Intent.Writes && found.soaking:
 		return d.pass(append(found.warnings, workload.Warning{Code: "soak_cut", Detail: "nothing was written, so the soak ended when another change was waiting"}))
-	case room && (found.soaking || b.keptAnyway()):
+	case room && (found.soaking && b.Spread.Started == 0 || b.keptAnyway()):
 		d.log(change.EventWriteSetAside, nil).ChangeIDs = idsOf(d.members)
 		d.Aside, d.Batch = append(slices.Clip(d.Aside), Aside{Batch: *b, ChangeIDs: idsOf(d.members)}), nil
 		return Wait{WaitingFor: "a later change, which goes first"}
@@ -124,7 +124,7 @@ func (d *decider) supersede(later *change.Change) {
 			continue
 		}
 		for _, e := range later.Standing() {
-			if len(among([]workload.Edit{e}, c.Standing())) > 0 || len(c.Edits) == 0 && names(c, e.Key) {
+			if e.Key != workload.Restart && (len(among([]workload.Edit{e}, c.Standing())) > 0 || len(c.Edits) == 0 && names(c, e.Key)) {
 				c.Superseded = append(c.Superseded, e.Key)
 				c.Warnings = append(c.Warnings, workload.Warning{Code: "superseded", Detail: fmt.Sprintf("%s was changed again by %s", e.Key, later.ID)})
 				d.move(c, c.State)

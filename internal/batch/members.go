@@ -44,16 +44,20 @@ func (d *decider) refuse(c *change.Change) {
 	}
 }
 
-// cancel ends a member of which nothing is in place.
+// cancel ends a member of which nothing is in place, but for a restart that has been made.
 func (d *decider) cancel(c *change.Change) {
-	c.Applied, c.Error = false, change.Cancellation(c.CancelledBy)
+	c.Applied, c.Error = d.restartedBy(c), change.Cancellation(c.CancelledBy)
 	d.move(c, change.Cancelled)
 }
 
-// dropCancelled ends the cancelled members that wrote nothing, and reports whether any that did is cancelled.
+func (d *decider) restartedBy(c *change.Change) bool {
+	return workload.OnlyRestarts(c.Edits) && (c.Applied || d.Batch != nil && d.wasRead && !d.lacksRestart())
+}
+
+// dropCancelled ends the cancelled members that leave nothing to undo, and reports whether any other is cancelled.
 func (d *decider) dropCancelled() bool {
 	for _, c := range d.members {
-		if c.CancelledBy != "" && len(c.Edits) == 0 {
+		if c.CancelledBy != "" && (len(c.Edits) == 0 || workload.OnlyRestarts(c.Edits)) {
 			d.cancel(c)
 		}
 	}

@@ -34,6 +34,9 @@ type app struct {
 	// skew is how far the platform's clock is from Amend's.
 	skew time.Duration
 
+	// readers, if it has any, make it a shared target such as a ConfigMap.
+	readers []*reader
+
 	template
 	version  int
 	modified time.Time
@@ -47,9 +50,18 @@ type app struct {
 }
 
 // A template is what a revision is made from. Its variables are replaced, never edited.
+// Those whose names start with S stand for secrets, which a replica reads when it starts.
 type template struct {
-	env   []workload.Setting
-	image string
+	env       []workload.Setting
+	image     string
+	restarted time.Time
+}
+
+func isSecret(s workload.Setting) bool { return s.Name[0] == 'S' }
+
+func (t template) only(secrets bool) template {
+	t.env = slices.DeleteFunc(slices.Clone(t.env), func(s workload.Setting) bool { return isSecret(s) != secrets })
+	return t
 }
 
 type revision struct {
@@ -126,7 +138,7 @@ func (a *app) advance(now time.Time) {
 	a.past, a.outcomes[strconv.Itoa(a.version)] = append(a.past, pastRead{a.read(), a.operationEnds}), ""
 	if a.failed = a.has("refuse"); a.failed {
 		a.outcomes[strconv.Itoa(a.version)] = "the operation failed"
-	} else if !a.same(a.latest().template) {
+	} else if !a.only(false).same(a.latest().only(false)) || !a.restarted.Equal(a.latest().restarted) {
 		a.revisions = append(a.revisions, revision{template: a.template, name: "r" + strconv.Itoa(len(a.revisions)), ready: a.operationEnds.Add(a.readyTime)})
 	}
 	a.operationEnds = time.Time{}
@@ -136,17 +148,29 @@ func (a *app) advance(now time.Time) {
 type snapshot struct {
 	state             remote.State
 	version, revision int
+	// secrets are all of them, as a list that came with it would have them.
+	secrets template
 }
 
 func (s *snapshot) State() remote.State { return s.state }
 
-func (*snapshot) Review([]workload.Operation, workload.Result, remote.ReviewInput) (remote.Review, *workload.Refusal) {
-	return remote.Review{}, nil
+func (s *snapshot) Review(ops []workload.Operation, _ workload.Result, _ remote.ReviewInput) (review remote.Review, _ *workload.Refusal) {
+	for _, r := range s.state.Readers {
+		review.Restarts = append(review.Restarts, r.Target.Ref)
+	}
+	if workload.Involves(ops, workload.KindSecret) || workload.Involves(ops, workload.KindRestart) {
+		review.Restarts = []string{"itself"}
+	}
+	return review, nil
 }
 
 func (a *app) read() *snapshot {
-	s := &snapshot{version: a.version, revision: len(a.revisions) - 1, state: remote.State{Workload: workload.Workload{Containers: []workload.Container{{Name: "app", Env: a.env}}},
-		Images: []string{a.image}, Version: strconv.Itoa(a.version), Revision: a.latest().name, Busy: a.busy(), Failed: a.failed && !a.busy(), Cleanups: a.cleanups}}
+	s := &snapshot{version: a.version, revision: len(a.revisions) - 1, secrets: a.only(true), state: remote.State{
+		Workload: workload.Workload{Containers: []workload.Container{{Name: "app", Env: a.only(false).env}}, Secrets: []workload.Setting{}, Restarted: a.restarted},
+		Images:   []string{a.image}, Version: strconv.Itoa(a.version), Revision: a.latest().name, Busy: a.busy(), Failed: a.failed && !a.busy(), Cleanups: a.cleanups, Shared: a.readers != nil}}
+	for _, secret := range s.secrets.env {
+		s.state.Workload.Secrets = append(s.state.Workload.Secrets, workload.UnreadSecret(secret.Name))
+	}
 	if !a.conditional {
 		s.state.Modified = a.modified.Add(a.skew)
 	}
@@ -185,6 +209,7 @@ const flapAfter = 2 * time.Second
 // startCold replaces the replicas, as waking or an eviction does.
 func (a *app) startCold(now time.Time) {
 	r := a.latest()
+	r.env = append(r.only(false).env, a.only(true).env...)
 	a.asleep, r.replica, r.ready = false, r.replica+1, now.Add(a.readyTime)
 }
 

@@ -60,10 +60,15 @@ func (d *decider) checkReadBack() Action {
 	switch {
 	case len(d.members) == 0 || b.Intent.Writes && len(d.writers()) == 0:
 		return d.close()
-	case !b.Gate.Enabled:
+	case !b.Gate.Enabled && len(b.Spread.Names) == 0:
 		return d.pass(nil)
 	case !b.Result.Seen:
 		d.markSeen()
+	}
+	if d.noteSecrets(); d.live.Shared {
+		return d.gateOnReaders()
+	} else if b.Spread.Started > 0 && !b.Spread.Restarted || !b.Gate.Enabled {
+		return d.pass(nil)
 	}
 	return d.gate()
 }

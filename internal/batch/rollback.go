@@ -21,6 +21,7 @@ func (d *decider) beginRollback(cause change.Failure) Action {
 	b := d.Batch
 	b.Undo = &Undo{Cause: cause, Since: d.facts.Now, LiveSince: cmp.Or(b.Intent.SentAt, b.Since), OriginalRevision: b.Intent.StaleRevision}
 	b.Intent.StaleRevision, b.Watch, b.CleanupFailures, d.Blocked.Since = "", Watch{SoakMillis: b.Watch.SoakMillis}, 0, time.Time{}
+	b.Spread.Restarted = false
 	d.identifyRevision()
 	d.enter(Sending)
 	d.log(change.EventRollbackStarted, &cause)
@@ -40,25 +41,35 @@ func (d *decider) rollBack() Action {
 	case u.Restored: // whatever has come since is someone else's
 		return d.verifyRollback()
 	case d.restored():
-		d.dropOverwritten()
+		if d.dropOverwritten(); d.editsSecrets() {
+			d.Listing = d.listing()
+		}
 		u.Restored, d.Blocked.Since = true, time.Time{}
 		return d.verifyRollback()
 	case u.Writes >= maxUndoWrites:
 		return d.giveUpRollback(fmt.Sprintf("%d writes did not restore the workload. %s", u.Writes, u.LastFailure))
 	}
+	if next := d.doubtListing(); next != nil {
+		return next
+	}
+	desired := d.undone()
+	restarts := d.restartsItself() && !u.Sweeping && !workload.Identical(desired.Secrets, d.live.Workload.Secrets)
+	if restarts {
+		desired.Restarted = d.restartMark()
+	}
 	// Where the batch made no revision, going back makes none either.
 	b.Intent.Version, b.Intent.StaleRevision = d.live.Version, ""
-	if u.OriginalRevision != "" && d.live.Revision != u.OriginalRevision && !d.live.Failed {
+	if restarts || u.OriginalRevision != "" && d.live.Revision != u.OriginalRevision && !d.live.Failed && !desired.SameTemplate(d.live.Workload) {
 		b.Intent.StaleRevision = d.live.Revision
 	}
-	return d.send(d.undone())
+	return d.send(desired)
 }
 
 // undone returns what the latest read would be without the members' edits.
 func (d *decider) undone() workload.Workload {
 	var edits [][]workload.Edit
 	for _, c := range d.members {
-		edits = append(edits, c.Standing())
+		edits = append(edits, slices.DeleteFunc(slices.Clone(c.Standing()), d.heldBack))
 	}
 	return workload.Undo(d.live.Workload, edits)
 }
@@ -70,7 +81,9 @@ func (d *decider) restored() bool { return !d.live.Failed && d.undone().Identica
 // an outsider set meanwhile. A change that is alone is not tried again.
 func (d *decider) dropOverwritten() {
 	writers := d.writers()
-	moved := slices.DeleteFunc(d.netEdits(), func(e workload.Edit) bool { return workload.Equivalent(d.live.Workload.Get(e.Key), e.Old()) })
+	moved := slices.DeleteFunc(d.netEdits(), func(e workload.Edit) bool {
+		return d.heldBack(e) || workload.Equivalent(d.live.Workload.Get(e.Key), e.Old())
+	})
 	for _, c := range writers {
 		if lost := among(c.Standing(), moved); len(writers) > 1 && len(lost) > 0 && c.CancelledBy == "" {
 			c.Applied, d.Batch.Undo.Shared = false, true
@@ -97,7 +110,12 @@ func (d *decider) verifyRollback() Action {
 	if b.Phase != Verifying {
 		d.enter(Verifying)
 	}
+	if next := d.restartRevisions(); next != nil {
+		return next
+	}
 	switch {
+	case d.live.Shared:
+		return d.recoverReaders()
 	case !b.Gate.Enabled || b.Intent.WasUnhealthy || b.Undo.Again:
 		return d.finishRollback(nil)
 	case d.facts.Health == nil:
@@ -143,6 +161,8 @@ func (d *decider) finishForUrgent() Action {
 func (d *decider) finishRollback(warnings []workload.Warning) Action {
 	u := d.Batch.Undo
 	if next := d.cleanUp(slices.Concat(d.failedRevisions(), d.replacedRevisions())); next != nil {
+		return next
+	} else if next := d.sweep(); next != nil {
 		return next
 	}
 	w := d.Batch.Watch

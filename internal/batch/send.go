@@ -155,7 +155,12 @@ func (d *decider) awaitCertainty() Action {
 // outsider may have made the same one; but folding again on that guess would
 // forget an edit that is in place, which is the worse mistake.
 func (d *decider) landed() bool {
-	return d.live.Version != d.Batch.Intent.Version && slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool {
+	if d.live.Version == d.Batch.Intent.Version {
+		return false
+	} else if !d.Batch.Intent.Restart.IsZero() && !d.lacksRestart() {
+		return true
+	}
+	return slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool {
 		return d.live.Workload.Holds(e) && !workload.Equivalent(e.Old(), e.After)
 	})
 }

@@ -72,7 +72,7 @@ func (k *worker) checkWrite(next template) {
 		t.env = slices.DeleteFunc(slices.Clone(t.env), func(v workload.Setting) bool { return named[v.Name] && v.Name != "BASE" })
 		return t
 	}
-	if !unnamed(was).same(unnamed(next)) && !k.raced {
+	if was, next := unnamed(was), unnamed(next); (!was.only(false).same(next.only(false)) || !was.only(true).same(next.only(true))) && !k.raced {
 		k.breaks("a write moved what nobody named: [%s] became [%s]", was, next)
 	}
 }
@@ -116,6 +116,7 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 		k.breaks("%s says that applied is %t, and the app has [%s]", c.ID, next.Applied, k.app.template)
 	}
 	k.checkVerdict(c, next, live)
+	k.checkRunning(c, next)
 }
 
 // checkVerdict holds a change's end to what its value really does.

@@ -23,9 +23,17 @@ type State struct {
 	// Splits are ascending sequence numbers that no batch reaches across. They
 	// halve a failed batch until the change at fault is alone.
 	Splits []int64 `json:"splits,omitempty"`
+	// Listing is what the target's secrets were last seen to be.
+	Listing Listing `json:"listing,omitzero"`
 	// These two outlast the queue, and are stored beside the rest. The notes are the adapter's.
 	Notes  remote.Notes     `json:"-"`
 	Newest remote.Watermark `json:"-"`
+}
+
+// A Listing is a keyed hash of all the secrets at one version.
+type Listing struct {
+	Version string `json:"version"`
+	Hash    string `json:"hash"`
 }
 
 // An Aside is a batch that has been set aside, with its changes.
@@ -70,10 +78,25 @@ type Batch struct {
 	Operation Operation   `json:",embed"`
 	Result    Result      `json:",embed"`
 	Watch     Watch       `json:",embed"`
+	Spread    Spread      `json:"spread,omitzero"`
 	// CleanupFailures counts the visits on which a clean-up has failed.
 	CleanupFailures int `json:"cleanupFailures,omitzero"`
 	// Undo is set once the batch is being rolled back. The phase is then the rollback's.
 	Undo *Undo `json:"undo,omitzero"`
+}
+
+// A Spread is how far a batch has come in restarting what else runs its values: the readers of a shared target, or older revisions.
+type Spread struct {
+	// Round names this try at the batch.
+	Round string `json:"round,omitzero"`
+	// Names are in the order of their restarts, and Broken are those that were so before the write.
+	Names  []string `json:"names,omitempty"`
+	Broken []string `json:"broken,omitempty"`
+	// Started counts those whose restarts have been decided on. In a rollback, once Withdrawn, they are those that had been touched.
+	Started   int  `json:"started,omitzero"`
+	Withdrawn bool `json:"withdrawn,omitzero"`
+	// Restarted is true once the platform has been told to restart the revisions.
+	Restarted bool `json:"restarted,omitzero"`
 }
 
 // An Intent is what is known before a write is sent.
@@ -93,6 +116,8 @@ type Intent struct {
 	WasFailed        bool   `json:"wasFailed,omitzero"`
 	Version          string `json:"version,omitzero"`
 	PreviousRevision string `json:"previousRevision,omitzero"`
+	// Restart is the mark of the restart that the write makes, if it makes one.
+	Restart time.Time `json:"restart,omitzero"`
 	// StaleRevision is one that the latest write must replace, so its health proves nothing.
 	StaleRevision string `json:"staleRevision,omitzero"`
 }
@@ -111,6 +136,8 @@ type Operation struct {
 type Result struct {
 	// Seen is true once the edits have been seen in place.
 	Seen bool `json:"readBack,omitzero"`
+	// SecretsAt is the version at which its secrets were seen in place, which saves reading them again.
+	SecretsAt string `json:"secretsAt,omitzero"`
 	// Lost is true once a member has ended because its edits were not in place.
 	Lost bool `json:"lost,omitzero"`
 	// Revision is the one that the write made, if that could be told.
@@ -167,6 +194,8 @@ type Undo struct {
 	Shared bool `json:"shared,omitzero"`
 	// Restored is true once the old values have been read back.
 	Restored bool `json:"restored,omitzero"`
+	// Sweeping is true once all that is left is to remove the secrets that the batch added.
+	Sweeping bool `json:"sweeping,omitzero"`
 }
 
 // Undoing reports whether the open batch is being rolled back.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
 )
 
 // This file decides which of the platform's answers to believe. The phases see only those.
@@ -40,24 +41,24 @@ func (d *decider) takeRead() {
 // mayHideWrite reports whether the latest read lacks the latest write, and could be from before it.
 func (d *decider) mayHideWrite() bool {
 	switch b := d.Batch; {
-	case d.MayFold() || !d.mayPredateWrite():
+	case d.MayFold() || !d.mayPredateWrite() || d.open() != nil:
 		return false
 	case b.Undo == nil:
-		return len(d.missing()) > 0
+		return len(d.missing()) > 0 || d.lacksRestart()
 	case b.Undo.Restored:
 		return false
 	case b.Undo.Writes == 0:
-		return d.restored()
+		return d.restored() && !workload.OnlyRestarts(d.netEdits())
 	}
 	return !d.restored()
 }
 
 // mayPredateWrite reports whether the latest read could be from before the latest write, although it is
 // the newest so far: a write that Amend has not seen may have come between. A platform whose clock
-// is behind only makes Amend wait.
+// is behind only makes Amend wait. A list of secrets can be older than the read that it came with.
 func (d *decider) mayPredateWrite() bool {
 	sent := d.Batch.Intent.SentAt
-	return !d.live.Modified.IsZero() && d.live.Modified.Before(sent) && d.facts.Read.Began.Sub(sent) < d.limits.ReadLag
+	return !d.live.Modified.IsZero() && (d.live.Modified.Before(sent) || d.editsSecrets() && d.facts.Read.Opened) && d.facts.Read.Began.Sub(sent) < d.limits.ReadLag
 }
 
 func isDenial(err *remote.Error) bool {

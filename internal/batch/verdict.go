@@ -13,7 +13,9 @@ const gatherPatience, keptPatience = 600 * time.Millisecond, 5 * time.Second
 
 // pass ends a batch that is in place and healthy.
 func (d *decider) pass(warnings []workload.Warning) Action {
-	if next := d.cleanUp(d.replacedRevisions()); next != nil {
+	if next := d.restartRevisions(); next != nil {
+		return next
+	} else if next := d.cleanUp(d.replacedRevisions()); next != nil {
 		return next
 	}
 	net, missing := d.netEdits(), d.missing()
@@ -59,7 +61,7 @@ func (d *decider) noLongerSo(c *change.Change, net, missing []workload.Edit) []w
 	result, _ := workload.Apply(d.live.Workload, workload.Unconditional(c.Operations))
 	return slices.DeleteFunc(result.Edits(), func(e workload.Edit) bool {
 		one := []workload.Edit{e}
-		return len(among(one, net)) > 0 && len(among(one, missing)) == 0 || slices.Contains(c.Superseded, e.Key)
+		return e.Key == workload.Restart || len(among(one, net)) > 0 && len(among(one, missing)) == 0 || slices.Contains(c.Superseded, e.Key)
 	})
 }
 
@@ -97,6 +99,8 @@ func (d *decider) whyKept(failure change.Failure) *change.Failure {
 		failure.Code, failure.Detail = "later_deploy_unhealthy", "the workload was healthy with this change, so the edit was kept. A later deploy then failed: "+failure.Detail
 	case b.Intent.WasUnhealthy, b.Intent.WasFailed && failure.Code == codeOperationFailed:
 		failure.Detail += " (The workload was unhealthy before this change, so the edit was kept: it may be half of a repair.)"
+	case workload.OnlyRestarts(d.netEdits()) && d.asideKeptAnyway() && failure.Code != codeOperationFailed:
+		failure.Detail += " (A restart changes no setting, so there was nothing to undo.)"
 	case !b.Gate.Rollback:
 		failure.Detail += " (Rollback is off, so the edit was kept.)"
 	default:

@@ -49,7 +49,10 @@ type worker struct {
 }
 
 func hash(scope string, w workload.Workload) string {
-	return scope + template{env: w.Containers[0].Env}.String()
+	for _, c := range w.Containers {
+		scope += template{env: c.Env}.String()
+	}
+	return scope
 }
 
 func (w *world) visit() {
@@ -62,7 +65,7 @@ func (w *world) visit() {
 		}
 		k.facts.Now = w.now
 		facts := k.facts
-		if w.IntN(20) == 0 || steps > 6 { // it is slow, and the model has no secrets
+		if w.IntN(20) == 0 || steps > 6 { // it is slow, and the model quotes no secret
 			facts = facts.Scrubbed()
 		}
 		d := batch.Decide(w.state, facts, limits)
@@ -178,6 +181,15 @@ func (k *worker) act(action batch.Action) {
 		if k.snapshot, f.Read.Err = answer.Value, answer.Err; answer.Err == nil {
 			f.Read.Snapshot = answer.Value
 		}
+	case batch.Open:
+		answer := call(k, "open", func() (*snapshot, *remote.Error) { return k.open(a.Need) })
+		if f.Read.Snapshot, f.Read.Err = nil, answer.Err; answer.Err == nil {
+			k.snapshot, f.Read.Snapshot, f.Read.Opened = answer.Value, answer.Value, true
+		}
+	case batch.CheckReaders:
+		f.ReaderHealth = &batch.Answer[[]remote.Health]{Value: k.readerHealth(a.Refs)}
+	case batch.RestartReaders:
+		f.Restarts = &batch.Answer[[]change.Change]{Value: k.restartReaders(a)}
 	case batch.ReadBaseline:
 		f.Baseline = health(remote.Look{})
 	case batch.ReadHealth:
@@ -218,7 +230,7 @@ func (k *worker) read() *snapshot {
 }
 
 func (k *worker) write(a batch.Write) (remote.Progress, *remote.Error) {
-	t := template{env: a.Desired.Containers[0].Env, image: k.snapshot.state.Images[0]}
+	t := k.templateOf(a.Desired)
 	if k.facts.Read.Listed {
 		k.breaks("a write was built from a list")
 	}

@@ -46,6 +46,11 @@ type world struct {
 	raced bool
 	// unsound is true once the app has a fault that Amend was not there to keep out.
 	unsound bool
+	// staleLists are the lists of secrets that have been given too late. If one is given twice, nothing can tell that it is.
+	staleLists        map[string]bool
+	listsAgreeWrongly bool
+	// restarts are the changes in the readers' queues.
+	restarts map[string]*change.Change
 	// turns counts the times that a change was folded.
 	turns   int
 	writes  int
@@ -79,7 +84,10 @@ func newWorld(seed uint64) *world {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, calm: epoch.Add(2 * time.Minute)}
 	w.faults, w.crashes, w.scarce = pick(w, 0, 30, 150), pick(w, 0, 5, 40), w.chance(20)
 	w.staleReads, w.lag = pick(w, 0, 5, 40, 100), pick(w, 5*time.Second, time.Minute)
-	w.app = w.drawApp()
+	w.app, w.staleLists, w.restarts = w.drawApp(), map[string]bool{}, map[string]*change.Change{}
+	if w.app.conditional && w.chance(25) {
+		w.addReaders()
+	}
 	w.lists = !w.app.conditional && w.chance(70)
 	for range 1 + w.IntN(4) {
 		w.within(pick(w, 0, 10*time.Second, 30*time.Second), w.submit)
@@ -100,6 +108,9 @@ func newWorld(seed uint64) *world {
 
 func (w *world) drawApp() app {
 	t := template{image: "v0"}.with("BASE", "ok").with("OUT", "0").with("K0", "0")
+	for _, secret := range []string{"S1", "S2", "S3", "S4", "SOUT"} {
+		t = t.with(secret, "old")
+	}
 	if w.unsound = w.chance(3); w.unsound {
 		t = t.with("FAULT", "crash")
 	}
@@ -182,6 +193,12 @@ func (w *world) newChange(fate string) *tracked {
 
 func (w *world) submit() {
 	c := w.newChange(pick(w, "ok", "ok", "ok", "ok", "ok", "ok", "ok", "ok", "crash", "crash", "hang", "flap", "refuse"))
+	if !w.app.conditional && w.chance(25) {
+		c.own = "S" + c.own[1:]
+		c.Operations[0] = setSecret(c.own, c.fate)
+	} else if w.app.readers == nil && w.chance(5) {
+		c.Operations = append(c.Operations, workload.Operation{Key: workload.Restart})
+	}
 	switch c.shared = set(pick(w, "K0", "K1"), c.own); w.IntN(6) {
 	case 0:
 		c.shared.Set = nil
@@ -190,6 +207,12 @@ func (w *world) submit() {
 	}
 	if c.Operations = append(c.Operations, c.shared); w.chance(8) {
 		c.own, c.fate, c.shared, c.Operations = "BASE", "ok", workload.Operation{}, []workload.Operation{set("BASE", "ok")}
+	}
+	if c.own == "BASE" && w.app.readers == nil && w.chance(50) {
+		c.Operations = []workload.Operation{{Key: workload.Restart}}
+	}
+	for _, r := range w.app.readers {
+		c.Readers = append(c.Readers, r.ref)
 	}
 	c.Gate.TimeoutSeconds += pick(w, 0, 0, 0, 1) // another gate makes another batch
 	if c.Urgent, c.Gate.Rollback = w.chance(12), !w.chance(5); w.chance(10) {
@@ -215,7 +238,10 @@ func (w *world) approve(c *tracked) {
 }
 
 func (w *world) accept(c *tracked) {
-	if _, c.alreadySo = w.app.value(c.own); w.idle() || c.Urgent {
+	if value, _ := w.app.value(c.own); value == c.fate {
+		c.alreadySo = true
+	}
+	if w.idle() || c.Urgent {
 		w.due = w.now
 	}
 	w.changes = append(w.changes, c)
@@ -251,7 +277,7 @@ const outsideOperation = 7 * time.Second
 // deployFromOutside sets a new image and a variable. Some pipelines send their own list of variables, which drops the rest. Some deploys are broken.
 func (w *world) deployFromOutside() {
 	a := &w.app
-	t := a.with("OUT", strconv.Itoa(a.version))
+	t := a.with("OUT", strconv.Itoa(a.version)).with("SOUT", strconv.Itoa(a.version))
 	if t.image = "v" + strconv.Itoa(a.version+1); a.busy() || a.conditional && t.has("refuse") {
 		return
 	}

@@ -62,7 +62,7 @@ type Change struct {
 
 // Revertible reports whether the change has ended with an edit that may be in place.
 func (c *Change) Revertible() bool {
-	return c.State.Done() && len(c.Edits) > 0 && (c.Applied || c.Unverified)
+	return c.State.Done() && len(c.Edits) > 0 && !workload.OnlyRestarts(c.Edits) && (c.Applied || c.Unverified)
 }
 
 // Inverse returns the operations that undo the change. Unless forced, they expect what it left.
@@ -111,6 +111,11 @@ type Request struct {
 	Reverts string `json:"reverts,omitzero"`
 	// Rollout is the id of the rollout that it belongs to.
 	Rollout string `json:"rollout,omitzero"`
+	// Readers are the workloads that the caller was found to be allowed to restart for it.
+	Readers []string `json:"readers,omitempty"`
+	// CausedBy are the changes to a shared target for which this one restarts a reader. It Recovers if they are being rolled back.
+	CausedBy []string `json:"causedBy,omitempty"`
+	Recovers bool     `json:"recovers,omitzero"`
 	// Notices are the warnings that were known without a read.
 	Notices []workload.Warning `json:"notices,omitempty"`
 }
@@ -140,6 +145,8 @@ type Outcome struct {
 	Revision   string             `json:"revision,omitzero"`
 	Warnings   []workload.Warning `json:"warnings,omitempty"`
 	Forecast   owner.Forecast     `json:"forecast,omitzero"`
+	// Restarts are the references of the workloads that must restart for the edits to take effect.
+	Restarts []string `json:"restarts,omitempty"`
 	// Refused are the edits that were not made because they would block the owner.
 	Refused []workload.Edit `json:"refused,omitempty"`
 	// Error, on a change that is not done, is a verdict that rests on an

@@ -28,15 +28,18 @@ func (s *session) allTargets(search string) ([]client.Target, error) {
 
 func (t *targets) Run(s *session) error {
 	all, err := s.allTargets(t.Search)
-	if err != nil {
-		return err
+	if err == nil {
+		s.targets(client.TargetList{Items: all})
 	}
+	return err
+}
+
+func (p *printer) targets(list client.TargetList) {
 	var rows [][]string
-	for _, target := range all {
+	for _, target := range list.Items {
 		rows = append(rows, []string{target.Name, target.Kind, target.Ref})
 	}
-	s.table(client.TargetList{Items: all}, "NAME KIND REFERENCE", rows)
-	return nil
+	p.table(list, "NAME KIND REFERENCE", rows)
 }
 
 // A moment is a time, a date, or how long ago.
@@ -89,7 +92,7 @@ func (h *history) Run(s *session) error {
 	for _, c := range all.Items {
 		var names []string
 		for _, op := range c.Operations {
-			names = append(names, cmp.Or(op.Name, string(op.Probe)))
+			names = append(names, cmp.Or(op.Name, string(op.Probe), string(op.Op)))
 		}
 		if len(names) > 3 {
 			names = append(names[:3], "…")

@@ -28,7 +28,7 @@ const (
 	exitUnknown    = 8
 )
 
-const description = `Change one variable or probe of a live workload, and nothing else.
+const description = `Change one variable, probe or secret of a live workload, and nothing else.
 
 Exit codes: 0 done, 1 error, 2 usage, 3 refused, 4 conflict, 5 rolled back, 6 failed, 7 cancelled or rejected, 8 not known until apply.`
 
@@ -55,6 +55,13 @@ type commands struct {
 		Set    probeSet    `cmd:"" help:"Change a probe, keeping what is not named."`
 		Remove probeRemove `cmd:"" help:"Remove a probe."`
 	} `cmd:"" help:"Probes."`
+	Secret struct {
+		List   secretList   `cmd:"" help:"Show a target's secrets and what uses each, but no value."`
+		Users  secretUsers  `cmd:"" help:"List the targets that use a secret."`
+		Set    secretSet    `cmd:"" help:"Set a secret on one target or on many, and restart what uses it."`
+		Remove secretRemove `cmd:"" help:"Remove a secret that nothing uses."`
+	} `cmd:"" help:"Secrets."`
+	Restart restart `cmd:"" help:"Restart one target or many, and prove that they come back."`
 	Apply   apply   `cmd:"" help:"Submit a change from a JSON or YAML file."`
 	Targets targets `cmd:"" help:"List the targets."`
 	History history `cmd:"" help:"List changes, newest first."`

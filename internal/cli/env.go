@@ -42,6 +42,11 @@ func (e *envList) Run(s *session) error {
 			rows = append(rows, []string{c.Name, v.Name, describe(&client.Value{Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Erased: v.Erased})})
 		}
 	}
+	if len(live.Containers) == 0 { // it is a Kubernetes Secret
+		for _, key := range live.Secrets {
+			rows = append(rows, []string{"", key.Name, describe(&client.Value{Masked: true})})
+		}
+	}
 	s.table(live, "CONTAINER NAME VALUE", rows)
 	return nil
 }
@@ -80,10 +85,9 @@ func (e *envSet) Run(s *session) error {
 		return err
 	}
 	if e.Stdin != "" {
-		text, err := readText("-")
-		value := strings.TrimSuffix(strings.TrimSuffix(string(text), "\n"), "\r")
-		if err != nil || value == "" {
-			return inputErrorf("standard input is empty, or is not text")
+		value, err := readValue()
+		if err != nil {
+			return err
 		}
 		ops = append(ops, client.Operation{Op: client.OpEnvSet, Name: e.Stdin, Value: &value, Sensitive: true})
 	}
@@ -135,8 +139,11 @@ func (e *envImport) Run(s *session) error {
 		if err != nil {
 			return err
 		}
-		// If there are several containers and none was named, the server refuses.
-		for _, name := range envfile.Lacks(entries, live.Containers[0].Env, func(v client.Variable) string { return v.Name }) {
+		lacking := envfile.Lacks(entries, live.Secrets, func(key client.Secret) string { return key.Name })
+		if len(live.Containers) > 0 { // if there are several and none was named, the server refuses
+			lacking = envfile.Lacks(entries, live.Containers[0].Env, func(v client.Variable) string { return v.Name })
+		}
+		for _, name := range lacking {
 			ops = append(ops, client.Operation{Op: client.OpEnvRemove, Name: name})
 		}
 	}

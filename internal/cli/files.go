@@ -30,6 +30,16 @@ func readText(path string) ([]byte, error) {
 	return textfile.Decode(data)
 }
 
+// readValue reads standard input, without the line break that echo adds.
+func readValue() (string, error) {
+	text, err := readText("-")
+	value := strings.TrimSuffix(strings.TrimSuffix(string(text), "\n"), "\r")
+	if err != nil || value == "" {
+		return "", inputErrorf("standard input is empty, or is not text")
+	}
+	return value, nil
+}
+
 // readChangeFile returns a file's lines, and its change as JSON.
 func readChangeFile(path string) (*yamlfile.Document, []byte, error) {
 	text, err := readText(path)

@@ -101,6 +101,8 @@ func describe(v *client.Value) string {
 		return compact(v.Spec)
 	case v.Masked:
 		return "(masked)"
+	case v.KeyVaultURL != "":
+		return "(from " + v.KeyVaultURL + ")"
 	case v.ValueFrom != nil:
 		return "(from " + compact(v.ValueFrom) + ")"
 	case v.Value == nil:
@@ -112,13 +114,18 @@ func describe(v *client.Value) string {
 func (p *printer) diff(entries []client.DiffEntry) {
 	container := ""
 	for _, e := range entries {
-		if e.Container != container {
+		if e.Container != container && e.Container != "" {
 			container = e.Container
 			p.line("", "container %s", container)
 		}
 		label := e.Name + "="
-		if e.Kind == client.KindProbe {
+		switch e.Kind {
+		case client.KindProbe:
 			label = e.Name + " probe "
+		case client.KindSecret:
+			label = "secret " + e.Name + " "
+		case client.KindRestart:
+			p.line(yellow, "~ restart")
 		}
 		if e.Before != nil {
 			p.line(red, "- %s%s", label, describe(e.Before))

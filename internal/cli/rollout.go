@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -29,13 +28,7 @@ func size(text string) (size client.Size) {
 	return size
 }
 
-// Validate is called by the parser.
-func (f paceFlags) Validate() error {
-	if f.Now {
-		return errors.New("--now is for a change to one target, not for a rollout")
-	}
-	return nil
-}
+var errUrgentRollout = inputErrorf("--now is for a change to one target, not for a rollout")
 
 func (f paceFlags) pace() (waves []client.Size, maxFailures *client.Size) {
 	for _, text := range f.Waves {
@@ -54,15 +47,7 @@ type rolloutStart struct {
 	Container string   `short:"c" help:"Needed when targets have several."`
 	Sensitive bool     `help:"Mask the values."`
 
-	Target      []string          `group:"Targets" short:"t" sep:"none" help:"One target. They go in the order given."`
-	TargetsFile string            `group:"Targets" placeholder:"FILE" help:"A file with one target a line, or - for standard input."`
-	Match       string            `group:"Targets" placeholder:"PATTERN" help:"Those whose reference or name fits."`
-	Tag         map[string]string `group:"Targets" placeholder:"NAME=VALUE" mapsep:"none" help:"Those with this Azure tag."`
-	KubeLabel   map[string]string `group:"Targets" placeholder:"NAME=VALUE" mapsep:"none" help:"Those with this Kubernetes label."`
-	Has         string            `group:"Targets" placeholder:"NAME" help:"Those that have this variable."`
-
-	Label map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"What to find its changes by, such as a ticket."`
-	paceFlags
+	fleetFlags
 }
 
 func (r *rolloutStart) change() (req client.ChangeRequest, err error) {
@@ -82,10 +67,7 @@ func (r *rolloutStart) change() (req client.ChangeRequest, err error) {
 	if err == nil && len(req.Operations) == 0 {
 		err = inputErrorf("give at least one NAME=VALUE, --unset or --file")
 	}
-	if r.Label != nil {
-		req.Labels = r.Label
-	}
-	return r.over(req), err
+	return req, err
 }
 
 func (r *rolloutStart) Run(s *session) error {
@@ -93,32 +75,7 @@ func (r *rolloutStart) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	req := client.RolloutRequest{Targets: r.Target, Operations: c.Operations, Reason: c.Reason, Labels: c.Labels, Acknowledge: c.Acknowledge, Override: c.Override, HealthGate: c.HealthGate}
-	if req.Waves, req.MaxFailures = r.pace(); r.TargetsFile != "" {
-		text, err := readText(r.TargetsFile)
-		if err != nil {
-			return inputErrorf("%s: %w", r.TargetsFile, err)
-		}
-		for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
-			if line = strings.Trim(strings.TrimSpace(line), `"`); line != "" && line[0] != '#' {
-				req.Targets = append(req.Targets, line)
-			}
-		}
-		if len(req.Targets) == 0 {
-			return inputErrorf("%s lists no target", r.TargetsFile)
-		}
-	}
-	if r.Match != "" || r.Has != "" || len(r.Tag)+len(r.KubeLabel) > 0 {
-		req.Selector = &client.Selector{Pattern: r.Match, Tags: r.Tag, Labels: r.KubeLabel, HasVariable: r.Has}
-	}
-	if (req.Selector == nil) == (len(req.Targets) == 0) {
-		return inputErrorf("either list targets, with --target or --targets-file, or select them, with --match, --tag, --kube-label or --has")
-	}
-	if r.DryRun {
-		return s.rolloutPlan(s.amend.PlanRollout(s.ctx, req))
-	}
-	params := &client.SubmitRolloutParams{IdempotencyKey: r.key()}
-	return s.followRollout(r.NoWait, func() (*http.Response, error) { return s.amend.SubmitRollout(s.ctx, params, req) })
+	return s.rollOut(r.fleetFlags, c)
 }
 
 type rolloutRevert struct {
@@ -128,6 +85,9 @@ type rolloutRevert struct {
 }
 
 func (r *rolloutRevert) Run(s *session) error {
+	if r.Now {
+		return errUrgentRollout
+	}
 	c := r.over(client.ChangeRequest{})
 	req := client.RolloutRevertRequest{Reason: c.Reason, Force: r.Force, Acknowledge: c.Acknowledge, Override: c.Override, HealthGate: c.HealthGate}
 	if req.Waves, req.MaxFailures = r.pace(); r.DryRun {

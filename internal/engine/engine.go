@@ -42,6 +42,8 @@ type Options struct {
 	Rules func() *access.Rules
 	// ValueRetention, unless zero, is how long a value is kept after it was last live.
 	ValueRetention time.Duration
+	// SecretRetention is how long a secret's value is kept after its change has ended.
+	SecretRetention time.Duration
 	// Memory is what the visits share.
 	Memory *memory.Budget
 	// Pulse says when there is work that another replica has accepted or dropped.

@@ -33,14 +33,16 @@ func (e *Engine) runJobs(ctx context.Context, jobs *sync.WaitGroup) {
 	when(rolloutsMayMove(), 150*time.Millisecond, "move a rollout on", e.stepRollouts)
 	when(func(p store.Pulse) bool { return p.ApprovalsExpired }, time.Second, "expire approvals", e.store.ExpireApprovals)
 	when(func(p store.Pulse) bool { return p.Unpositioned }, 200*time.Millisecond, "extend the log", e.store.PositionEvents)
-	if retention := e.opts.ValueRetention; retention > 0 {
-		when(func(store.Pulse) bool { return true }, min(retention, 10*time.Minute), "erase old values", func(ctx context.Context) (err error) {
+	expire := func(what string, retention time.Duration, erase func(context.Context, time.Duration) (int, error)) {
+		when(func(store.Pulse) bool { return retention > 0 }, min(retention, 10*time.Minute), "erase old "+what, func(ctx context.Context) (err error) {
 			for erased := 1; erased > 0 && err == nil; {
-				erased, err = e.store.EraseOld(ctx, retention)
+				erased, err = erase(ctx, retention)
 			}
 			return err
 		})
 	}
+	expire("values", e.opts.ValueRetention, e.store.EraseOld)
+	expire("secrets", e.opts.SecretRetention, e.store.EraseOldSecrets)
 }
 
 // rolloutsMayMove returns a test for whether a step is worth taking. Nearly all that moves a rollout is

@@ -68,6 +68,11 @@ func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area pla
 			state := page.Listed[i].State()
 			unobserved = observe(ctx, p, s, known[state.Target.Key], state, began)
 		}
+		for _, named := range page.Named {
+			if t := known[named.Target.Key]; t.KnownETag != "" && !t.Writing && unobserved == nil { // only what someone has asked about is read
+				unobserved = readAndObserve(ctx, p, s, t)
+			}
+		}
 		_, err := s.ClaimScan(ctx, area.KeyPrefix, 0) // a long scan stays this replica's
 		return err
 	})
@@ -85,16 +90,20 @@ func observe(ctx context.Context, p platform.Platform, s *store.Store, t change.
 	if err := s.RecordOwner(ctx, t, state.Owner); err != nil || t.Writing || state.Busy || s.Knows(t, state) {
 		return err
 	}
-	if t.KnownETag != "" && (t.Unobserved || t.KnownETag != s.ETag(t.ID, state.Workload)) {
-		began = time.Now()
-		live, err := p.Read(ctx, t.Ref)
-		if err != nil {
-			if !remote.AsError(err).Retryable() {
-				err = nil // it has gone since the list
-			}
-			return err
-		}
-		state = live.State()
+	if t.KnownETag != "" && (t.Unobserved || t.KnownETag != s.Digest(t.ID, state.Workload)) {
+		return readAndObserve(ctx, p, s, t)
 	}
 	return s.Observe(ctx, t, state, began)
+}
+
+func readAndObserve(ctx context.Context, p platform.Platform, s *store.Store, t change.Target) error {
+	defer memory.Mark(ctx)()
+	began := time.Now()
+	live, err := p.Read(ctx, t.Ref)
+	if err == nil {
+		return s.Observe(ctx, t, live.State(), began)
+	} else if !remote.AsError(err).Retryable() {
+		return nil // it has gone since the list
+	}
+	return err
 }

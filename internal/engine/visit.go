@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -55,7 +58,7 @@ func (v *visit) run(ctx context.Context) error {
 	for {
 		f := &v.facts
 		f.Now = v.lease.Now()
-		f.Frozen = v.opts.Rules().Frozen(target.Ref, f.Now)
+		f.Frozen = v.frozen()
 		f.Scarce, f.UsualTime = v.scarcity(reservation.Priority)
 		f.Contended = v.budget != nil && v.budget.Scarce(platform.Background)
 		d := batch.Decide(v.state, f.Scrubbed(), v.opts.Limits)
@@ -71,6 +74,18 @@ func (v *visit) run(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// frozen returns why the target, or a workload that reads it, may not be changed now, or nil.
+func (v *visit) frozen() *change.Failure {
+	rules := v.opts.Rules()
+	frozen := rules.Frozen(v.lease.Target.Ref, v.facts.Now)
+	if v.snapshot != nil {
+		for _, reader := range v.snapshot.State().Readers {
+			frozen = cmp.Or(frozen, rules.Frozen(reader.Target.Ref, v.facts.Now))
+		}
+	}
+	return frozen
 }
 
 // scarcity reports whether reads are to be saved, and how long after a write the first should then wait.
@@ -90,10 +105,13 @@ func (v *visit) scarcity(priority platform.Priority) (scarce bool, usualTime tim
 func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 	switch f := &v.facts; a := action.(type) {
 	case batch.Load:
-		f.Loaded = &batch.Loaded{}
-		if f.Loaded.Changes, err = v.lease.Changes(ctx, v.state.Yields()); err == nil && v.state.Batch != nil && v.state.MayFold() {
-			f.Loaded.Halted, err = v.store.AnyHalted(ctx, v.applying())
-		}
+		return v.load(ctx)
+	case batch.Open:
+		v.open(ctx, a.Need)
+	case batch.CheckReaders:
+		f.ReaderHealth = answer(v.checkReaders(ctx, a.Refs))
+	case batch.RestartReaders:
+		f.Restarts, err = v.restartReaders(ctx, a)
 	case batch.Reserve:
 		if f.Reserved = &(batch.Answer[struct{}]{}); v.budget != nil {
 			f.Reserved.Err = remote.AsError(v.budget.Reserve(ctx))
@@ -120,6 +138,35 @@ func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 		f.Sent = answer(v.snapshot.Write(ctx, a.Desired, v.readBegan.Add(min(a.MaxAge, v.opts.Lease))))
 	}
 	return err
+}
+
+func (v *visit) load(ctx context.Context) (err error) {
+	loaded := &batch.Loaded{}
+	v.facts.Loaded = loaded
+	if loaded.Changes, err = v.lease.Changes(ctx, v.state.Yields()); err == nil && v.state.Batch != nil && v.state.MayFold() {
+		loaded.Halted, err = v.store.AnyHalted(ctx, v.applying())
+	}
+	var ids []string
+	for _, c := range loaded.Changes {
+		ids = append(ids, c.CausedBy...)
+	}
+	causes, causesErr := v.store.ChangesByID(ctx, ids)
+	loaded.Causes = slices.Collect(maps.Values(causes))
+	return errors.Join(err, causesErr)
+}
+
+// open completes the latest read. An adapter that lists secrets reads the target again after that, so the read counts from now.
+func (v *visit) open(ctx context.Context, need remote.Need) {
+	reading := v.facts.Read
+	if need.Values {
+		reading.Began, v.readBegan = v.lease.Now(), time.Now()
+	}
+	opened, err := platform.Open(ctx, v.snapshot, need)
+	if err != nil {
+		reading.Snapshot, reading.Err = nil, remote.AsError(err)
+		return
+	}
+	v.snapshot, reading.Snapshot, reading.Opened = opened, opened, true
 }
 
 // applying returns the changes whose write has not been read back.

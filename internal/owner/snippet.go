@@ -26,10 +26,11 @@ type Snippet struct {
 // hold, so secrets must have been masked in them.
 func (f Forecast) Snippets(edits []workload.Edit) (snippets []Snippet) {
 	o := f.Owner
+	edits = slices.DeleteFunc(slices.Clone(edits), func(e workload.Edit) bool { return e.Key == workload.Restart })
 	if o != nil && o.Tool == Terraform && len(edits) > 0 {
 		return []Snippet{f.ignoreChanges()}
 	}
-	if o == nil || o.Object.Kind == "" || len(edits) == 0 {
+	if o == nil || o.Object.PodSpec == "" || len(edits) == 0 {
 		return nil
 	}
 	edits = definedBeforeUse(edits)

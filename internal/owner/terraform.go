@@ -52,6 +52,9 @@ func (f Forecast) Under(r *Resource, w workload.Workload, steps []workload.Edit)
 		return f
 	}
 	for _, step := range steps {
+		if step.Key == workload.Restart {
+			continue
+		}
 		f.Outlooks = append(f.Outlooks, Outlook{Key: step.Key, Fate: Reverted, Ignore: IgnorePath(r.Type, w, step.Key),
 			Detail:  fmt.Sprintf("%s may undo the edit to %s", f.Owner.NextRun(), step.Key),
 			Misread: strings.HasPrefix(r.Type, "azurerm_") && leavesOut(step.After)})
@@ -72,6 +75,11 @@ func leavesOut(s *workload.Setting) bool {
 // IgnorePath returns the entry of ignore_changes that covers a key in a resource
 // of that type. No entry is narrower than a container's whole list of variables.
 func IgnorePath(resourceType string, w workload.Workload, key workload.Key) string {
+	if key.Kind == workload.KindSecret && strings.HasPrefix(resourceType, "azapi_") {
+		return "body.properties.configuration.secrets"
+	} else if key.Kind == workload.KindSecret {
+		return "secret"
+	}
 	named := func(c workload.Container) bool { return c.Name == key.Container }
 	init := w.Container(key.Container).Init
 	index := slices.IndexFunc(slices.DeleteFunc(slices.Clone(w.Containers), func(c workload.Container) bool { return c.Init != init }), named)

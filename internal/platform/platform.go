@@ -48,15 +48,31 @@ type Page struct {
 	Targets []remote.Target
 	// Listed are those that the list gave in full. A list can lag, so they are not for writing.
 	Listed []Snapshot
+	// Named are those of which it gave only the name and the labels.
+	Named []remote.State
 }
 
-// A Snapshot is one read of a workload, and the only way to write it. It may also be a DryRunner, a Cleaner or a Witness.
+// A Snapshot is one read of a workload, and the only way to write it. It may also be an Opener, a DryRunner, a Cleaner or a Witness.
 type Snapshot interface {
 	remote.Reviewer
 	// Write sends desired once, changing nothing else that was read. It sends nothing after notAfter.
 	Write(ctx context.Context, desired workload.Workload, notAfter time.Time) (remote.Progress, error)
 	// Health looks at the newest revision, and at what else is asked.
 	Health(ctx context.Context, look remote.Look) (remote.Health, error)
+}
+
+// An Opener is a Snapshot of something that has secrets, or that others use.
+type Opener interface {
+	// Open returns the same read with what is needed. Only one that has Values can write secrets.
+	Open(ctx context.Context, need remote.Need) (Snapshot, error)
+}
+
+// Open completes a snapshot, if there is more to it.
+func Open(ctx context.Context, s Snapshot, need remote.Need) (Snapshot, error) {
+	if opener, ok := s.(Opener); ok {
+		return opener.Open(ctx, need)
+	}
+	return s, nil
 }
 
 // A DryRunner is a Snapshot whose platform can try a write without making it.

@@ -22,17 +22,30 @@ type Description struct {
 	Kinds map[string]string
 	// Unwatched are the kinds that run nothing for a gate to watch.
 	Unwatched []string
+	// OptIn has a pattern for each kind that a grant or a selector covers only if it names that kind.
+	OptIn map[string]string
+	// Shared are the kinds whose State is Shared. SecretKind is the one among them whose keys are secrets.
+	Shared     []string
+	SecretKind string
 	// ProbeHandlers are those that it can run.
 	ProbeHandlers []string
 	// HasLabels is true where targets have labels rather than tags.
 	HasLabels bool
 	Guard     Guard
-	// Check judges operations by the platform's own rules.
-	Check func([]workload.Operation) ([]workload.Warning, []workload.Refusal)
+	// Check judges operations on a kind of target by the platform's own rules.
+	Check func(kind string, ops []workload.Operation) ([]workload.Warning, []workload.Refusal)
 	// Place returns the part of a reference that tells a person where its target is.
 	Place func(ref string) string
 	// ReleaseRef returns a reference beside a Helm release. It is nil where Helm does not deploy.
 	ReleaseRef func(cluster, namespace, release string) string
+}
+
+// Adapt returns operations as a kind of target takes them.
+func (d Description) Adapt(kind string, ops []workload.Operation) []workload.Operation {
+	if kind == d.SecretKind {
+		return workload.AsSecrets(ops)
+	}
+	return ops
 }
 
 // A Guard is what keeps a write from overwriting another that came after its read.

@@ -22,12 +22,21 @@ type ReviewInput struct {
 	Fingerprint func(workload.Setting) string
 }
 
+// CodeRestarts is the warning that says what a change restarts, beyond what any edit does.
+const CodeRestarts = "restarts"
+
 // A Review is a platform's opinion of the result of a change.
 type Review struct {
 	Warnings []workload.Warning
 	owner.Forecast
 	// Notes are to be kept if the change is written.
 	Notes Notes
+	// Restarts are the references of the workloads that must restart: the target, or its readers.
+	Restarts []string
+	// Revisions are the target's revisions that go on running after that, and must then be restarted too.
+	Revisions []string
+	// Skipped are the keys that are to be left as they are.
+	Skipped []workload.Key
 }
 
 // A Reviewer is one read of a workload.
@@ -54,7 +63,14 @@ func NewPlan(r Reviewer, w workload.Workload, ops []workload.Operation, input Re
 	}
 	review, refusal := r.Review(ops, result, input)
 	review.Forecast = review.Under(input.Terraform, result.Workload, result.Steps)
-	edits := slices.DeleteFunc(slices.Clone(result.Steps), func(e workload.Edit) bool { return !counts(e) })
+	var edits []workload.Edit
+	for _, step := range result.Steps {
+		if slices.Contains(review.Skipped, step.Key) {
+			result.Workload = workload.Undo(result.Workload, [][]workload.Edit{{step}})
+		} else if counts(step) {
+			edits = append(edits, step)
+		}
+	}
 	review.Outlooks = slices.DeleteFunc(review.Outlooks, func(o owner.Outlook) bool {
 		return !slices.ContainsFunc(edits, func(e workload.Edit) bool { return e.Key == o.Key })
 	})

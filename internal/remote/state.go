@@ -47,6 +47,13 @@ type State struct {
 	Cleanups []CleanupKind
 	// Traffic is where requests go, if that can be another revision than the newest.
 	Traffic []Route
+	// Uses are the secrets and ConfigMaps that it reads.
+	Uses []Use
+	// Shared is true for a target that runs nothing itself. Its Readers, which need Need.Users, run its values.
+	Shared  bool
+	Readers []Reader
+	// SecretValues need Need.Values. They are those of all its secrets, by name, and serve only to scrub text and to tell two reads apart.
+	SecretValues []string
 }
 
 // A Route sends a revision a percentage of the requests, and all those for a label.
@@ -90,7 +97,7 @@ type Progress struct {
 	RetryAfter time.Duration
 }
 
-// A CleanupKind is something that undoing an edit leaves to be done.
+// A CleanupKind is something that a write leaves to be done.
 type CleanupKind int
 
 const (
@@ -98,6 +105,8 @@ const (
 	ReleaseFields CleanupKind = iota
 	// Unblock removes what keeps a mended workload from recovering by itself.
 	Unblock
+	// RestartRevisions restarts revisions that run beside the newest.
+	RestartRevisions
 	// Deactivate switches off a revision that the platform would leave running.
 	Deactivate
 )
@@ -107,7 +116,7 @@ type Cleanup struct {
 	Kind CleanupKind
 	// Keys are the fields to release.
 	Keys []workload.Key
-	// Revisions are those to deactivate. One that is not known is empty.
+	// Revisions are those to restart or deactivate. One that is not known is empty.
 	Revisions []string
 }
 

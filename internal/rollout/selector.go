@@ -16,6 +16,10 @@ type Selector struct {
 	Tags        map[string]string `json:"tags,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	HasVariable string            `json:"hasVariable,omitzero"`
+	// UsesSecret is the name of one of an app's own secrets, or of a Kubernetes Secret.
+	UsesSecret string `json:"usesSecret,omitzero"`
+	// Kinds, if given, are the only ones to select. Without it, those that must be named are left out.
+	Kinds []string `json:"kinds,omitempty"`
 }
 
 // Reaches reports whether any target of a platform, whose key has a prefix, could be selected.
@@ -28,7 +32,12 @@ func (s Selector) Reaches(p remote.Description, keyPrefix string) bool {
 	return !strings.Contains(literal, "/") || strings.HasPrefix(literal, keyPrefix) || strings.HasPrefix(keyPrefix, literal)
 }
 
-// Describes reports whether a target meets the conditions other than Pattern.
+// Takes reports whether it can select a kind of target.
+func (s Selector) Takes(p remote.Description, kind string) bool {
+	return slices.Contains(s.Kinds, kind) || len(s.Kinds) == 0 && p.OptIn[kind] == ""
+}
+
+// Describes reports whether a target meets the conditions other than Pattern and Kinds.
 func (s Selector) Describes(state remote.State) bool {
 	for name, want := range s.Labels {
 		if got, ok := state.Labels[name]; !ok || got != want {
@@ -43,6 +52,9 @@ func (s Selector) Describes(state remote.State) bool {
 		if !found {
 			return false
 		}
+	}
+	if s.UsesSecret != "" && !slices.ContainsFunc(state.Uses, func(u remote.Use) bool { return u.Kind == remote.KindSecret && u.Name == s.UsesSecret }) {
+		return false
 	}
 	return s.HasVariable == "" || slices.ContainsFunc(state.Workload.Containers, func(c workload.Container) bool {
 		return slices.ContainsFunc(c.Env, func(v workload.Setting) bool { return v.Name == s.HasVariable })

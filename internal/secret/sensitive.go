@@ -37,6 +37,8 @@ func (m SensitiveNames) Texts(s *workload.Setting) []string {
 	marked := slices.Contains(m, Mark(s.Kind(), s.Name))
 	if s.Probe != nil {
 		return probeTexts(s.Probe, marked)
+	} else if s.Secret != nil && s.Secret.Value != nil {
+		return []string{string(s.Secret.Value)}
 	}
 	if text, ok := s.Literal(); ok && (marked || looksSecret(s.Name, text)) {
 		return []string{text}

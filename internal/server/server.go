@@ -100,7 +100,7 @@ func (s Server) Run(ctx context.Context) error {
 		return fmt.Errorf("AMEND_CONFIG: %w", err)
 	}
 	reader := pulse.NewReader(storage.store, log)
-	workers := engine.New(engine.Options{Workers: set.Workers, Lease: set.Lease, ValueRetention: set.ValueRetention,
+	workers := engine.New(engine.Options{Workers: set.Workers, Lease: set.Lease, ValueRetention: set.ValueRetention, SecretRetention: set.SecretRetention,
 		Limits: batch.Limits{WriteTimeout: set.WriteTimeout, Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace, ReadLag: set.ReadLag},
 		Rules:  keeper.Rules, Pulse: reader, Memory: &memory.Budget{Size: workersMemory, Queues: true},
 	}, storage.store, platforms, log, registry)

@@ -42,7 +42,10 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 			return s.forbid(ctx, by, t, "%q is masked, so expecting its value needs the right to reveal it; use If-Match instead", op.Key.Name)
 		}
 	}
-	return s.holdToPolicies(ctx, by, rules, sub)
+	if err := s.holdToPolicies(ctx, by, rules, sub); err != nil {
+		return err
+	}
+	return s.authoriseReaders(ctx, by, sub)
 }
 
 func (s *Service) holdToPolicies(ctx context.Context, by *access.Caller, rules *access.Rules, sub *store.Submission) error {

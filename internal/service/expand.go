@@ -28,6 +28,8 @@ func (s *Service) Expand(ctx context.Context, by *access.Caller, req Request) (_
 		return req, &Error{Kind: Conflict, Code: "change_not_done", Detail: fmt.Sprintf("the change is still %s; wait for it, or cancel it", c.State)}
 	case req.Reverts == "":
 		req.Operations, req.Labels = workload.Unconditional(c.Operations), c.Labels
+	case workload.OnlyRestarts(c.Edits):
+		return req, &Error{Kind: Conflict, Code: "nothing_to_revert", Detail: "a restart changes no setting, so there is nothing to revert"}
 	case !c.Revertible():
 		return req, &Error{Kind: Conflict, Code: "nothing_to_revert", Detail: fmt.Sprintf("the change ended %s and left no edit in place", c.State)}
 	default:

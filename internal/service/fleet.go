@@ -25,9 +25,14 @@ const (
 	readSingly = 20
 )
 
+// patient has calls wait for their turn, where they would otherwise fail at once.
+func patient(ctx context.Context) context.Context {
+	return platform.WithReservation(ctx, &platform.Reservation{Priority: platform.Listing})
+}
+
 // list visits, a page at a time, the workloads of the areas that are wanted. One call covers many, where reading each would use up the budget.
-func (s *Service) list(ctx context.Context, wanted func(p remote.Description, keyPrefix string) bool, visit func([]platform.Snapshot) error) error {
-	ctx, cancel := context.WithTimeout(platform.WithReservation(ctx, &platform.Reservation{Priority: platform.Listing}), listTimeout)
+func (s *Service) list(ctx context.Context, wanted func(p remote.Description, keyPrefix string) bool, visit func(platform.Page) error) error {
+	ctx, cancel := context.WithTimeout(patient(ctx), listTimeout)
 	defer cancel()
 	explain := func(keyPrefix string, err error) error {
 		if _, refused := errors.AsType[*remote.Error](err); !refused {
@@ -49,7 +54,7 @@ func (s *Service) list(ctx context.Context, wanted func(p remote.Description, ke
 		for _, area := range areas {
 			if !wanted(d, area.KeyPrefix) {
 				continue
-			} else if err := area.List(ctx, func(page platform.Page) error { return visit(page.Listed) }); err != nil {
+			} else if err := area.List(ctx, visit); err != nil {
 				return explain(area.KeyPrefix, err)
 			}
 		}
@@ -74,43 +79,6 @@ func (s *Service) gather(ctx context.Context, by *access.Caller, req RolloutRequ
 		if !seen[t.ID] {
 			seen[t.ID], targets = true, append(targets, t)
 		}
-	}
-	return targets, nil
-}
-
-func (s *Service) selected(ctx context.Context, by *access.Caller, selector rollout.Selector) (targets []change.Target, err error) {
-	invalid := func(code, format string, args ...any) error {
-		return InvalidFields(code, FieldError{Pointer: "/selector", Detail: fmt.Sprintf(format, args...)})
-	}
-	var pattern access.TargetPattern
-	switch {
-	case selector.Pattern == "" && len(selector.Tags)+len(selector.Labels) == 0 && selector.HasVariable == "":
-		return nil, invalid("invalid_request", `it has no condition; for every target, give the pattern "**"`)
-	case len(selector.Tags) > 0 && len(selector.Labels) > 0:
-		return nil, invalid("invalid_request", "a platform has tags or labels, so no target has both")
-	case pattern.UnmarshalText([]byte(cmp.Or(selector.Pattern, "**"))) != nil:
-		return nil, invalid("invalid_request", "the pattern is too long")
-	}
-	err = s.list(ctx, selector.Reaches, func(page []platform.Snapshot) error {
-		for _, live := range page {
-			state := live.State()
-			t := state.Target
-			if state.Workload = by.Visible(t.Ref, state.Workload); by.Is(access.Viewer, t.Ref) && (pattern.Match(t.Ref) || pattern.Match(t.Name)) && selector.Describes(state) {
-				targets = append(targets, change.NewTarget(t))
-			}
-		}
-		return nil
-	})
-	slices.SortFunc(targets, func(a, b change.Target) int { return cmp.Compare(a.Key, b.Key) })
-	if targets = slices.CompactFunc(targets, func(a, b change.Target) bool { return a.Key == b.Key }); errors.Is(err, memory.ErrFull) { // scopes can overlap
-		return nil, &Error{Kind: Unavailable, Code: remote.CodeUnavailable, RetryAfter: 5 * time.Second,
-			Detail: "there is no memory to spare for a page of the platform's list; try again, or name the targets if that lasts"}
-	} else if err != nil {
-		return nil, err
-	} else if len(targets) == 0 {
-		return nil, invalid("no_targets", "it selects no target")
-	} else if len(targets) > rollout.MaxTargets {
-		return nil, invalid("too_many_targets", "it selects %d targets and the limit is %d; narrow it", len(targets), rollout.MaxTargets)
 	}
 	return targets, nil
 }
@@ -151,9 +119,9 @@ func (s *Service) readMembers(ctx context.Context, req rollout.Request, members 
 	var visitErr error
 	err := s.list(ctx, func(_ remote.Description, prefix string) bool {
 		return slices.ContainsFunc(members, func(m rollout.Member) bool { return strings.HasPrefix(m.Target.Key, prefix) })
-	}, func(page []platform.Snapshot) error {
+	}, func(page platform.Page) error {
 		var reads []memberRead
-		for _, live := range page {
+		for _, live := range page.Listed {
 			if m, ok := unread[live.State().Target.Key]; ok {
 				reads = append(reads, memberRead{Member: m, read: liveTarget{live: live}})
 				delete(unread, m.Target.Key)
@@ -168,10 +136,14 @@ func (s *Service) readMembers(ctx context.Context, req rollout.Request, members 
 		return err
 	}
 	var missing []memberRead
-	for _, m := range unread {
+	for key, m := range unread {
+		if slices.Contains(s.Describe(m.Target).Shared, m.Target.Kind) { // a list has only its name
+			continue
+		}
+		delete(unread, key)
 		missing = append(missing, memberRead{Member: m, problem: &Error{Kind: NotFound, Code: remote.CodeNotFound, Detail: "its platform does not list it"}})
 	}
-	return complete(missing)
+	return cmp.Or(complete(missing), singly())
 }
 
 func (s *Service) readMember(ctx context.Context, m rollout.Member, visit func([]memberRead) error) error {
@@ -206,6 +178,9 @@ func (s *Service) completeReads(ctx context.Context, req rollout.Request, page [
 		t := m.Target
 		t.Sensitive, t.Notes = stored[t.ID].Sensitive, stored[t.ID].Notes
 		page[i].read.Target, page[i].read.terraform, page[i].operations = t, owners[i], req.Operations(undone[m.Reverts])
+		if m.problem == nil {
+			page[i].read.live, page[i].problem = withUsers(patient(ctx), m.read.live, page[i].operations)
+		}
 	}
 	return nil
 }

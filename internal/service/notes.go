@@ -17,7 +17,9 @@ import (
 // knownTo returns the operations whose values the caller sent or may reveal. Only
 // those can be masked in its text: masking any other would confirm a guess at it.
 func knownTo(by *access.Caller, ref string, ops []workload.Operation, sent bool) []workload.Operation {
-	return slices.DeleteFunc(slices.Clone(ops), func(op workload.Operation) bool { return (!sent || op.Undoes) && !by.Has(access.Reveal, ref, op.Key) })
+	return slices.DeleteFunc(slices.Clone(ops), func(op workload.Operation) bool {
+		return (!sent || op.Undoes) && (op.Key.Kind == workload.KindSecret || !by.Has(access.Reveal, ref, op.Key))
+	})
 }
 
 // secretsIn returns the secrets among the operations' values that any of the notes quotes, as when a pipeline repeats its command line.

@@ -57,12 +57,12 @@ func (s *Service) Blame(ctx context.Context, by *access.Caller, target string) (
 // BlameOf is Blame for a read that the caller has just made.
 func (s *Service) BlameOf(ctx context.Context, by *access.Caller, reading Reading) ([]Blamed, error) {
 	// A read that crossed a write was not recorded, and what it shows has no author yet.
-	if t, err := s.store.Target(ctx, reading.Target.ID); err != nil || t.KnownETag != reading.ETag {
+	if t, err := s.store.Target(ctx, reading.Target.ID); err != nil || t.KnownETag != reading.digest {
 		if reading, err = s.ReadAt(ctx, by, reading.Target.ID, new(time.Now().Add(time.Minute))); err != nil {
 			return nil, err
 		}
 	}
-	edits := workload.Diff(workload.Workload{}, reading.State.Workload)
+	edits := workload.Diff(workload.Workload{Secrets: []workload.Setting{}}, reading.State.Workload)
 	keys := make([]workload.Key, len(edits))
 	for i, e := range edits {
 		keys[i] = e.Key

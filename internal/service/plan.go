@@ -34,9 +34,14 @@ type liveTarget struct {
 	terraform *owner.Resource
 }
 
-func (s *Service) readWithOwner(ctx context.Context, t change.Target) (read liveTarget, err error) {
+// readFor reads all that it takes to work operations out.
+func (s *Service) readFor(ctx context.Context, t change.Target, ops []workload.Operation) (read liveTarget, err error) {
 	if read.Target, read.live, err = s.read(ctx, t); err != nil {
 		return read, err
+	}
+	var problem *Error
+	if read.live, problem = withUsers(ctx, read.live, ops); problem != nil {
+		return read, problem
 	}
 	owners, err := s.store.TerraformOwners(ctx, read.live.State())
 	if err == nil {
@@ -87,7 +92,7 @@ func (s *Service) Plan(ctx context.Context, by *access.Caller, req Request) (pla
 }
 
 func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, error) {
-	read, err := s.readWithOwner(ctx, sub.Target)
+	read, err := s.readFor(ctx, sub.Target, sub.Request.Operations)
 	if err != nil {
 		return Plan{}, atTargetField(err)
 	}

@@ -45,15 +45,15 @@ func (s *Service) outdated(shown change.Preview, read liveTarget, ops []workload
 	return []workload.Warning{{Code: "approval_outdated", Detail: "approved now, it would end in conflict: " + missed}}
 }
 
-func (s *Service) readForApprovers(ctx context.Context, t change.Target) (liveTarget, error) {
+func (s *Service) readForApprovers(ctx context.Context, c change.Change) (liveTarget, error) {
 	ctx, cancel := context.WithTimeout(ctx, earlyReadTimeout)
 	defer cancel()
-	return s.readWithOwner(ctx, t)
+	return s.readFor(ctx, c.Target, c.Operations)
 }
 
 // previewChange gives a change that awaits approval the preview that its approvers will all see.
 func (s *Service) previewChange(ctx context.Context, c change.Change) (change.Change, error) {
-	read, err := s.readForApprovers(ctx, c.Target)
+	read, err := s.readForApprovers(ctx, c)
 	if err != nil {
 		return c, err
 	}
@@ -77,7 +77,7 @@ func (s *Service) Await(ctx context.Context, by *access.Caller, c change.Change,
 		c = awaitEnd(ctx, s, c.ID, c, limit, s.store.Change)
 	}
 	if c.Approval.Exists() && slices.Contains(ChangeActions(by, &c), change.Approve) {
-		if read, err := s.readForApprovers(ctx, c.Target); err == nil {
+		if read, err := s.readForApprovers(ctx, c); err == nil {
 			c.Warnings = s.outdated(c.Approval.Preview, read, c.Operations)
 		}
 	}

@@ -26,7 +26,9 @@ func (s *Service) Reveal(ctx context.Context, by *access.Caller, req RevealReque
 	if err != nil {
 		return nil, err
 	}
-	if !by.Has(access.Reveal, t.Ref, req.Key) {
+	if req.Key.Kind == workload.KindSecret || req.Key.Kind == workload.KindRestart || t.Kind == s.Describe(t).SecretKind {
+		return nil, s.forbid(ctx, by, &t, "Amend reveals only variables and probes, and never a secret")
+	} else if !by.Has(access.Reveal, t.Ref, req.Key) {
 		return nil, s.forbid(ctx, by, &t, "%s does not have the right to reveal this", by.Actor.Name)
 	}
 	find := s.liveSetting

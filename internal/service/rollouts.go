@@ -58,7 +58,7 @@ func (s *Service) RolloutTargets(ctx context.Context, by *access.Caller, id stri
 
 // holds reports whether the caller has a role on all that a rollout does, or only on what needed approval.
 func (s *Service) holds(ctx context.Context, by *access.Caller, role access.Role, r rollout.Rollout) (bool, error) {
-	if by.IsEverywhere(role) {
+	if by.IsUnbounded(role) {
 		return true, nil
 	}
 	defer memory.Mark(ctx)()

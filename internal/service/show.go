@@ -17,14 +17,18 @@ type Shown struct {
 	SecretRef string
 	ValueFrom *workload.Source
 	// Probe has its secret parts redacted when Masked.
-	Probe          *workload.Probe
-	Masked, Erased bool
-	Fingerprint    string
+	Probe *workload.Probe
+	// KeyVaultURL and Identity are set for a secret that is a reference.
+	KeyVaultURL, Identity string
+	Masked, Erased        bool
+	Fingerprint           string
 }
 
 // Show masks a setting of a target if it is a secret.
 func (s *Service) Show(t change.Target, setting workload.Setting) Shown {
-	if setting.Erased != nil {
+	if secret := setting.Secret; secret != nil { // it has no fingerprint, by which two could be compared
+		return Shown{KeyVaultURL: secret.KeyVaultURL, Identity: secret.Identity, Masked: secret.KeyVaultURL == "", Erased: setting.Erased != nil}
+	} else if setting.Erased != nil {
 		return Shown{Masked: true, Erased: true, Fingerprint: setting.Erased.Fingerprint, Probe: setting.Probe}
 	}
 	if t.Sensitive.Hides(&setting) {

@@ -155,20 +155,19 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 		return store.Submission{}, err
 	}
 	// What undoes an edit brings back what was live, whatever rule that breaks.
-	checked := req.Operations
-	if checked[0].Undoes {
-		checked = nil
-	}
-	if refusals := workload.Validate(checked); len(refusals) > 0 {
+	undoes := req.Operations[0].Undoes
+	if refusals := workload.Validate(req.Operations); len(refusals) > 0 && !undoes {
 		return store.Submission{}, refused(refusals...)
 	}
 	target, err := s.writable(ctx, by, req.Target)
 	if err != nil {
 		return store.Submission{}, atTargetField(err)
 	}
-	notices, refusals := s.platforms.Describe(target.Target).Check(checked)
-	if len(refusals) > 0 {
-		return store.Submission{}, refused(refusals...)
+	var notices []workload.Warning
+	if !undoes {
+		if req.Operations, notices, err = s.fit(target, req.Operations); err != nil {
+			return store.Submission{}, err
+		}
 	}
 	sub := store.Submission{Target: target, IdempotencyKey: s.storedKey(req.IdempotencyKey, req.Operations), Callback: req.Callback, Source: req.source, Request: change.Request{
 		Actor: by.Actor, Override: req.Override, Urgent: req.Urgent, Labels: req.Labels, Reapplies: req.Reapplies, Reverts: req.Reverts, Reason: req.Reason, Operations: req.Operations,
@@ -184,6 +183,20 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 	secrets, err := s.secretsIn(ctx, target, known, notesOf(sub.Request)...)
 	scrubNotes(&sub.Request, secrets)
 	return sub, err
+}
+
+// fit returns operations as a target takes them, with its platform's warnings.
+func (s *Service) fit(t change.Target, ops []workload.Operation) (_ []workload.Operation, notices []workload.Warning, _ error) {
+	d := s.Describe(t)
+	ops = d.Adapt(t.Kind, ops)
+	refusals := workload.Validate(ops)
+	if refusals == nil {
+		notices, refusals = d.Check(t.Kind, ops)
+	}
+	if len(refusals) > 0 {
+		return nil, nil, refused(refusals...)
+	}
+	return ops, notices, nil
 }
 
 // atTargetField makes an error about a target point at the body's field.

@@ -114,17 +114,20 @@ func (s *Service) draftChange(ctx context.Context, by *access.Caller, req Rollou
 	if err != nil {
 		return err
 	}
+	for _, t := range targets { // they are all asked the same, so what one makes of the operations goes for the others
+		d.members, d.Change.Operations = append(d.members, rollout.Member{Target: t}), s.Describe(t).Adapt(t.Kind, d.Change.Operations)
+	}
 	checked := map[string]bool{}
 	for _, t := range targets {
-		if d.members = append(d.members, rollout.Member{Target: t}); checked[t.Platform] {
+		if checked[t.Kind] {
 			continue
 		}
-		checked[t.Platform] = true
-		notices, refusals := s.Describe(t).Check(req.Operations)
-		if len(refusals) > 0 {
-			return refused(refusals...)
+		_, notices, err := s.fit(t, d.Change.Operations)
+		if err != nil {
+			return err
 		}
-		d.Change.Notices = append(d.Change.Notices, notices...)
+		checked[t.Kind] = true
+		d.Change.Notices = append(d.Change.Notices, slices.DeleteFunc(notices, func(w workload.Warning) bool { return slices.Contains(d.Change.Notices, w) })...)
 	}
 	return nil
 }
@@ -215,6 +218,7 @@ func (s *Service) authoriseEach(ctx context.Context, by *access.Caller, d *draft
 			return err
 		}
 		d.Approval.Require(sub.Approval)
+		d.Change.Readers = sub.Request.Readers // it has added this target's
 		m.Lane, m.NeedsApproval = s.platforms.Lane(m.Target.Ref), sub.Approval.Required > 0
 		return nil
 	})

@@ -78,6 +78,10 @@ func (s *Service) resolveName(ctx context.Context, by *access.Caller, name strin
 	if present := slices.DeleteFunc(slices.Clone(targets), s.gone); len(present) > 0 {
 		targets = present
 	}
+	// A name goes on meaning what it did before there were the kinds that must be opted in to.
+	if plain := slices.DeleteFunc(slices.Clone(targets), func(t change.Target) bool { return s.Describe(t).OptIn[t.Kind] != "" }); len(plain) > 0 {
+		targets = plain
+	}
 	switch len(targets) {
 	case 0:
 		return change.Target{}, &Error{Kind: NotFound, Code: remote.CodeNotFound,
@@ -125,6 +129,7 @@ type Reading struct {
 	Target change.Target
 	State  remote.State
 	ETag   string
+	digest string
 }
 
 // Read fetches a target from its platform.
@@ -133,15 +138,14 @@ func (s *Service) Read(ctx context.Context, by *access.Caller, target string) (R
 	if err != nil {
 		return Reading{}, err
 	}
-	t, live, err := s.read(ctx, t)
+	read, err := s.readFor(ctx, t, nil)
 	if err != nil {
 		return Reading{}, err
 	}
-	state := live.State()
-	owners, err := s.store.TerraformOwners(ctx, state)
-	state.Workload, state.Owner = by.Visible(t.Ref, state.Workload), state.Owner.Under(owners[0])
-	by.TellTarget(&t)
-	return Reading{Target: t, State: state, ETag: s.store.ETag(t.ID, live.State().Workload)}, err
+	state := read.live.State()
+	state.Owner = state.Owner.Under(read.terraform)
+	by.TellTarget(&read.Target)
+	return Reading{Target: read.Target, State: by.VisibleState(state), ETag: s.store.ETag(t.ID, state.Workload), digest: s.store.Digest(t.ID, state.Workload)}, nil
 }
 
 // read fetches a target, and then what is stored about it. In that order, its

@@ -34,7 +34,7 @@ type Submission struct {
 
 // asked returns the request without what differs between tries.
 func (sub Submission) asked() []byte {
-	sub.Request.Actor, sub.Request.Notices = change.Actor{}, nil
+	sub.Request.Actor, sub.Request.Notices, sub.Request.Readers = change.Actor{}, nil, nil
 	body, _ := json.Marshal(sub.Request, json.Deterministic(true)) // sealing it meets any error again
 	return body
 }

@@ -31,11 +31,11 @@ func (s *Store) Erase(ctx context.Context, t change.Target, name string, only []
 		if busy, err := q.HasUnfinished(ctx, t.ID); err != nil || busy {
 			return errors.Join(err, ErrInUse)
 		}
-		gone, err := q.EraseValues(ctx, t.ID, name, ids)
+		gone, err := q.EraseValues(ctx, t.ID, []string{name, secretPrefix + name}, ids)
 		if erased = len(gone); err != nil {
 			return err
 		}
-		evidence, err := q.EraseValues(ctx, t.ID, evidenceName, nil)
+		evidence, err := q.EraseValues(ctx, t.ID, []string{evidenceName}, nil)
 		if err != nil || erased+len(evidence) == 0 {
 			return err
 		}
@@ -47,9 +47,24 @@ func (s *Store) Erase(ctx context.Context, t change.Target, name string, only []
 }
 
 // EraseOld deletes some of the values that have not been live or used within the retention period.
-func (s *Store) EraseOld(ctx context.Context, retention time.Duration) (erased int, err error) {
+func (s *Store) EraseOld(ctx context.Context, retention time.Duration) (int, error) {
+	return s.expire(ctx, retention, (*db.Queries).EraseOldValues)
+}
+
+// EraseOldSecrets deletes some of the secrets' values that no change has used within the retention period, live or not.
+func (s *Store) EraseOldSecrets(ctx context.Context, retention time.Duration) (int, error) {
+	return s.expire(ctx, retention, func(q *db.Queries, ctx context.Context, before time.Time) (rows []db.EraseOldValuesRow, _ error) {
+		erased, err := q.EraseOldSecrets(ctx, before)
+		for _, row := range erased {
+			rows = append(rows, db.EraseOldValuesRow(row))
+		}
+		return rows, err
+	})
+}
+
+func (s *Store) expire(ctx context.Context, retention time.Duration, erase func(*db.Queries, context.Context, time.Time) ([]db.EraseOldValuesRow, error)) (erased int, err error) {
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		rows, err := q.EraseOldValues(ctx, time.Now().Add(-retention))
+		rows, err := erase(q, ctx, time.Now().Add(-retention))
 		if erased = len(rows); err != nil || erased == 0 {
 			return err
 		}

@@ -10,7 +10,7 @@ func acceptedEvent(c *change.Change, values *sealer) change.Event {
 	e.Urgent = c.Urgent
 	e.Time, e.State, e.Reverts, e.Override, e.Labels, e.RolloutID = c.CreatedAt, c.State, c.Reverts, c.Override, c.Labels, c.Rollout
 	for _, op := range c.Operations {
-		e.Operations = append(e.Operations, change.EventEdit{Key: op.Key, After: values.ref(op.Set)})
+		e.Operations = append(e.Operations, change.EventEdit{Key: op.Key, After: values.logged(op.Set)})
 	}
 	return e
 }
@@ -29,9 +29,17 @@ func driftedEvent(d change.Drift, values *sealer) change.Event {
 	return e
 }
 
+// logged returns what stands for a setting in the log. Of a secret that is nothing by which two could be compared.
+func (s *sealer) logged(setting *workload.Setting) *change.ValueRef {
+	if setting != nil && setting.Secret != nil {
+		return &change.ValueRef{}
+	}
+	return s.ref(setting)
+}
+
 func (s *sealer) diff(edits []workload.Edit) (diff []change.EventEdit) {
 	for _, edit := range edits {
-		diff = append(diff, change.EventEdit{Key: edit.Key, Before: s.ref(edit.Old()), After: s.ref(edit.After)})
+		diff = append(diff, change.EventEdit{Key: edit.Key, Before: s.logged(edit.Old()), After: s.logged(edit.After)})
 	}
 	return diff
 }

@@ -49,6 +49,15 @@ func (s *Store) Earlier(ctx context.Context, r Repeat) (string, error) {
 	}
 }
 
+// ChangeWithKey returns the id of the change that an actor has under an idempotency key, whatever it asked, or "".
+func (s *Store) ChangeWithKey(ctx context.Context, by change.Actor, key string) (string, error) {
+	row, err := s.q.FindByKey(ctx, false, by.ID, key)
+	if errors.Is(err, ErrNotFound) {
+		return "", nil
+	}
+	return row.ID, err
+}
+
 // IsKeyTaken reports whether a change or a rollout was refused because another has its idempotency key.
 func IsKeyTaken(err error) bool {
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -21,7 +22,7 @@ func (s *Store) Knows(t change.Target, state remote.State) bool {
 }
 
 func (s *Store) knowsSettings(t change.Target, w workload.Workload) bool {
-	return !t.Unobserved && t.KnownETag == s.ETag(t.ID, w)
+	return !t.Unobserved && t.KnownETag == s.Digest(t.ID, w)
 }
 
 // Observe compares a read, begun at the given time, with the target's last known
@@ -46,6 +47,7 @@ func (l *Lease) Observe(ctx context.Context, state remote.State) error {
 }
 
 func (s *Store) observe(ctx context.Context, targetID string, state remote.State, current func(db.LockTargetRow) (time.Time, bool)) error {
+	state.Workload = state.Workload.WithUnreadSecrets()
 	return s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		row, err := q.LockTarget(ctx, targetID)
 		if err != nil {
@@ -67,7 +69,7 @@ func (s *Store) observe(ctx context.Context, targetID string, state remote.State
 		if err := o.record(ctx); err != nil {
 			return err
 		}
-		known := db.SetKnownParams{ID: targetID, KnownEtag: s.ETag(targetID, state.Workload), KnownSeq: o.seq, SettledAt: readAt}
+		known := db.SetKnownParams{ID: targetID, KnownEtag: s.Digest(targetID, state.Workload), KnownSeq: o.seq, SettledAt: readAt}
 		return errors.Join(q.SetKnown(ctx, known), o.values.save(ctx, q))
 	})
 }
@@ -92,7 +94,11 @@ func (o *observation) record(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	expected, ourTime, err := o.withOurChanges(ctx, known)
+	expected := known
+	if known.Secrets == nil { // the first release did not record them
+		expected.Secrets = live.Secrets
+	}
+	expected, ourTime, err := o.withOurChanges(ctx, expected)
 	if err != nil {
 		return err
 	}
@@ -100,8 +106,11 @@ func (o *observation) record(ctx context.Context) error {
 	if len(outside) == 0 {
 		expected = live // in the platform's own order and spelling
 	}
+	if known.Secrets == nil && live.Secrets != nil && len(outside) == 0 {
+		ourTime = cmp.Or(ourTime, since)
+	}
 	if !ourTime.IsZero() {
-		if err := o.saveState(ctx, slices.MaxFunc([]time.Time{since, ourTime}, time.Time.Compare), expected, nil); err != nil {
+		if err := o.saveState(ctx, slices.MaxFunc([]time.Time{since, ourTime}, time.Time.Compare), expected.WithUnreadSecrets(), nil); err != nil {
 			return err
 		}
 	}
@@ -137,7 +146,7 @@ func (o *observation) withOurChanges(ctx context.Context, w workload.Workload) (
 		for _, c := range changes {
 			o.seq = c.Seq
 			for _, e := range c.Standing() {
-				if c.State != change.Succeeded && !o.state.Workload.Holds(e) { // only a success is known to have been whole
+				if e.Key == workload.Restart || c.State != change.Succeeded && !o.state.Workload.Holds(e) { // only a success is known to have been whole
 					continue
 				}
 				if result, refusal := workload.Apply(w, []workload.Operation{{Key: e.Key, Set: e.After, Replace: true}}); refusal == nil {

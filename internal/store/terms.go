@@ -27,6 +27,9 @@ func termsOf(r change.Request) []string {
 	if r.Rollout != "" {
 		terms = append(terms, "label:rollout="+r.Rollout)
 	}
+	for _, id := range r.CausedBy {
+		terms = append(terms, "label:causedBy="+id)
+	}
 	for _, op := range r.Operations {
 		terms = append(terms, "name:"+op.Key.Name)
 	}

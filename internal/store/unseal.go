@@ -51,6 +51,8 @@ func (s storedSetting) withoutValue() workload.Setting {
 	setting := workload.Setting{Name: s.Name, Erased: (*workload.Erased)(&s.ValueRef)}
 	if s.Probe {
 		setting.Probe = &workload.Probe{}
+	} else if s.Secret {
+		setting.Secret = &workload.Secret{}
 	}
 	return setting
 }

@@ -16,9 +16,13 @@ import (
 // A storedSetting keeps enough beside the reference to show a setting whose value has been erased.
 type storedSetting struct {
 	change.ValueRef
-	Name  string `json:"name"`
-	Probe bool   `json:"probe,omitzero"`
+	Name   string `json:"name"`
+	Probe  bool   `json:"probe,omitzero"`
+	Secret bool   `json:"secret,omitzero"`
 }
+
+// secretPrefix starts the name under which a secret's value is stored, and is in no variable's.
+const secretPrefix = "=secret/"
 
 // Fingerprint tells two values of one setting apart without revealing either.
 // It differs between targets and between names, so that the right to set one
@@ -47,6 +51,18 @@ func (s *Store) ETag(targetID string, w workload.Workload) string {
 	return s.hashKey.Hash("etag", parts...)
 }
 
+// Digest is the ETag with the names of the target's secrets, and so covers all that is recorded of it.
+func (s *Store) Digest(targetID string, w workload.Workload) string {
+	if w.Secrets == nil {
+		return s.ETag(targetID, w)
+	}
+	parts := [][]byte{[]byte(s.ETag(targetID, w))}
+	for _, secret := range w.Secrets {
+		parts = append(parts, []byte(secret.Name))
+	}
+	return s.hashKey.Hash("secrets", parts...)
+}
+
 // A sealer turns documents of one target into JSON that holds no value, and
 // gathers the values for saving.
 type sealer struct {
@@ -69,14 +85,16 @@ func (s *sealer) ref(setting *workload.Setting) *change.ValueRef {
 	}
 	plaintext := setting.JSON()
 	id := s.store.hashKey.Hash("value", []byte(s.targetID), plaintext)
-	s.values[id], s.names[id] = plaintext, setting.Name
+	if s.values[id], s.names[id] = plaintext, setting.Name; setting.Secret != nil && setting.Secret.Value != nil {
+		s.names[id] = secretPrefix + setting.Name
+	}
 	return &change.ValueRef{Ref: id, Fingerprint: s.store.Fingerprint(s.targetID, *setting)}
 }
 
 // seal marshals doc with every workload.Setting in it, however deep, replaced by a ValueRef.
 func (s *sealer) seal(doc any) ([]byte, error) {
 	return json.Marshal(doc, json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, setting *workload.Setting) error {
-		return json.MarshalEncode(enc, storedSetting{*s.ref(setting), setting.Name, setting.Probe != nil})
+		return json.MarshalEncode(enc, storedSetting{*s.ref(setting), setting.Name, setting.Probe != nil, setting.Secret != nil})
 	})))
 }
 

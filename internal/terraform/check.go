@@ -206,7 +206,7 @@ func (c Checker) checkWrite(ctx context.Context, plan Plan, w *write, report *Re
 		key := workload.Key{Container: b.Container, Kind: workload.Kind(b.Kind), Name: b.Name}
 		kept, destroyed := plan.resourcesOf(target.Ref, key)
 		switch {
-		case j.live.Get(key) == nil:
+		case j.live.Get(key) == nil || key.Kind == workload.KindSecret:
 		case kept == "" && destroyed != "":
 			if e := j.after.effectOn(j.live.Workload, key); e.setting != nil {
 				f := j.finding(Restores, key, origin{text: destroyed + " destroys in this plan"}, e.why)

@@ -16,6 +16,10 @@ type Live struct {
 // NewLive converts a reply.
 func NewLive(target *client.LiveTarget) Live {
 	live := Live{Workload: workload.Workload{Name: target.Name}, Target: target, Masked: map[workload.Key]string{}}
+	live.Secrets = []workload.Setting{}
+	for _, s := range target.Secrets {
+		live.Secrets = append(live.Secrets, workload.Setting{Name: s.Name, Secret: &workload.Secret{KeyVaultURL: s.KeyVaultURL, Identity: s.Identity}})
+	}
 	for _, c := range target.Containers {
 		container := workload.Container{Name: c.Name, Init: c.Init}
 		for _, v := range c.Env {

@@ -19,6 +19,8 @@ func advise(after Workload, steps []Edit) []Warning {
 		if step.Key.Kind == KindProbe {
 			adviseProbe(step, warn)
 			continue
+		} else if step.Key.Container == "" { // the rest is about a process's variables
+			continue
 		}
 		c := after.Container(step.Key.Container)
 		if users[c.Name] == nil {

@@ -48,17 +48,16 @@ type application struct {
 }
 
 func (a *application) apply(index int, op Operation) *Refusal {
-	c, refusal := a.w.choose(op.Key.Container)
+	key, refusal := a.w.resolve(op.Key)
 	if refusal != nil {
 		return refusal
 	}
-	key := Key{Container: c.Name, Kind: op.Key.Kind, Name: op.Key.Name}
 	if first, ok := a.seen[key]; ok {
 		return repeated(key, first, index)
 	}
 	a.seen[key] = index
 
-	list := c.list(key.Kind)
+	list := a.w.list(key)
 	step := Edit{Key: key, Before: slots(*list, key.Name)}
 	old := step.Old()
 	if op.Expect != nil && !Equivalent(old, op.Expect.Setting) {
@@ -71,7 +70,7 @@ func (a *application) apply(index int, op Operation) *Refusal {
 		*list = restore(*list, op.Restore)
 		step.After = op.Set
 	case key.Kind == KindProbe:
-		probe, refusal := a.wholeProbe(c, key, old, op)
+		probe, refusal := a.wholeProbe(a.w.Container(key.Container), key, old, op)
 		if refusal != nil {
 			return refusal
 		}
@@ -80,10 +79,12 @@ func (a *application) apply(index int, op Operation) *Refusal {
 			*list = append(*list, *step.After)
 		}
 		overwrite(*list, *step.After)
+	case old == nil && key.Kind == KindSecret:
+		step.After, *list = op.Set, append(*list, *op.Set)
 	case old == nil:
 		step.After = op.Set
-		a.added[c.Name] = append(a.added[c.Name], *op.Set)
-	case Equivalent(old, op.Set):
+		a.added[key.Container] = append(a.added[key.Container], *op.Set)
+	case key.Kind == KindEnv && Equivalent(old, op.Set):
 		step.After = old
 	default:
 		step.After = op.Set
@@ -91,6 +92,20 @@ func (a *application) apply(index int, op Operation) *Refusal {
 	}
 	a.steps = append(a.steps, step)
 	return nil
+}
+
+// resolve gives an operation's key the name of its container, if it has one.
+func (w Workload) resolve(key Key) (Key, *Refusal) {
+	if key.Kind == KindSecret && w.Secrets == nil {
+		return key, &Refusal{Code: "invalid_operation", Field: "op", Detail: w.Name + " has no secrets of its own"}
+	} else if key.Kind == KindSecret || key == Restart {
+		return key, nil
+	}
+	c, refusal := w.choose(key.Container)
+	if refusal == nil {
+		key.Container = c.Name
+	}
+	return key, refusal
 }
 
 // wholeProbe merges an operation's spec into the existing probe, and checks

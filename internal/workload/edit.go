@@ -29,10 +29,13 @@ func (e Edit) Old() *Setting {
 }
 
 // Changed reports whether the edit made a difference. Spelling out a probe's
-// default counts as one, because the caller asked for that field.
+// default counts as one, because the caller asked for that field. So does setting a
+// secret to what it was, since that may not be what runs, and saying so would confirm a guess.
 func (e Edit) Changed() bool {
 	old := e.Old()
-	if old != nil && e.After != nil && e.Key.Kind == KindProbe {
+	if e.Key == Restart || e.Key.Kind == KindSecret && e.After != nil {
+		return true
+	} else if old != nil && e.After != nil && e.Key.Kind == KindProbe {
 		return !Identical([]Setting{*old}, []Setting{*e.After})
 	}
 	return !Equivalent(old, e.After)
@@ -40,7 +43,7 @@ func (e Edit) Changed() bool {
 
 // Holds reports whether the edit is in effect in w.
 func (w Workload) Holds(e Edit) bool {
-	return w.Container(e.Key.Container) != nil && Equivalent(w.Get(e.Key), e.After)
+	return (e.Key.Container == "" || w.Container(e.Key.Container) != nil) && Equivalent(w.Get(e.Key), e.After)
 }
 
 // Invert returns the operations that undo the edits of one change. Each expects
@@ -52,7 +55,9 @@ func Invert(edits []Edit) []Operation {
 	var additions, rest []Operation
 	for _, e := range slices.Backward(edits) {
 		op := Operation{Key: e.Key, Set: e.Old(), Undoes: true, Restore: e.Before, Expect: &Expect{Setting: e.After}}
-		if op.Set == nil {
+		if e.Key == Restart {
+			continue
+		} else if op.Set == nil {
 			additions = append(additions, op)
 			continue
 		}
@@ -82,25 +87,27 @@ func Undo(w Workload, changes [][]Edit) Workload {
 }
 
 // Diff compares two workloads by name: order, and spelling that does not change
-// behaviour, are not differences.
+// behaviour, are not differences. Secrets are compared if both sides have a list of them.
 func Diff(before, after Workload) []Edit {
 	var edits []Edit
 	seen := map[Key]bool{}
-	for _, c := range slices.Concat(before.Containers, after.Containers) {
-		for _, s := range slices.Concat(c.Env, c.Probes) {
-			key := Key{Container: c.Name, Kind: s.Kind(), Name: s.Name}
+	compare := func(container string, settings []Setting) {
+		for _, s := range settings {
+			key := Key{Container: container, Kind: s.Kind(), Name: s.Name}
 			if seen[key] {
 				continue
 			}
 			seen[key] = true
-			edit := Edit{Key: key, After: after.Get(key)}
-			if was := before.Container(c.Name); was != nil {
-				edit.Before = slots(*was.list(key.Kind), key.Name)
-			}
-			if !Equivalent(edit.Old(), edit.After) {
+			if edit := (Edit{Key: key, Before: slots(*before.list(key), key.Name), After: after.Get(key)}); !Equivalent(edit.Old(), edit.After) {
 				edits = append(edits, edit)
 			}
 		}
+	}
+	for _, c := range slices.Concat(before.Containers, after.Containers) {
+		compare(c.Name, slices.Concat(c.Env, c.Probes))
+	}
+	if before.Secrets != nil && after.Secrets != nil {
+		compare("", slices.Concat(before.Secrets, after.Secrets))
 	}
 	return edits
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ const (
 	MaxValueBytes = 128 << 10
 )
 
-// An Operation sets or removes one variable or probe.
+// An Operation sets or removes one variable, probe or secret, or asks for a Restart.
 type Operation struct {
 	// Key.Container may be empty when the workload has one main container.
 	Key Key `json:"key"`
@@ -95,6 +96,8 @@ func Validate(ops []Operation) []Refusal {
 		seen[op.Key] = i
 		if op.Key.Kind == KindEnv {
 			validateVariable(op, refuse)
+		} else if op.Key.Kind == KindSecret {
+			validateSecret(op, refuse)
 		} else if op.Set != nil {
 			validateProbe(op, refuse)
 		}
@@ -103,19 +106,19 @@ func Validate(ops []Operation) []Refusal {
 }
 
 func repeated(key Key, first, again int) *Refusal {
-	field, thing := "name", "variable"
-	if key.Kind == KindProbe {
-		field, thing = "probe", "probe"
+	field, thing := cmp.Or(map[Kind]string{KindProbe: "probe", KindRestart: "op"}[key.Kind], "name"), string(key.Kind)
+	if key.Kind == KindEnv {
+		thing = "variable"
 	}
 	return &Refusal{Operation: again, Field: field, Code: "invalid_operation",
 		Detail: fmt.Sprintf("operation %d names the same %s; keep one of the two", first, thing)}
 }
 
-func validateVariable(op Operation, refuse func(field, detail string)) {
+func validateName(name, thing string, refuse func(field, detail string)) {
 	// The name is not quoted: "NAME=secret" in this field is a common slip.
-	switch name := op.Key.Name; {
+	switch {
 	case name == "":
-		refuse("name", "a variable needs a name")
+		refuse("name", "a "+thing+" needs a name")
 	case len(name) > MaxNameBytes:
 		refuse("name", fmt.Sprintf("a name is at most %d bytes", MaxNameBytes))
 	case strings.Contains(name, "="):
@@ -123,7 +126,10 @@ func validateVariable(op Operation, refuse func(field, detail string)) {
 	case strings.ContainsFunc(name, unicode.IsControl):
 		refuse("name", "a name cannot contain a line break or another control character")
 	}
-	if op.Set == nil {
+}
+
+func validateVariable(op Operation, refuse func(field, detail string)) {
+	if validateName(op.Key.Name, "variable", refuse); op.Set == nil {
 		return
 	}
 	if s := op.Set.ValueFrom; s != nil && s.SecretKeyRef == nil && s.ConfigMapKeyRef == nil && s.FieldRef == nil && s.ResourceFieldRef == nil {

@@ -98,7 +98,7 @@ func TestWhatIsNotNamedIsUntouched(t *testing.T) {
 		unnamed := func(w Workload) Workload {
 			w = w.clone()
 			for _, op := range ops {
-				list := w.Container(op.Key.Container).list(op.Key.Kind)
+				list := w.list(op.Key)
 				*list = without(*list, op.Key.Name)
 			}
 			return w

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,9 +23,13 @@ import (
 type Workload struct {
 	Name       string      `json:"name"`
 	Containers []Container `json:"containers"`
+	// Secrets is nil if the workload cannot have any, or they were not recorded.
+	Secrets []Setting `json:"secrets,omitzero"`
+	// Restarted is the mark that the last restart left, if it is still there. Writing another restarts the workload.
+	Restarted time.Time `json:"-"`
 }
 
-// A Container holds its variables and probes in the platform's order.
+// A Container holds its variables and probes in the platform's order. One with no name holds the keys of an object such as a ConfigMap.
 type Container struct {
 	Name   string    `json:"name"`
 	Init   bool      `json:"init,omitzero"`
@@ -34,16 +39,18 @@ type Container struct {
 	Port int32 `json:"-"`
 }
 
-// Kind tells variables from probes.
+// Kind is what a key names.
 type Kind string
 
 // The kinds of setting.
 const (
-	KindEnv   Kind = "env"
-	KindProbe Kind = "probe"
+	KindEnv     Kind = "env"
+	KindProbe   Kind = "probe"
+	KindSecret  Kind = "secret"
+	KindRestart Kind = "restart"
 )
 
-// A Key names one variable or probe of one container.
+// A Key names one variable or probe of one container, or one secret.
 type Key struct {
 	Container string `json:"container"`
 	Kind      Kind   `json:"kind"`
@@ -56,13 +63,20 @@ func (k Key) Compare(other Key) int {
 }
 
 func (k Key) String() string {
-	if k.Kind == KindProbe {
+	switch {
+	case k == Restart:
+		return "the restart"
+	case k.Kind == KindSecret:
+		return fmt.Sprintf("secret %q", k.Name)
+	case k.Kind == KindProbe:
 		return fmt.Sprintf("the %s probe of container %q", k.Name, k.Container)
+	case k.Container == "":
+		return fmt.Sprintf("key %q", k.Name)
 	}
 	return fmt.Sprintf("variable %q of container %q", k.Name, k.Container)
 }
 
-// A Setting is a variable or, when Probe is set, a probe.
+// A Setting is a variable, unless Probe or Secret is set.
 type Setting struct {
 	Name string `json:"name"`
 	// Value is nil where the platform omits it, which means the empty string.
@@ -71,6 +85,7 @@ type Setting struct {
 	SecretRef string  `json:"secretRef,omitzero"`
 	ValueFrom *Source `json:"valueFrom,omitzero"`
 	Probe     *Probe  `json:"probe,omitzero"`
+	Secret    *Secret `json:"secret,omitzero"`
 	// Unknown holds the fields of a variable that Amend does not know.
 	Unknown jsontext.Value `json:"unknown,omitzero"`
 	// Erased is set for a setting in the history whose content is no longer stored.
@@ -83,17 +98,19 @@ type Erased struct {
 	Fingerprint string `json:"fingerprint"`
 }
 
-// Kind reports whether s is a variable or a probe.
+// Kind reports whether s is a variable, a probe or a secret.
 func (s Setting) Kind() Kind {
 	if s.Probe != nil {
 		return KindProbe
+	} else if s.Secret != nil {
+		return KindSecret
 	}
 	return KindEnv
 }
 
-// Literal returns the text of a variable, and false for a reference or a probe.
+// Literal returns the text of a variable, and false for a reference or another kind of setting.
 func (s Setting) Literal() (string, bool) {
-	if s.Probe != nil || s.SecretRef != "" || s.ValueFrom != nil {
+	if s.Kind() != KindEnv || s.SecretRef != "" || s.ValueFrom != nil {
 		return "", false
 	}
 	return or(s.Value, ""), true
@@ -113,6 +130,9 @@ func (s Setting) Canonical() []byte {
 	if s.ValueFrom != nil {
 		plain.ValueFrom = s.ValueFrom.effective()
 	}
+	if s.Secret != nil {
+		plain.Secret = s.Secret.effective()
+	}
 	return canonicalJSON(plain)
 }
 
@@ -123,6 +143,8 @@ func (s Setting) JSON() []byte { return canonicalJSON(s) }
 func Equivalent(a, b *Setting) bool {
 	if a == nil || b == nil {
 		return a == b
+	} else if a.Secret.Unread() || b.Secret.Unread() {
+		return a.Name == b.Name && a.Kind() == b.Kind()
 	}
 	textA, literalA := a.Literal()
 	if textB, literalB := b.Literal(); literalA && literalB && a.Erased == nil && b.Erased == nil { // the usual case needs no JSON
@@ -139,7 +161,12 @@ func Identical(a, b []Setting) bool {
 
 // Identical reports whether writing other in place of w would change nothing.
 func (w Workload) Identical(other Workload) bool {
-	return slices.EqualFunc(w.Containers, other.Containers, func(a, b Container) bool {
+	return w.SameTemplate(other) && Identical(w.Secrets, other.Secrets)
+}
+
+// SameTemplate reports whether it would start no new revision.
+func (w Workload) SameTemplate(other Workload) bool {
+	return w.Restarted.Equal(other.Restarted) && slices.EqualFunc(w.Containers, other.Containers, func(a, b Container) bool {
 		return a.Name == b.Name && Identical(a.Env, b.Env) && Identical(a.Probes, b.Probes)
 	})
 }
@@ -147,11 +174,21 @@ func (w Workload) Identical(other Workload) bool {
 // Get returns the setting in effect under key, or nil. Where a name is listed
 // twice, the last one is in effect.
 func (w Workload) Get(key Key) *Setting {
-	c := w.Container(key.Container)
-	if c == nil {
-		return nil
+	return last(*w.list(key), key.Name)
+}
+
+// list returns the one that a key belongs in, or an empty one if there is none.
+func (w *Workload) list(key Key) *[]Setting {
+	switch c := w.Container(key.Container); {
+	case key.Kind == KindSecret:
+		return &w.Secrets
+	case c == nil:
+		return new([]Setting)
+	case key.Kind == KindProbe:
+		return &c.Probes
+	default:
+		return &c.Env
 	}
-	return last(*c.list(key.Kind), key.Name)
 }
 
 // Container returns the container or init container of that name, or nil.
@@ -188,19 +225,12 @@ func (w Workload) choose(name string) (*Container, *Refusal) {
 }
 
 func (w Workload) clone() Workload {
-	w.Containers = slices.Clone(w.Containers)
+	w.Containers, w.Secrets = slices.Clone(w.Containers), slices.Clone(w.Secrets)
 	for i := range w.Containers {
 		c := &w.Containers[i]
 		c.Env, c.Probes = slices.Clone(c.Env), slices.Clone(c.Probes)
 	}
 	return w
-}
-
-func (c *Container) list(kind Kind) *[]Setting {
-	if kind == KindProbe {
-		return &c.Probes
-	}
-	return &c.Env
 }
 
 func last(list []Setting, name string) *Setting {

@@ -1,11 +1,12 @@
 // Package kubernetes is the adapter for Deployments, StatefulSets, DaemonSets
-// and CronJobs. Each cluster is a platform of its own.
+// and CronJobs, and the ConfigMaps and Secrets that they read. Each cluster is a platform of its own.
 //
 // It uses client-go's REST client on raw JSON, since typed objects drop the
 // fields that they do not know.
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -25,10 +26,12 @@ const scheme = "k8s://"
 // Description describes every cluster.
 var Description = remote.Description{
 	Name: "kubernetes", KeyPrefix: scheme, Form: "k8s://CLUSTER/NAMESPACE/KIND/NAME with a cluster that Amend is set up for",
-	Shape: scheme + "*/*/deployment|statefulset|daemonset|cronjob/*", SlashedPrefix: scheme + "arn:", // as EKS names a cluster
+	Shape: scheme + "*/*/deployment|statefulset|daemonset|cronjob|configmap|secret/*", SlashedPrefix: scheme + "arn:", // as EKS names a cluster
 	Unwatched: []string{"cronjob"},
 	Kinds: map[string]string{"deployment": "Kubernetes deployment", "statefulset": "Kubernetes statefulset",
-		"daemonset": "Kubernetes daemonset", "cronjob": "Kubernetes cronjob"},
+		"daemonset": "Kubernetes daemonset", "cronjob": "Kubernetes cronjob", remote.KindConfigMap: "Kubernetes ConfigMap", remote.KindSecret: "Kubernetes Secret"},
+	OptIn:  map[string]string{remote.KindConfigMap: scheme + "**/configmap/*", remote.KindSecret: scheme + "**/secret/*"},
+	Shared: []string{remote.KindConfigMap, remote.KindSecret}, SecretKind: remote.KindSecret,
 	ProbeHandlers: []string{"httpGet", "tcpSocket", "grpc", "exec"}, HasLabels: true, Guard: remote.Conditional, Check: check,
 	Place: func(ref string) string { return path.Dir(path.Dir(strings.TrimPrefix(ref, scheme))) },
 	ReleaseRef: func(cluster, namespace, release string) string {
@@ -58,10 +61,10 @@ func New(opts Options) *Cluster {
 	return &Cluster{opts: opts, api: newConnection(opts.Name, opts.Config)}
 }
 
-// A kind is one of the types of workload.
+// A kind is one of the types of target.
 type kind struct {
 	name, short, title, group string
-	// podSpec is the path to the pod's spec.
+	// podSpec is the path to the pod's spec, and is nil for one that holds only data.
 	podSpec []string
 }
 
@@ -70,13 +73,20 @@ var (
 	statefulSet = &kind{"statefulset", "sts", "StatefulSet", "apps", deployment.podSpec}
 	daemonSet   = &kind{"daemonset", "ds", "DaemonSet", "apps", deployment.podSpec}
 	cronJob     = &kind{"cronjob", "cj", "CronJob", "batch", []string{"spec", "jobTemplate", "spec", "template", "spec"}}
-	kinds       = []*kind{deployment, statefulSet, daemonSet, cronJob}
+	configMap   = &kind{remote.KindConfigMap, "cm", "ConfigMap", "", nil}
+	secretKind  = &kind{remote.KindSecret, "secret", "Secret", "", nil}
+
+	workloadKinds, dataKinds = []*kind{deployment, statefulSet, daemonSet, cronJob}, []*kind{configMap, secretKind}
+	kinds                    = slices.Concat(workloadKinds, dataKinds)
 )
 
 // collection returns the path of a namespace's objects, or of all if it is empty.
 func (k *kind) collection(namespace string) string {
 	if namespace != "" {
 		namespace = "/namespaces/" + namespace
+	}
+	if k.group == "" {
+		return "/api/v1" + namespace + "/" + k.name + "s"
 	}
 	return "/apis/" + k.group + "/v1" + namespace + "/" + k.name + "s"
 }
@@ -110,7 +120,7 @@ func (c *Cluster) parse(ref string) (address, error) {
 	}
 	i := slices.IndexFunc(kinds, func(k *kind) bool { return parts[1] == k.name || parts[1] == k.name+"s" || parts[1] == k.short })
 	if i < 0 {
-		return address{}, &remote.Error{Class: remote.Denied, Code: remote.CodeMalformed, Detail: "KIND is deployment, statefulset, daemonset or cronjob"}
+		return address{}, &remote.Error{Class: remote.Denied, Code: remote.CodeMalformed, Detail: "KIND is deployment, statefulset, daemonset, cronjob, configmap or secret"}
 	}
 	if len(c.opts.Namespaces) > 0 && !slices.Contains(c.opts.Namespaces, parts[0]) {
 		return address{}, &remote.Error{Class: remote.Denied, Code: remote.CodeOutOfScope,
@@ -139,6 +149,9 @@ func (c *Cluster) Read(ctx context.Context, ref string) (platform.Snapshot, erro
 	if err != nil {
 		return nil, err
 	}
+	if a.kind.podSpec == nil {
+		return c.readData(ctx, a)
+	}
 	l := &snapshot{cluster: c, address: a}
 	if err := c.api.get(ctx, a.path(), nil, &l.object); err != nil {
 		return nil, err
@@ -158,22 +171,27 @@ func (c *Cluster) Areas(context.Context) (areas []platform.Area, _ error) {
 }
 
 func (c *Cluster) area(namespace, keyPrefix string) platform.Area {
-	return platform.Area{KeyPrefix: keyPrefix, List: func(ctx context.Context, visit func(platform.Page) error) (failure error) {
-		for _, k := range kinds {
-			err := eachPage(ctx, c.api, k.collection(namespace), url.Values{}, func(objects []object) error {
-				var page platform.Page
-				for _, o := range objects {
-					l := &snapshot{cluster: c, address: address{namespace: o.Metadata.Namespace, kind: k, name: o.Metadata.Name}, object: o}
-					if page.Targets = append(page.Targets, c.target(l.address)); l.parse() == nil {
-						page.Listed = append(page.Listed, l)
-					}
-				}
-				return visit(page)
-			})
-			if err != nil {
-				failure = fmt.Errorf("cluster %s: %w", c.opts.Name, err)
-			}
+	return platform.Area{KeyPrefix: keyPrefix, List: func(ctx context.Context, visit func(platform.Page) error) error {
+		if err := cmp.Or(c.listWorkloads(ctx, namespace, visit), c.listData(ctx, namespace, visit)); err != nil {
+			return fmt.Errorf("cluster %s: %w", c.opts.Name, err)
 		}
-		return failure
+		return nil
 	}}
+}
+
+// listWorkloads goes on to the other kinds when one cannot be listed.
+func (c *Cluster) listWorkloads(ctx context.Context, namespace string, visit func(platform.Page) error) (failure error) {
+	for _, k := range workloadKinds {
+		failure = cmp.Or(eachPage(ctx, c.api, k.collection(namespace), url.Values{}, func(objects []object) error {
+			var page platform.Page
+			for _, o := range objects {
+				l := &snapshot{cluster: c, address: address{namespace: o.Metadata.Namespace, kind: k, name: o.Metadata.Name}, object: o}
+				if page.Targets = append(page.Targets, c.target(l.address)); l.parse() == nil {
+					page.Listed = append(page.Listed, l)
+				}
+			}
+			return visit(page)
+		}), failure)
+	}
+	return failure
 }

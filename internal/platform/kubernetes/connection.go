@@ -84,6 +84,9 @@ func (c *connection) connect(ctx context.Context) (*rest.RESTClient, error) {
 	return client, nil
 }
 
+// metadataOnly marks the context of a list whose items are to come without their content.
+type metadataOnly struct{}
+
 // do makes one request, and returns the reply's body and the server's warnings.
 func (c *connection) do(ctx context.Context, method, path string, query url.Values, body []byte) (reply []byte, warnings []string, _ error) {
 	select {
@@ -99,6 +102,9 @@ func (c *connection) do(ctx context.Context, method, path string, query url.Valu
 		return nil, nil, c.unavailable(remote.Transient, err)
 	}
 	req := client.Verb(method).AbsPath(path).MaxRetries(0).SetHeader("Accept", "application/json, */*")
+	if ctx.Value(metadataOnly{}) != nil {
+		req.SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
+	}
 	for name := range query {
 		req.Param(name, query.Get(name))
 	}

@@ -44,8 +44,11 @@ func named(name string) fieldpath.Path {
 	return fieldpath.MakePathOrDie(fieldpath.KeyByFields("name", name))
 }
 
-// pathOf returns where a variable or a probe is in the object.
+// pathOf returns where a variable, a probe or a key is in the object.
 func (l *snapshot) pathOf(key workload.Key) fieldpath.Path {
+	if l.kind.podSpec == nil {
+		return fieldpath.MakePathOrDie("data", key.Name)
+	}
 	_, list, _ := l.locate(key.Container)
 	container := slices.Concat(dotted(strings.Join(l.kind.podSpec, ".")+"."+list), named(key.Container))
 	if key.Kind == workload.KindProbe {
@@ -80,7 +83,7 @@ func (l *snapshot) releaseFields(ctx context.Context, keys []workload.Key, input
 	_, mark, _ := l.ownersFields()
 	taken := readNotes(input.Notes, mark)
 	for _, key := range keys {
-		if l.state.Workload.Container(key.Container) == nil {
+		if l.kind.podSpec != nil && l.state.Workload.Container(key.Container) == nil {
 			continue
 		}
 		// Where the undoing has only brought back an earlier edit, that edit keeps its claim.

@@ -53,6 +53,9 @@ func (l *snapshot) forecast(ops []workload.Operation, steps []workload.Edit, inp
 	taken := readNotes(input.Notes, mark)
 	forecast.Owner = o
 	for i, step := range steps {
+		if step.Key == workload.Restart {
+			continue
+		}
 		path := l.pathOf(step.Key)
 		c := l.claim(step.Key, below(owned, path), below(taken.fields, path))
 		for field := range c.now.All() {

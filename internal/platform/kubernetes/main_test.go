@@ -19,10 +19,12 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func TestOnAControlPlane(t *testing.T) {
 	runScenes(t, kubetest.Start(t), false, map[string]func(*scene){
-		"what does not fit Kubernetes is refused":    testRefusals,
-		"a plan meets admission rules":               testAdmission,
-		"Argo CD, Flux and operators are recognised": testOtherOwners,
-		"each forecast is what Helm then does":       testForecasts,
+		"what does not fit Kubernetes is refused":                       testRefusals,
+		"a plan meets admission rules":                                  testAdmission,
+		"Argo CD, Flux and operators are recognised":                    testOtherOwners,
+		"what must not be edited in a ConfigMap or a Secret is refused": testDataRefusals,
+		"ConfigMaps and their readers are held to grants and policies":  testDataAccess,
+		"each forecast is what Helm then does":                          testForecasts,
 	})
 }
 
@@ -37,6 +39,8 @@ func TestOnARealNode(t *testing.T) {
 		"the loss of a pod is not held against an edit":     testEviction,
 		"the first release's rights still work":             testReleasedRights,
 		"what does not roll out is said":                    testUnobserved,
+		"a ConfigMap's readers restart, one first":          testConfigMap,
+		"a Secret's key is rotated and shows nowhere":       testSecret,
 		"AKS is reached through ARM, beside a dead cluster": testAKS,
 	})
 }
@@ -49,6 +53,7 @@ func TestOnARealNodeAtLength(t *testing.T) {
 		"a pod that is restarting is not taken for broken":    testRestartingPod,
 		"a parallel StatefulSet is rolled back":               testParallelStatefulSet,
 		"scaling is not taken for a deploy":                   testScaling,
+		"every kind can be restarted":                         testRestart,
 		"every kind and container can be changed":             testKinds,
 		"a stuck StatefulSet is never called rolled back":     testStuckPod,
 		"a chart's probes change at once and can be kept":     testRabbitMQ,

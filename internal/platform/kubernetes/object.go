@@ -84,7 +84,12 @@ type condition struct {
 }
 
 type podTemplate struct {
+	Metadata struct {
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
 	Spec struct {
+		Volumes        []volume    `json:"volumes"`
+		PullSecrets    []dataRef   `json:"imagePullSecrets"`
 		Containers     []container `json:"containers"`
 		InitContainers []container `json:"initContainers"`
 	} `json:"spec"`
@@ -99,7 +104,9 @@ type container struct {
 		ContainerPort int32  `json:"containerPort"`
 	} `json:"ports"`
 	EnvFrom []struct {
-		Prefix string `json:"prefix"`
+		Prefix    string   `json:"prefix"`
+		ConfigMap *dataRef `json:"configMapRef"`
+		Secret    *dataRef `json:"secretRef"`
 	} `json:"envFrom"`
 	// These stay raw, so that what is not edited goes back byte for byte.
 	Env            jsontext.Value `json:"env"`

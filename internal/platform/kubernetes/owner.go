@@ -43,10 +43,11 @@ func (l *snapshot) recognise() *owner.Owner {
 	for _, c := range l.containers[l.mainCount:] {
 		o.Object.InitContainers = append(o.Object.InitContainers, c.Name)
 	}
-	main := l.containers[0]
-	debugSwitch := l.state.Workload.Get(workload.Key{Container: main.Name, Kind: workload.KindEnv, Name: "BITNAMI_DEBUG"})
-	if o.Chart != "" && (strings.Contains(main.Image, "bitnami") || debugSwitch != nil) {
-		o.BitnamiContainer = main.Name
+	if len(l.containers) > 0 && o.Chart != "" {
+		main := l.containers[0]
+		if strings.Contains(main.Image, "bitnami") || l.state.Workload.Get(workload.Key{Container: main.Name, Kind: workload.KindEnv, Name: "BITNAMI_DEBUG"}) != nil {
+			o.BitnamiContainer = main.Name
+		}
 	}
 	l.state.Owner = o
 	o.ServerSide = slices.ContainsFunc(meta.ManagedFields, func(e managerEntry) bool { return l.isOwners(e) && e.Operation == "Apply" })

@@ -11,13 +11,17 @@ import (
 )
 
 // check leaves names to the API server, since which are valid depends on its version.
-func check(ops []workload.Operation) (warnings []workload.Warning, refusals []workload.Refusal) {
+func check(kind string, ops []workload.Operation) (warnings []workload.Warning, refusals []workload.Refusal) {
 	marks := secret.SensitiveNames(nil).With(ops)
 	for i, op := range ops {
 		refuse := func(field, detail string) {
 			refusals = append(refusals, workload.Refusal{Operation: i, Field: field, Code: "invalid_operation", Detail: detail})
 		}
 		switch s := op.Set; {
+		case kind == remote.KindConfigMap || kind == remote.KindSecret:
+			warnings = append(warnings, checkData(kind, op, marks, refuse)...)
+		case op.Key.Kind == workload.KindSecret:
+			refuse("op", "on Kubernetes a Secret is a target of its own: k8s://CLUSTER/NAMESPACE/secret/NAME")
 		case s == nil:
 		case s.SecretRef != "":
 			refuse("secretRef", `on Kubernetes use "valueFrom": {"secretKeyRef": {"name": SECRET, "key": KEY}}`)
@@ -38,6 +42,13 @@ func check(ops []workload.Operation) (warnings []workload.Warning, refusals []wo
 func (l *snapshot) Review(ops []workload.Operation, result workload.Result, input remote.ReviewInput) (remote.Review, *workload.Refusal) {
 	var review remote.Review
 	for i, step := range result.Steps {
+		if step.Key == workload.Restart && l.kind == cronJob { // each of its jobs starts afresh
+			review.Skipped = append(review.Skipped, step.Key)
+			continue
+		} else if step.Key == workload.Restart {
+			review.Restarts = []string{l.state.Target.Ref}
+			continue
+		}
 		c, list, _ := l.locate(step.Key.Container)
 		if step.Key.Kind == workload.KindEnv {
 			review.Warnings = append(review.Warnings, c.envFromWarning(step)...)
@@ -69,7 +80,7 @@ func (c container) portNames() (names []string) {
 	return names
 }
 
-// envFromWarning cannot tell for sure, since Amend reads no Secret or ConfigMap.
+// envFromWarning cannot tell for sure, since it does not read the Secret or the ConfigMap.
 func (c container) envFromWarning(step workload.Edit) []workload.Warning {
 	for _, source := range c.EnvFrom {
 		if !strings.HasPrefix(step.Key.Name, source.Prefix) {

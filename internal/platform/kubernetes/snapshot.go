@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,6 +21,9 @@ import (
 // fieldManager is part of Amend's public interface: other tools' ignore rules
 // can name it. It must not start with "kubectl", whose fields Flux strips.
 const fieldManager = "amend"
+
+// restartedAt is the annotation by which kubectl restarts a workload too, so restarts leave only the one.
+const restartedAt = "kubectl.kubernetes.io/restartedAt"
 
 // snapshot implements platform.Snapshot.
 type snapshot struct {
@@ -42,10 +46,11 @@ type variable struct {
 func (l *snapshot) State() remote.State { return l.state }
 
 func (l *snapshot) parse() error {
-	spec := l.object.Spec.Template.Spec
+	template := l.object.Spec.Template
 	if l.kind == cronJob {
-		spec = l.object.Spec.JobTemplate.Spec.Template.Spec
+		template = l.object.Spec.JobTemplate.Spec.Template
 	}
+	spec := template.Spec
 	l.containers, l.mainCount = slices.Concat(spec.Containers, spec.InitContainers), len(spec.Containers)
 	meta := l.object.Metadata
 	// The resource version also moves with the status, so it does not tell of a write.
@@ -63,14 +68,20 @@ func (l *snapshot) parse() error {
 		c.Init, l.state.Images = i >= l.mainCount, append(l.state.Images, raw.Image)
 		l.state.Workload.Containers = append(l.state.Workload.Containers, c)
 	}
-	l.state.Owner = l.recognise()
+	l.state.Workload.Restarted, _ = time.Parse(time.RFC3339, template.Metadata.Annotations[restartedAt]) // any other text is no mark of Amend's
+	l.state.Owner, l.state.ModifiedBy, l.state.Uses = l.recognise(), meta.lastWriter(), l.uses(template)
+	return nil
+}
+
+// lastWriter leaves out Amend. Removing a field leaves no entry, so then it can be an earlier writer.
+func (m metadata) lastWriter() (manager string) {
 	latest := ""
-	for _, e := range meta.ManagedFields { // removing a field leaves no entry, so then this can be an earlier writer
+	for _, e := range m.ManagedFields {
 		if e.Manager != fieldManager && e.Subresource == "" && e.Time >= latest {
-			latest, l.state.ModifiedBy = e.Time, e.Manager
+			latest, manager = e.Time, e.Manager
 		}
 	}
-	return nil
+	return manager
 }
 
 func (c container) decode() (workload.Container, error) {
@@ -136,6 +147,12 @@ func (l *snapshot) steps(desired workload.Workload) (steps []patchStep) {
 			}
 		}
 	}
+	if !desired.Restarted.Equal(l.state.Workload.Restarted) {
+		annotations := map[string]string{}
+		maps.Copy(annotations, l.object.Spec.Template.Metadata.Annotations)
+		annotations[restartedAt] = desired.Restarted.Format(time.RFC3339Nano)
+		steps = append(steps, patchStep{"add", "/spec/template/metadata/annotations", annotations})
+	}
 	return steps
 }
 
@@ -150,18 +167,27 @@ func (l *snapshot) patch(ctx context.Context, steps []patchStep, query url.Value
 	return warnings, err
 }
 
-// Write implements platform.Snapshot. However late it arrives, the resource version keeps it from overwriting anyone.
+// Write implements platform.Snapshot.
 func (l *snapshot) Write(ctx context.Context, desired workload.Workload, notAfter time.Time) (remote.Progress, error) {
+	return l.write(ctx, l.steps(desired), notAfter)
+}
+
+// write can arrive late, since the resource version keeps it from overwriting anyone.
+func (l *snapshot) write(ctx context.Context, steps []patchStep, notAfter time.Time) (remote.Progress, error) {
 	if time.Now().After(notAfter) {
 		return remote.Progress{}, remote.Late()
 	}
-	_, err := l.patch(ctx, l.steps(desired), url.Values{})
+	_, err := l.patch(ctx, steps, url.Values{})
 	return remote.Progress{Done: true}, err
 }
 
 // DryRun implements platform.DryRunner.
-func (l *snapshot) DryRun(ctx context.Context, desired workload.Workload) (warnings []workload.Warning, _ error) {
-	texts, err := l.patch(ctx, l.steps(desired), url.Values{"dryRun": {"All"}})
+func (l *snapshot) DryRun(ctx context.Context, desired workload.Workload) ([]workload.Warning, error) {
+	return l.dryRun(ctx, l.steps(desired))
+}
+
+func (l *snapshot) dryRun(ctx context.Context, steps []patchStep) (warnings []workload.Warning, _ error) {
+	texts, err := l.patch(ctx, steps, url.Values{"dryRun": {"All"}})
 	for _, text := range texts {
 		warnings = append(warnings, workload.Warning{Code: "platform_warning", Detail: text})
 	}

@@ -823,7 +823,7 @@ func diff(v *visit, t change.Target, edits []workload.Edit, forecast owner.Forec
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			} else if e.Old() == nil {
+			} else if e.Old() == nil && e.Key != workload.Restart {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 61, "<del><em>removed</em></del>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -32,7 +32,9 @@ func (v *visit) targets() error {
 type editor struct {
 	*visit
 	service.Reading
-	origins   map[workload.Key]store.Origin
+	origins map[workload.Key]store.Origin
+	// imported has the variables that each of its Uses gives, where that is an envFrom.
+	imported  map[int][]string
 	draft     draft
 	allPaused bool
 	// problem says why the draft came back, and meanwhile what made it stale.
@@ -54,7 +56,7 @@ func (v *visit) target() error {
 }
 
 func (e editor) open(reading service.Reading, status int) (err error) {
-	e.Reading = reading
+	e.Reading, e.imported = reading, e.Service.Imported(e.ctx, e.by, reading.State.Uses)
 	if e.allPaused, err = e.Service.Paused(e.ctx); err != nil {
 		return err
 	}
@@ -72,6 +74,22 @@ func (e editor) open(reading service.Reading, status int) (err error) {
 }
 
 func (e editor) mayEdit(key workload.Key) bool { return e.by.Covers(access.Editor, e.Target.Ref, key) }
+
+// aboutSecret says what uses a secret, and who last set it.
+func (e editor) aboutSecret(key workload.Key) string {
+	var sentences []string
+	for _, u := range e.State.Uses {
+		if u.Name == key.Name {
+			sentences = append(sentences, "Used by "+u.By+".")
+		}
+	}
+	if origin := e.origins[key]; origin.Change != nil {
+		sentences = append(sentences, "Set by "+who(origin.Change.Actor)+", "+ago(origin.Since)+".")
+	} else if origin.Outside {
+		sentences = append(sentences, "Added outside Amend, "+ago(origin.Since)+".")
+	}
+	return strings.Join(sentences, " ")
+}
 
 // typed returns what a field should hold.
 func (e editor) typed(field, live string) string {

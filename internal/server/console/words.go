@@ -11,6 +11,7 @@ import (
 
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/workload"
@@ -115,6 +116,8 @@ func names(ops []workload.Operation) string {
 func keyName(key workload.Key) string {
 	if key.Kind == workload.KindProbe {
 		return key.Name + " probe"
+	} else if key.Kind != workload.KindEnv {
+		return strings.TrimSpace(string(key.Kind) + " " + key.Name)
 	}
 	return key.Name
 }
@@ -128,6 +131,8 @@ func content(shown service.Shown) (text string, described bool) {
 		return describeProbe(shown.Probe), false
 	case shown.Masked:
 		return "masked", true
+	case shown.KeyVaultURL != "":
+		return "from " + shown.KeyVaultURL, true
 	case shown.Value != nil:
 		return cmp.Or(*shown.Value, "empty"), *shown.Value == ""
 	case shown.ValueFrom == nil:
@@ -153,6 +158,13 @@ func keyRefText(ref *workload.KeyRef) string {
 		return ref.Name + "/" + ref.Key + optionalSuffix
 	}
 	return ref.Name + "/" + ref.Key
+}
+
+func keysOf(u remote.Use) string {
+	if u.Key == "" {
+		return "Every key, for " + u.By
+	}
+	return fmt.Sprintf("Key %s, for %s", u.Key, u.By)
 }
 
 // asked returns operations as edits, for a change that has no diff.

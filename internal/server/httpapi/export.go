@@ -53,7 +53,7 @@ func csvRows(c Change) (rows [][]string) {
 			kind, verb, _ := strings.Cut(string(op.Op), ".")
 			entry := DiffEntry{Container: op.Container, Kind: Kind(kind), Name: cmp.Or(op.Name, string(op.Probe))}
 			if verb == "set" {
-				entry.After = &Value{Value: op.Value, SecretRef: op.SecretRef, ValueFrom: op.ValueFrom, Spec: op.Spec, Masked: op.Masked}
+				entry.After = &Value{Value: op.Value, SecretRef: op.SecretRef, ValueFrom: op.ValueFrom, Spec: op.Spec, Masked: op.Masked, KeyVaultURL: op.KeyVaultURL, Identity: op.Identity}
 			}
 			c.Diff = append(c.Diff, entry)
 		}

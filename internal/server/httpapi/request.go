@@ -62,6 +62,7 @@ func readOperations(in []Operation) ([]workload.Operation, error) {
 var fieldsOf = map[Op][]string{
 	OpEnvSet: {"name", "value", "secretRef", "valueFrom"}, OpEnvRemove: {"name"},
 	OpProbeSet: {"probe", "spec", "replace"}, OpProbeRemove: {"probe"},
+	OpSecretSet: {"name", "value", "keyVaultUrl", "identity"}, OpSecretRemove: {"name"},
 }
 
 // readOperation checks how an operation's fields go together, which the schema cannot say well.
@@ -70,11 +71,41 @@ func readOperation(in Operation, fault func(field, detail string)) workload.Oper
 		name  string
 		given bool
 	}{{"name", in.Name != ""}, {"value", in.Value != nil}, {"secretRef", in.SecretRef != ""},
-		{"valueFrom", in.ValueFrom != nil}, {"probe", in.Probe != ""}, {"spec", in.Spec != nil}, {"replace", in.Replace}} {
+		{"valueFrom", in.ValueFrom != nil}, {"probe", in.Probe != ""}, {"spec", in.Spec != nil}, {"replace", in.Replace},
+		{"keyVaultUrl", in.KeyVaultURL != ""}, {"identity", in.Identity != ""}} {
 		if field.given && !slices.Contains(fieldsOf[in.Op], field.name) {
 			fault(field.name, fmt.Sprintf("%s does not take this field; it takes %s", in.Op, workload.List(fieldsOf[in.Op])))
 		}
 	}
+	switch in.Op {
+	case OpRestart:
+		if in.Container != "" || in.Expect != nil || in.Sensitive {
+			fault("op", "a restart is of the whole workload, and takes no other field")
+		}
+		return workload.Operation{Key: workload.Restart}
+	case OpSecretSet, OpSecretRemove:
+		return readSecret(in, fault)
+	}
+	return readSetting(in, fault)
+}
+
+func readSecret(in Operation, fault func(field, detail string)) workload.Operation {
+	op := workload.Operation{Key: workload.Key{Container: in.Container, Kind: workload.KindSecret, Name: in.Name}}
+	if in.Op == OpSecretSet {
+		op.Set = &workload.Setting{Name: in.Name, Secret: &workload.Secret{KeyVaultURL: in.KeyVaultURL, Identity: in.Identity}}
+		if (in.Value == nil) == (in.KeyVaultURL == "") || in.Value != nil && in.Identity != "" {
+			fault("value", `give either "value", or "keyVaultUrl" and "identity"`)
+		} else if in.Value != nil {
+			op.Set.Secret.Value = []byte(*in.Value)
+		}
+	}
+	if in.Expect != nil {
+		op.Expect = readExpect(op.Key, *in.Expect, fault)
+	}
+	return op
+}
+
+func readSetting(in Operation, fault func(field, detail string)) workload.Operation {
 	op := workload.Operation{Key: workload.Key{Container: in.Container, Kind: workload.KindEnv, Name: in.Name}, Replace: in.Replace, Sensitive: in.Sensitive}
 	if in.Op == OpProbeSet || in.Op == OpProbeRemove {
 		op.Key.Kind, op.Key.Name = workload.KindProbe, string(in.Probe)

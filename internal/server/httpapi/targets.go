@@ -27,6 +27,11 @@ func (h *handlers) ListTargets(ctx context.Context, r ListTargetsRequestObject) 
 	return page, nil
 }
 
+func (h *handlers) ListSecretUsers(ctx context.Context, r ListSecretUsersRequestObject) (ListSecretUsersResponseObject, error) {
+	users, err := h.service.UsersOf(ctx, caller(ctx), r.Name)
+	return ListSecretUsers200JSONResponse{Items: each(users, viewTarget)}, err
+}
+
 func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (GetTargetResponseObject, error) {
 	reading, err := h.service.ReadAt(ctx, caller(ctx), r.ID, r.Params.At)
 	if err != nil {
@@ -37,7 +42,8 @@ func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (Get
 		Headers: GetTarget200ResponseHeaders{ETag: strconv.Quote(reading.ETag)},
 		Body: LiveTarget{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Paused: t.Paused, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor,
 			Traffic: each(state.Traffic, func(r remote.Route) Route { return Route{Revision: r.Revision, Weight: r.Weight, Label: r.Label} }),
-			Owner:   viewOwner(state.Owner), Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
+			Secrets: each(state.Workload.Secrets, viewSecret), Uses: each(state.Uses, viewUse), Readers: each(state.Readers, viewReader),
+			Owner: viewOwner(state.Owner), Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
 	}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/workload"
 )
@@ -32,7 +33,7 @@ func (h *handlers) viewChange(by *access.Caller, c *change.Change) Change {
 		ID: c.ID, State: State(c.State), Done: c.State.Done(), Applied: c.Applied,
 		Target: viewTargetRef(c.Target), Actor: viewActor(c.Actor), Override: c.Override, Urgent: c.Urgent, Reason: c.Reason, Reverts: c.Reverts, Reapplies: c.Reapplies, Labels: c.Labels, UndoneAt: c.UndoneAt,
 		Operations: each(c.Operations, func(op workload.Operation) ShownOperation { return h.viewOperation(c.Target, op) }),
-		HealthGate: viewGate(c.Gate), Approval: viewApproval(c.Approval), Rollout: c.Rollout,
+		HealthGate: viewGate(c.Gate), Approval: viewApproval(c.Approval), Rollout: c.Rollout, CausedBy: c.CausedBy, Restarts: c.Restarts,
 		Diff: h.viewDiff(c.Target, c.Edits, c.Forecast), Revision: c.Revision,
 		Owner: viewOwner(c.Forecast.Owner), Permanent: viewPermanent(c.Target, c.Forecast, slices.Concat(c.Edits, c.Refused)),
 		Warnings:  viewWarnings(c.AllWarnings()),
@@ -93,20 +94,22 @@ func withoutNewFingerprints(diff []DiffEntry) []DiffEntry {
 
 func (h *handlers) viewPlan(plan service.Plan) Plan {
 	diff := withoutNewFingerprints(h.viewDiff(plan.Target, plan.Edits, plan.Forecast))
-	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Warnings: viewWarnings(plan.Warnings),
+	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Restarts: plan.Restarts, Warnings: viewWarnings(plan.Warnings),
 		Owner: viewOwner(plan.Owner), Permanent: viewPermanent(plan.Target, plan.Forecast, plan.Edits)}
 }
 
 func (h *handlers) viewOperation(t change.Target, op workload.Operation) ShownOperation {
 	view := ShownOperation{Op: Op(op.Key.Kind + ".remove"), Container: op.Key.Container, Sensitive: op.Sensitive, Replace: op.Replace}
-	if op.Key.Kind == workload.KindProbe {
+	if op.Key == workload.Restart {
+		view.Op = OpRestart
+	} else if op.Key.Kind == workload.KindProbe {
 		view.Probe = ProbeName(op.Key.Name)
 	} else {
 		view.Name = op.Key.Name
 	}
 	if v := h.viewValue(t, op.Set); v != nil {
 		view.Op = Op(op.Key.Kind + ".set")
-		view.ValueFrom = v.ValueFrom
+		view.ValueFrom, view.KeyVaultURL, view.Identity = v.ValueFrom, v.KeyVaultURL, v.Identity
 		view.Value, view.SecretRef, view.Spec, view.Masked, view.Fingerprint = v.Value, v.SecretRef, v.Spec, v.Masked, v.Fingerprint
 	}
 	if op.Expect != nil {
@@ -144,7 +147,7 @@ func (h *handlers) viewValue(t change.Target, setting *workload.Setting) *Value 
 		return nil
 	}
 	shown := h.service.Show(t, *setting)
-	view := &Value{Value: shown.Value, SecretRef: shown.SecretRef, ValueFrom: workload.ToAPI[ValueFrom](shown.ValueFrom),
+	view := &Value{Value: shown.Value, SecretRef: shown.SecretRef, KeyVaultURL: shown.KeyVaultURL, Identity: shown.Identity, ValueFrom: workload.ToAPI[ValueFrom](shown.ValueFrom),
 		Spec: workload.ToAPI[Probe](shown.Probe), Masked: shown.Masked, Erased: shown.Erased, Fingerprint: shown.Fingerprint}
 	if view.Spec != nil {
 		view.Spec.Masked = shown.Masked
@@ -169,6 +172,18 @@ func (h *handlers) viewContainers(t change.Target, w workload.Workload) []Contai
 				return Variable{Name: s.Name, Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Erased: v.Erased, Fingerprint: v.Fingerprint}
 			})}
 	})
+}
+
+func viewSecret(s workload.Setting) Secret {
+	return Secret{Name: s.Name, KeyVaultURL: s.Secret.KeyVaultURL, Identity: s.Secret.Identity}
+}
+
+func viewUse(u remote.Use) Use {
+	return Use{Kind: u.Kind, Name: u.Name, Ref: u.Ref, Key: u.Key, By: u.By, Container: u.Container, Variable: u.Variable, Prefix: u.Prefix, Optional: u.Optional}
+}
+
+func viewReader(r remote.Reader) Reader {
+	return Reader{Target: viewTargetRef(change.NewTarget(r.Target)), Uses: each(r.Uses, viewUse)}
 }
 
 func viewWarnings(warnings []workload.Warning) []Notice {

@@ -71,10 +71,13 @@ func (a *Azure) Settings(s settings.Settings) settings.Settings {
 	return s
 }
 
-// fate gives checkout-api its documented weakness.
+// fate gives checkout-api its documented weaknesses.
 func fate(app string, containers []armsim.Container) armsim.Fate {
 	if app == "checkout-api" && containers[0].Value("CACHE_MODE") == "broken" {
 		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name, Log: "starting checkout-api\nfatal: CACHE_MODE must be memory or redis"}
+	}
+	if app == "checkout-api" && containers[0].Value("DB_PASSWORD") == "wrong" {
+		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name, Log: "starting checkout-api\nfatal: the database refused the password"}
 	}
 	return armsim.Fate{}
 }
@@ -91,7 +94,7 @@ The API is at %[1]s/docs. Try:
   curl %[1]s/v1/changes -H 'Authorization: Bearer %[2]s' -H 'Prefer: wait=30' -H 'Content-Type: application/json' \
     -d '{"target": "example-app", "reason": "Try Amend", "operations": [{"op": "env.set", "name": "testname", "value": "testvalue"}]}'
 
-To see a rollback, set CACHE_MODE=broken on checkout-api.
+To see a rollback, set CACHE_MODE=broken on checkout-api, or set its secret db-password to "wrong".
 
 `, url, Token)
 }

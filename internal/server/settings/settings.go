@@ -31,6 +31,7 @@ type Settings struct {
 	EncryptionKey       string        `group:"Storage" env:"AMEND_ENCRYPTION_KEY" placeholder:"KEY" help:"32 bytes in base64, which encrypt stored values."`
 	ExtraEncryptionKeys []string      `group:"Storage" env:"AMEND_EXTRA_ENCRYPTION_KEYS" placeholder:"KEY" help:"Further keys that only decrypt, during a rotation."`
 	ValueRetention      time.Duration `group:"Storage" env:"AMEND_VALUE_RETENTION" help:"Erase stored values that have not been live for this long, such as 2160h. 0 keeps them."`
+	SecretRetention     time.Duration `group:"Storage" env:"AMEND_SECRET_RETENTION" default:"168h" help:"How long a change to a secret can be reverted. Its old and new values are then erased."`
 
 	AzureScopes   []string `group:"Azure" env:"AMEND_AZURE_SCOPES" placeholder:"ID" help:"Subscription or resource group ids: what is discovered, and all that may be touched."`
 	AzureCloud    string   `group:"Azure" env:"AMEND_AZURE_CLOUD" default:"public" help:"One of: public, usgovernment, china."`
@@ -88,6 +89,7 @@ func (s *Settings) Check() error {
 	need(s.Lease >= time.Second, "AMEND_LEASE", "it must be at least 1s")
 	need(s.WriteTimeout > 0, "AMEND_WRITE_TIMEOUT", "it must be more than 0s")
 	need(s.RateLimit >= 0, "AMEND_RATE_LIMIT", "it cannot be negative")
+	need(s.SecretRetention > 0, "AMEND_SECRET_RETENTION", "it must be more than 0s")
 	need(s.ValueRetention >= 0, "AMEND_VALUE_RETENTION", "it cannot be negative")
 	need(s.Soak >= 0, "AMEND_SOAK", "it cannot be negative")
 	need(s.MaxProbeSoak >= 0, "AMEND_MAX_PROBE_SOAK", "it cannot be negative")

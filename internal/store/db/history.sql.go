@@ -148,10 +148,45 @@ func (q *Queries) DriftAt(ctx context.Context, targetID string, since time.Time)
 	return i, err
 }
 
+const eraseOldSecrets = `-- name: EraseOldSecrets :many
+DELETE FROM stored_values d WHERE d.used_at < $1 AND d.id = ANY (ARRAY(
+    SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
+    WHERE v.name LIKE '=secret/%' AND v.used_at < $1
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL AND strpos(c.request::text || c.outcome::text, v.id) > 0)
+    LIMIT 5000))
+RETURNING d.id, d.target_id
+`
+
+type EraseOldSecretsRow struct {
+	ID       string
+	TargetID string
+}
+
+// A rollout's own values have no target, and go when it ends.
+func (q *Queries) EraseOldSecrets(ctx context.Context, before time.Time) ([]EraseOldSecretsRow, error) {
+	rows, err := q.db.Query(ctx, eraseOldSecrets, before)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []EraseOldSecretsRow
+	for rows.Next() {
+		var i EraseOldSecretsRow
+		if err := rows.Scan(&i.ID, &i.TargetID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const eraseOldValues = `-- name: EraseOldValues :many
 DELETE FROM stored_values d WHERE d.used_at < $1 AND d.id = ANY (ARRAY(
     SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
-    WHERE v.name <> '' AND v.used_at < $1 AND (t.missing OR NOT t.unobserved)
+    WHERE v.name <> '' AND v.name NOT LIKE '=secret/%' AND v.used_at < $1 AND (t.missing OR NOT t.unobserved)
         AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL)
         AND (t.missing OR 0 = coalesce((SELECT strpos(s.workload::text, v.id) FROM target_states s
             WHERE s.target_id = v.target_id ORDER BY s.since DESC, s.id DESC LIMIT 1), 0))
@@ -186,11 +221,11 @@ func (q *Queries) EraseOldValues(ctx context.Context, before time.Time) ([]Erase
 }
 
 const eraseValues = `-- name: EraseValues :many
-DELETE FROM stored_values WHERE target_id = $1 AND name = $2 AND ($3::text[] IS NULL OR id = ANY ($3::text[])) RETURNING id
+DELETE FROM stored_values WHERE target_id = $1 AND name = ANY ($2::text[]) AND ($3::text[] IS NULL OR id = ANY ($3::text[])) RETURNING id
 `
 
-func (q *Queries) EraseValues(ctx context.Context, targetID string, name string, ids []string) ([]string, error) {
-	rows, err := q.db.Query(ctx, eraseValues, targetID, name, ids)
+func (q *Queries) EraseValues(ctx context.Context, targetID string, names []string, ids []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, eraseValues, targetID, names, ids)
 	if err != nil {
 		return nil, err
 	}

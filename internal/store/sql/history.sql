@@ -52,16 +52,25 @@ ORDER BY e.id LIMIT 5000;
 SELECT EXISTS (SELECT FROM changes WHERE target_id = $1 AND finished_at IS NULL);
 
 -- name: EraseValues :many
-DELETE FROM stored_values WHERE target_id = @target_id AND name = @name AND (@ids::text[] IS NULL OR id = ANY (@ids::text[])) RETURNING id;
+DELETE FROM stored_values WHERE target_id = @target_id AND name = ANY (@names::text[]) AND (@ids::text[] IS NULL OR id = ANY (@ids::text[])) RETURNING id;
 
 -- It spares what is in a present target's newest state.
 -- name: EraseOldValues :many
 DELETE FROM stored_values d WHERE d.used_at < @before AND d.id = ANY (ARRAY(
     SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
-    WHERE v.name <> '' AND v.used_at < @before AND (t.missing OR NOT t.unobserved)
+    WHERE v.name <> '' AND v.name NOT LIKE '=secret/%' AND v.used_at < @before AND (t.missing OR NOT t.unobserved)
         AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL)
         AND (t.missing OR 0 = coalesce((SELECT strpos(s.workload::text, v.id) FROM target_states s
             WHERE s.target_id = v.target_id ORDER BY s.since DESC, s.id DESC LIMIT 1), 0))
+    LIMIT 5000))
+RETURNING d.id, d.target_id;
+
+-- A rollout's own values have no target, and go when it ends.
+-- name: EraseOldSecrets :many
+DELETE FROM stored_values d WHERE d.used_at < @before AND d.id = ANY (ARRAY(
+    SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
+    WHERE v.name LIKE '=secret/%' AND v.used_at < @before
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL AND strpos(c.request::text || c.outcome::text, v.id) > 0)
     LIMIT 5000))
 RETURNING d.id, d.target_id;
 

@@ -67,6 +67,9 @@ func (amendProvider) Resources(context.Context) []func() resource.Resource {
 		func() resource.Resource {
 			return &settingResource{kind: workload.KindProbe, schema: probeSchema, newModel: func() model { return new(probeModel) }}
 		},
+		func() resource.Resource {
+			return &settingResource{kind: workload.KindSecret, schema: secretSchema, newModel: func() model { return new(secretModel) }}
+		},
 	}
 }
 

@@ -29,7 +29,7 @@ const (
 	readTimeout  = 5 * time.Minute
 )
 
-// A settingResource is amend_env or amend_probe.
+// A settingResource is amend_env, amend_probe or amend_secret.
 type settingResource struct {
 	server
 	kind     workload.Kind
@@ -77,8 +77,11 @@ func (r *settingResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 func (r *settingResource) planned(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, diags *diag.Diagnostics) model {
 	m := r.newModel()
 	diags.Append(plan.Get(ctx, m)...)
-	if env, ok := m.(*envModel); ok {
-		diags.Append(config.GetAttribute(ctx, path.Root("value_wo"), &env.WriteOnly)...)
+	switch m := m.(type) {
+	case *envModel:
+		diags.Append(config.GetAttribute(ctx, path.Root("value_wo"), &m.WriteOnly)...)
+	case *secretModel:
+		diags.Append(config.GetAttribute(ctx, path.Root("value_wo"), &m.WriteOnly)...)
 	}
 	return m
 }
@@ -137,7 +140,9 @@ func (r *settingResource) create(ctx context.Context, m model) (*client.Change, 
 		return fmt.Errorf("%s already exists in %s %s. To take it over, import it with the id %q", key, live.Name, how, s.ID.ValueString())
 	}
 	op, same := m.operation()
-	if op.Expect = (&client.Expect{Absent: true}); live.Get(key) != nil {
+	if op.Expect = (&client.Expect{Absent: true}); live.Get(key) != nil && r.kind == workload.KindSecret {
+		return nil, taken("and Amend compares no secret")
+	} else if live.Get(key) != nil {
 		op.Expect = &same
 		_, err := client.Retry[client.Plan](ctx, func() (*http.Response, error) { return r.amend.PlanChange(ctx, nil, s.request(op)) })
 		if hasCode(err, workload.CodeExpectFailed) {
@@ -220,6 +225,10 @@ func differs(a, b model) bool {
 		b := b.(*envModel)
 		return !a.Value.Equal(b.Value) || !a.Version.Equal(b.Version) || !a.SecretRef.Equal(b.SecretRef)
 	}
+	if a, isSecret := a.(*secretModel); isSecret {
+		b := b.(*secretModel)
+		return !a.Version.Equal(b.Version) || !a.KeyVaultURL.Equal(b.KeyVaultURL) || !a.Identity.Equal(b.Identity)
+	}
 	return !reflect.DeepEqual(a.(*probeModel).probeSpec, b.(*probeModel).probeSpec)
 }
 
@@ -237,7 +246,7 @@ func (r *settingResource) Delete(ctx context.Context, req resource.DeleteRequest
 	if hasCode(err, "target_not_found") || err == nil && live.Get(key) == nil {
 		return
 	}
-	op := client.Operation{Op: client.OpEnvRemove, Name: key.Name}
+	op := client.Operation{Op: client.Op(r.kind + ".remove"), Name: key.Name}
 	if r.kind == workload.KindProbe {
 		op = client.Operation{Op: client.OpProbeRemove, Probe: client.ProbeName(key.Name)}
 	}

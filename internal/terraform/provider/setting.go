@@ -16,7 +16,7 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// A model is the attributes of an amend_env or an amend_probe.
+// A model is the attributes of an amend_env, an amend_probe or an amend_secret.
 type model interface {
 	shared() *setting
 	// name is the variable's, or the probe's type.
@@ -29,7 +29,7 @@ type model interface {
 	obscure(redacted *workload.Setting)
 }
 
-// A setting has the attributes that both resources share.
+// A setting has the attributes that the resources share.
 type setting struct {
 	ID          types.String `tfsdk:"id"`
 	Target      types.String `tfsdk:"target"`

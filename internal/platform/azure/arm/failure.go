@@ -77,14 +77,15 @@ func (r *reply) failure(action string) *remote.Error {
 	switch status := r.status; {
 	case status == http.StatusUnauthorized:
 		return e(remote.Transient, remote.CodeSignIn, summary+"; check that Amend signs in to the subscription's tenant")
+	case f.Code == "ContainerAppSecretInUse": // by a revision that is on its way out, since any other is found beforehand
+		return e(remote.Transient, remote.CodeBusy, explained)
 	case status == http.StatusForbidden && f.Code == "RequestDisallowedByPolicy":
 		return e(remote.Rejected, remote.CodeRejected, explained)
 	case status == http.StatusForbidden:
 		if match := deniedAction.FindStringSubmatch(f.Message); match != nil {
 			action, explained = match[1], summary
 		}
-		return e(remote.Denied, remote.CodeForbidden,
-			fmt.Sprintf("Amend's Azure identity needs the role action %s here (%s)", action, explained))
+		return e(remote.Denied, remote.CodeForbidden, fmt.Sprintf(needsAction+" (%s)", action, explained))
 	case status == http.StatusNotFound:
 		return e(remote.Denied, remote.CodeNotFound, summary+"; check the subscription, the resource group and the name")
 	case status == http.StatusConflict && lastingConflict.MatchString(f.Code):

@@ -57,7 +57,7 @@ func (t *throttle) Do(req *policy.Request) (*http.Response, error) {
 	} else if reservation.CanWait && reservation.Priority == platform.Bulk {
 		c = lastRead
 	}
-	if class == writes && reservation.Reserved {
+	if req.Raw().Method == http.MethodPatch && reservation.Reserved {
 		reservation.Reserved = false
 	} else if err := b.take(c); err != nil {
 		return nil, err

@@ -27,14 +27,14 @@ func (s *Sim) Add(body []byte) error {
 	s.stamp(res, "deployer", now)
 	res.properties()["provisioningState"] = "Succeeded"
 	overlay(res.doc, doc)
-	if !res.job {
-		rev := &revision{template: clone(res.template()), created: now, starts: now, active: true}
+	if res.secrets = takeValues(res.doc, nil); !res.job {
+		rev := &revision{template: clone(res.template()), runs: res.resolved(res.template()), created: now, starts: now, active: true}
 		if rev.name = text(res.properties(), "latestRevisionName"); rev.name == "" {
 			rev.name = res.name() + "--" + cmp.Or(text(rev.template, "revisionSuffix"), "initial")
 			res.properties()["latestRevisionName"] = rev.name
 		}
 		if s.opts.Fate != nil {
-			rev.fate = s.opts.Fate(res.name(), view(rev.template))
+			rev.fate = s.opts.Fate(res.name(), rev.runs)
 		}
 		res.revisions = []*revision{rev}
 	}
@@ -132,6 +132,8 @@ type Edit struct {
 	// Set replaces or appends variables, and Remove drops them by name.
 	Set    []EnvVar
 	Remove []string
+	// Secrets are set, or removed if they are empty.
+	Secrets map[string]string
 	// Takes is how long its operation stays in progress.
 	Takes time.Duration
 	// Within makes it part of the operation in progress, as when the platform adds a variable itself.
@@ -147,11 +149,14 @@ func (s *Sim) Edit(id string, edit Edit) (done bool) {
 		doc := clone(res.doc)
 		template := at(doc, "properties", "template")
 		edit.apply(objects(template, "containers")[0])
+		if edit.Secrets != nil {
+			editSecrets(doc, edit.Secrets)
+		}
 		if edit.Within {
 			res.doc = doc
 			return
 		}
-		if !res.job {
+		if !res.job && !sameTemplate(res.template(), template) {
 			template["revisionSuffix"] = ""
 		}
 		s.begin(res, doc, Write{By: cmp.Or(edit.By, "outsider"), At: now}, edit.Takes)

@@ -19,7 +19,7 @@ type Fault struct {
 	Header        map[string]string
 	// AfterActing carries the request out first, so that only the answer is lost.
 	AfterActing bool
-	// Lag, on its own, has a read of a resource show it as it was that long ago.
+	// Lag, on its own, has a read of a resource, or of its secrets, show it as it was that long ago.
 	Lag time.Duration
 }
 

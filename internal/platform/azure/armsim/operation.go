@@ -18,6 +18,8 @@ type Write struct {
 	// Body is the request's, and is nil for an Edit.
 	Body          []byte
 	Before, After []Container
+	// SecretsBefore and SecretsAfter are by name.
+	SecretsBefore, SecretsAfter map[string]string
 }
 
 type operation struct {
@@ -34,10 +36,11 @@ func (s *Sim) begin(res *resource, doc object, write Write, takes time.Duration)
 	write.ID, write.Before = strings.ToLower(text(res.doc, "id")), view(res.template())
 	old := res.template()
 	res.remember(write.At)
-	res.doc = doc
+	write.SecretsBefore, write.SecretsAfter = res.secrets, takeValues(doc, res.secrets)
+	res.doc, res.secrets = doc, write.SecretsAfter
 	op := &operation{id: newID(), resource: res, began: write.At, ends: write.At.Add(takes), status: "InProgress"}
 	if s.opts.Fate != nil {
-		op.fate = s.opts.Fate(res.name(), view(res.template()))
+		op.fate = s.opts.Fate(res.name(), res.resolved(res.template()))
 	}
 	if op.fate.Ignored {
 		res.properties()["template"] = old
@@ -76,6 +79,7 @@ func (s *Sim) advance(res *resource, now time.Time) {
 		}
 		res.properties()["provisioningState"] = op.status
 	}
+	s.advanceRestarts(res, now)
 	res.promote(now)
 }
 
@@ -87,6 +91,7 @@ func (s *Sim) revise(res *resource, op *operation) (errorMessage string) {
 	}
 	if latest := res.latest(); latest != nil && strings.HasSuffix(latest.name, "--latest") { // an Express environment keeps the one name
 		latest.template, latest.fate, latest.starts, res.woke = clone(template), op.fate, op.ends.Add(s.opts.ReadyTime), op.ends
+		latest.runs = res.resolved(template)
 		return ""
 	}
 	suffix := text(template, "revisionSuffix")
@@ -97,7 +102,7 @@ func (s *Sim) revise(res *resource, op *operation) (errorMessage string) {
 		res.counter++
 		suffix = fmt.Sprintf("%07d", res.counter)
 	}
-	rev := &revision{name: res.name() + "--" + suffix, template: clone(template), fate: op.fate,
+	rev := &revision{name: res.name() + "--" + suffix, template: clone(template), fate: op.fate, runs: res.resolved(template),
 		created: op.ends, starts: op.ends.Add(s.opts.ReadyTime), active: true}
 	res.revisions = append(res.revisions, rev)
 	res.properties()["latestRevisionName"] = rev.name

@@ -37,6 +37,7 @@ type observation struct {
 	ProvisioningState, Suffix    string
 	Containers, InitContainers   any
 	Secrets                      int
+	Listed                       map[string]string
 	NewRevision, NewLastModified bool
 	ZonedLastModified            bool
 }
@@ -49,6 +50,9 @@ func (o *observer) observe(method string, status int, header func(string) string
 	properties, template := at(doc, "properties"), at(doc, "properties", "template")
 	seen := observation{Status: status, AsyncHeader: header("azure-asyncoperation") != "", LocationHeader: header("location") != "",
 		ETag: header("etag") != "" || doc["etag"] != nil, OperationStatus: text(doc, "status"), ErrorCode: text(at(doc, "error"), "code")}
+	if method == http.MethodPost {
+		seen.Listed = listed(doc)
+	}
 	if template == nil {
 		return seen
 	}
@@ -57,6 +61,8 @@ func (o *observer) observe(method string, status int, header func(string) string
 		if text(properties, "provisioningState") == "InProgress" {
 			delete(c, "resources")
 			delete(c, "imageType")
+		} else if strings.HasSuffix(text(doc, "type"), "/jobs") { // a job has it in some answers only
+			delete(at(c, "resources"), "ephemeralStorage")
 		}
 	}
 	// Through float64, so that 1 and 1.0 agree.
@@ -74,16 +80,27 @@ func (o *observer) observe(method string, status int, header func(string) string
 	return seen
 }
 
+// listed returns the secrets in the answer to listSecrets.
+func listed(doc object) map[string]string {
+	values := map[string]string{}
+	for _, secret := range objects(doc, "value") {
+		values[text(secret, "name")] = text(secret, "value")
+	}
+	return values
+}
+
 // Each recorded request goes to the simulator, whose answer must agree with
 // ARM's. The recording decides only when an operation ends, and whether it fails.
 func TestTheSimulatorAnswersAsARMWasRecordedTo(t *testing.T) {
-	recorded.Each(t, "recordings/*.json", func(t *testing.T, data []byte) {
-		var recording struct{ Exchanges []exchange }
-		if err := json.Unmarshal(data, &recording); err != nil {
-			t.Fatal(err)
-		}
-		newReplay(t, recording.Exchanges).run()
-	})
+	for _, files := range []string{"recordings/*.json", "secrets/0[1-5]-*.json"} {
+		recorded.Each(t, files, func(t *testing.T, data []byte) {
+			var recording struct{ Exchanges []exchange }
+			if err := json.Unmarshal(data, &recording); err != nil {
+				t.Fatal(err)
+			}
+			newReplay(t, recording.Exchanges).run()
+		})
+	}
 }
 
 type replay struct {
@@ -118,6 +135,8 @@ func (r *replay) seed() {
 		doc, _ := parse(e.Response.Body)
 		id, _, _ := strings.Cut(u.Path, "/revisions")
 		switch {
+		case strings.HasSuffix(id, "/listSecrets"):
+			return
 		case !strings.Contains(id, "/Microsoft.App/") || e.Request.Method == http.MethodPut || strings.Contains(id, "/locations/"):
 			if e.Response.Status == http.StatusCreated {
 				return
@@ -125,7 +144,7 @@ func (r *replay) seed() {
 			continue
 		case text(at(doc, "error"), "code") == "ResourceNotFound": // its group existed
 			doc = object{"id": path.Dir(id) + "/neighbour"}
-		case e.Response.Status >= 400 || strings.HasSuffix(u.Path, "/revisions") && len(r.exchanges) > 3:
+		case e.Response.Status >= 400 || strings.HasSuffix(u.Path, "/revisions") && len(r.exchanges) > 3 && !strings.Contains(r.exchanges[1].Request.URL, "/restart"):
 			continue
 		case id != u.Path: // only revisions were recorded
 			first := objects(doc, "value")[0]
@@ -143,8 +162,24 @@ func (r *replay) seed() {
 	}
 }
 
+// seedSecrets gives a resource the values that its first list shows, unless it has been written by then.
+func (r *replay) seedSecrets(e exchange, written map[string]bool) {
+	u, _ := url.Parse(e.Request.URL)
+	id, lists := strings.CutSuffix(strings.ToLower(u.Path), "/listsecrets")
+	if written[id] = written[id] || !lists && e.Request.Method != http.MethodGet; !lists || written[id] {
+		return
+	}
+	doc, _ := parse(e.Response.Body)
+	if res := r.sim.resources[id]; res != nil {
+		res.secrets = listed(doc)
+	} else if err := r.sim.Add(encode(object{"id": path.Dir(u.Path), "properties": object{"configuration": object{"secrets": doc["value"]}}})); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
 func (r *replay) run() {
 	r.seed()
+	written := map[string]bool{}
 	var azure, simulated observer
 	for i, e := range r.exchanges {
 		want := azure.observe(e.Request.Method, e.Response.Status, func(name string) string { return e.Response.Headers[name] }, e.Response.Body)
@@ -152,6 +187,9 @@ func (r *replay) run() {
 			continue
 		}
 		if want.OperationStatus == "Succeeded" || want.ProvisioningState == "Succeeded" || want.ProvisioningState == "Failed" {
+			r.now = r.now.Add(time.Minute)
+		}
+		if r.seedSecrets(e, written); strings.HasSuffix(strings.Split(e.Request.URL, "?")[0], "/listSecrets") { // the polls before it were cut
 			r.now = r.now.Add(time.Minute)
 		}
 		answer := r.send(e)
@@ -168,6 +206,7 @@ func (r *replay) run() {
 // outsideTheModel picks out other providers, and errors that depend on things the simulator has none of.
 func outsideTheModel(e exchange, want observation) bool {
 	return !strings.Contains(e.Request.URL, "/Microsoft.App/") || strings.Contains(e.Request.URL, "/roleAssignments/") ||
+		strings.Contains(e.Request.URL, "/activate?") || want.ErrorCode == "AuthConfigSecretRefNotFound" || !strings.Contains(e.Request.URL, "api-version") ||
 		want.ErrorCode == "ManagedEnvironmentNotProvisioned" || want.ErrorCode == "ContainerAppsJobNotFound"
 }
 

@@ -1,6 +1,7 @@
 package armsim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -12,8 +13,10 @@ import (
 
 // A resource is an app or a job.
 type resource struct {
-	doc       object
+	doc object
+	// secrets are replaced, never edited.
 	secrets   map[string]string
+	auth      object
 	job       bool
 	version   int
 	operation *operation // the one in progress
@@ -28,19 +31,20 @@ type resource struct {
 }
 
 type pastBody struct {
-	doc   object
-	until time.Time
+	doc     object
+	secrets map[string]string
+	until   time.Time
 }
 
 func (res *resource) remember(until time.Time) {
-	res.past = append(res.past[max(len(res.past)-15, 0):], pastBody{clone(res.doc), until})
+	res.past = append(res.past[max(len(res.past)-15, 0):], pastBody{clone(res.doc), res.secrets, until})
 }
 
-func (res *resource) asOf(then time.Time) object {
+func (res *resource) asOf(then time.Time) pastBody {
 	if i := slices.IndexFunc(res.past, func(p pastBody) bool { return p.until.After(then) }); i >= 0 {
-		return res.past[i].doc
+		return res.past[i]
 	}
-	return res.doc
+	return pastBody{doc: res.doc, secrets: res.secrets}
 }
 
 func (res *resource) properties() object { return ensure(res.doc, "properties") }
@@ -80,7 +84,7 @@ func (s *Sim) withResource(handle func(*request, *resource) reply) handler {
 func (s *Sim) get(r *request, res *resource) reply {
 	doc := res.doc
 	if r.lag > 0 {
-		doc = res.asOf(r.now.Add(-r.lag))
+		doc = res.asOf(r.now.Add(-r.lag)).doc
 	}
 	if _, given := at(doc, "properties")["eventStreamEndpoint"]; !given && !res.job {
 		doc = clone(doc)
@@ -163,14 +167,8 @@ func (s *Sim) write(r *request, res *resource, merge func(doc, sent object)) rep
 	merge(doc, sent)
 	properties := ensure(doc, "properties")
 	normalise(ensure(properties, "template"), res.job, strings.HasSuffix(r.URL.Query().Get("api-version"), "-preview"))
-	if refused := refusal(properties, objects(at(sent, "properties", "configuration"), "secrets")); refused != nil {
+	if refused := cmp.Or(refusal(properties), res.secretsRefusal(sent, doc)); refused != nil {
 		return *refused
-	}
-	for _, secret := range objects(at(properties, "configuration"), "secrets") {
-		if value, given := secret["value"].(string); given {
-			res.secrets[text(secret, "name")] = value
-		}
-		delete(secret, "value") // a read gives names only
 	}
 	op := s.begin(res, doc, Write{By: r.caller, Body: r.body, At: r.now}, s.opts.OperationTime)
 	return reply{status: http.StatusAccepted, header: map[string]string{

@@ -49,6 +49,9 @@ type revision struct {
 	fate            Fate
 	created, starts time.Time
 	active          bool
+	// runs is what its replica started with. It was restarted then, and will be again at restartDue, unless those are zero.
+	runs                  []Container
+	restarted, restartDue time.Time
 }
 
 func (rev *revision) ready(now time.Time) bool {
@@ -152,7 +155,7 @@ func (s *Sim) listReplicas(r *request, res *resource, rev *revision) reply {
 	if !rev.active || res.activity == Asleep {
 		return s.page(r, nil)
 	}
-	replicas := []object{rev.replica(r, "-0", slices.MaxFunc([]time.Time{rev.created, res.woke}, time.Time.Compare), res.activity)}
+	replicas := []object{rev.replica(r, "-0", slices.MaxFunc([]time.Time{rev.created, rev.restarted, res.woke}, time.Time.Compare), res.activity)}
 	if res.activity == Scaling {
 		replicas = append(replicas, rev.replica(r, "-1", r.now, Waking))
 	}

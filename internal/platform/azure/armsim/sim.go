@@ -35,7 +35,7 @@ type Options struct {
 	Hourly bool
 	// Latency, if set, returns how long a call takes. The simulator acts halfway through.
 	Latency func() time.Duration
-	// Fate decides what becomes of each new template. Nil means that all are healthy.
+	// Fate decides what becomes of each new template, whose references have their secrets' values. Nil means that all are healthy.
 	Fate func(app string, containers []Container) Fate
 	// Now replaces the clock.
 	Now func() time.Time
@@ -53,6 +53,7 @@ type Sim struct {
 	writes     []Write
 	intercept  func(*http.Request) *Fault
 	lastStamp  time.Time
+	withheld   []string
 }
 
 // New returns a simulator with no resources.
@@ -75,17 +76,20 @@ func New(opts Options) *Sim {
 		"GET /subscriptions": s.listSubscriptions,
 		"GET /subscriptions/{subscription}" + provider + "/{type:(?:containerapps|jobs)}": s.listResources,
 		"GET " + group + "/{type:(?:containerapps|jobs)}":                                 s.listResources,
-		"GET " + one:                    s.withResource(s.get),
-		"PATCH " + one:                  s.withResource(s.patch),
-		"PUT " + one:                    s.put,
-		"DELETE " + one:                 s.remove,
-		"POST " + one + "/getauthtoken": s.withResource(getAuthToken),
-		"POST " + one + "/listsecrets":  s.withResource(s.listSecrets),
-		"GET " + group + "/managedenvironments/{name}": s.getEnvironment,
-		"GET " + one + "/revisions":                    s.withResource(s.listRevisions),
-		"GET " + revision:                              s.withRevision(s.getRevision),
-		"GET " + revision + "/replicas":                s.withRevision(s.listReplicas),
-		"POST " + revision + "/deactivate":             s.withRevision(s.deactivate),
+		"GET " + one:                          s.withResource(s.get),
+		"PATCH " + one:                        s.withResource(s.patch),
+		"PUT " + one:                          s.put,
+		"DELETE " + one:                       s.remove,
+		"POST " + one + "/getauthtoken":       s.withResource(getAuthToken),
+		"POST " + one + "/listsecrets":        s.needs("listSecrets/action", s.withResource(s.listSecrets)),
+		"GET " + one + "/authconfigs/current": s.needs("authConfigs/read", s.withResource(getAuthConfig)),
+		"GET " + one + "/providers/microsoft.authorization/permissions": s.listPermissions,
+		"POST " + revision + "/restart":                                 s.needs("revisions/restart/action", s.withRevision(s.restart)),
+		"GET " + group + "/managedenvironments/{name}":                  s.getEnvironment,
+		"GET " + one + "/revisions":                                     s.withResource(s.listRevisions),
+		"GET " + revision:                                               s.withRevision(s.getRevision),
+		"GET " + revision + "/replicas":                                 s.withRevision(s.listReplicas),
+		"POST " + revision + "/deactivate":                              s.withRevision(s.deactivate),
 		"GET /subscriptions/{subscription}" + provider + "/locations/{location}/{collection}/{operation}": s.poll,
 	} {
 		method, pattern, _ := strings.Cut(route, " ")

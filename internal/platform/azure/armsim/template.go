@@ -116,13 +116,7 @@ func ephemeralStorage(cpu any) string {
 }
 
 // refusal returns ARM's answer to properties that it does not take, or nil.
-// The secrets are those in the request, and properties what it would lead to.
-func refusal(properties object, sentSecrets []object) *reply {
-	for _, secret := range sentSecrets {
-		if secret["value"] == nil && secret["keyVaultUrl"] == nil {
-			return new(failure(http.StatusBadRequest, "ContainerAppSecretInvalid", fmt.Sprintf("Secret '%s' has no value.", text(secret, "name"))))
-		}
-	}
+func refusal(properties object) *reply {
 	secrets := objects(at(properties, "configuration"), "secrets")
 	known := func(name string) bool {
 		return name == "" || slices.ContainsFunc(secrets, func(s object) bool { return text(s, "name") == name })

@@ -48,7 +48,7 @@ func (l *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 	case l.state.Revision == "":
 		return remote.Health{Detail: "the app has no revision yet", Broken: l.state.Failed}, nil
 	}
-	if look.Brief && l.state.CameUp && !l.reusesRevision() {
+	if look.Brief && look.Revisions == nil && l.state.CameUp && !l.reusesRevision() {
 		if health, ok, err := l.briefHealth(ctx); ok || err != nil {
 			return health, err
 		}
@@ -68,7 +68,7 @@ func (l *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 	if weight := r.Properties.TrafficWeight; !l.singleMode() && l.resource.Properties.Configuration.Ingress != nil && l.state.Traffic == nil && weight != nil && *weight == 0 {
 		health.Warnings = append(health.Warnings, workload.Warning{Code: "no_traffic", Detail: "revision " + r.Name + " takes no traffic, so the change does not reach callers"})
 	}
-	return health, nil
+	return l.withRestarted(ctx, health, look.Revisions)
 }
 
 // briefHealth goes by the replicas alone, and reports false unless all are ready and none has restarted.

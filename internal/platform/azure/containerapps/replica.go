@@ -32,9 +32,13 @@ type replicaContainer struct {
 	LogStream           string `json:"logStreamEndpoint"`
 }
 
-// replicas returns those of the newest revision, oldest first.
 func (l *snapshot) replicas(ctx context.Context) ([]replica, error) {
-	replicas, err := arm.List[replica](ctx, l.adapter.client, l.revisionCall(l.state.Revision, "/replicas", "replicas/read"))
+	return l.replicasOf(ctx, l.state.Revision)
+}
+
+// replicasOf returns those of a revision, oldest first.
+func (l *snapshot) replicasOf(ctx context.Context, revision string) ([]replica, error) {
+	replicas, err := arm.List[replica](ctx, l.adapter.client, l.revisionCall(revision, "/replicas", "replicas/read"))
 	slices.SortFunc(replicas, func(a, b replica) int { return cmp.Or(a.created().Compare(b.created()), cmp.Compare(a.Name, b.Name)) })
 	return replicas, err
 }

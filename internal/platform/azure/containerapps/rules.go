@@ -21,7 +21,7 @@ var (
 
 // check never refuses a removal, so that what
 // is live can be removed whatever rule it breaks.
-func check(ops []workload.Operation) (warnings []workload.Warning, refusals []workload.Refusal) {
+func check(_ string, ops []workload.Operation) (warnings []workload.Warning, refusals []workload.Refusal) {
 	marks := secret.SensitiveNames(nil).With(ops)
 	for i, op := range ops {
 		refuse := func(field, detail string) {
@@ -32,6 +32,9 @@ func check(ops []workload.Operation) (warnings []workload.Warning, refusals []wo
 			continue
 		case op.Set.Probe != nil:
 			checkProbe(op.Key.Name, op.Set.Probe, refuse)
+			continue
+		case op.Set.Secret != nil:
+			warnings = append(warnings, checkSecret(op.Key.Name, op.Set.Secret, refuse)...)
 			continue
 		case op.Set.ValueFrom != nil:
 			refuse("valueFrom", `Container Apps have no valueFrom; use "secretRef" with the name of one of the app's secrets`)
@@ -78,16 +81,23 @@ func checkProbe(name string, p *workload.Probe, refuse func(field, detail string
 }
 
 // Review implements platform.Snapshot.
-func (l *snapshot) Review(_ []workload.Operation, result workload.Result, input remote.ReviewInput) (review remote.Review, _ *workload.Refusal) {
-	review.Warnings = l.revisionWarnings(slices.ContainsFunc(result.Steps, workload.Edit.Changed), input.DeactivateReplaced)
+func (l *snapshot) Review(ops []workload.Operation, result workload.Result, input remote.ReviewInput) (review remote.Review, _ *workload.Refusal) {
 	config := l.resource.Properties.Configuration
 	var secrets []string
-	for _, s := range config.Secrets {
+	for _, s := range result.Workload.Secrets {
 		secrets = append(secrets, s.Name)
 	}
 	for i, step := range result.Steps {
 		c := result.Workload.Container(step.Key.Container)
 		switch after := step.After; {
+		case step.Key == workload.Restart && l.state.Target.Kind == kindJob:
+			review.Skipped = append(review.Skipped, step.Key)
+		case step.Key == workload.Restart:
+			l.restart(&review, l.activeNames())
+		case step.Key.Kind == workload.KindSecret:
+			if refusal := l.reviewSecret(ops, i, result, &review); refusal != nil {
+				return review, refusal
+			}
 		case after == nil && step.Key.Kind == workload.KindProbe && step.Changed() && len(c.Probes) == 0 && config.Ingress != nil:
 			review.Warnings = append(review.Warnings, workload.Warning{Code: "default_probes_apply", Detail: fmt.Sprintf(
 				"container %q has no probe left; because ingress is on, Azure's default TCP probes apply", c.Name)})
@@ -97,8 +107,15 @@ func (l *snapshot) Review(_ []workload.Operation, result workload.Result, input 
 				"%q is an init container, which has no probes on Container Apps", c.Name)}
 		case after.SecretRef != "" && !slices.Contains(secrets, after.SecretRef):
 			return review, &workload.Refusal{Operation: i, Field: "secretRef", Code: "secret_not_found", Detail: fmt.Sprintf(
-				"%s has no secret %q; it has %s. Create the secret in Azure first", l.state.Target.Name, after.SecretRef, workload.List(secrets))}
+				"%s has no secret %q; it has %s. Set the secret first, or in the same change", l.state.Target.Name, after.SecretRef, workload.List(secrets))}
 		}
+	}
+	edited := slices.ContainsFunc(result.Steps, func(step workload.Edit) bool { return step.Key.Container != "" && step.Changed() })
+	if review.Restarts != nil {
+		review.Warnings = append(review.Warnings, workload.Warning{Code: remote.CodeRestarts, Detail: l.describeRestart(review)})
+	}
+	if edited || !workload.Involves(ops, workload.KindSecret) && review.Restarts == nil {
+		review.Warnings = append(l.revisionWarnings(edited, input.DeactivateReplaced), review.Warnings...)
 	}
 	return review, nil
 }

@@ -3,6 +3,7 @@ package containerapps
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,22 +31,31 @@ type resource struct {
 		RunningStatus      string `json:"runningStatus"`
 		EventStream        string `json:"eventStreamEndpoint"`
 		Configuration      struct {
-			TargetLabel         string `json:"targetLabel"`
-			ActiveRevisionsMode string `json:"activeRevisionsMode"`
-			Secrets             []struct {
-				Name string `json:"name"`
-			} `json:"secrets"`
+			TargetLabel         string        `json:"targetLabel"`
+			ActiveRevisionsMode string        `json:"activeRevisionsMode"`
+			Secrets             []secretEntry `json:"secrets"`
+			Registries          []struct {
+				Server            string `json:"server"`
+				PasswordSecretRef string `json:"passwordSecretRef"`
+			} `json:"registries"`
+			EventTrigger struct {
+				Scale scale `json:"scale"`
+			} `json:"eventTriggerConfig"`
 			Ingress *struct {
 				TargetPort int32         `json:"targetPort"`
 				Traffic    []trafficRule `json:"traffic"`
 			} `json:"ingress"`
 		} `json:"configuration"`
-		Template struct {
-			RevisionSuffix string      `json:"revisionSuffix"`
-			Containers     []container `json:"containers"`
-			InitContainers []container `json:"initContainers"`
-		} `json:"template"`
+		Template template `json:"template"`
 	} `json:"properties"`
+}
+
+type template struct {
+	RevisionSuffix string      `json:"revisionSuffix"`
+	Containers     []container `json:"containers"`
+	InitContainers []container `json:"initContainers"`
+	Volumes        []volume    `json:"volumes"`
+	Scale          scale       `json:"scale"`
 }
 
 // snapshot implements platform.Snapshot.
@@ -54,6 +64,10 @@ type snapshot struct {
 	resource resource
 	etag     string
 	state    remote.State
+	// Open reads the rest.
+	listed   map[string]secretEntry
+	authUses []remote.Use
+	active   []activeRevision
 }
 
 func (l *snapshot) State() remote.State { return l.state }
@@ -63,7 +77,7 @@ func (l *snapshot) parse(target remote.Target) error {
 	l.etag = cmp.Or(l.etag, l.resource.ETag)
 	l.state = remote.State{
 		Target:     target,
-		Workload:   workload.Workload{Name: target.Name},
+		Workload:   workload.Workload{Name: target.Name, Secrets: []workload.Setting{}, Restarted: markOf(p.Template.RevisionSuffix)},
 		Version:    l.resource.SystemData.LastModifiedAt + l.etag,
 		Revision:   p.LatestRevisionName,
 		ModifiedBy: l.resource.SystemData.LastModifiedBy,
@@ -73,7 +87,7 @@ func (l *snapshot) parse(target remote.Target) error {
 	// One that cannot be read leaves the order of reads unknown.
 	l.state.Modified, _ = time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(l.resource.SystemData.LastModifiedAt, "Z"))
 	if !l.singleMode() {
-		l.state.Cleanups, l.state.Traffic = []remote.CleanupKind{remote.Deactivate}, l.routes()
+		l.state.Cleanups, l.state.Traffic = []remote.CleanupKind{remote.RestartRevisions, remote.Deactivate}, l.routes()
 	}
 	switch strings.ToLower(p.ProvisioningState) {
 	case "succeeded", "":
@@ -95,14 +109,22 @@ func (l *snapshot) parse(target remote.Target) error {
 			l.state.Workload.Containers = append(l.state.Workload.Containers, c)
 		}
 	}
+	for _, entry := range p.Configuration.Secrets {
+		entry.Value = nil
+		l.state.Workload.Secrets = append(l.state.Workload.Secrets, entry.setting())
+	}
+	l.state.Uses = l.uses(l.state.Workload)
 	return nil
 }
 
-// Write patches the template alone. The configuration would need the secrets'
-// values, and the environment and identity would need more rights.
+// Write patches the template, and the secrets if they are edited. The rest of the configuration
+// is left out, and the environment and identity would need more rights.
 func (l *snapshot) Write(ctx context.Context, desired workload.Workload, notAfter time.Time) (remote.Progress, error) {
 	var patch struct {
 		Properties struct {
+			Configuration struct {
+				Secrets []secretEntry `json:"secrets"`
+			} `json:"configuration,omitzero"`
 			Template struct {
 				// ARM replaces an array whole, so each has every container, complete.
 				Containers     []container    `json:"containers"`
@@ -125,9 +147,19 @@ func (l *snapshot) Write(ctx context.Context, desired workload.Workload, notAfte
 	if !initEdited {
 		template.InitContainers = nil
 	}
-	if l.state.Target.Kind == kindApp {
+	switch was := l.state.Workload; {
+	case l.state.Target.Kind != kindApp:
+	case !desired.Restarted.Equal(was.Restarted):
+		template.RevisionSuffix = jsontext.Value(strconv.Quote(suffixFor(desired.Restarted)))
+	case l.listed == nil || l.state.Failed || !desired.SameTemplate(was):
 		// Left out, the last custom suffix would be used again, and the new revision refused.
 		template.RevisionSuffix = jsontext.Value("null")
+	}
+	if !workload.Identical(desired.Secrets, l.state.Workload.Secrets) {
+		if l.listed == nil {
+			return remote.Progress{}, &remote.Error{Class: remote.Rejected, Code: remote.CodeRejected, Detail: "the secrets have not been read, so they cannot be sent back"}
+		}
+		patch.Properties.Configuration.Secrets = l.secretsFor(desired)
 	}
 	body, err := json.Marshal(patch, json.Deterministic(true))
 	if err != nil {

@@ -76,8 +76,11 @@ func (l *snapshot) revisionWarnings(writes, deactivates bool) (warnings []worklo
 	return warnings
 }
 
-// Clean implements platform.Cleaner. It deactivates revisions that Azure would leave running, and returns their names.
+// Clean implements platform.Cleaner. It returns the names of the revisions that it has deactivated.
 func (l *snapshot) Clean(ctx context.Context, c remote.Cleanup, _ remote.ReviewInput) (did string, failure error) {
+	if c.Kind == remote.RestartRevisions {
+		return "", l.restartRevisions(ctx, c.Revisions)
+	}
 	for _, name := range c.Revisions {
 		err := l.whySpared(name)
 		if err == nil {

@@ -1,5 +1,6 @@
 #!/bin/sh
 # The test image's program. It serves HTTP on port 80, unless the value of any variable says otherwise.
+[ -z "$SHOWN" ] || echo "running with $SHOWN"
 if env | grep -q '=crash$'; then
   echo "fatal: cannot start with this setting"
   exit 1

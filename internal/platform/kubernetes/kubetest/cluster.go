@@ -97,7 +97,7 @@ func (c *Cluster) start(t *testing.T) {
 	c.spawn(t, "kube-controller-manager", "--kubeconfig="+c.Admin, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200",
 		"--controllers=deployment,replicaset,statefulset,daemonset,garbagecollector")
 	_, source, _, _ := runtime.Caller(0)
-	c.Kubectl(t, "", "apply", "--filename="+filepath.Join(filepath.Dir(source), "../../../../deploy/kubernetes/rbac.yaml"))
+	c.Kubectl(t, "", "apply", "--filename="+filepath.Join(filepath.Dir(source), "../../../../deploy/kubernetes"))
 }
 
 func (c *Cluster) write(t *testing.T, name, content string) string {
