@@ -50,6 +50,8 @@ func (d *decider) checkReadBack() Action {
 		return d.failOrRollBack(change.Failure{Code: codeOperationFailed, Detail: "the platform shows its last write as failed, so what it lists may not be running."})
 	case !b.Intent.Writes && !b.Result.Seen && d.live.Failed:
 		return d.failOrRollBack(change.Failure{Code: codeUnhealthy, Detail: "the platform shows its last write as failed, so what it lists may not be running. To try that write again, change any variable."})
+	case d.live.Shared && b.Spread.Started > 0 && len(missing) > 0 && b.Gate.Rollback: // some readers run what the target no longer has
+		return d.beginRollback(d.loss(missing))
 	}
 	for _, c := range d.writers() {
 		if lost := among(c.Standing(), missing); len(lost) == len(c.Standing()) {

@@ -88,8 +88,9 @@ func (d *decider) restartReaders(recovers bool) RestartReaders {
 type tally struct {
 	// failed is the first to have failed on a reader that was sound, and stillBroken on one that was not.
 	failed, stillBroken, unfinished *change.Change
-	proved                          bool
-	warnings                        []workload.Warning
+	// While one is unwritten no later change may go ahead, since that reader would take up its values unproved.
+	proved, unwritten bool
+	warnings          []workload.Warning
 }
 
 func (d *decider) tally() (t tally) {
@@ -99,7 +100,7 @@ func (d *decider) tally() (t tally) {
 		})
 		switch {
 		case !c.State.Done():
-			t.unfinished = cmp.Or(t.unfinished, &c)
+			t.unfinished, t.unwritten = cmp.Or(t.unfinished, &c), t.unwritten || c.State != change.Verifying
 		case c.State == change.Succeeded && unproved < 0:
 			t.proved = true
 		case c.State == change.Succeeded:
@@ -134,7 +135,7 @@ func (d *decider) gateOnReaders() Action {
 	switch t := d.tally(); {
 	case t.failed != nil:
 		return d.failOrRollBack(change.Failure{Code: codeReaderFailed, Detail: describe(t.failed)})
-	case (t.unfinished != nil || s.Started < len(s.Names)) && d.inTheWay():
+	case (t.unfinished != nil || s.Started < len(s.Names)) && d.inTheWay() && !t.unwritten:
 		return d.makeWay(finding{})
 	case t.unfinished != nil:
 		return awaitRestart(t.unfinished)
@@ -184,7 +185,7 @@ func (d *decider) recoverReaders() Action {
 	}
 	t := d.tally()
 	switch {
-	case d.inTheWay():
+	case d.inTheWay() && !t.unwritten:
 		return d.finishForUrgent()
 	case t.unfinished != nil: // it has its own deadline
 		b.Undo.Since = d.facts.Now

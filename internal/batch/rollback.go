@@ -41,8 +41,11 @@ func (d *decider) rollBack() Action {
 	case u.Restored: // whatever has come since is someone else's
 		return d.verifyRollback()
 	case d.restored():
-		if d.dropOverwritten(); d.editsSecrets() {
+		if d.editsSecrets() {
 			d.Listing = d.listing()
+		}
+		if !d.live.Shared { // whose members must first see to its readers
+			d.dropOverwritten()
 		}
 		u.Restored, d.Blocked.Since = true, time.Time{}
 		return d.verifyRollback()
@@ -153,7 +156,7 @@ func (d *decider) verifyRollback() Action {
 
 // finishForUrgent ends a rollback without waiting for health. A trial that is cut short gives no verdict.
 func (d *decider) finishForUrgent() Action {
-	d.Batch.Undo.Again = d.Batch.Undo.OnTrial
+	d.Batch.Undo.Again = d.Batch.Undo.Again || d.Batch.Undo.OnTrial
 	return d.finishRollback([]workload.Warning{{Code: remote.CodeNotObserved, Detail: "an urgent change went ahead before the restored workload was healthy"}})
 }
 
@@ -165,7 +168,13 @@ func (d *decider) finishRollback(warnings []workload.Warning) Action {
 	} else if next := d.sweep(); next != nil {
 		return next
 	}
-	w := d.Batch.Watch
+	if d.live.Shared {
+		d.dropOverwritten()
+	}
+	w, end := d.Batch.Watch, change.RolledBack
+	if u.Cause.Code == codeOverwritten {
+		end = change.Failed
+	}
 	recovery := change.Recovery{Healthy: !w.HealthySince.IsZero(), Revision: d.live.Revision,
 		LiveSeconds: int(math.Ceil(cmp.Or(w.HealthySince, d.facts.Now).Sub(cmp.Or(u.LiveSince, u.Since)).Seconds()))}
 	event := d.log(change.EventRollbackFinished, nil)
@@ -173,7 +182,7 @@ func (d *decider) finishRollback(warnings []workload.Warning) Action {
 	if !u.Again && !d.anyCancelled() && !d.halve() && !u.Shared {
 		for _, c := range d.writers() {
 			c.Applied, c.Error, c.Recovery, c.Warnings = false, &u.Cause, &recovery, append(c.Warnings, warnings...)
-			d.move(c, change.RolledBack)
+			d.move(c, end)
 		}
 	}
 	return d.close()

@@ -29,7 +29,7 @@ func (d *decider) open() Action {
 	}
 	need, needed := remote.NeedFor(d.live, d.operations())
 	if b := d.Batch; !d.MayFold() {
-		known := b.Undo == nil && b.Result.SecretsAt == d.live.Version || b.Undo != nil && b.Undo.Restored
+		known := b.Undo == nil && b.Result.SecretsAt == d.live.Version || b.Undo != nil && b.Undo.Restored && !d.live.Shared
 		need.Users, needed = false, need.Values && !known
 	}
 	if !needed {
@@ -42,9 +42,14 @@ func (d *decider) listing() Listing {
 	return Listing{Version: d.live.Version, Hash: d.facts.Hash(fmt.Sprintf("%s%q", d.facts.Target.ID, d.live.SecretValues), workload.Workload{})}
 }
 
+// lacksSecret reports whether the latest read does not show some edit to a secret.
+func (d *decider) lacksSecret() bool {
+	return slices.ContainsFunc(d.missing(), func(e workload.Edit) bool { return e.Key.Kind == workload.KindSecret })
+}
+
 // noteSecrets records a read that shows the batch's secrets, and so is not from before its write.
 func (d *decider) noteSecrets() {
-	if d.facts.Read.Opened && d.editsSecrets() && len(d.missing()) == 0 {
+	if d.facts.Read.Opened && d.editsSecrets() && !d.lacksSecret() {
 		d.Batch.Result.SecretsAt, d.Listing = d.live.Version, d.listing()
 	}
 }

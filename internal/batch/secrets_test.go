@@ -45,8 +45,9 @@ func (k *worker) open(need remote.Need) (*snapshot, *remote.Error) {
 // templateOf returns what a write makes of the app. One that edits a secret sends the others back as they were listed.
 func (k *worker) templateOf(desired workload.Workload) template {
 	secrets := k.app.only(true)
+	k.raced = k.raced || k.listsAgreeWrongly && k.facts.Read.Opened
 	if !workload.Identical(desired.Secrets, k.snapshot.state.Workload.Secrets) {
-		if secrets, k.raced = k.snapshot.secrets, k.raced || k.listsAgreeWrongly; k.snapshot.state.SecretValues == nil {
+		if secrets = k.snapshot.secrets; k.snapshot.state.SecretValues == nil {
 			k.breaks("secrets were written without being read")
 		}
 		for _, s := range desired.Secrets {

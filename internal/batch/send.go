@@ -128,7 +128,9 @@ func (d *decider) recover() Action {
 	case d.unsettled() != nil:
 		return d.writeBlocked(d.unsettled())
 	case d.landed():
-		d.enter(Verifying)
+		if d.enter(Verifying); d.editsSecrets() && d.mayHideWrite() {
+			return d.awaitCertainty()
+		}
 		return d.checkReadBack()
 	case d.mayPredateWrite() && (overdue || d.anyCancelled() || d.facts.Loaded.Halted):
 		return d.awaitCertainty()

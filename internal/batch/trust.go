@@ -48,7 +48,7 @@ func (d *decider) mayHideWrite() bool {
 	case b.Undo.Restored:
 		return false
 	case b.Undo.Writes == 0:
-		return d.restored() && !workload.OnlyRestarts(d.netEdits())
+		return d.restored() && !workload.OnlyRestarts(d.netEdits()) || d.lacksSecret() && !b.Undo.Sweeping
 	}
 	return !d.restored()
 }

@@ -183,8 +183,8 @@ func (k *worker) act(action batch.Action) {
 		}
 	case batch.Open:
 		answer := call(k, "open", func() (*snapshot, *remote.Error) { return k.open(a.Need) })
-		if f.Read.Snapshot, f.Read.Err = nil, answer.Err; answer.Err == nil {
-			k.snapshot, f.Read.Snapshot, f.Read.Opened = answer.Value, answer.Value, true
+		if k.snapshot, f.Read.Snapshot, f.Read.Err = answer.Value, nil, answer.Err; answer.Err == nil {
+			f.Read.Snapshot, f.Read.Opened = answer.Value, true
 		}
 	case batch.CheckReaders:
 		f.ReaderHealth = &batch.Answer[[]remote.Health]{Value: k.readerHealth(a.Refs)}

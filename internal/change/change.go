@@ -155,12 +155,15 @@ type Outcome struct {
 	Recovery *Recovery `json:"recovery,omitzero"`
 }
 
-// Standing returns the edits that no later change has superseded.
+// Standing returns the edits that no later change has superseded. A restart counts only by itself, since it cannot be lost.
 func (o *Outcome) Standing() []workload.Edit {
-	if len(o.Superseded) == 0 {
+	falls := func(e workload.Edit) bool {
+		return slices.Contains(o.Superseded, e.Key) || e.Key == workload.Restart && len(o.Edits) > 1
+	}
+	if !slices.ContainsFunc(o.Edits, falls) {
 		return o.Edits
 	}
-	return slices.DeleteFunc(slices.Clone(o.Edits), func(e workload.Edit) bool { return slices.Contains(o.Superseded, e.Key) })
+	return slices.DeleteFunc(slices.Clone(o.Edits), falls)
 }
 
 // A Recovery is how a rollback ended.

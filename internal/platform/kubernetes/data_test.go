@@ -81,7 +81,7 @@ func testConfigMap(s *scene) {
 
 func testSecret(s *scene) {
 	const old, rotated, bystander = "old-marker-41c7", "new-marker-93be", "bystander-5d20"
-	ref := s.object("Secret", "db", "", fmt.Sprintf("stringData: {SHOWN: %s, OTHER: %s}, data: {blob: /w==}", old, bystander))
+	ref := s.object("Secret", "db", "", fmt.Sprintf("stringData: {SHOWN: %s, OTHER: %s}", old, bystander))
 	s.create("db", manifest{container: ready + "envFrom: [{secretRef: {name: db}}]"})
 	s.Post("/v1/changes", Body(ref, "SHOWN=x")).WantProblem(http.StatusBadGateway, "platform_forbidden", `cannot get resource "secrets"`)
 	s.allow("amend-secrets", ref)
@@ -96,7 +96,7 @@ func testSecret(s *scene) {
 	s.Change(s.Post("/v1/changes/"+c.ID+"/revert", "")).Ends(client.StateSucceeded, "")
 	s.wantPrinted("db", old)
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
-	s.want(ref, ".data", fmt.Sprintf(`{"OTHER":%q,"SHOWN":%q,"blob":"/w=="}`, encode(bystander), encode(old)))
+	s.want(ref, ".data", fmt.Sprintf(`{"OTHER":%q,"SHOWN":%q}`, encode(bystander), encode(old)))
 
 	path := "/v1/targets/" + url.PathEscape(ref)
 	s.Post(path+"/reveal", `{"name":"SHOWN"}`).WantProblem(http.StatusForbidden, "never a secret")
@@ -126,9 +126,10 @@ func testRestart(s *scene) {
 }
 
 func testDataRefusals(s *scene) {
-	plain := s.object("ConfigMap", "plain", "annotations: {meta.helm.sh/release-name: shop}", "data: {USED: a}, binaryData: {blob: /w==}")
+	plain := s.object("ConfigMap", "plain", "annotations: {meta.helm.sh/release-name: shop}", "data: {USED: a, UNUSED: a}, binaryData: {blob: /w==}")
 	app := s.create("shop", manifest{container: "env: [{name: X, valueFrom: {configMapKeyRef: {name: plain, key: USED}}}]"})
 	empty := s.object("Secret", "empty", "", "type: Opaque")
+	binary := s.object("Secret", "binary", "", "data: {blob: /w==, other: /g==}")
 	s.allow("amend-configmaps", plain)
 	s.allow("amend-secrets", empty)
 	ownedBy := func(kind string) string {
@@ -155,6 +156,8 @@ func testDataRefusals(s *scene) {
 	s.want(plain, ".data", `{"UNUSED":"","USED":"a"}`)
 	s.Apply(empty, "A=", `{"op":"secret.set","name":"B","value":"1"}`)
 	s.want(empty, ".data", `{"A":"","B":"MQ=="}`)
+	s.Change(s.Post("/v1/changes/"+s.Apply(binary, "blob=text").ID+"/revert", "")).Ends(client.StateSucceeded, "")
+	s.want(binary, ".data", `{"blob":"/w==","other":"/g=="}`)
 }
 
 func testDataAccess(s *scene) {
