@@ -133,6 +133,8 @@ func TestTheBuiltCommandAgainstTheBuiltServer(t *testing.T) {
 	s.amend("rollout list", 0, fleet)
 	s.amend("rollout start A=1", 2, "--match")
 
+	testSecrets(s)
+
 	lead := s.with("AMEND_TOKEN=lead")
 	s.amend("cancel "+s.id("env set mailer A=1 --no-wait"), 0, "cancelled")
 	rejected := s.id("env set mailer A=1 --no-wait")
@@ -153,6 +155,22 @@ func TestTheBuiltCommandAgainstTheBuiltServer(t *testing.T) {
 	s.amend(verify, 0, "extend the")
 	s.amend("drift example-app", 0, "edited outside Amend", "- V=1.10") // the sandbox's apps start afresh
 	testTokenSources(s)
+}
+
+func testSecrets(s shell) {
+	s.amend("secret users db-password", 0, "checkout-api", "checkout-api-staging")
+	s.amend("secret list checkout-api", 0, "db-password", `variable "DB_PASSWORD"`)
+	if out := s.run("k3y-71c9\n", strings.Fields("secret set db-password --stdin --uses-secret db-password"), 0, "succeeded"); strings.Contains(out, "k3y-71c9") {
+		s.t.Error("the value was printed")
+	}
+	s.run("wrong", strings.Fields("secret set checkout-api db-password --stdin"), 5, "+ secret db-password (masked)", "the database refused the password")
+	s.amend("secret set checkout-api spare --from-file "+s.file("key.txt", "line\n"), 0, "nothing uses")
+	s.amend("secret remove checkout-api spare", 0, "- secret spare")
+	s.amend("secret remove checkout-api db-password", 6, "is used by")
+	s.amend("secret set checkout-api db-password=value --stdin", 2)
+	s.amend("restart checkout-api", 0, "~ restart", "succeeded")
+	s.amend("restart --match checkout-* --dry-run", 0, "wave 2")
+	s.amend("restart", 2, "name a target")
 }
 
 // Each source gives the token "lead", whose changes the history then shows as its own.

@@ -47,6 +47,7 @@ func TestWithRealTerraformAndOpenTofu(t *testing.T) {
 		{"exported code validates and plans empty", testExport, "terraform tofu", false},
 		{"nested modules are read from every form of state", testState, "terraform tofu", false},
 		{"a write-only value stays out of the state and its edits show", testWriteOnly, "terraform tofu", false},
+		{"a secret is added, rotated, imported and removed", testSecret, "terraform", false},
 		{"what fails says why", testFailures, "terraform", false},
 		{"a setting that is adopted is kept", testAdoption, "terraform", false},
 		{"ten resources share writes", testParallel, "terraform", false},
@@ -240,6 +241,31 @@ func testWriteOnly(s scene) {
 	s.Run(planChanges, 2, "1 to add")
 	s.Run("destroy -auto-approve", 0)
 	s.WantEnv(id, "KEEP=1")
+}
+
+func testSecret(s scene) {
+	id := s.App("shop")
+	s.Azure.Edit(id, armsim.Edit{Secrets: map[string]string{"theirs": "kept"}})
+	config := func(name, value string, version int) {
+		s.Write("main.tf", fmt.Sprintf("resource \"amend_secret\" \"db\" {\ntarget = %q\nname = %q\nvalue_wo = %q\nvalue_wo_version = %d\n}\n", id, name, value, version)+
+			variable("db", fmt.Sprintf("%q", id), "DB", "secret_ref = amend_secret.db.name"))
+	}
+	config("theirs", "first-value", 1)
+	s.Run(apply, 1, "import it")
+	config("db", "first-value", 1)
+	s.Run(apply, 0)
+	s.Run(planChanges, 0)
+	s.Exec("terraform", []string{"state", "rm", "amend_secret.db"}, "", 0)
+	s.Run("import amend_secret.db shop|db", 0)
+	config("db", "second-value", 2)
+	s.Run(apply, 0, "1 changed")
+	if running := s.Azure.Running(id, "DB"); running[0] != "second-value" || strings.Contains(s.Run("show -json", 0), "-value") {
+		s.T.Errorf("it runs with %v, or the value is in the state", running)
+	}
+	s.Run("destroy -auto-approve", 0)
+	if left := s.Azure.Secrets(id); len(left) != 1 || left["theirs"] != "kept" {
+		s.T.Errorf("it has left %v", left)
+	}
 }
 
 func testFailures(s scene) {

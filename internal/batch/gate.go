@@ -62,7 +62,10 @@ func (d *decider) gate() Action {
 // look asks for health, with what the soak needs to know.
 func (d *decider) look() Action {
 	b := d.Batch
-	look := remote.Look{Restarts: b.soak() > 0 || b.Watch.ForgivesNone || !b.Intent.Writes, Revisions: d.restartedRevisions()}
+	look := remote.Look{Restarts: b.soak() > 0 || b.Watch.ForgivesNone || !b.Intent.Writes}
+	if s := b.Spread; s.Restarted {
+		look.Revisions, look.Outgoing = s.Names, s.Outgoing
+	}
 	for _, e := range d.netEdits() {
 		if e.Key.Kind == workload.KindProbe && e.Key.Name == workload.Liveness && e.After != nil && b.Undo == nil {
 			look.Probes = append(look.Probes, e.Key)

@@ -1,19 +1,13 @@
 package batch
 
 import (
+	"strings"
+
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/remote"
 )
 
 // This file restarts the revisions that run beside the newest, once that has proved the edits. They are then watched with it.
-
-// restartedRevisions returns those that a look at health must cover.
-func (d *decider) restartedRevisions() []string {
-	if s := d.Batch.Spread; s.Restarted {
-		return s.Names
-	}
-	return nil
-}
 
 // restartRevisions takes the next step for the batch or its rollback, or returns nil if there is none.
 func (d *decider) restartRevisions() Action {
@@ -32,6 +26,9 @@ func (d *decider) restartRevisions() Action {
 		return d.giveUpRollback("the edit was undone, but the other active revisions were not restarted: " + failure.Detail)
 	case failure != nil:
 		return d.failOrRollBack(change.Failure{Code: failure.Code, Detail: "the other active revisions were not restarted: " + failure.Detail})
+	}
+	if done := d.facts.Cleaned[remote.RestartRevisions]; done != nil {
+		s.Outgoing = strings.Fields(done.Value)
 	}
 	s.Restarted, b.Watch = true, Watch{SoakMillis: b.Watch.SoakMillis}
 	d.enter(Verifying)

@@ -95,8 +95,9 @@ type Spread struct {
 	// Started counts those whose restarts have been decided on. In a rollback, once Withdrawn, they are those that had been touched.
 	Started   int  `json:"started,omitzero"`
 	Withdrawn bool `json:"withdrawn,omitzero"`
-	// Restarted is true once the platform has been told to restart the revisions.
-	Restarted bool `json:"restarted,omitzero"`
+	// Restarted is true once the platform has been told to restart the revisions, whose replicas were then Outgoing.
+	Restarted bool     `json:"restarted,omitzero"`
+	Outgoing  []string `json:"outgoing,omitempty"`
 }
 
 // An Intent is what is known before a write is sent.

@@ -10,7 +10,7 @@ import (
 )
 
 func TestSnippetsKeepEveryCharacterOfAValue(t *testing.T) {
-	f := Forecast{Owner: &Owner{Tool: Helm, BitnamiContainer: "app", Object: Object{Kind: "Deployment"}}}
+	f := Forecast{Owner: &Owner{Tool: Helm, BitnamiContainer: "app", Object: Object{PodSpec: "spec.template.spec", Kind: "Deployment"}}}
 	for _, value := range []string{"a\u007fb", "a\u0085b", "e\u0301😀", "no", "010", " two\nlines "} {
 		snippets := f.Snippets([]workload.Edit{{Key: workload.Key{Container: "app", Kind: workload.KindEnv, Name: "A"}, After: &workload.Setting{Name: "A", Value: &value}}})
 		var values struct{ ExtraEnvVars []struct{ Value string } }

@@ -16,8 +16,8 @@ type Look struct {
 	Brief bool
 	// Probes are liveness probes that are new, and may be unable to run at all.
 	Probes []workload.Key
-	// Revisions are older ones that have been restarted since the last write, and are judged with the newest.
-	Revisions []string
+	// Revisions are older ones that have been restarted since the last write, and are judged with the newest. Outgoing are the replicas that they had then.
+	Revisions, Outgoing []string
 }
 
 // Health is one look at a workload's newest revision.

@@ -56,6 +56,18 @@ func TestEditsAreStagedReviewedWatchedAndReverted(t *testing.T) {
 	b.sees("LEVEL ann, just now")
 }
 
+func TestSecretsAreListedWithTheirUsersAndAuthors(t *testing.T) {
+	r := start(t, "")
+	app := r.App("shop")
+	c := r.Apply(app, `{"op":"secret.set","name":"db","value":"marker-4e1a"}`, `{"op":"env.set","name":"DB","secretRef":"db"}`, `{"op":"restart"}`)
+	b := signedIn(r, "ann")
+	b.open(target(r, app))
+	b.sees(`Used by variable "DB" of container "app". Set by admin, just now.`)
+	b.open("/changes/" + c.ID)
+	b.sees("secret db Becomes masked", "restart")
+	b.want(`document.documentElement.innerHTML.includes("marker-4e1a")`, "false")
+}
+
 func TestABadChangeIsSeenToRollBackAndMarkupStaysText(t *testing.T) {
 	const markup = `</textarea><img id=injected src=x onerror=alert(1)>"'`
 	r := start(t, "")

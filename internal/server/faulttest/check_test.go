@@ -39,6 +39,7 @@ func (s *storm) check() string {
 		if live := ours(s.azure.Containers(app)[0]); live != folds[len(folds)-1] {
 			s.t.Errorf("%s is [%s], and its changes fold to [%s]", app, live, folds[len(folds)-1])
 		}
+		s.checkSecret(app, queues[app], states)
 		s.checkWrites(writes[strings.ToLower(app)], folds)
 	}
 	return replies.String()
@@ -79,7 +80,7 @@ func (s *storm) fold(queue []string, states map[string]client.State) []string {
 	folds := []string{""}
 	for _, id := range queue {
 		ops, want := s.sent[id].Operations, client.StateSucceeded
-		if ops[0].Name == "FATE" {
+		if ops[0].Name == "FATE" || ops[0].Value != nil && *ops[0].Value == wrongSecret {
 			want = client.StateRolledBack
 		} else if ops[0].Expect != nil && model.Value(ops[0].Name) != "" {
 			want = client.StateConflict
@@ -92,7 +93,9 @@ func (s *storm) fold(queue []string, states map[string]client.State) []string {
 		}
 		for _, op := range ops {
 			named := func(v armsim.EnvVar) bool { return v.Name == op.Name }
-			if i := slices.IndexFunc(model.Env, named); op.Value == nil {
+			if op.Op == client.OpSecretSet || op.Op == client.OpRestart {
+				continue
+			} else if i := slices.IndexFunc(model.Env, named); op.Value == nil {
 				model.Env = slices.DeleteFunc(model.Env, named)
 			} else if i >= 0 {
 				model.Env[i].Value = *op.Value
@@ -105,6 +108,19 @@ func (s *storm) fold(queue []string, states map[string]client.State) []string {
 	return folds
 }
 
+// checkSecret checks that the app has the last value to have succeeded, and runs on it.
+func (s *storm) checkSecret(app string, queue []string, states map[string]client.State) {
+	want := marker
+	for _, id := range queue {
+		if op := s.sent[id].Operations[0]; op.Op == client.OpSecretSet && states[id] == client.StateSucceeded {
+			want = *op.Value
+		}
+	}
+	if has, running := s.azure.Secrets(app)["rotated"], s.azure.Running(app, usesSecret); has != want || running[len(running)-1] != want {
+		s.t.Errorf("%s has the secret %s and runs on %v, want %s", app, has, running, want)
+	}
+}
+
 // checkWrites goes through the simulator's own log. No write of Amend's may move
 // what is not Amend's, and each sound one must be a fold no earlier than the last.
 func (s *storm) checkWrites(writes []armsim.Write, folds []string) {
@@ -114,10 +130,13 @@ func (s *storm) checkWrites(writes []armsim.Write, folds []string) {
 			continue
 		}
 		before, after := w.Before[0], w.After[0]
+		if len(w.SecretsAfter) != 3 || w.SecretsAfter["bystander"] != bystander {
+			s.t.Errorf("a write to %s left the secrets %v", w.ID, w.SecretsAfter)
+		}
 		if theirs(before) != theirs(after) {
 			s.t.Errorf("a write to %s moved [%s] to [%s]", w.ID, theirs(before), theirs(after))
 		}
-		if after.Value("FATE") != "" {
+		if after.Value("FATE") != "" || w.SecretsAfter["checked"] == wrongSecret {
 			continue
 		}
 		ahead := slices.Index(folds[reached:], ours(after))

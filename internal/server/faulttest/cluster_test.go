@@ -106,9 +106,12 @@ func (c *cluster) logs() string {
 	return all.String()
 }
 
-// fate fails a template that has FATE, in words that quote its secrets.
+// fate fails a template that has FATE or the wrong secret, in words that quote its secrets.
 func fate(_ string, containers []armsim.Container) armsim.Fate {
 	c := containers[0]
 	reason := fmt.Sprintf("cannot start with %s and %s", c.Value("DB_PASSWORD"), c.Value("HIDDEN"))
+	if c.Value("OUT_CHECKED") == wrongSecret {
+		return armsim.Fate{Crash: "cannot sign in with " + wrongSecret, Log: wrongSecret}
+	}
 	return map[string]armsim.Fate{"crash": {Crash: reason, Log: reason}, "loop": {CrashLoop: true, Log: reason}, "refuse": {OperationError: reason}}[c.Value("FATE")]
 }

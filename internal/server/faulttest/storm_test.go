@@ -30,9 +30,11 @@ var (
 )
 
 const (
-	marker   = "marker-7c1f9e4b2d"
-	replicas = 3
-	callers  = 8
+	marker = "marker-7c1f9e4b2d"
+	// Callers rotate one secret, which this variable uses, and give another a wrong value. Nobody names the third.
+	usesSecret, bystander, wrongSecret = "OUT_DB", "bystander-52e8d0a7", marker + "wrong"
+	replicas                           = 3
+	callers                            = 8
 	// An outside operation outlasts the two seconds for which a read is good, as real ones do.
 	outsideOperation = 2500 * time.Millisecond
 	// It also outlasts a lagging read. One from before an outside deploy that Amend has never seen could not be told from a fresh one.
@@ -64,9 +66,11 @@ func TestNothingIsLostInAStormOfFaults(t *testing.T) {
 	s := &storm{dataDir: t.TempDir(), sent: map[string]client.ChangeRequest{}}
 	s.startDatabase(t, 0)
 	s.cluster = newCluster(t, Build(t, "server"), replicas, s.database.URL,
-		armsim.Options{OperationTime: 50 * time.Millisecond, ReadyTime: 50 * time.Millisecond, Unthrottled: true, Fate: fate})
+		armsim.Options{OperationTime: 50 * time.Millisecond, ReadyTime: 50 * time.Millisecond, Unthrottled: true, Fate: fate}, "AMEND_READ_LAG=5s")
 	for i := range 30 {
 		s.apps = append(s.apps, s.addApp(fmt.Sprint("app", i), "DB_PASSWORD="+marker, "OUT0=0"))
+		s.azure.Edit(s.apps[i], armsim.Edit{Secrets: map[string]string{"rotated": marker, "checked": marker, "bystander": bystander},
+			Set: []armsim.EnvVar{{Name: usesSecret, SecretRef: "rotated"}, {Name: "OUT_CHECKED", SecretRef: "checked"}}})
 	}
 	s.revive()
 	s.azure.Intercept(s.misbehave(rand.New(rand.NewPCG(*seed, 0))))
@@ -89,8 +93,8 @@ func TestNothingIsLostInAStormOfFaults(t *testing.T) {
 
 	replies := s.check()
 	for place, text := range map[string]string{"a log": s.logs(), "a reply": replies, "the metrics": s.api(0).Get("/metrics").Body, "the database": pgtest.Dump(t, s.database.URL)} {
-		if strings.Contains(text, marker) {
-			t.Errorf("the marker secret is in %s", place)
+		if strings.Contains(text, marker) || strings.Contains(text, bystander) {
+			t.Errorf("a secret is in %s", place)
 		}
 	}
 	t.Logf("%d changes, %d writes, %d kills, %d freezes, %d Postgres crashes, %d ARM faults",
@@ -269,6 +273,12 @@ func drawOperations(random *rand.Rand, name string) []client.Operation {
 	case roll < 50:
 		op = set("HIDDEN", marker+name)
 		op.Sensitive = true
+	case roll < 51:
+		op = client.Operation{Op: client.OpSecretSet, Name: "checked", Value: new(wrongSecret)}
+	case roll < 58:
+		op = client.Operation{Op: client.OpSecretSet, Name: "rotated", Value: new(marker + name)}
+	case roll < 62:
+		op = client.Operation{Op: client.OpRestart}
 	}
 	return []client.Operation{op, set("LAST", name)}
 }

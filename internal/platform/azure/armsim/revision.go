@@ -3,6 +3,7 @@ package armsim
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -49,7 +50,8 @@ type revision struct {
 	fate            Fate
 	created, starts time.Time
 	active          bool
-	// runs is what its replica started with. It was restarted then, and will be again at restartDue, unless those are zero.
+	// It has had that many restarts, and runs is what its replica started with. The times of the last and the next can be zero.
+	restarts              int
 	runs                  []Container
 	restarted, restartDue time.Time
 }
@@ -155,7 +157,7 @@ func (s *Sim) listReplicas(r *request, res *resource, rev *revision) reply {
 	if !rev.active || res.activity == Asleep {
 		return s.page(r, nil)
 	}
-	replicas := []object{rev.replica(r, "-0", slices.MaxFunc([]time.Time{rev.created, rev.restarted, res.woke}, time.Time.Compare), res.activity)}
+	replicas := []object{rev.replica(r, fmt.Sprint("-", 2*rev.restarts), slices.MaxFunc([]time.Time{rev.created, rev.restarted, res.woke}, time.Time.Compare), res.activity)}
 	if res.activity == Scaling {
 		replicas = append(replicas, rev.replica(r, "-1", r.now, Waking))
 	}

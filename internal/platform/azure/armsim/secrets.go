@@ -91,7 +91,7 @@ func (s *Sim) advanceRestarts(res *resource, now time.Time) {
 	for _, rev := range res.revisions {
 		if due := rev.restartDue; !due.IsZero() && !now.Before(due) {
 			rev.restartDue, rev.restarted, rev.starts, rev.runs = time.Time{}, due, due.Add(s.opts.ReadyTime), res.resolved(rev.template)
-			if s.opts.Fate != nil {
+			if rev.restarts++; s.opts.Fate != nil {
 				rev.fate = s.opts.Fate(res.name(), rev.runs)
 			}
 		}

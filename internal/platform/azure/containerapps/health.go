@@ -68,7 +68,7 @@ func (l *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 	if weight := r.Properties.TrafficWeight; !l.singleMode() && l.resource.Properties.Configuration.Ingress != nil && l.state.Traffic == nil && weight != nil && *weight == 0 {
 		health.Warnings = append(health.Warnings, workload.Warning{Code: "no_traffic", Detail: "revision " + r.Name + " takes no traffic, so the change does not reach callers"})
 	}
-	return l.withRestarted(ctx, health, look.Revisions)
+	return l.withRestarted(ctx, health, look)
 }
 
 // briefHealth goes by the replicas alone, and reports false unless all are ready and none has restarted.

@@ -48,25 +48,27 @@ func (l *snapshot) describeRestart(review remote.Review) string {
 	return text
 }
 
-// restartRevisions passes over those that have been switched off since they were listed.
-func (l *snapshot) restartRevisions(ctx context.Context, names []string) error {
+// restartRevisions returns the replicas that are to go. A revision that has none, being switched off or asleep, is passed over.
+func (l *snapshot) restartRevisions(ctx context.Context, names []string) (outgoing string, _ error) {
 	for _, name := range names {
-		var r revision
-		_, err := l.adapter.client.Get(ctx, l.revisionCall(name, "", "read"), &r)
-		if err == nil && !r.off() {
+		replicas, err := l.replicasOf(ctx, name)
+		if err == nil && len(replicas) > 0 {
 			err = l.adapter.client.Post(ctx, l.revisionCall(name, "/restart", restartAction), nil)
 		}
 		if err != nil {
-			return err
+			return "", err
+		}
+		for _, r := range replicas {
+			outgoing += r.Name + " "
 		}
 	}
-	return nil
+	return outgoing, nil
 }
 
 // withRestarted adds older revisions to the health of the newest. A restart in place keeps
-// a revision's name and states, so each is judged by its replicas, once none is older than the last write.
-func (l *snapshot) withRestarted(ctx context.Context, h remote.Health, names []string) (remote.Health, error) {
-	for _, name := range names {
+// a revision's name and states, so each is judged by its new replicas, and is not healthy while an old one is left.
+func (l *snapshot) withRestarted(ctx context.Context, h remote.Health, look remote.Look) (remote.Health, error) {
+	for _, name := range look.Revisions {
 		if h.Status != remote.Healthy && h.Status != remote.Asleep {
 			break
 		}
@@ -78,11 +80,12 @@ func (l *snapshot) withRestarted(ctx context.Context, h remote.Health, names []s
 		if err != nil {
 			return h, err
 		}
-		own := withReplicas(r.health(replicas, true), replicas)
+		fresh := slices.DeleteFunc(slices.Clone(replicas), func(r replica) bool { return slices.Contains(look.Outgoing, r.Name) })
+		own := withReplicas(r.health(fresh, true), fresh)
 		switch {
 		case r.off() || own.Status == remote.Asleep:
 			continue
-		case own.Status == remote.Healthy && (len(replicas) == 0 || replicas[0].created().Before(l.state.Modified.Truncate(time.Second))):
+		case len(fresh) == 0 || len(fresh) < len(replicas) && crashLoop(fresh, true) == "":
 			own.Status, own.Detail = remote.Starting, "revision "+name+" still has replicas from before its restart"
 		case own.Status == remote.Healthy && slices.ContainsFunc(replicas, replica.unready):
 			own.Status = remote.Settling

@@ -76,10 +76,10 @@ func (l *snapshot) revisionWarnings(writes, deactivates bool) (warnings []worklo
 	return warnings
 }
 
-// Clean implements platform.Cleaner. It returns the names of the revisions that it has deactivated.
+// Clean implements platform.Cleaner. It returns the names of the revisions that it has deactivated, or of the replicas that its restarts replace.
 func (l *snapshot) Clean(ctx context.Context, c remote.Cleanup, _ remote.ReviewInput) (did string, failure error) {
 	if c.Kind == remote.RestartRevisions {
-		return "", l.restartRevisions(ctx, c.Revisions)
+		return l.restartRevisions(ctx, c.Revisions)
 	}
 	for _, name := range c.Revisions {
 		err := l.whySpared(name)
