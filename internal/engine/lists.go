@@ -15,7 +15,7 @@ import (
 
 const (
 	// listInterval is how often an area is listed while that saves reads. Up to maxSkips lists in a row are left out if all who ask can wait.
-	listInterval, maxSkips = 3 * time.Second, 3
+	listInterval, maxSkips = 3500 * time.Millisecond, 2
 	// ampleInterval takes its place after a spell in which no reads were scarce.
 	ampleInterval = time.Second
 	// An area is listed while askersPerPage targets for each of its pages have asked within demandSpan.
