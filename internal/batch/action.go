@@ -38,8 +38,11 @@ type (
 	}
 	// Open asks for the latest read to be completed.
 	Open struct{ remote.Need }
-	// CheckReaders asks for the health of other targets.
-	CheckReaders struct{ Refs []string }
+	// CheckReaders asks for the health of other targets. With Unpaused, it fails for now if one could not be restarted.
+	CheckReaders struct {
+		Refs     []string
+		Unpaused bool
+	}
 	// RestartReaders asks for the changes that restart other targets, and makes those that do not exist yet.
 	// With Withdraw it makes none, and cancels those that have not ended.
 	RestartReaders struct {

@@ -41,7 +41,7 @@ func (d *decider) await() Action {
 func (d *decider) operationEnded(progress remote.Progress, again Wait) Action {
 	b, unread := d.Batch, d.unsettled()
 	waiting := unread != nil && unread.Retryable()
-	if progress.Failure != "" && !d.wasRead { // it cannot be scrubbed without a read that shows the target's secrets
+	if progress.Failure != "" && (!d.wasRead || d.editsSecrets() && !d.facts.Read.Opened) { // it cannot be scrubbed without a read that shows the target's secrets
 		if waiting && !d.blockedTooLong() {
 			return again.atLeast(unread.RetryAfter)
 		}

@@ -30,7 +30,7 @@ func (d *decider) start() Action {
 	if len(d.Aside) > 0 && (len(queue) == 0 || d.facts.Target.WritingPaused()) {
 		return d.close()
 	} else if len(queue) == 0 {
-		d.State = State{Notes: d.Notes, Newest: d.Newest}
+		d.State = State{Notes: d.Notes, Newest: d.Newest, Listing: d.Listing}
 		return Wait{}
 	}
 	d.members = d.nextRun(queue)
@@ -82,18 +82,18 @@ func (d *decider) foldAndSend() Action {
 		return next
 	}
 	gate, writers := d.members[0].Gate, d.writers()
-	desired, revisions := d.fold()
-	b := &Batch{Gate: gate, Spread: Spread{Names: revisions}, Intent: Intent{TemplateHash: d.templateHash(desired),
+	desired := d.fold()
+	b := &Batch{Gate: gate, Intent: Intent{TemplateHash: d.templateHash(desired),
 		WasUnhealthy: d.wasBroken(before), WasUnready: before.Status != remote.Healthy, WasFailed: d.live.Failed,
 		Version: d.live.Version, PreviousRevision: d.live.Revision}}
 	if d.restartsItself() {
 		if b.Intent.Restart = d.restartMark(); d.Batch != nil && d.Batch.Intent.Version == d.live.Version { // so the earlier try and this make one restart
 			b.Intent.Restart = cmp.Or(d.Batch.Intent.Restart, b.Intent.Restart)
 		}
-		desired.Restarted = b.Intent.Restart
+		desired.Restarted, b.Spread = b.Intent.Restart, d.planRevisions()
 	}
 	b.Intent.Writes = !desired.Identical(d.live.Workload) || d.editsSecrets() && len(d.writers()) > 0
-	if d.live.Shared && b.Intent.Writes {
+	if d.live.Shared && len(d.members) > 0 {
 		b.Spread = d.planReaders(broken)
 	}
 	if d.Batch != nil {
@@ -145,9 +145,9 @@ func (d *decider) doesWithout(err *remote.Error) bool {
 	return err.Retryable() && !isDenial(err) && err.Code != remote.CodeStale && !d.Blocked.Since.IsZero() && d.since(d.Blocked.Since) >= baselinePatience
 }
 
-// fold applies the members in order, giving each its edits or its verdict. It also returns the older revisions that must restart.
-func (d *decider) fold() (w workload.Workload, revisions []string) {
-	w = d.live.Workload
+// fold applies the members in order, giving each its edits or its verdict.
+func (d *decider) fold() workload.Workload {
+	w := d.live.Workload
 	editors := map[workload.Key]*change.Change{}
 	for _, c := range d.members {
 		c.Outcome = change.Outcome{}
@@ -160,7 +160,9 @@ func (d *decider) fold() (w workload.Workload, revisions []string) {
 			continue
 		}
 		w, d.Notes, c.Edits, c.Warnings, c.Forecast = plan.Workload, plan.Notes, plan.Edits, plan.Warnings, plan.Forecast
-		c.Restarts, revisions = plan.Restarts, append(revisions, plan.Revisions...)
+		if c.Restarts = plan.Restarts; len(c.Edits) == 0 {
+			c.Warnings = slices.DeleteFunc(c.Warnings, func(w workload.Warning) bool { return w.Code == remote.CodeRestarts })
+		}
 		for _, edit := range c.Edits {
 			if earlier := editors[edit.Key]; earlier != nil && edit.Key != workload.Restart {
 				earlier.Warnings = append(earlier.Warnings, workload.Warning{Code: "superseded",
@@ -169,7 +171,7 @@ func (d *decider) fold() (w workload.Workload, revisions []string) {
 			editors[edit.Key] = c
 		}
 	}
-	return w, slices.Compact(slices.Sorted(slices.Values(revisions)))
+	return w
 }
 
 // try applies one change to the folded state, under its conditions.

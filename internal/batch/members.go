@@ -51,7 +51,7 @@ func (d *decider) cancel(c *change.Change) {
 }
 
 func (d *decider) restartedBy(c *change.Change) bool {
-	return workload.OnlyRestarts(c.Edits) && (c.Applied || d.Batch != nil && d.wasRead && !d.lacksRestart())
+	return workload.OnlyRestarts(c.Edits) && (c.Applied || d.Batch != nil && (d.Batch.Phase != Sending || d.wasRead && !d.lacksRestart()))
 }
 
 // dropCancelled ends the cancelled members that leave nothing to undo, and reports whether any other is cancelled.

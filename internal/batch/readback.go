@@ -62,7 +62,7 @@ func (d *decider) checkReadBack() Action {
 	switch {
 	case len(d.members) == 0 || b.Intent.Writes && len(d.writers()) == 0:
 		return d.close()
-	case !b.Gate.Enabled && len(b.Spread.Names) == 0:
+	case !b.Gate.Enabled && (len(b.Spread.Names) == 0 || !b.Intent.Writes):
 		return d.pass(nil)
 	case !b.Result.Seen:
 		d.markSeen()

@@ -20,12 +20,14 @@ const codeReaderFailed = "reader_failed"
 func (d *decider) brokenReaders() (broken []string, first Action) {
 	var refs []string
 	for _, r := range d.live.Readers {
-		refs = append(refs, r.Target.Ref)
+		if r.Undergoes(d.operations()) != nil {
+			refs = append(refs, r.Target.Ref)
+		}
 	}
 	switch checked := d.facts.ReaderHealth; {
 	case len(refs) == 0 || !d.members[0].Gate.Enabled:
 	case checked == nil:
-		return nil, CheckReaders{Refs: refs}
+		return nil, CheckReaders{Refs: refs, Unpaused: true}
 	case checked.Err != nil:
 		return nil, d.writeBlocked(checked.Err)
 	default:
@@ -53,7 +55,28 @@ func (d *decider) planReaders(broken []string) Spread {
 		refs = append(refs, c.Restarts...)
 	}
 	refs = slices.Compact(slices.Sorted(slices.Values(refs)))
-	return Spread{Round: fmt.Sprint(d.members[0].ID, "/", d.facts.Now.UnixMilli()), Broken: broken, Names: lastOf(refs, broken)}
+	s := Spread{Round: fmt.Sprint(d.members[0].ID, "/", d.facts.Now.UnixMilli()), Names: lastOf(refs, broken), Reads: map[string][]string{}}
+	s.Broken = slices.DeleteFunc(slices.Clone(broken), func(ref string) bool { return !slices.Contains(refs, ref) })
+	for _, r := range d.live.Readers {
+		for _, e := range d.netEdits() {
+			if r.Undergoes([]workload.Operation{{Key: e.Key}}) != nil {
+				s.Reads[r.Target.Ref] = append(s.Reads[r.Target.Ref], e.Key.Name)
+			}
+		}
+	}
+	return s
+}
+
+// proves reports whether readers that have come up have, between them, read every key that the rest would.
+func (s Spread) proves(proved []string) bool {
+	for _, ref := range s.Names[s.Started:] {
+		for _, key := range s.Reads[ref] {
+			if !slices.ContainsFunc(proved, func(other string) bool { return slices.Contains(s.Reads[other], key) }) {
+				return false
+			}
+		}
+	}
+	return len(proved) > 0
 }
 
 // lastOf returns refs with those that are among some at the end.
@@ -89,8 +112,9 @@ type tally struct {
 	// failed is the first to have failed on a reader that was sound, and stillBroken on one that was not.
 	failed, stillBroken, unfinished *change.Change
 	// While one is unwritten no later change may go ahead, since that reader would take up its values unproved.
-	proved, unwritten bool
-	warnings          []workload.Warning
+	unwritten bool
+	proved    []string
+	warnings  []workload.Warning
 }
 
 func (d *decider) tally() (t tally) {
@@ -102,7 +126,7 @@ func (d *decider) tally() (t tally) {
 		case !c.State.Done():
 			t.unfinished, t.unwritten = cmp.Or(t.unfinished, &c), t.unwritten || c.State != change.Verifying
 		case c.State == change.Succeeded && unproved < 0:
-			t.proved = true
+			t.proved = append(t.proved, c.Target.Ref)
 		case c.State == change.Succeeded:
 			t.warnings = append(t.warnings, workload.Warning{Code: "reader_not_observed", Detail: c.Target.Name + ": " + c.Warnings[unproved].Detail})
 		case c.Error.Code == remote.CodeNotFound: // it has been deleted
@@ -124,10 +148,14 @@ func awaitRestart(c *change.Change) Wait {
 	return Wait{Length: eagerDelay / 2, WaitingFor: fmt.Sprintf("a reader: the restart of %s (%s), which is %s", c.Target.Name, c.ID, c.State)}
 }
 
-// gateOnReaders restarts one reader at a time until one has proved the edits, and then the rest.
+// gateOnReaders restarts one reader at a time until the edits are proved, and then the rest.
 func (d *decider) gateOnReaders() Action {
 	s := &d.Batch.Spread
-	if d.facts.Restarts == nil {
+	if !d.Batch.Intent.Writes && len(s.Broken) > 0 {
+		return d.leaveInPlace(change.Failure{Code: codeUnhealthy, Detail: "nothing had to be written, but a reader is not healthy: " + s.Broken[0]}, nil)
+	} else if !d.Batch.Intent.Writes {
+		return d.pass([]workload.Warning{{Code: remote.CodeNotObserved, Detail: "nothing had to be written, so no reader was restarted; one may still run an older value"}})
+	} else if d.facts.Restarts == nil {
 		return d.restartReaders(false)
 	} else if failure := d.facts.Restarts.Err; failure != nil {
 		return d.handleReadError(failure)
@@ -139,15 +167,19 @@ func (d *decider) gateOnReaders() Action {
 		return d.makeWay(finding{})
 	case t.unfinished != nil:
 		return awaitRestart(t.unfinished)
+	case s.Started < len(s.Names) && d.facts.Target.WritingPaused():
+		return d.waitForResume()
 	case s.Started < len(s.Names):
-		if s.Started++; t.proved || !d.Batch.Gate.Enabled {
+		if s.proves(t.proved) || !d.Batch.Gate.Enabled {
 			s.Started = len(s.Names)
+		} else {
+			s.Started++
 		}
 		return Wait{WaitingFor: "its readers to restart"}
 	case t.stillBroken != nil:
 		return d.leaveInPlace(change.Failure{Code: codeReaderFailed, Detail: describe(t.stillBroken) +
 			". (It was unhealthy before this change, so the edit was kept: it may be half of a repair.)"}, nil)
-	case !t.proved:
+	case t.proved == nil:
 		return d.pass(append(t.warnings, workload.Warning{Code: remote.CodeNotObserved, Detail: "no workload was seen running with the change"}))
 	default:
 		return d.pass(t.warnings)
@@ -164,7 +196,7 @@ func (d *decider) withdrawRestarts() Action {
 	}
 	untouched := slices.Clone(s.Names[s.Started:])
 	for i, c := range d.facts.Restarts.Value {
-		if len(c.Edits) == 0 && !c.State.Running() {
+		if !c.Applied && !c.Unverified && !c.State.Running() {
 			untouched = append(untouched, s.Names[i])
 		}
 	}
@@ -197,7 +229,7 @@ func (d *decider) recoverReaders() Action {
 	if next := d.checkReaders(rest); next != nil {
 		return next
 	}
-	if t.proved && t.stillBroken == nil && b.Gate.Enabled {
+	if t.proved != nil && t.stillBroken == nil && b.Gate.Enabled {
 		b.Watch.HealthySince = d.facts.Now
 	}
 	return d.finishRollback(t.warnings)

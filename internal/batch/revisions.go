@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/amend/amend/internal/change"
@@ -8,6 +9,33 @@ import (
 )
 
 // This file restarts the revisions that run beside the newest, once that has proved the edits. They are then watched with it.
+
+// planRevisions leaves out those that are broken already, since they could prove nothing.
+func (d *decider) planRevisions() (s Spread) {
+	for _, r := range d.live.Revisions {
+		if r.Broken {
+			s.Broken = append(s.Broken, r.Name)
+		} else {
+			s.Names = append(s.Names, r.Name)
+		}
+	}
+	return s
+}
+
+// noteTouchedRevisions has a rollback restart each that has taken the batch's secrets: by a restart, or by being made since.
+func (d *decider) noteTouchedRevisions() {
+	s := &d.Batch.Spread
+	var touched []string
+	for _, r := range d.live.Revisions {
+		untouched := slices.Contains(s.Broken, r.Name) || s.Started == 0 && slices.Contains(s.Names, r.Name)
+		if !untouched && !slices.Contains(d.failedRevisions(), r.Name) {
+			touched = append(touched, r.Name)
+		}
+	}
+	if touched != nil {
+		s.Names, s.Started = touched, len(touched)
+	}
+}
 
 // restartRevisions takes the next step for the batch or its rollback, or returns nil if there is none.
 func (d *decider) restartRevisions() Action {

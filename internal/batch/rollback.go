@@ -59,6 +59,7 @@ func (d *decider) rollBack() Action {
 	restarts := d.restartsItself() && !u.Sweeping && !workload.Identical(desired.Secrets, d.live.Workload.Secrets)
 	if restarts {
 		desired.Restarted = d.restartMark()
+		d.noteTouchedRevisions()
 	}
 	// Where the batch made no revision, going back makes none either.
 	b.Intent.Version, b.Intent.StaleRevision = d.live.Version, ""

@@ -30,9 +30,18 @@ func (d *decider) open() Action {
 	need, needed := remote.NeedFor(d.live, d.operations())
 	if b := d.Batch; !d.MayFold() {
 		known := b.Undo == nil && b.Result.SecretsAt == d.live.Version || b.Undo != nil && b.Undo.Restored && !d.live.Shared
-		need.Users, needed = false, need.Values && !known
+		need.Users, needed = d.Undoing() && slices.Contains(d.live.Cleanups, remote.RestartRevisions), need.Values && !known
 	}
 	if !needed {
+		return nil
+	}
+	return Open{Need: need}
+}
+
+// openToScrub asks for the secrets before the platform's words about a failure are kept, since they may quote any. Otherwise it returns nil.
+func (d *decider) openToScrub() Action {
+	need, _ := remote.NeedFor(d.live, d.operations())
+	if need.Users = false; !need.Values || d.unsettled() != nil || d.facts.Read.Opened {
 		return nil
 	}
 	return Open{Need: need}

@@ -21,7 +21,7 @@ func setSecret(name, value string) workload.Operation {
 func (k *worker) open(need remote.Need) (*snapshot, *remote.Error) {
 	s := *k.snapshot
 	for _, r := range k.app.readers {
-		s.state.Readers = append(s.state.Readers, remote.Reader{Target: remote.Target{Ref: r.ref}})
+		s.state.Readers = append(s.state.Readers, remote.Reader{Target: remote.Target{Ref: r.ref}, Uses: []remote.Use{{By: "a volume"}}})
 	}
 	if !need.Values {
 		return &s, nil
@@ -96,7 +96,7 @@ func (w *world) restartReader(c *change.Change) {
 		return
 	}
 	r := w.app.readers[slices.IndexFunc(w.app.readers, func(r *reader) bool { return r.ref == c.Target.Ref })]
-	r.runs, c.State, c.Edits = w.app.template, change.Verifying, []workload.Edit{{Key: workload.Restart}}
+	r.runs, c.State, c.Applied = w.app.template, change.Verifying, true
 	w.note("%s restarts with [%s]", r.ref, r.runs)
 	fails := r.runs.fails()
 	if fails && !w.unsound && slices.ContainsFunc(w.app.readers, func(other *reader) bool { return other != r && other.runs.same(r.runs) }) {

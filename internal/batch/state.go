@@ -92,6 +92,8 @@ type Spread struct {
 	// Names are in the order of their restarts, and Broken are those that were so before the write.
 	Names  []string `json:"names,omitempty"`
 	Broken []string `json:"broken,omitempty"`
+	// Reads has the edited keys that each reader gets.
+	Reads map[string][]string `json:"reads,omitempty"`
 	// Started counts those whose restarts have been decided on. In a rollback, once Withdrawn, they are those that had been touched.
 	Started   int  `json:"started,omitzero"`
 	Withdrawn bool `json:"withdrawn,omitzero"`

@@ -68,7 +68,9 @@ func (d *decider) noLongerSo(c *change.Change, net, missing []workload.Edit) []w
 // failOrRollBack deals with a batch that did not come good: it is undone, unless that
 // is not wanted or would not help.
 func (d *decider) failOrRollBack(failure change.Failure) Action {
-	if d.dropCancelled() {
+	if next := d.openToScrub(); next != nil {
+		return next
+	} else if d.dropCancelled() {
 		return d.beginRollback(failure)
 	}
 	kept := d.whyKept(failure)

@@ -18,6 +18,8 @@ type Approval struct {
 	Required  int       `json:"required,omitzero"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 	By        []Actor   `json:"by,omitempty"`
+	// Readers are the workloads that it restarts whose own policies asked for it.
+	Readers []string `json:"readers,omitempty"`
 	Preview
 }
 
@@ -26,7 +28,7 @@ func (a *Approval) Require(other Approval) {
 	if other.Required > 0 && (a.Required == 0 || other.ExpiresAt.Before(a.ExpiresAt)) {
 		a.ExpiresAt = other.ExpiresAt
 	}
-	a.Required = max(a.Required, other.Required)
+	a.Required, a.Readers = max(a.Required, other.Required), append(a.Readers, other.Readers...)
 }
 
 // Granted reports whether no more approvals are needed.

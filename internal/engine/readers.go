@@ -12,9 +12,13 @@ import (
 )
 
 // checkReaders looks at other targets. One that has gone runs nothing.
-func (v *visit) checkReaders(ctx context.Context, refs []string) ([]remote.Health, error) {
-	all := make([]remote.Health, len(refs))
-	for i, ref := range refs {
+func (v *visit) checkReaders(ctx context.Context, a batch.CheckReaders) ([]remote.Health, error) {
+	all := make([]remote.Health, len(a.Refs))
+	for i, ref := range a.Refs {
+		_, target, _ := v.platforms.Resolve(ref) // the read meets any error again
+		if stored, _ := v.store.Target(ctx, change.NewTarget(target).ID); stored.Paused && a.Unpaused {
+			return nil, &remote.Error{Class: remote.Transient, Code: "reader_paused", Detail: "writing is paused on its reader " + target.Name}
+		}
 		release := memory.Mark(ctx)
 		live, err := v.platforms.Read(ctx, ref)
 		if err == nil {

@@ -68,8 +68,8 @@ func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area pla
 			state := page.Listed[i].State()
 			unobserved = observe(ctx, p, s, known[state.Target.Key], state, began)
 		}
-		for _, named := range page.Named {
-			if t := known[named.Target.Key]; t.KnownETag != "" && !t.Writing && unobserved == nil { // only what someone has asked about is read
+		for _, t := range unread(page, known, unlisted) {
+			if t.KnownETag != "" && !t.Writing && !t.Missing && unobserved == nil { // only what someone has asked about is read
 				unobserved = readAndObserve(ctx, p, s, t)
 			}
 		}
@@ -82,6 +82,20 @@ func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area pla
 		}
 	}
 	return errors.Join(err, unobserved)
+}
+
+// unread returns the known targets whose content a page does not give, and takes those that it cannot list out of unlisted.
+func unread(page platform.Page, known, unlisted map[string]change.Target) (targets []change.Target) {
+	for _, named := range page.Named {
+		targets = append(targets, known[named.Target.Key])
+	}
+	for key, t := range unlisted {
+		if t.Kind == page.Unlisted {
+			targets = append(targets, t)
+			delete(unlisted, key)
+		}
+	}
+	return targets
 }
 
 // observe records a target from its entry in a list. Lists can lag, so a difference is first confirmed by a read.
@@ -102,8 +116,10 @@ func readAndObserve(ctx context.Context, p platform.Platform, s *store.Store, t 
 	live, err := p.Read(ctx, t.Ref)
 	if err == nil {
 		return s.Observe(ctx, t, live.State(), began)
-	} else if !remote.AsError(err).Retryable() {
-		return nil // it has gone since the list
+	} else if failure := remote.AsError(err); failure.Code == remote.CodeNotFound {
+		return s.MarkMissing(ctx, t.ID)
+	} else if !failure.Retryable() {
+		return nil
 	}
 	return err
 }

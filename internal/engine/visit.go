@@ -76,13 +76,13 @@ func (v *visit) run(ctx context.Context) error {
 	}
 }
 
-// frozen returns why the target, or a workload that reads it, may not be changed now, or nil.
+// frozen returns why the target, or a workload that its changes restart, may not be changed now, or nil.
 func (v *visit) frozen() *change.Failure {
 	rules := v.opts.Rules()
 	frozen := rules.Frozen(v.lease.Target.Ref, v.facts.Now)
-	if v.snapshot != nil {
-		for _, reader := range v.snapshot.State().Readers {
-			frozen = cmp.Or(frozen, rules.Frozen(reader.Target.Ref, v.facts.Now))
+	for _, c := range cmp.Or(v.facts.Loaded, &batch.Loaded{}).Changes {
+		for _, ref := range c.Readers {
+			frozen = cmp.Or(frozen, rules.Frozen(ref, v.facts.Now))
 		}
 	}
 	return frozen
@@ -109,7 +109,7 @@ func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 	case batch.Open:
 		v.open(ctx, a.Need)
 	case batch.CheckReaders:
-		f.ReaderHealth = answer(v.checkReaders(ctx, a.Refs))
+		f.ReaderHealth = answer(v.checkReaders(ctx, a))
 	case batch.RestartReaders:
 		f.Restarts, err = v.restartReaders(ctx, a)
 	case batch.Reserve:

@@ -50,6 +50,8 @@ type Page struct {
 	Listed []Snapshot
 	// Named are those of which it gave only the name and the labels.
 	Named []remote.State
+	// Unlisted, if set, is a kind of target that Amend lacks the optional right to list here. It may still read some.
+	Unlisted string
 }
 
 // A Snapshot is one read of a workload, and the only way to write it. It may also be an Opener, a DryRunner, a Cleaner or a Witness.

@@ -33,8 +33,6 @@ type Review struct {
 	Notes Notes
 	// Restarts are the references of the workloads that must restart: the target, or its readers.
 	Restarts []string
-	// Revisions are the target's revisions that go on running after that, and must then be restarted too.
-	Revisions []string
 	// Skipped are the keys that are to be left as they are.
 	Skipped []workload.Key
 }

@@ -52,8 +52,16 @@ type State struct {
 	// Shared is true for a target that runs nothing itself. Its Readers, which need Need.Users, run its values.
 	Shared  bool
 	Readers []Reader
+	// Revisions need Need.Users. They use what is to be edited, and go on running beside a new one.
+	Revisions []Revision
 	// SecretValues need Need.Values. They are those of all its secrets, by name, and serve only to scrub text and to tell two reads apart.
 	SecretValues []string
+}
+
+// A Revision is one of several that are active.
+type Revision struct {
+	Name   string
+	Broken bool
 }
 
 // A Route sends a revision a percentage of the requests, and all those for a label.

@@ -1,7 +1,7 @@
 package remote
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/amend/amend/internal/workload"
 )
@@ -31,9 +31,22 @@ type Reader struct {
 	Uses   []Use
 }
 
-// Reads reports whether it reads a key.
-func (r Reader) Reads(key string) bool {
-	return slices.ContainsFunc(r.Uses, func(u Use) bool { return u.Key == "" || u.Key == key })
+// Undergoes returns what operations on the shared target come to for the reader: a restart, and
+// an edit of each variable that gets one of their keys. It is nil if the reader reads none of them.
+func (r Reader) Undergoes(ops []workload.Operation) (own []workload.Operation) {
+	for _, op := range ops {
+		for _, u := range r.Uses {
+			if u.Key != "" && u.Key != op.Key.Name {
+				continue
+			} else if own == nil {
+				own = []workload.Operation{{Key: workload.Restart}}
+			}
+			if u.Container != "" {
+				own = append(own, workload.Operation{Key: workload.Key{Container: u.Container, Kind: workload.KindEnv, Name: cmp.Or(u.Variable, u.Prefix+op.Key.Name)}})
+			}
+		}
+	}
+	return own
 }
 
 // A Need is what a read must be completed with, at the cost of more calls and more rights.

@@ -24,10 +24,10 @@ const (
 	listSecrets                         = "Microsoft.App/containerApps/listSecrets/action"
 )
 
-// refusingPassword crashes a revision whose password starts with "wrong", and has it print that.
+// refusingPassword crashes a revision whose password starts with "wrong", and has it print its secrets.
 var refusingPassword = armsim.Options{OperationTime: 100 * time.Millisecond, ReadyTime: 200 * time.Millisecond, Fate: func(_ string, c []armsim.Container) armsim.Fate {
 	if password := c[0].Value("DB"); strings.HasPrefix(password, "wrong") {
-		return armsim.Fate{Crash: "it cannot sign in with " + password, Log: "fatal: " + password}
+		return armsim.Fate{Crash: "it cannot sign in with " + password + " or " + bystander, Log: "fatal: " + password + " " + bystander}
 	}
 	return armsim.Fate{}
 }}
@@ -114,6 +114,7 @@ func TestOneChangeAddsASecretAndPointsAtIt(t *testing.T) {
 	removal.Ends(client.StateSucceeded, "")
 	wantSecrets(r, app, map[string]string{"next": newPassword}, newPassword)
 	r.Change(r.Post("/v1/changes/"+removal.ID+"/revert", "")).Ends(client.StateSucceeded, "").Warns("secret_unused")
+	r.Apply(app, setSecret("db", oldPassword)).Warns("health_not_observed")
 	r.Change(r.Post("/v1/changes/"+c.ID+"/revert", "")).Ends(client.StateSucceeded, "").Warns("secret_left")
 	wantSecrets(r, app, map[string]string{"db": oldPassword, "next": newPassword}, oldPassword)
 }
@@ -207,6 +208,34 @@ func TestEveryActiveRevisionTakesTheNewValueOrTheOld(t *testing.T) {
 	writes := len(r.Azure.Writes())
 	if r.Submit(app, restartOp).Ends(client.StateFailed, "platform_forbidden", "revisions/restart/action"); len(r.Azure.Writes()) > writes {
 		t.Error("it wrote first")
+	}
+}
+
+func TestARevisionMadeMeanwhileIsRolledBackTooAndABrokenOneIsLeftAlone(t *testing.T) {
+	opts := refusingPassword
+	opts.Fate = func(_ string, c []armsim.Container) armsim.Fate {
+		return map[string]armsim.Fate{"too-new": {CrashLoop: true}, oldPassword + "broken": {Crash: "it never ran"}}[c[0].Value("DB")+c[0].Value("A")]
+	}
+	r := startWith(t, Options{Azure: opts})
+	app := appWithSecrets(r, "shop", `"activeRevisionsMode":"Multiple",`, "")
+	r.Submit(app, "A=broken", `"healthGate":{"rollback":false}`).Ends(client.StateFailed, "unhealthy")
+	r.Apply(app, "A=sound")
+	c := r.Submit(app, setSecret("db", "too-new"), `"healthGate":{"soakSeconds":5}`).WaitsFor("soak")
+	r.Azure.Edit(app, armsim.Edit{Image: "v2"})
+	c.Ends(client.StateRolledBack, "unhealthy", "shop--initial")
+	if running := r.Azure.Running(app, "DB"); slices.Contains(running, "too-new") {
+		t.Errorf("the revisions run with %q", running)
+	}
+}
+
+func TestErasingAGuessDoesNotConfirmIt(t *testing.T) {
+	r := start(t)
+	app := appWithSecrets(r, "shop", "", "")
+	c := r.Apply(app, setSecret("db", newPassword))
+	guess := r.Submit(app, `{"op":"secret.set","name":"db","value":"`+newPassword+`","expect":{"absent":true}}`).Ends(client.StateConflict, "expect_failed")
+	erased := As[client.Erasure](r.Post("/v1/targets/shop/erase", `{"name":"db","changeId":"`+guess.ID+`"}`)).Erased
+	if after := r.Change(r.Get("/v1/changes/" + c.ID)).Diff[0].After; erased != 1 || after.Erased {
+		t.Errorf("%d were erased, and the real one is %+v", erased, after)
 	}
 }
 

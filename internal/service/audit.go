@@ -64,7 +64,7 @@ func (s *Service) Erase(ctx context.Context, by *access.Caller, target, name, ch
 			return 0, InvalidFields("not_set_by_change", FieldError{Pointer: "/changeId", Detail: "that change sets no such name on this target"})
 		}
 	}
-	erased, err := s.store.Erase(ctx, t, name, only, by.Actor, secret.ScrubNote(reason, nil))
+	erased, err := s.store.Erase(ctx, t, name, changeID, only, by.Actor, secret.ScrubNote(reason, nil))
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return 0, nil

@@ -35,12 +35,12 @@ func whyNot(by *access.Caller, action change.Action, hasRole bool, what string, 
 }
 
 func whyNotOnChange(by *access.Caller, action change.Action, c *change.Change) *Error {
-	return whyNot(by, action, by.CoversAll(roleFor(action), c.Target.Ref, c.Operations), "change", c.Actor)
+	return whyNot(by, action, by.CoversAll(roleFor(action), c.Target.Ref, c.Operations) && holdsReaders(by, roleFor(action), c.Approval), "change", c.Actor)
 }
 
 func (s *Service) whyNotOnRollout(ctx context.Context, by *access.Caller, action change.Action, r rollout.Rollout) (*Error, error) {
 	holds, err := s.holds(ctx, by, roleFor(action), r)
-	return whyNot(by, action, holds && by.IsAnywhere(roleFor(action)), "rollout", r.Change.Actor), err
+	return whyNot(by, action, holds && by.IsAnywhere(roleFor(action)) && holdsReaders(by, roleFor(action), r.Approval), "rollout", r.Change.Actor), err
 }
 
 func newDecision(action change.Action, by change.Actor, reason string, secrets []string) change.Decision {

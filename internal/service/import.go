@@ -63,11 +63,15 @@ func (s *Service) prune(ctx context.Context, by *access.Caller, in *Import, entr
 	if err != nil {
 		return err
 	}
-	result, refusal := workload.Apply(reading.State.Workload, in.Operations)
+	result, refusal := workload.Apply(reading.State.Workload, s.Describe(reading.Target).Adapt(reading.Target.Kind, in.Operations))
 	if refusal != nil {
 		return refused(*refusal)
 	}
-	for _, name := range envfile.Lacks(entries, result.Workload.Container(result.Steps[0].Key.Container).Env, func(v workload.Setting) string { return v.Name }) {
+	present := result.Workload.Secrets
+	if c := result.Workload.Container(result.Steps[0].Key.Container); c != nil { // a Kubernetes Secret has none
+		present = c.Env
+	}
+	for _, name := range envfile.Lacks(entries, present, func(v workload.Setting) string { return v.Name }) {
 		in.Operations = append(in.Operations, workload.Operation{Key: workload.Key{Container: in.Container, Kind: workload.KindEnv, Name: name}})
 	}
 	return nil

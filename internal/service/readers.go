@@ -40,21 +40,28 @@ func (s *Service) authoriseReaders(ctx context.Context, by *access.Caller, sub *
 		return atTargetField(err)
 	}
 	for _, reader := range read.live.State().Readers {
-		if !slices.ContainsFunc(ops, func(op workload.Operation) bool { return reader.Reads(op.Key.Name) }) {
+		restart := store.Submission{Target: change.NewTarget(reader.Target), Request: sub.Request}
+		if restart.Request.Operations = reader.Undergoes(ops); restart.Request.Operations == nil {
 			continue
 		}
-		restart := store.Submission{Target: change.NewTarget(reader.Target), Request: sub.Request}
-		restart.Request.Operations = []workload.Operation{{Key: workload.Restart}}
 		if err := s.authorise(ctx, by, &restart); err != nil {
 			if e, ok := errors.AsType[*Error](err); ok {
 				e.Detail = "the change would restart " + reader.Target.Ref + ", which reads this: " + e.Detail
 			}
 			return err
 		}
+		if restart.Approval.Required > 0 {
+			restart.Approval.Readers = []string{reader.Target.Ref}
+		}
 		sub.Approval.Require(restart.Approval)
 		sub.Request.Readers = append(sub.Request.Readers, reader.Target.Ref)
 	}
 	return nil
+}
+
+// holdsReaders reports whether an approver is also one of each reader whose policy asks for approval. Other roles need nothing there.
+func holdsReaders(by *access.Caller, role access.Role, a change.Approval) bool {
+	return role != access.Approver || !slices.ContainsFunc(a.Readers, func(ref string) bool { return !by.IsWhole(role, ref) })
 }
 
 // UsersOf returns the targets that use a secret, of those that the caller may see, from the platforms' lists.

@@ -52,6 +52,9 @@ func (s *Service) search(ctx context.Context, by *access.Caller, selector rollou
 		return nil, badSelector("invalid_request", "the pattern is too long")
 	}
 	err := s.list(ctx, selector.Reaches, func(page platform.Page) error {
+		if slices.Contains(selector.Kinds, page.Unlisted) {
+			return &remote.Error{Class: remote.Denied, Code: remote.CodeForbidden, Detail: "Amend lacks the right to list each " + page.Unlisted + " there"}
+		}
 		states := page.Named
 		for _, live := range page.Listed {
 			states = append(states, live.State())

@@ -114,19 +114,18 @@ func (s *Service) draftChange(ctx context.Context, by *access.Caller, req Rollou
 	if err != nil {
 		return err
 	}
-	for _, t := range targets { // they are all asked the same, so what one makes of the operations goes for the others
-		d.members, d.Change.Operations = append(d.members, rollout.Member{Target: t}), s.Describe(t).Adapt(t.Kind, d.Change.Operations)
-	}
 	checked := map[string]bool{}
 	for _, t := range targets {
-		if checked[t.Kind] {
+		if d.members = append(d.members, rollout.Member{Target: t}); checked[t.Kind] {
 			continue
 		}
-		_, notices, err := s.fit(t, d.Change.Operations)
+		ops, notices, err := s.fit(t, req.Operations)
 		if err != nil {
 			return err
+		} else if len(checked) > 0 && workload.Involves(ops, workload.KindEnv) != workload.Involves(d.Change.Operations, workload.KindEnv) {
+			return InvalidFields("invalid_operation", FieldError{Pointer: "/operations", Detail: "they would edit secrets on some targets and variables on others; make two rollouts"})
 		}
-		checked[t.Kind] = true
+		checked[t.Kind], d.Change.Operations = true, ops
 		d.Change.Notices = append(d.Change.Notices, slices.DeleteFunc(notices, func(w workload.Warning) bool { return slices.Contains(d.Change.Notices, w) })...)
 	}
 	return nil

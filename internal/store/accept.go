@@ -68,7 +68,7 @@ func (s *Store) prepare(sub Submission) (*arrival, error) {
 	if a.CreatedAt = CreatedAt(a.ID); !a.Approval.Granted() {
 		a.State = change.AwaitingApproval
 	}
-	values := s.newSealer(a.Target.ID)
+	values := s.newSealer(a.Target.ID).of(a.ID)
 	a.hash = s.ChangeRepeat(sub).digest
 	var errs [4]error
 	a.request, errs[0] = values.seal(sub.Request)

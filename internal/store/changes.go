@@ -49,7 +49,7 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 	values := s.newSealer(targetID)
 	params := db.UpdateChangesParams{Now: time.Now().UTC().Truncate(time.Microsecond)}
 	for _, c := range changes {
-		outcome, err := values.seal(c.Outcome)
+		outcome, err := values.of(c.ID).seal(c.Outcome)
 		if err != nil {
 			return err
 		}

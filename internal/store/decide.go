@@ -66,7 +66,7 @@ func (s *Store) decide(ctx context.Context, q *db.Queries, c *change.Change, d c
 }
 
 func (s *Store) saveApproval(ctx context.Context, q *db.Queries, c *change.Change) error {
-	values := s.newSealer(c.Target.ID)
+	values := s.newSealer(c.Target.ID).of(c.ID)
 	approval, err := values.seal(c.Approval)
 	if err != nil {
 		return err

@@ -16,13 +16,13 @@ import (
 // ErrInUse means that the target has unfinished changes, which may need the values.
 var ErrInUse = errors.New("the target has unfinished changes")
 
-// Erase deletes the stored values of one name on a target: only those given, or
+// Erase deletes the stored values of one name on a target: only those given, which a change set, or
 // all if there are none. It returns how many that was. The target's evidence, which may quote
 // them, goes too. The log is untouched, so its proofs hold.
-func (s *Store) Erase(ctx context.Context, t change.Target, name string, only []*workload.Setting, by change.Actor, reason string) (erased int, err error) {
+func (s *Store) Erase(ctx context.Context, t change.Target, name, changeID string, only []*workload.Setting, by change.Actor, reason string) (erased int, err error) {
 	var ids []string
 	for _, setting := range only {
-		ids = append(ids, s.newSealer(t.ID).ref(setting).Ref)
+		ids = append(ids, s.newSealer(t.ID).of(changeID).ref(setting).Ref)
 	}
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		if _, err := q.LockTarget(ctx, t.ID); err != nil {

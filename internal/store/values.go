@@ -68,12 +68,20 @@ func (s *Store) Digest(targetID string, w workload.Workload) string {
 type sealer struct {
 	store    *Store
 	targetID string
+	// changeID is the change whose documents these are, if any.
+	changeID string
 	values   map[string][]byte
 	names    map[string]string
 }
 
 func (s *Store) newSealer(targetID string) *sealer {
 	return &sealer{store: s, targetID: targetID, values: map[string][]byte{}, names: map[string]string{}}
+}
+
+// of turns the sealer to a change's documents.
+func (s *sealer) of(changeID string) *sealer {
+	s.changeID = changeID
+	return s
 }
 
 func (s *sealer) ref(setting *workload.Setting) *change.ValueRef {
@@ -84,10 +92,13 @@ func (s *sealer) ref(setting *workload.Setting) *change.ValueRef {
 		return (*change.ValueRef)(setting.Erased)
 	}
 	plaintext := setting.JSON()
-	id := s.store.hashKey.Hash("value", []byte(s.targetID), plaintext)
-	if s.values[id], s.names[id] = plaintext, setting.Name; setting.Secret != nil && setting.Secret.Value != nil {
-		s.names[id] = secretPrefix + setting.Name
+	if setting.Secret != nil && setting.Secret.Value != nil { // no two changes share a copy, or when it is erased would tell that they are equal
+		id := s.store.hashKey.Hash("secret", []byte(s.targetID), []byte(s.changeID), plaintext)
+		s.values[id], s.names[id] = plaintext, secretPrefix+setting.Name
+		return &change.ValueRef{Ref: id}
 	}
+	id := s.store.hashKey.Hash("value", []byte(s.targetID), plaintext)
+	s.values[id], s.names[id] = plaintext, setting.Name
 	return &change.ValueRef{Ref: id, Fingerprint: s.store.Fingerprint(s.targetID, *setting)}
 }
 

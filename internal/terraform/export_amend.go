@@ -29,7 +29,10 @@ func Resources(live Live) []byte {
 
 		body := appendBlock(x.code.Body(), "resource", resourceType, name)
 		body.SetAttributeRaw("target", text(live.Target.Ref))
-		if body.SetAttributeRaw("container", text(key.Container)); s.Probe != nil {
+		if key.Container != "" { // a ConfigMap has none
+			body.SetAttributeRaw("container", text(key.Container))
+		}
+		if s.Probe != nil {
 			x.amendProbe(body, key, s.Probe)
 			continue
 		}

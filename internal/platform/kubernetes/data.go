@@ -78,7 +78,10 @@ func (c *Cluster) listData(ctx context.Context, namespace string, visit func(pla
 			}
 			return visit(page)
 		})
-		if err != nil && remote.AsError(err).Code != remote.CodeForbidden {
+		if err != nil && remote.AsError(err).Code == remote.CodeForbidden {
+			err = visit(platform.Page{Unlisted: k.name})
+		}
+		if err != nil {
 			return err
 		}
 	}

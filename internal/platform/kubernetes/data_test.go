@@ -76,6 +76,9 @@ func testConfigMap(s *scene) {
 	s.wantPrinted("a", "new")
 	s.wantPrinted("b", "new")
 	s.want(unrelated, restartMark, "")
+	if _, summary := s.restartsFor(s.Apply(ref, "SHOWN=new").Warns("health_not_observed")); summary != "" {
+		s.T.Errorf("the same value caused %s", summary)
+	}
 	s.want(ref, ".data}{.binaryData", `{"OTHER":"kept","SHOWN":"new"}{"blob":"/w=="}`)
 }
 
@@ -165,14 +168,19 @@ func testDataAccess(s *scene) {
 	s.create("shop", manifest{spec: "replicas: 0", container: "envFrom: [{configMapRef: {name: settings}}]"})
 	s.allow("amend-configmaps", ref)
 	s.allow("amend-secrets", secret)
-	s.Apply(ref, "A=b")
+	s.Apply(ref, "A=first")
+	s.Post("/v1/targets/shop/pause", "")
+	held := s.Submit(ref, "A=b").WaitsFor("paused on its reader")
+	s.want(ref, ".data.A", "first")
+	s.Post("/v1/targets/shop/resume", "")
+	held.Ends(client.StateSucceeded, "")
 	s.Stop()
 	s.Settings.Config = filepath.Join(s.T.TempDir(), "access.yaml")
 	rules := fmt.Sprintf(`{tokens: [{name: old, sha256: %q}, {name: narrow, sha256: %q}, {name: wide, sha256: %q}], grants: [
 		{who: {token: old}, role: approver, targets: ["**"], allow: [secrets]},
-		{who: {token: narrow}, role: editor, targets: ["**/settings"], kinds: [configmap]},
+		{who: {token: narrow}, role: approver, targets: ["**/settings"], kinds: [configmap]},
 		{who: {token: wide}, role: editor, targets: ["**"], kinds: [configmap, secret]}],
-		policies: [{targets: ["**/deployment/*"], approvals: 1}]}`, access.Hash("old"), access.Hash("narrow"), access.Hash("wide"))
+		policies: [{targets: ["**/deployment/*"], approvals: 1, protectedNames: [GUARDED]}]}`, access.Hash("old"), access.Hash("narrow"), access.Hash("wide"))
 	if err := os.WriteFile(s.Settings.Config, []byte(rules), 0o600); err != nil {
 		s.T.Fatal(err)
 	}
@@ -185,7 +193,10 @@ func testDataAccess(s *scene) {
 	}
 	as("narrow").Post("/v1/changes", Body(ref, "A=c")).WantProblem(http.StatusForbidden, "deployment/shop")
 	as("wide").Post("/v1/changes", Body(secret, "A=c")).WantProblem(http.StatusForbidden, "allow: [secrets]")
+	as("wide").Post("/v1/changes", Body(ref, "GUARDED=1")).WantProblem(http.StatusForbidden, "protected_name")
 	waiting := as("wide").Submit(ref, "A=c").Reaches(client.StateAwaitingApproval)
+	as("narrow").Post("/v1/changes/"+waiting.ID+"/approve", "").WantProblem(http.StatusForbidden, "not an approver")
+	s.Post("/v1/rollouts/plan", fmt.Sprintf(`{"targets":[%q,%q],"operations":[{"op":"env.set","name":"A","value":"d"}]}`, secret, s.App("app"))).WantProblem(http.StatusUnprocessableEntity, "two rollouts")
 	s.create("newcomer", manifest{spec: "replicas: 0", container: "envFrom: [{configMapRef: {name: settings}}]"})
 	s.Change(s.Post("/v1/changes/"+waiting.ID+"/approve", "")).Ends(client.StateConflict, "expect_failed", "begun to read")
 

@@ -21,7 +21,7 @@ func check(kind string, ops []workload.Operation) (warnings []workload.Warning, 
 		case kind == remote.KindConfigMap || kind == remote.KindSecret:
 			warnings = append(warnings, checkData(kind, op, marks, refuse)...)
 		case op.Key.Kind == workload.KindSecret:
-			refuse("op", "on Kubernetes a Secret is a target of its own: k8s://CLUSTER/NAMESPACE/secret/NAME")
+			refuse("op", "on Kubernetes a Secret is a target of its own: k8s://CLUSTER/NAMESPACE/secret/NAME. To rotate only apps' own secrets, select the kind containerApp")
 		case s == nil:
 		case s.SecretRef != "":
 			refuse("secretRef", `on Kubernetes use "valueFrom": {"secretKeyRef": {"name": SECRET, "key": KEY}}`)

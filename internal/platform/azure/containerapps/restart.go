@@ -30,20 +30,16 @@ func markOf(suffix string) time.Time {
 	return time.Time{}
 }
 
-// restart has the app restarted, and after it those of its revisions that would go on running. A job has nothing to restart.
-func (l *snapshot) restart(review *remote.Review, revisions []string) {
-	if l.state.Target.Kind == kindJob {
-		return
+func (l *snapshot) describeRestart() string {
+	text := fmt.Sprintf("%s restarts as a new revision, whose suffix starts with %q", l.state.Target.Name, suffixPrefix)
+	var sound []string
+	for _, r := range l.state.Revisions {
+		if !r.Broken {
+			sound = append(sound, r.Name)
+		}
 	}
-	if review.Restarts = []string{l.state.Target.Ref}; !l.singleMode() {
-		review.Revisions = slices.Compact(slices.Sorted(slices.Values(append(review.Revisions, revisions...))))
-	}
-}
-
-func (l *snapshot) describeRestart(review remote.Review) string {
-	text := l.state.Target.Name + " restarts as a new revision"
-	if review.Revisions != nil {
-		text += fmt.Sprintf(". Once that is proved, the active revisions %s restart in place", strings.Join(review.Revisions, ", "))
+	if sound != nil {
+		text += fmt.Sprintf(". Once that is proved, the active revisions %s restart in place, and stay active", strings.Join(sound, ", "))
 	}
 	return text
 }

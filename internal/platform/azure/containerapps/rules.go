@@ -93,7 +93,7 @@ func (l *snapshot) Review(ops []workload.Operation, result workload.Result, inpu
 		case step.Key == workload.Restart && l.state.Target.Kind == kindJob:
 			review.Skipped = append(review.Skipped, step.Key)
 		case step.Key == workload.Restart:
-			l.restart(&review, l.activeNames())
+			review.Restarts = []string{l.state.Target.Ref}
 		case step.Key.Kind == workload.KindSecret:
 			if refusal := l.reviewSecret(ops, i, result, &review); refusal != nil {
 				return review, refusal
@@ -112,7 +112,7 @@ func (l *snapshot) Review(ops []workload.Operation, result workload.Result, inpu
 	}
 	edited := slices.ContainsFunc(result.Steps, func(step workload.Edit) bool { return step.Key.Container != "" && step.Changed() })
 	if review.Restarts != nil {
-		review.Warnings = append(review.Warnings, workload.Warning{Code: remote.CodeRestarts, Detail: l.describeRestart(review)})
+		review.Warnings = append(review.Warnings, workload.Warning{Code: remote.CodeRestarts, Detail: l.describeRestart()})
 	}
 	if edited || !workload.Involves(ops, workload.KindSecret) && review.Restarts == nil {
 		review.Warnings = append(l.revisionWarnings(edited, input.DeactivateReplaced), review.Warnings...)

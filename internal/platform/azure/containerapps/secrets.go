@@ -58,6 +58,16 @@ func (l *snapshot) readUsers(ctx context.Context, need remote.Need) error {
 	} else if err := l.readActiveRevisions(ctx); err != nil || l.singleMode() {
 		return err
 	}
+	for _, r := range l.active {
+		if slices.ContainsFunc(need.Keys, func(key workload.Key) bool {
+			return key == workload.Restart || key.Kind == workload.KindSecret && usersOf(key.Name, r.uses) != nil
+		}) {
+			l.state.Revisions = append(l.state.Revisions, r.Revision)
+		}
+	}
+	if l.state.Revisions == nil {
+		return nil
+	}
 	return l.adapter.client.CheckRight(ctx, l.state.Target.Ref, l.revisionCall("", "", restartAction).Action)
 }
 
@@ -149,10 +159,14 @@ func (l *snapshot) reviewSecret(ops []workload.Operation, i int, result workload
 	step := result.Steps[i]
 	name, users, revisions := step.Key.Name, usersOf(step.Key.Name, l.uses(result.Workload)), l.revisionsUsing(step.Key.Name)
 	if step.After != nil {
+		unused := workload.Warning{Code: "secret_unused", Detail: fmt.Sprintf("nothing uses %s, so nothing restarts and its value is not tried", step.Key)}
+		if step.Old() != nil { // others may use theirs, so this must prove nothing to a rollout
+			unused.Code = remote.CodeNotObserved
+		}
 		if users == nil && revisions == nil {
-			review.Warnings = append(review.Warnings, workload.Warning{Code: "secret_unused", Detail: fmt.Sprintf("nothing uses %s, so nothing restarts and its value is not tried", step.Key)})
-		} else {
-			l.restart(review, revisions)
+			review.Warnings = append(review.Warnings, unused)
+		} else if l.state.Target.Kind == kindApp { // a job has nothing to restart
+			review.Restarts = []string{l.state.Target.Ref}
 		}
 		return nil
 	}

@@ -116,7 +116,7 @@ func (l *snapshot) readAuth(ctx context.Context) error {
 
 // An activeRevision is one that runs, with the secrets that it uses.
 type activeRevision struct {
-	name string
+	remote.Revision
 	uses []remote.Use
 }
 
@@ -124,8 +124,10 @@ func (l *snapshot) readActiveRevisions(ctx context.Context) error {
 	type listed struct {
 		Name       string `json:"name"`
 		Properties struct {
-			Active   bool     `json:"active"`
-			Template template `json:"template"`
+			Active       bool     `json:"active"`
+			RunningState string   `json:"runningState"`
+			HealthState  string   `json:"healthState"`
+			Template     template `json:"template"`
 		} `json:"properties"`
 	}
 	return arm.EachPage(ctx, l.adapter.client, l.adapter.call(l.state.Target, "/revisions", "revisions/read"), func(page []listed) error {
@@ -141,7 +143,8 @@ func (l *snapshot) readActiveRevisions(ctx context.Context) error {
 				}
 				w.Containers = append(w.Containers, c)
 			}
-			l.active = append(l.active, activeRevision{r.Name, slices.Concat(t.uses(w), l.authUses)})
+			broken := oneOf(r.Properties.HealthState, "Unhealthy") || oneOf(r.Properties.RunningState, "Failed", "ActivationFailed", "Degraded")
+			l.active = append(l.active, activeRevision{remote.Revision{Name: r.Name, Broken: broken}, slices.Concat(t.uses(w), l.authUses)})
 		}
 		return nil
 	})
@@ -151,15 +154,8 @@ func (l *snapshot) readActiveRevisions(ctx context.Context) error {
 func (l *snapshot) revisionsUsing(secret string) (names []string) {
 	for _, r := range l.active {
 		if usersOf(secret, r.uses) != nil {
-			names = append(names, r.name)
+			names = append(names, r.Name)
 		}
-	}
-	return names
-}
-
-func (l *snapshot) activeNames() (names []string) {
-	for _, r := range l.active {
-		names = append(names, r.name)
 	}
 	return names
 }
