@@ -209,7 +209,7 @@ const flapAfter = 2 * time.Second
 // startCold replaces the replicas, as waking or an eviction does.
 func (a *app) startCold(now time.Time) {
 	r := a.latest()
-	r.env = append(r.only(false).env, a.only(true).env...)
+	r.env = slices.Concat(r.only(false).env, a.only(true).env)
 	a.asleep, r.replica, r.ready = false, r.replica+1, now.Add(a.readyTime)
 }
 

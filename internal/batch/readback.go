@@ -59,6 +59,12 @@ func (d *decider) checkReadBack() Action {
 			d.fail(c, d.loss(lost))
 		}
 	}
+	return d.judge()
+}
+
+// judge holds the members that are in place to whichever gate the target has.
+func (d *decider) judge() Action {
+	b := d.Batch
 	switch {
 	case len(d.members) == 0 || b.Intent.Writes && len(d.writers()) == 0:
 		return d.close()

@@ -17,8 +17,15 @@ func setSecret(name, value string) workload.Operation {
 	return workload.Operation{Key: workload.Key{Kind: workload.KindSecret, Name: name}, Set: &workload.Setting{Name: name, Secret: &workload.Secret{Value: []byte(value)}}}
 }
 
-// open lists the secrets between two reads. The list can lag by itself.
-func (k *worker) open(need remote.Need) (*snapshot, *remote.Error) {
+func (k *worker) open(need remote.Need) {
+	read, answer := k.facts.Read, call(k, "open", func() (*snapshot, *remote.Error) { return k.opened(need) })
+	if k.snapshot, read.Snapshot, read.Err = answer.Value, nil, answer.Err; answer.Err == nil {
+		read.Snapshot, read.Opened = answer.Value, true
+	}
+}
+
+// opened lists the secrets between two reads. The list can lag by itself.
+func (k *worker) opened(need remote.Need) (*snapshot, *remote.Error) {
 	s := *k.snapshot
 	for _, r := range k.app.readers {
 		s.state.Readers = append(s.state.Readers, remote.Reader{Target: remote.Target{Ref: r.ref}, Uses: []remote.Use{{By: "a volume"}}})

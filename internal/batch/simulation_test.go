@@ -123,7 +123,7 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 func (k *worker) checkVerdict(c *tracked, end *change.Change, live bool) {
 	if c.fate != "ok" && live {
 		k.checkBadValue(c, end)
-	} else if c.fate == "ok" && !(k.scarce && k.app.stumbles) && (end.State == change.RolledBack || end.Error != nil && end.Error.Code == change.CodeRollbackIncomplete) {
+	} else if c.fate == "ok" && (!k.scarce || !k.app.stumbles) && (end.State == change.RolledBack || end.Error != nil && end.Error.Code == change.CodeRollbackIncomplete) {
 		k.checkUndone(c)
 	}
 }

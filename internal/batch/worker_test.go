@@ -163,12 +163,7 @@ func (k *worker) act(action batch.Action) {
 	}
 	switch f := &k.facts; a := action.(type) {
 	case batch.Load:
-		f.Loaded, k.loaded = &batch.Loaded{}, map[string]change.Change{}
-		for _, c := range k.changes {
-			if c.State.Running() || c.State == change.Queued && (c.Urgent || k.state.Yields()) {
-				f.Loaded.Changes, k.loaded[c.ID] = append(f.Loaded.Changes, new(c.Change)), c.Change
-			}
-		}
+		k.load()
 	case batch.Reserve:
 		f.Reserved = &batch.Answer[struct{}]{}
 	case batch.Read:
@@ -182,10 +177,7 @@ func (k *worker) act(action batch.Action) {
 			f.Read.Snapshot = answer.Value
 		}
 	case batch.Open:
-		answer := call(k, "open", func() (*snapshot, *remote.Error) { return k.open(a.Need) })
-		if k.snapshot, f.Read.Snapshot, f.Read.Err = answer.Value, nil, answer.Err; answer.Err == nil {
-			f.Read.Snapshot, f.Read.Opened = answer.Value, true
-		}
+		k.open(a.Need)
 	case batch.CheckReaders:
 		f.ReaderHealth = &batch.Answer[[]remote.Health]{Value: k.readerHealth(a.Refs)}
 	case batch.RestartReaders:
@@ -204,6 +196,16 @@ func (k *worker) act(action batch.Action) {
 		f.Cleaned[a.Kind] = call(k, "clean", func() (string, *remote.Error) { return "", k.app.cleanupFailure })
 	default:
 		k.breaks("the model has no %T", action)
+	}
+}
+
+func (k *worker) load() {
+	f := &k.facts
+	f.Loaded, k.loaded = &batch.Loaded{}, map[string]change.Change{}
+	for _, c := range k.changes {
+		if c.State.Running() || c.State == change.Queued && (c.Urgent || k.state.Yields()) {
+			f.Loaded.Changes, k.loaded[c.ID] = append(f.Loaded.Changes, new(c.Change)), c.Change
+		}
 	}
 }
 

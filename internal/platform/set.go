@@ -15,9 +15,12 @@ type Set struct {
 	Platforms []Platform
 }
 
-// Describe returns the description of a target's platform.
+// Describe returns the description of a target's platform, which is empty if only a later release knows that.
 func (s Set) Describe(t remote.Target) remote.Description {
-	return s.Known[slices.IndexFunc(s.Known, func(d remote.Description) bool { return d.Name == t.Platform })]
+	if i := slices.IndexFunc(s.Known, func(d remote.Description) bool { return d.Name == t.Platform }); i >= 0 {
+		return s.Known[i]
+	}
+	return remote.Description{}
 }
 
 // Resolve finds the platform that takes ref. If none does, the error is that of the one that came nearest.

@@ -62,17 +62,22 @@ func guess(name, value string) bool {
 	words := separator.ReplaceAllString(strings.ToLower(wordBreak.ReplaceAllString(name, "${1}${3}_${2}${4}")), "_")
 	named := secretWords.MatchString(ordinaryWords.ReplaceAllString(words, "x")) && !aboutWords.MatchString(words)
 	connects := connectionWords.MatchString(words) && !aboutWords.MatchString(words)
-	if named || connects {
-		plain := filePath.MatchString(value) || webAddress.MatchString(value) || hostAndPort.MatchString(value) || !named && (connectionString.MatchString(value) || nameAndPort.MatchString(value))
-		if !plain || webAddress.MatchString(value) && uuid.MatchString(value) && !signInAddress.MatchString(value) {
-			return true
-		}
+	if named && !isPlace(value) || connects && !isPlace(value) && !connectionString.MatchString(value) && !nameAndPort.MatchString(value) {
+		return true
 	}
 	text := imageDigest.ReplaceAllString(value, "")
 	if !named && digestWords.MatchString(words) {
 		text = hexDigest.ReplaceAllString(text, "")
 	}
 	return isRandom(text) || isEncoded(value) || hasCredential(value)
+}
+
+// isPlace reports whether a value is a path or an address, with no token in it.
+func isPlace(value string) bool {
+	if webAddress.MatchString(value) {
+		return !uuid.MatchString(value) || signInAddress.MatchString(value)
+	}
+	return filePath.MatchString(value) || hostAndPort.MatchString(value)
 }
 
 var (

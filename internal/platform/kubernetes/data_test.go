@@ -200,7 +200,7 @@ func testDataAccess(s *scene) {
 	s.create("newcomer", manifest{spec: "replicas: 0", container: "envFrom: [{configMapRef: {name: settings}}]"})
 	s.Change(s.Post("/v1/changes/"+waiting.ID+"/approve", "")).Ends(client.StateConflict, "expect_failed", "begun to read")
 
-	for selector, want := range map[string]int{`"pattern":"**"`: 2, `"pattern":"settings","kinds":["configmap"]`: 1, `"hasVariable":"A","kinds":["configmap"]`: 1} {
+	for selector, want := range map[string]int{`"pattern":"k8s://**"`: 2, `"pattern":"settings","kinds":["configmap"]`: 1, `"hasVariable":"A","kinds":["configmap"]`: 1} {
 		if plan := As[client.RolloutPlan](s.Post("/v1/rollouts/plan", `{"selector":{`+selector+`},"operations":[{"op":"env.set","name":"A","value":"d"}]}`)); len(plan.Targets) != want || plan.Approvals != 1 {
 			s.T.Errorf("%s gives %+v", selector, plan)
 		}

@@ -65,7 +65,7 @@ func (l *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 			return health, err
 		}
 	}
-	if weight := r.Properties.TrafficWeight; !l.singleMode() && l.resource.Properties.Configuration.Ingress != nil && l.state.Traffic == nil && weight != nil && *weight == 0 {
+	if l.takesNoTraffic(r) {
 		health.Warnings = append(health.Warnings, workload.Warning{Code: "no_traffic", Detail: "revision " + r.Name + " takes no traffic, so the change does not reach callers"})
 	}
 	return l.withRestarted(ctx, health, look)

@@ -110,12 +110,18 @@ func (l *snapshot) Review(ops []workload.Operation, result workload.Result, inpu
 				"%s has no secret %q; it has %s. Set the secret first, or in the same change", l.state.Target.Name, after.SecretRef, workload.List(secrets))}
 		}
 	}
-	edited := slices.ContainsFunc(result.Steps, func(step workload.Edit) bool { return step.Key.Container != "" && step.Changed() })
-	if review.Restarts != nil {
-		review.Warnings = append(review.Warnings, workload.Warning{Code: remote.CodeRestarts, Detail: l.describeRestart()})
-	}
-	if edited || !workload.Involves(ops, workload.KindSecret) && review.Restarts == nil {
-		review.Warnings = append(l.revisionWarnings(edited, input.DeactivateReplaced), review.Warnings...)
-	}
+	review.Warnings = append(l.whatRuns(ops, result.Steps, review.Restarts != nil, input), review.Warnings...)
 	return review, nil
+}
+
+// whatRuns warns of what restarts, and of which revisions the edits to the template will not reach.
+func (l *snapshot) whatRuns(ops []workload.Operation, steps []workload.Edit, restarts bool, input remote.ReviewInput) (warnings []workload.Warning) {
+	edited := slices.ContainsFunc(steps, func(step workload.Edit) bool { return step.Key.Container != "" && step.Changed() })
+	if edited || !workload.Involves(ops, workload.KindSecret) && !restarts {
+		warnings = l.revisionWarnings(edited, input.DeactivateReplaced)
+	}
+	if restarts {
+		warnings = append(warnings, workload.Warning{Code: remote.CodeRestarts, Detail: l.describeRestart()})
+	}
+	return warnings
 }

@@ -45,6 +45,12 @@ func (l *snapshot) pinnedTo(revision string) bool {
 	return slices.ContainsFunc(l.rules(), func(rule trafficRule) bool { return strings.EqualFold(rule.RevisionName, revision) })
 }
 
+// takesNoTraffic goes by the revision's own weight, where the app has no rules to tell by.
+func (l *snapshot) takesNoTraffic(r revision) bool {
+	weight := r.Properties.TrafficWeight
+	return !l.singleMode() && l.resource.Properties.Configuration.Ingress != nil && l.state.Traffic == nil && weight != nil && *weight == 0
+}
+
 // revisionWarnings says which revision a change edits, which ones serve, and which go on with the old values.
 func (l *snapshot) revisionWarnings(writes, deactivates bool) (warnings []workload.Warning) {
 	if l.singleMode() {
