@@ -72,6 +72,8 @@ func (d *decider) doubtListing() Action {
 	wait := Wait{Length: min(maxPollDelay, d.limits.ReadLag), WaitingFor: "the platform's lists of the secrets to agree"}
 	if d.Listing.Version != d.live.Version {
 		d.Listing, wait.Length = d.listing(), settleTime
+	} else if !d.Undoing() { // they are known to lag, so a third that agreed with the first would prove nothing
+		d.Listing.Hash = ""
 	}
 	if d.Undoing() {
 		d.Batch.Undo.Since = d.facts.Now

@@ -52,7 +52,9 @@ func (k *worker) opened(need remote.Need) (*snapshot, *remote.Error) {
 // templateOf returns what a write makes of the app. One that edits a secret sends the others back as they were listed.
 func (k *worker) templateOf(desired workload.Workload) template {
 	secrets := k.app.only(true)
-	k.raced = k.raced || k.listsAgreeWrongly && k.facts.Read.Opened
+	if k.listsAgreeWrongly && k.facts.Read.Opened { // which can bring back a bad value too
+		k.raced, k.unsound = true, true
+	}
 	if !workload.Identical(desired.Secrets, k.snapshot.state.Workload.Secrets) {
 		if secrets = k.snapshot.secrets; k.snapshot.state.SecretValues == nil {
 			k.breaks("secrets were written without being read")

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -232,6 +233,9 @@ func (s *storm) scale(ctx context.Context, random *rand.Rand) {
 	}
 }
 
+// serverErrors matches the log's line for each request that has failed with a 500.
+var serverErrors = regexp.MustCompile(`.*"level":"ERROR".*"request":.*`)
+
 // call submits changes, each under one idempotency key until some replica answers.
 func (s *storm) call(ctx context.Context, random *rand.Rand) {
 	var clients []*client.Client
@@ -245,7 +249,7 @@ func (s *storm) call(ctx context.Context, random *rand.Rand) {
 			return clients[random.IntN(replicas)].SubmitChange(s.t.Context(), &client.SubmitChangeParams{IdempotencyKey: &name}, body)
 		})
 		if err != nil {
-			s.t.Errorf("change %s was refused: %v", name, err)
+			s.t.Errorf("change %s was refused: %v\n%s", name, err, strings.Join(serverErrors.FindAllString(s.logs(), -1), "\n"))
 			return
 		}
 		s.sentMu.Lock()
