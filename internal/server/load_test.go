@@ -54,7 +54,7 @@ func TestWaitingCostsTheSameHoweverManyWait(t *testing.T) {
 	r.Post("/v1/pause", "")
 	id := As[client.Rollout](r.Post("/v1/rollouts", everyApp("A=1"))).ID
 	var all sync.WaitGroup
-	var told atomic.Int32
+	var told, streaming atomic.Int32
 	for i := range 1000 {
 		header, value, path, want := "Prefer", "wait=120", "/v1/rollouts/"+id, `"state":"succeeded"`
 		if i%2 == 0 {
@@ -62,10 +62,17 @@ func TestWaitingCostsTheSameHoweverManyWait(t *testing.T) {
 		}
 		all.Go(func() {
 			resp, err := open(r, path, header, value)
+			for err == nil && resp.StatusCode == http.StatusServiceUnavailable { // so many at once can outrun the database
+				resp.Body.Close()
+				resp, err = open(r, path, header, value)
+			}
 			if err != nil {
 				return
 			}
 			defer resp.Body.Close()
+			if header == "Accept" {
+				streaming.Add(1)
+			}
 			for lines := bufio.NewScanner(resp.Body); lines.Scan(); {
 				if strings.Contains(lines.Text(), want) {
 					told.Add(1)
@@ -74,6 +81,7 @@ func TestWaitingCostsTheSameHoweverManyWait(t *testing.T) {
 			}
 		})
 	}
+	Until(t, "every stream to open", func() bool { return streaming.Load() == 500 })
 	staysWithin("500 streams and 500 waiters", 40)
 	if r.Post("/v1/resume", ""); told.Load() != 0 {
 		t.Error("some did not wait")
