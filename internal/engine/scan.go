@@ -46,7 +46,10 @@ func (e *Engine) scan(ctx context.Context, p platform.Platform, unlessWithin tim
 
 // scanArea records what an area's list shows, writing only what is news. The platform's others there are missing only if the list is complete.
 func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area platform.Area) error {
-	began := time.Now()
+	began, err := s.Now(ctx)
+	if err != nil {
+		return err
+	}
 	unlisted, err := s.TargetsUnder(ctx, area.KeyPrefix)
 	if err != nil {
 		return err
@@ -112,7 +115,10 @@ func observe(ctx context.Context, p platform.Platform, s *store.Store, t change.
 
 func readAndObserve(ctx context.Context, p platform.Platform, s *store.Store, t change.Target) error {
 	defer memory.Mark(ctx)()
-	began := time.Now()
+	began, err := s.Now(ctx)
+	if err != nil {
+		return err
+	}
 	live, err := p.Read(ctx, t.Ref)
 	if err == nil {
 		return s.Observe(ctx, t, live.State(), began)

@@ -200,7 +200,7 @@ func (v *visit) read(ctx context.Context, a batch.Read) (err error) {
 		err = v.store.MarkPresent(ctx, state.Target)
 	}
 	if err == nil && !v.state.Writing() {
-		err = v.store.Observe(ctx, known, state, v.readBegan)
+		err = v.store.Observe(ctx, known, state, f.Read.Began)
 	}
 	if err == nil && v.state.MayFold() && !state.Busy {
 		owners, err = v.store.TerraformOwners(ctx, state)

@@ -8,8 +8,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/platform/azure/armsim"
@@ -161,5 +164,28 @@ func TestTheFeedResumesAfterARestartWithNoGapOrRepeat(t *testing.T) {
 	}
 	if last != 9 {
 		t.Errorf("the feed ended at %d", last)
+	}
+}
+
+func TestAReadThatIsSlowToBeRecordedStillCountsAsAfterTheChange(t *testing.T) {
+	r := start(t)
+	app, began := r.App("shop", "Z=z"), time.Now()
+	r.Apply(app, "A=1")
+	r.Get("/v1/targets/shop?at=" + now())
+	r.Azure.Edit(app, armsim.Edit{By: "dana", Set: set("Z", "theirs")})
+	conn, err := pgx.Connect(t.Context(), r.Settings.DatabaseURL)
+	if err == nil {
+		defer conn.Close(t.Context())
+		_, err = conn.Exec(t.Context(), "BEGIN; SELECT FROM targets FOR NO KEY UPDATE")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The target stays locked for longer than the change is old.
+	var holder sync.WaitGroup
+	defer holder.Wait()
+	holder.Go(func() { _, _ = conn.Exec(t.Context(), fmt.Sprintf("SELECT pg_sleep(%f); COMMIT", time.Since(began).Seconds()+0.5)) })
+	if blame := As[client.BlameList](r.Get("/v1/targets/shop/blame")).Items; blame[0].Actor.Name != "dana" {
+		t.Errorf("the blame is %+v", blame)
 	}
 }

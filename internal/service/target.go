@@ -154,7 +154,10 @@ func (s *Service) read(ctx context.Context, t change.Target) (change.Target, pla
 	readCtx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	for try := 1; ; try++ {
-		began := time.Now()
+		began, err := s.store.Now(ctx)
+		if err != nil {
+			return t, nil, err
+		}
 		live, err := s.platforms.Read(readCtx, t.Ref)
 		if err != nil {
 			return t, nil, fromPlatform(err, nil)

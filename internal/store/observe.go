@@ -25,7 +25,10 @@ func (s *Store) knowsSettings(t change.Target, w workload.Workload) bool {
 	return !t.Unobserved && t.KnownETag == s.Digest(t.ID, w)
 }
 
-// Observe compares a read, begun at the given time, with the target's last known
+// Now returns the time on the database's clock, which all replicas share.
+func (s *Store) Now(ctx context.Context) (time.Time, error) { return s.q.Now(ctx) }
+
+// Observe compares a read, begun at the given time on the database's clock, with the target's last known
 // state. What Amend's own changes do not explain is recorded as an outside edit.
 // A read that crossed a write, or is older than what is known, is passed over.
 func (s *Store) Observe(ctx context.Context, t change.Target, state remote.State, began time.Time) error {
@@ -33,8 +36,7 @@ func (s *Store) Observe(ctx context.Context, t change.Target, state remote.State
 		return nil
 	}
 	return s.observe(ctx, t.ID, state, func(row db.LockTargetRow) (time.Time, bool) {
-		at := row.Now.Add(-time.Since(began))
-		return at, at.After(row.Target.SettledAt)
+		return began, !began.Before(row.Target.SettledAt)
 	})
 }
 

@@ -422,6 +422,17 @@ func (q *Queries) MarkUndone(ctx context.Context, ids []string) error {
 	return err
 }
 
+const now = `-- name: Now :one
+SELECT clock_timestamp()::timestamptz
+`
+
+func (q *Queries) Now(ctx context.Context) (time.Time, error) {
+	row := q.db.QueryRow(ctx, now)
+	var column_1 time.Time
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const setBlame = `-- name: SetBlame :exec
 INSERT INTO blame (target_id, key, since, change_id, outsider)
 SELECT $1, unnest($2::text[]), unnest($3::timestamptz[]), unnest($4::text[]), unnest($5::text[])

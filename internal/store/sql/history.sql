@@ -1,3 +1,6 @@
+-- name: Now :one
+SELECT clock_timestamp()::timestamptz;
+
 -- name: LockTarget :one
 SELECT sqlc.embed(targets), clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE;
 
