@@ -184,7 +184,9 @@ func TestAReadThatIsSlowToBeRecordedStillCountsAsAfterTheChange(t *testing.T) {
 	// The target stays locked for longer than the change is old.
 	var holder sync.WaitGroup
 	defer holder.Wait()
-	holder.Go(func() { _, _ = conn.Exec(t.Context(), fmt.Sprintf("SELECT pg_sleep(%f); COMMIT", time.Since(began).Seconds()+0.5)) })
+	holder.Go(func() {
+		_, _ = conn.Exec(t.Context(), fmt.Sprintf("SELECT pg_sleep(%f); COMMIT", time.Since(began).Seconds()+0.5))
+	})
 	if blame := As[client.BlameList](r.Get("/v1/targets/shop/blame")).Items; blame[0].Actor.Name != "dana" {
 		t.Errorf("the blame is %+v", blame)
 	}
