@@ -20,7 +20,7 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/internal/{workload,secret,owner,remote,change,batch,rollout}/*.go", "!$test"]
+          files: ["**/internal/{workload,secret,owner,remote,change,check,batch,rollout}/*.go", "!$test"]
           deny:
             - {pkg: context}
             - {pkg: net/http}
@@ -42,7 +42,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {path-except: internal/(workload|secret|owner|remote|change|batch|rollout)/, linters: [forbidigo]}
+      - {path-except: "internal/(workload|secret|owner|remote|change|check|batch|rollout)/[^/]*$", linters: [forbidigo]}
       - {path: _test\.go, linters: [forbidigo]}
       # Tests read as sentences with the rig's names unqualified.
       - {path: _test\.go, text: dot-imports}

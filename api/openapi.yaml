@@ -1454,6 +1454,7 @@ components:
       properties:
         target: {$ref: "#/components/schemas/TargetRef"}
         wave: {type: integer}
+        checks: {type: array, items: {$ref: "#/components/schemas/Check"}}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
         warnings: {type: array, items: {$ref: "#/components/schemas/Notice"}}
         error: {$ref: "#/components/schemas/Failure"}
@@ -1545,11 +1546,33 @@ components:
       required: [target, diff, warnings]
       properties:
         restarts: {$ref: "#/components/schemas/Restarts"}
+        checks: {type: array, description: The checks that would run., items: {$ref: "#/components/schemas/Check"}}
         target: {$ref: "#/components/schemas/TargetRef"}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
         warnings: {type: array, items: {$ref: "#/components/schemas/Notice"}}
         owner: {$ref: "#/components/schemas/Owner"}
         permanent: {type: array, description: What to give the owner so that the edits last., items: {$ref: "#/components/schemas/Snippet"}}
+
+    Check:
+      type: object
+      description: A question that the operator has Amend ask after each change.
+      required: [name, kind, detail, leastSeconds, noData]
+      properties:
+        name: {type: string}
+        kind: {type: string, description: "`http`, `prometheus` or `errorRate`."}
+        detail: {type: string, description: What must be so for it to pass.}
+        leastSeconds: {type: integer, description: How long the workload is watched before it can pass.}
+        noData: {type: string, description: "`warn` or `fail`: what becomes of the change if it has no answer."}
+
+    Reading:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      required: [name, outcome, detail]
+      properties:
+        name: {type: string}
+        outcome: {type: string, description: "`passed`, `failed` or `no_data`."}
+        detail: {type: string}
+        before: {type: boolean, description: It was taken ahead of the write.}
 
     Notice:
       type: object
@@ -1740,6 +1763,7 @@ components:
         masked: {type: boolean}
         erased: {type: boolean}
         fingerprint: {type: string}
+        sticky: {type: boolean, description: It stays with its slot in a swap.}
 
     Event:
       type: object
@@ -1757,8 +1781,10 @@ components:
         | `write.started` | A write is about to be sent, for `changeIds` |
         | `write.accepted`, `write.failed` | The platform took it, or refused it or did not answer |
         | `write.verifying` | It was read back, and the health gate began |
-        | `write.abandoned` | An operator gave up on it |
-        | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
+        | `write.crossed` | It may have replaced another write to a site |
+        | `write.set_aside`, `write.abandoned` | A later change went first; or an operator gave up on it |
+        | `check.read` | A check gave the reading in `check` |
+        | `rollback.started`, `.finished`, `.incomplete` | It is being undone, for `error`; it has been; or that was given up |
         | `rollback.unstuck` | A pod that held a rollback up was deleted |
         | `revision.deactivated` | A revision that was rolled back was switched off |
         | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
@@ -1792,6 +1818,7 @@ components:
         applied: {type: boolean, x-go-type-skip-optional-pointer: false}
         revision: {type: string}
         error: {$ref: "#/components/schemas/Failure"}
+        check: {$ref: "#/components/schemas/Reading"}
 
     EventEdit:
       type: object

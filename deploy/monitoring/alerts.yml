@@ -16,6 +16,10 @@ groups:
         expr: sum(increase(amend_rollbacks_incomplete_total[15m])) > 0
         labels: {severity: critical}
         annotations: {summary: "A rollback was given up, so a workload may be unhealthy."}
+      - alert: AmendWriteCrossed
+        expr: sum(increase(amend_writes_crossed_total[15m])) > 0
+        labels: {severity: critical}
+        annotations: {summary: "A write to a site may have replaced someone else's."}
       - alert: AmendRolloutStopped
         expr: sum(increase(amend_rollouts_finished_total{state="failed"}[15m])) > 0
         labels: {severity: warning}

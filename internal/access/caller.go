@@ -107,7 +107,7 @@ func powerOf(s *workload.Setting) (power, what string) {
 	switch text, literal := s.Literal(); {
 	case s.Probe != nil && s.Probe.Exec != nil:
 		return withholdExec, "exec probes"
-	case s.Kind() == workload.KindEnv && !literal, s.Secret != nil && s.Secret.KeyVaultURL != "":
+	case s.Kind() == workload.KindEnv && !literal, s.Secret != nil && s.Secret.KeyVaultURL != "", workload.SiteReference(text) != "":
 		return withholdReferences, "references"
 	case strings.Contains(text, "$("):
 		return withholdExpansion, "$(NAME) in a value"
@@ -151,6 +151,9 @@ func (c *Caller) VisibleState(s remote.State) remote.State {
 	s.Workload = c.Visible(ref, s.Workload)
 	s.Uses = slices.DeleteFunc(slices.Clone(s.Uses), func(u remote.Use) bool {
 		return !c.IsWhole(Viewer, ref) && !c.Covers(Viewer, ref, workload.Key{Kind: workload.KindSecret, Name: u.Name})
+	})
+	s.Sticky = slices.DeleteFunc(slices.Clone(s.Sticky), func(name string) bool {
+		return !c.Covers(Viewer, ref, workload.Key{Kind: workload.KindEnv, Name: name})
 	})
 	s.Readers = slices.DeleteFunc(slices.Clone(s.Readers), func(r remote.Reader) bool { return !c.IsWhole(Viewer, r.Target.Ref) })
 	return s

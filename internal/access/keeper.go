@@ -66,6 +66,15 @@ func Fixed(rules *Rules) *Keeper {
 	return k
 }
 
+// Use puts some rules in force on a keeper that has no file.
+func (k *Keeper) Use(text []byte) error {
+	rules, err := Parse(text, k.platforms, false)
+	if err == nil {
+		k.rules.Store(rules)
+	}
+	return err
+}
+
 // Rules returns the rules in force.
 func (k *Keeper) Rules() *Rules { return k.rules.Load() }
 

@@ -34,6 +34,10 @@ func (ps Patterns) Match(text string) bool {
 	return slices.ContainsFunc(ps, func(p Pattern) bool { return p.Match(text) })
 }
 
+func (ps Patterns) matchAnyCase(text string) bool {
+	return slices.ContainsFunc(ps, func(p Pattern) bool { return regexp.MustCompile("(?is)" + p.expression).MatchString(text) })
+}
+
 // A TargetPattern matches references in any letter case. In it, * stays within
 // one part of the path and ** spans any number.
 type TargetPattern struct{ Pattern }

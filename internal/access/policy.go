@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -34,6 +35,7 @@ func (r *Rules) DeactivatesReplaced(ref string) bool {
 // known. It returns why the request is refused, or the approvals that it needs.
 func (r *Rules) Judge(t change.Target, req change.Request, now time.Time) (change.Approval, *change.Failure) {
 	var approval change.Approval
+	ignoresCase := slices.ContainsFunc(r.platforms, func(d remote.Description) bool { return d.Name == t.Platform && d.IgnoresCase })
 	marks := t.Sensitive.With(req.Operations)
 	for _, p := range r.Policies {
 		if !p.Targets.Match(t.Ref) {
@@ -43,7 +45,7 @@ func (r *Rules) Judge(t change.Target, req change.Request, now time.Time) (chang
 			return approval, &change.Failure{Code: CodeReasonRequired, Detail: "changes to this target need a reason"}
 		}
 		for _, op := range req.Operations {
-			if op.Key != workload.Restart && p.ProtectedNames.Match(op.Key.Name) {
+			if op.Key != workload.Restart && (p.ProtectedNames.Match(op.Key.Name) || ignoresCase && p.ProtectedNames.matchAnyCase(op.Key.Name)) {
 				return approval, &change.Failure{Code: "protected_name", Detail: fmt.Sprintf("%q is protected on this target", op.Key.Name)}
 			}
 			if p.SecretsByReference && op.Key.Kind == workload.KindEnv && marks.Hides(op.Set) {

@@ -34,6 +34,9 @@ func (k *Keeper) Review(ctx context.Context) ([]workload.Warning, error) {
 	for i, g := range rules.Grants {
 		note("grant", i, g.Targets)
 	}
+	for i, c := range rules.Checks {
+		note("check", i, c.Targets)
+	}
 	for i, s := range rules.Subscribers {
 		note("subscriber", i, s.Targets)
 	}

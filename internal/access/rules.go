@@ -4,6 +4,7 @@ package access
 import (
 	"time"
 
+	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 	"go.yaml.in/yaml/v3"
 )
@@ -15,9 +16,11 @@ type Rules struct {
 	Hooks       []Hook       `yaml:"hooks"`
 	Grants      []Grant      `yaml:"grants"`
 	Policies    []Policy     `yaml:"policies"`
+	Checks      []Check      `yaml:"checks"`
 	Subscribers []Subscriber `yaml:"subscribers"`
 	// Warnings are what the file alone shows to have no effect.
-	Warnings []workload.Warning `yaml:"-"`
+	Warnings  []workload.Warning `yaml:"-"`
+	platforms []remote.Description
 }
 
 // A Token is a named bearer token, known only by its hash.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
@@ -59,6 +60,11 @@ type (
 		remote.Look
 		CanWait bool
 	}
+	// Ask asks for a reading of each check. Since is when the workload came up after the write, and is zero before it.
+	Ask struct {
+		Checks []check.Check
+		Since  time.Time
+	}
 	// Gather has a failing workload's own words kept with some changes. After Patience it is answered, and goes on alone.
 	Gather struct {
 		ChangeIDs []string
@@ -71,7 +77,7 @@ type (
 		remote.Cleanup
 		Input remote.ReviewInput
 	}
-	// Write sends Desired, unless the read that it was made from began more than MaxAge ago.
+	// Write sends Desired, unless the read that it was made from began more than MaxAge ago. That is zero where the adapter reads again itself.
 	Write struct {
 		Desired    workload.Workload
 		MaxAge     time.Duration
@@ -93,6 +99,7 @@ func (CheckReaders) action()   {}
 func (RestartReaders) action() {}
 func (ReadBaseline) action()   {}
 func (ReadHealth) action()     {}
+func (Ask) action()            {}
 func (Gather) action()         {}
 func (Poll) action()           {}
 func (Clean) action()          {}

@@ -20,6 +20,8 @@ type Limits struct {
 	RollbackGrace time.Duration
 	// ReadLag is how long a read may go on showing a target as it was before a write.
 	ReadLag time.Duration
+	// RestartTime is how long the old process of a target that is InPlace may go on answering after one.
+	RestartTime time.Duration
 }
 
 const (
@@ -59,11 +61,11 @@ func (d *decider) healthOverdue() bool {
 	if d.Undoing() {
 		return d.rollbackOverdue()
 	}
-	return d.since(d.Batch.Since) > d.Batch.timeout()
+	return d.since(d.Batch.Since) > d.Batch.timeout()+d.Batch.restart()
 }
 
 func (d *decider) rollbackOverdue() bool {
-	return d.since(d.Batch.Undo.Since) > d.Batch.timeout()+d.limits.RollbackGrace
+	return d.since(d.Batch.Undo.Since) > d.Batch.timeout()+d.Batch.restart()+d.limits.RollbackGrace
 }
 
 // blockedTooLong notes that the platform is in the way, and reports whether it has been for too long.

@@ -97,12 +97,10 @@ func newDecider(s State, f Facts, l Limits) *decider {
 // startOver drops all that has been decided so far.
 func (d *decider) startOver() { *d = *newDecider(d.stored, d.given, d.limits) }
 
-var errBusy = &remote.Error{Class: remote.Transient, Code: remote.CodeBusy, Detail: "another write is in progress"}
-
 // unsettled returns why the latest read cannot be acted on, or nil.
 func (d *decider) unsettled() *remote.Error {
 	if d.live.Busy {
-		return errBusy
+		return &remote.Error{Class: remote.Transient, Code: remote.CodeBusy, Detail: cmp.Or(d.live.BusyWith, "another write is in progress")}
 	}
 	return d.facts.Read.Err
 }

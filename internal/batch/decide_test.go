@@ -116,7 +116,7 @@ func TestAPausedRevertIsStillWatched(t *testing.T) {
 	state, facts := open(batch.Verifying)
 	facts.Target.Paused, facts.Loaded.Changes[0].Reverts = true, "chg_0"
 	facts.Read.Snapshot.(*snapshot).state.Cleanups = []remote.CleanupKind{remote.ReleaseFields}
-	if d := batch.Decide(state, facts, limits); !reflect.DeepEqual(d.Next, batch.ReadHealth{}) {
+	if d := batch.Decide(state, facts, limits); reflect.TypeOf(d.Next) != reflect.TypeFor[batch.ReadHealth]() {
 		t.Errorf("got %+v", d)
 	}
 }

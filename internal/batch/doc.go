@@ -18,7 +18,7 @@
 // halves until the change at fault is alone. One that is verifying can be set
 // aside while a change that need not wait for it is written, and is then resumed.
 //
-// To follow the life of a write, read decide.go, and then fold.go, send.go,
-// await.go, readback.go, gate.go, watch.go, verdict.go and rollback.go in that order.
+// To follow the life of a write, read decide.go, and then baseline.go, fold.go, send.go,
+// await.go, readback.go, gate.go, watch.go, checks.go, verdict.go and rollback.go in that order.
 // What is done differently when calls are scarce is in sparing.go.
 package batch

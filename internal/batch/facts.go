@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/workload"
@@ -19,6 +20,8 @@ type Facts struct {
 	Target change.Target
 	// Frozen is why a policy allows no change now, if one does. A rollback is not held to it.
 	Frozen *change.Failure
+	// Checks are those that the operator has for the target now.
+	Checks []check.Check
 	// Scarce is true when the visit should read as little as it can. UsualTime is how long after a write one read is likely to find it healthy.
 	Scarce    bool
 	UsualTime time.Duration
@@ -32,6 +35,7 @@ type Facts struct {
 	Reserved         *Answer[struct{}]
 	Read             *Reading
 	Baseline, Health *Answer[remote.Health]
+	Readings         *Answer[map[string]check.Reading]
 	// These two have an entry for each reference that was asked for. A restart that was never made has no ID.
 	ReaderHealth *Answer[[]remote.Health]
 	Restarts     *Answer[[]change.Change]

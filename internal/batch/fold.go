@@ -18,8 +18,6 @@ const (
 	// A burst of changes gets this long between arrivals, and this long in all, to
 	// gather into one write. A lone change never waits.
 	burstGap, burstSpan = 100 * time.Millisecond, 2 * time.Second
-	// baselinePatience is how long a write is put off to learn the health before it.
-	baselinePatience = 10 * time.Second
 	// rereadAfter is the age past which a read is repeated before it is written back.
 	rereadAfter = 500 * time.Millisecond
 )
@@ -30,7 +28,7 @@ func (d *decider) start() Action {
 	if len(d.Aside) > 0 && (len(queue) == 0 || d.facts.Target.WritingPaused()) {
 		return d.close()
 	} else if len(queue) == 0 {
-		d.State = State{Notes: d.Notes, Newest: d.Newest, Listing: d.Listing}
+		d.State = State{Notes: d.Notes, Newest: d.Newest, Listing: d.Listing, UndoneAt: d.UndoneAt}
 		return Wait{}
 	}
 	d.members = d.nextRun(queue)
@@ -72,6 +70,10 @@ func (d *decider) nextRun(queue []*change.Change) []*change.Change {
 // foldAndSend applies the members to the latest read and writes the result.
 func (d *decider) foldAndSend() Action {
 	before, next := d.baseline()
+	if next != nil {
+		return next
+	}
+	checks, next := d.checksBefore(before)
 	if next = cmp.Or(next, d.open()); next != nil {
 		return next
 	} else if next = d.doubtListing(); next != nil {
@@ -84,8 +86,8 @@ func (d *decider) foldAndSend() Action {
 	gate, writers := d.members[0].Gate, d.writers()
 	desired := d.fold()
 	b := &Batch{Gate: gate, Intent: Intent{TemplateHash: d.templateHash(desired),
-		WasUnhealthy: d.wasBroken(before), WasUnready: before.Status != remote.Healthy, WasFailed: d.live.Failed,
-		Version: d.live.Version, PreviousRevision: d.live.Revision}}
+		WasUnhealthy: d.wasBroken(before), WasUnready: before.Status != remote.Healthy, WasUnreachable: before.Unreachable, WasFailed: d.live.Failed,
+		Version: d.live.Version, PreviousRevision: d.live.Revision, Checks: checks}}
 	if d.restartsItself() {
 		if b.Intent.Restart = d.restartMark(); d.Batch != nil && d.Batch.Intent.Version == d.live.Version { // so the earlier try and this make one restart
 			b.Intent.Restart = cmp.Or(d.Batch.Intent.Restart, b.Intent.Restart)
@@ -105,6 +107,7 @@ func (d *decider) foldAndSend() Action {
 	}
 	if d.Batch = b; !b.Intent.Writes { // matching values prove nothing about health
 		b.Watch.SoakMillis = int64(gate.SoakSeconds) * 1000
+		d.planRestart()
 		d.enter(Verifying)
 		return d.checkReadBack()
 	}
@@ -112,37 +115,9 @@ func (d *decider) foldAndSend() Action {
 		b.Intent.StaleRevision = d.live.Revision
 	}
 	d.planSoak(desired)
+	d.planRestart()
 	b.Intent.SentAt = d.facts.Now
 	return d.send(desired)
-}
-
-// baseline returns the target's health before the members' write, or what
-// to do first. Afterwards it could not be told, since a retired revision says Healthy.
-func (d *decider) baseline() (_ remote.Health, first Action) {
-	health, presumed := d.facts.Baseline, remote.Health{Status: remote.Healthy}
-	switch {
-	case !d.members[0].Gate.Enabled || d.live.Shared:
-		return presumed, nil
-	case health == nil && d.live.CameUp && d.facts.Scarce: // if it has failed since, the cost is a rollback that does not help
-		return presumed, nil
-	case health == nil:
-		return presumed, ReadBaseline{}
-	case health.Err != nil && !d.doesWithout(health.Err):
-		return presumed, d.writeBlocked(health.Err)
-	case health.At.Sub(d.facts.Read.Began) > rereadAfter:
-		return presumed, Read{}
-	}
-	return health.Value, nil
-}
-
-// wasBroken reports whether there is evidence that the target is broken. What a change that is set aside may have done is none, since that can be undone.
-func (d *decider) wasBroken(before remote.Health) bool {
-	return d.asideKeptAnyway() && (before.Broken || d.BrokenAt != "" && d.BrokenAt == d.live.Version)
-}
-
-// doesWithout reports whether the write is to go ahead although the health before it cannot be read.
-func (d *decider) doesWithout(err *remote.Error) bool {
-	return err.Retryable() && !isDenial(err) && err.Code != remote.CodeStale && !d.Blocked.Since.IsZero() && d.since(d.Blocked.Since) >= baselinePatience
 }
 
 // fold applies the members in order, giving each its edits or its verdict.
@@ -209,9 +184,11 @@ func namesAny(c *change.Change, edited map[workload.Key]*change.Change) bool {
 	return false
 }
 
-// names reports whether a change has an operation on the key, in whichever container.
+// names reports whether a change has an operation on the key, in whichever container and letter case.
 func names(c *change.Change, key workload.Key) bool {
-	return slices.ContainsFunc(c.Operations, func(op workload.Operation) bool { return op.Key.Kind == key.Kind && op.Key.Name == key.Name })
+	return slices.ContainsFunc(c.Operations, func(op workload.Operation) bool {
+		return op.Key.Kind == key.Kind && strings.EqualFold(op.Key.Name, key.Name)
+	})
 }
 
 func (d *decider) templateHash(w workload.Workload) string {

@@ -43,10 +43,16 @@ func (d *decider) gate() Action {
 		return d.healthUnread(d.facts.Health.Err)
 	}
 	d.identifyRevision() // it may have come late
-	found := d.watch(d.facts.Health.Value)
+	found, ask := d.withChecks(d.watch(d.facts.Health.Value))
 	switch {
+	case ask != nil:
+		return ask
 	case found.failure != nil:
-		return d.failOrRollBack(*found.failure)
+		next := d.failOrRollBack(*found.failure)
+		if d.Undoing() {
+			d.Batch.Undo.Check = found.check
+		}
+		return next
 	case found.wait == nil:
 		return d.pass(found.warnings)
 	case d.inTheWay():
@@ -69,6 +75,8 @@ func (d *decider) look() Action {
 	for _, e := range d.netEdits() {
 		if e.Key.Kind == workload.KindProbe && e.Key.Name == workload.Liveness && e.After != nil && b.Undo == nil {
 			look.Probes = append(look.Probes, e.Key)
+		} else if e.Key.Kind == workload.KindEnv && e.After != nil && b.Undo == nil {
+			look.Variables = append(look.Variables, e.Key)
 		}
 	}
 	if d.facts.Scarce && b.Undo == nil {

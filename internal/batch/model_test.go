@@ -15,12 +15,15 @@ import (
 //	crash   a revision fails in place of becoming ready
 //	hang    it never becomes ready
 //	flap    it becomes ready, and restarts soon after
+//	err     it runs, and answers its customers with errors
 //	refuse  the operation fails, and makes no revision
 type app struct {
 	// conditional is a platform like Kubernetes, which finishes a write at once and refuses one from an old read.
 	// The other kind is like ARM: a write is an operation, it is refused only during another, and reads can lag.
 	conditional              bool
 	operationTime, readyTime time.Duration
+	// inPlace is a conditional one like a site, whose old process answers for the operationTime. If it is private, Amend cannot reach it.
+	inPlace, private bool
 
 	// A stopped app runs nothing, and one that is asleep runs nothing until it wakes.
 	stopped, asleep bool
@@ -70,6 +73,8 @@ type revision struct {
 	// replica numbers its oldest replica, which is ready at that time. A later one than the first has had a cold start.
 	replica int
 	ready   time.Time
+	// serves is when it took over the requests.
+	serves time.Time
 	// leftover keeps a failed replica beside it.
 	leftover bool
 }
@@ -126,6 +131,10 @@ func (a *app) begin(t template, now time.Time, takes time.Duration) {
 	if a.conditional {
 		takes = 0
 	}
+	if a.inPlace {
+		t.env = slices.Clone(t.env)
+		workload.SortByName(t.env)
+	}
 	a.past = append(a.past, pastRead{a.read(), now})
 	a.template, a.version, a.modified, a.operationEnds = t, a.version+1, now, now.Add(takes)
 	a.advance(now)
@@ -138,8 +147,12 @@ func (a *app) advance(now time.Time) {
 	a.past, a.outcomes[strconv.Itoa(a.version)] = append(a.past, pastRead{a.read(), a.operationEnds}), ""
 	if a.failed = a.has("refuse"); a.failed {
 		a.outcomes[strconv.Itoa(a.version)] = "the operation failed"
+	} else if a.inPlace {
+		serves := a.operationEnds.Add(a.operationTime)
+		a.revisions = append(a.revisions, revision{template: a.template, serves: serves, ready: serves.Add(a.readyTime)})
 	} else if !a.only(false).same(a.latest().only(false)) || !a.restarted.Equal(a.latest().restarted) {
-		a.revisions = append(a.revisions, revision{template: a.template, name: "r" + strconv.Itoa(len(a.revisions)), ready: a.operationEnds.Add(a.readyTime)})
+		ready := a.operationEnds.Add(a.readyTime)
+		a.revisions = append(a.revisions, revision{template: a.template, name: "r" + strconv.Itoa(len(a.revisions)), ready: ready, serves: ready})
 	}
 	a.operationEnds = time.Time{}
 }
@@ -171,7 +184,12 @@ func (a *app) read() *snapshot {
 	for _, secret := range s.secrets.env {
 		s.state.Workload.Secrets = append(s.state.Workload.Secrets, workload.UnreadSecret(secret.Name))
 	}
-	if !a.conditional {
+	if a.inPlace {
+		w := &s.state.Workload
+		w.IsSite, w.Restarted, s.state.InPlace, s.state.Revision = true, time.Time{}, true, ""
+		workload.SortByName(w.Containers[0].Env)
+	}
+	if !a.conditional || a.inPlace {
 		s.state.Modified = a.modified.Add(a.skew)
 	}
 	return s
@@ -179,7 +197,7 @@ func (a *app) read() *snapshot {
 
 // readAsOf returns what a read showed at an earlier time, where reads can lag.
 func (a *app) readAsOf(then time.Time) *snapshot {
-	if i := slices.IndexFunc(a.past, func(p pastRead) bool { return p.until.After(then) }); i >= 0 && !a.conditional {
+	if i := slices.IndexFunc(a.past, func(p pastRead) bool { return p.until.After(then) }); i >= 0 && (!a.conditional || a.inPlace) {
 		return a.past[i].snapshot
 	}
 	return a.read()
@@ -214,6 +232,9 @@ func (a *app) startCold(now time.Time) {
 }
 
 func (a *app) health(now time.Time, look remote.Look) remote.Health {
+	if a.inPlace {
+		return a.answer(now, look)
+	}
 	r := a.latest()
 	h := remote.Health{Status: remote.Starting, Detail: "it is starting"}
 	switch starting := now.Before(r.ready) || r.has("hang"); {

@@ -19,7 +19,7 @@ const maxUndoWrites = 3
 // beginRollback turns the batch round. The decision is committed before any of it is acted on.
 func (d *decider) beginRollback(cause change.Failure) Action {
 	b := d.Batch
-	b.Undo = &Undo{Cause: cause, Since: d.facts.Now, LiveSince: cmp.Or(b.Intent.SentAt, b.Since), OriginalRevision: b.Intent.StaleRevision}
+	b.Undo = &Undo{Cause: cause, Since: d.facts.Now, LiveSince: cmp.Or(b.Intent.SentAt, b.Since), OriginalRevision: b.Intent.StaleRevision, WasDown: b.Watch.Troubled && !b.Watch.CameUp && b.Result.Seen}
 	b.Intent.StaleRevision, b.Watch, b.CleanupFailures, d.Blocked.Since = "", Watch{SoakMillis: b.Watch.SoakMillis}, 0, time.Time{}
 	b.Spread.Restarted = false
 	d.identifyRevision()
@@ -129,8 +129,19 @@ func (d *decider) verifyRollback() Action {
 	case d.facts.Health.Err != nil:
 		return d.rollbackBlocked(d.facts.Health.Err)
 	}
-	found := d.watch(d.facts.Health.Value)
-	switch {
+	found, ask := d.withChecks(d.watch(d.facts.Health.Value))
+	if ask != nil {
+		return ask
+	}
+	return d.judgeRollback(found)
+}
+
+// judgeRollback acts on one look at the restored workload.
+func (d *decider) judgeRollback(found finding) Action {
+	switch b := d.Batch; {
+	case found.check != "": // on trial the edits are made again, and the check then excuses them
+		b.Undo.Again, b.Watch = b.Undo.OnTrial, Watch{}
+		return d.finishRollback([]workload.Warning{{Code: "check_still_failing", Detail: "the change may not be the cause, since without it " + found.failure.Detail}})
 	case d.facts.Health.Value.Status == remote.Unhealthy && !d.facts.Health.Value.Broken && b.Intent.WasUnready:
 		b.Watch = Watch{}
 		return d.finishRollback([]workload.Warning{{Code: "unhealthy_as_before", Detail: "it serves, but as before the change not every replica does: " + found.failure.Detail}})
@@ -178,6 +189,7 @@ func (d *decider) finishRollback(warnings []workload.Warning) Action {
 	}
 	recovery := change.Recovery{Healthy: !w.HealthySince.IsZero(), Revision: d.live.Revision,
 		LiveSeconds: int(math.Ceil(cmp.Or(w.HealthySince, d.facts.Now).Sub(cmp.Or(u.LiveSince, u.Since)).Seconds()))}
+	d.UndoneAt = d.facts.Now
 	event := d.log(change.EventRollbackFinished, nil)
 	event.Revision, event.Reason = recovery.Revision, recovery.String()
 	if !u.Again && !d.anyCancelled() && !d.halve() && !u.Shared {

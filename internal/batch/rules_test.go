@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
@@ -149,9 +150,9 @@ func TestOneBadChangeAmong32CostsAtMost17WritesWhereverItIs(t *testing.T) {
 }
 
 func (r rule) play() *world {
-	w := &world{Rand: rand.New(rand.NewPCG(1, 0)), now: epoch, tracing: true, app: newApp(template{})}
+	w := &world{Rand: rand.New(rand.NewPCG(1, 0)), now: epoch, tracing: true, app: newApp(template{}), sinceBlip: map[string]int{}}
 	w.app.operationTime, w.app.readyTime = time.Second/2, time.Second/2
-	w.unsound = strings.Contains(r.live, "crash") || strings.Contains(r.live, "flap")
+	w.unsound = strings.Contains(r.live, "crash") || strings.Contains(r.live, "flap") || strings.Contains(r.ends, "check_recovered") || strings.Contains(r.ends, check.CodeFailingBefore)
 	if r.before != nil {
 		r.before(w)
 	}

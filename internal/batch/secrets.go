@@ -103,6 +103,9 @@ func (d *decider) restartsItself() bool {
 
 // lacksRestart reports whether the batch's write makes a restart that the latest read does not show.
 func (d *decider) lacksRestart() bool {
+	if d.live.InPlace { // it leaves no mark, so only the platform's answer tells
+		return d.onlyRestartsInPlace() && !d.Batch.Operation.Confirmed
+	}
 	mark := d.Batch.Intent.Restart
 	return !mark.IsZero() && !d.live.Workload.Restarted.Equal(mark)
 }

@@ -22,13 +22,15 @@ const (
 
 // send has the intent committed, and then written once.
 func (d *decider) send(desired workload.Workload) Action {
-	if read := d.facts.Read; !read.Again && d.since(read.Began) > maxReadAge/2 { // as when recording it took long
+	if read := d.facts.Read; !read.Again && !d.live.InPlace && d.since(read.Began) > maxReadAge/2 { // as when recording it took long
 		return Read{}
 	}
 	d.enter(Sending)
 	d.log(change.EventWriteStarted, nil)
 	write := Write{Desired: desired, MaxAge: maxReadAge, WaitingFor: d.awaited()}
-	if d.Blocked.LateWrites >= lateWrites {
+	if d.live.InPlace {
+		write.MaxAge = 0
+	} else if d.Blocked.LateWrites >= lateWrites {
 		write.MaxAge = slowReadAge
 	}
 	return write
@@ -47,6 +49,9 @@ func (d *decider) afterWrite() Action {
 	if d.Blocked.LateWrites++; failure == nil || failure.Code != remote.CodeLate {
 		d.Blocked.LateWrites = 0
 	}
+	if progress.Crossed {
+		d.noteCrossing()
+	}
 	if failure != nil {
 		d.log(change.EventWriteFailed, &change.Failure{Code: failure.Code, Detail: failure.Detail}).CorrelationID = failure.CorrelationID
 		return d.writeFailed(failure)
@@ -54,7 +59,7 @@ func (d *decider) afterWrite() Action {
 	if d.log(change.EventWriteAccepted, nil).CorrelationID = progress.CorrelationID; d.Undoing() {
 		b.Undo.Writes, b.Intent.SentAt = b.Undo.Writes+1, b.Since
 	}
-	if !d.live.Modified.IsZero() { // from now on, the read that it was made from is stale
+	if !d.live.Modified.IsZero() && !d.onlyRestartsInPlace() { // from now on, the read that it was made from is stale
 		d.Newest = d.Newest.With(d.live.Modified.Add(time.Nanosecond), d.facts.Now)
 	}
 	d.enter(Awaiting)
@@ -73,6 +78,8 @@ func (d *decider) writeFailed(cause *remote.Error) Action {
 		d.Batch.Intent.SentAt = d.Batch.Intent.EarlierAt
 	}
 	switch {
+	case !cause.Retryable() && d.Batch.Intent.Partly:
+		return d.failInPart(cause.Detail)
 	case !cause.Retryable() && d.mayPredateWrite():
 		return d.awaitCertainty()
 	case !cause.Retryable():
@@ -127,6 +134,8 @@ func (d *decider) recover() Action {
 	switch {
 	case d.unsettled() != nil:
 		return d.writeBlocked(d.unsettled())
+	case d.landed() && d.unsent() != nil && !d.anyCancelled():
+		return d.sendRest(overdue)
 	case d.landed():
 		if d.enter(Verifying); d.editsSecrets() && d.mayHideWrite() {
 			return d.awaitCertainty()
@@ -157,9 +166,9 @@ func (d *decider) awaitCertainty() Action {
 // outsider may have made the same one; but folding again on that guess would
 // forget an edit that is in place, which is the worse mistake.
 func (d *decider) landed() bool {
-	if d.live.Version == d.Batch.Intent.Version {
+	if d.live.Version == d.Batch.Intent.Version && !d.live.InPlace { // there the settings are read after the version
 		return false
-	} else if !d.Batch.Intent.Restart.IsZero() && !d.lacksRestart() {
+	} else if !d.Batch.Intent.Restart.IsZero() && !d.live.InPlace && !d.lacksRestart() {
 		return true
 	}
 	return slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool {

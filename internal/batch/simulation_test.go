@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
@@ -117,6 +118,7 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 	}
 	k.checkVerdict(c, next, live)
 	k.checkRunning(c, next)
+	k.checkExcuse(next)
 }
 
 // checkVerdict holds a change's end to what its value really does.
@@ -133,6 +135,8 @@ func (k *worker) checkBadValue(c *tracked, end *change.Change) {
 	switch ending := summary(*end); {
 	case strings.Contains(ending, remote.CodeNotObserved) || strings.Contains(ending, remote.CodeSoakInterrupted):
 		k.unsound = true
+	case c.fate == "err" && (k.checks == nil || strings.Contains(ending, check.CodeFailingBefore) && k.unsound):
+	case c.Gate.Shortens(limits.Soak) && (k.app.inPlace || c.fate == "err"):
 	case end.State == change.Succeeded && c.Gate.Enabled && (!c.Gate.SoakGiven || c.Gate.SoakSeconds > 0):
 		k.breaks("the bad %s has succeeded", c.ID)
 	case !k.unsound:
@@ -145,7 +149,7 @@ func (k *worker) checkUndone(c *tracked) {
 	suspect := slices.ContainsFunc(k.changes, func(c *tracked) bool { return c.fate != "ok" || c.CancelledBy != "" })
 	if !k.unsound {
 		k.breaks("the good %s has ended undone", c.ID)
-	} else if c.cameUp && k.wiped == 0 && !k.app.has("flap") && !suspect {
+	} else if c.cameUp && !k.noData && k.wiped == 0 && !k.app.has("flap") && !suspect {
 		k.breaks("the good %s came up, and has been undone for what came after it", c.ID)
 	}
 }

@@ -49,7 +49,7 @@ func (d *decider) restsOnList(next Action) bool {
 	switch next.(type) {
 	case Load:
 		return false
-	case Wait, ReadHealth:
+	case Wait, ReadHealth, Ask:
 	default:
 		return true
 	}

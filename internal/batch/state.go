@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/remote"
 )
 
@@ -25,6 +26,9 @@ type State struct {
 	Splits []int64 `json:"splits,omitempty"`
 	// Listing is what the target's secrets were last seen to be.
 	Listing Listing `json:"listing,omitzero"`
+	// Before is what the checks have said ahead of the next write, and UndoneAt is when a change was last undone.
+	Before   Before    `json:"before,omitzero"`
+	UndoneAt time.Time `json:"undoneAt,omitzero"`
 	// These two outlast the queue, and are stored beside the rest. The notes are the adapter's.
 	Notes  remote.Notes     `json:"-"`
 	Newest remote.Watermark `json:"-"`
@@ -34,6 +38,14 @@ type State struct {
 type Listing struct {
 	Version string `json:"version"`
 	Hash    string `json:"hash"`
+}
+
+// Before has the readings of one version, from Since until At.
+type Before struct {
+	Version string                 `json:"version"`
+	Since   time.Time              `json:"since"`
+	At      time.Time              `json:"at"`
+	Tallies map[string]check.Tally `json:"tallies"`
 }
 
 // An Aside is a batch that has been set aside, with its changes.
@@ -107,18 +119,25 @@ type Intent struct {
 	// Writes is false when there was nothing to write, and Resent true when an earlier try had an unknown outcome.
 	Writes bool `json:"wrote,omitzero"`
 	Resent bool `json:"resent,omitzero"`
+	// Partly is true once a part of the write is known to have landed without the rest.
+	Partly bool `json:"partly,omitzero"`
+	// RestartMillis is how long after the write the old process may be what answers.
+	RestartMillis int64 `json:"restartMillis,omitzero"`
 	// TemplateHash sums up what the write's revision is made from.
 	TemplateHash string `json:"shape,omitzero"`
 	// SentAt is when the latest write that may have taken effect left, and EarlierAt the one before it.
 	SentAt    time.Time `json:"leftAt,omitzero"`
 	EarlierAt time.Time `json:"earlierAt,omitzero"`
 	// These describe the target before the write: there was evidence that it was broken,
-	// it was not healthy for whatever reason, and its last write had failed.
+	// it was not healthy for whatever reason, Amend could not reach it, and its last write had failed.
 	WasUnhealthy     bool   `json:"wasUnhealthy,omitzero"`
 	WasUnready       bool   `json:"wasUnready,omitzero"`
+	WasUnreachable   bool   `json:"wasUnreachable,omitzero"`
 	WasFailed        bool   `json:"wasFailed,omitzero"`
 	Version          string `json:"version,omitzero"`
 	PreviousRevision string `json:"previousRevision,omitzero"`
+	// Checks has what each said then.
+	Checks map[string]check.Reading `json:"checksBefore,omitempty"`
 	// Restart is the mark of the restart that the write makes, if it makes one.
 	Restart time.Time `json:"restart,omitzero"`
 	// StaleRevision is one that the latest write must replace, so its health proves nothing.
@@ -161,6 +180,8 @@ type Watch struct {
 	Oldest       string    `json:"oldest,omitzero"`
 	// UnreadyMillis is how long it has been watched and found not ready. Time in which Amend could not look is left out.
 	UnreadyMillis int64 `json:"unreadyMillis,omitzero"`
+	// ErringMillis is the latest stretch of that in which it was Erring.
+	ErringMillis int64 `json:"erringMillis,omitzero"`
 	// Troubled is true if the latest of those looks found it degraded.
 	Troubled bool `json:"troubled,omitzero"`
 	// Slept is true once it has been seen asleep.
@@ -174,14 +195,21 @@ type Watch struct {
 	// Forgiven are the counts of restarts that do not fail the gate. With ForgivesNone there are none.
 	Forgiven     map[string]int `json:"restarts,omitzero"`
 	ForgivesNone bool           `json:"noRestarts,omitzero"`
+	// Tallies has each check's readings since CheckedSince.
+	Tallies      map[string]check.Tally `json:"tallies,omitempty"`
+	CheckedSince time.Time              `json:"checkedSince,omitzero"`
 }
 
 // An Undo is a rollback.
 type Undo struct {
 	Cause change.Failure `json:"cause"`
 	Since time.Time      `json:"since"`
+	// Check names the one that was the cause, if one was.
+	Check string `json:"check,omitzero"`
 	// LiveSince is when the edits were sent.
 	LiveSince time.Time `json:"liveSince,omitzero"`
+	// WasDown is true if the workload gave no good answer when it began.
+	WasDown bool `json:"wasDown,omitzero"`
 	// OnTrial is true when something else may be at fault. If the workload fails without the edits too, they are put back.
 	OnTrial bool `json:"onTrial,omitzero"`
 	// Again is true when the members go back to the queue with nothing held against them.

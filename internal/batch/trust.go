@@ -55,10 +55,10 @@ func (d *decider) mayHideWrite() bool {
 
 // mayPredateWrite reports whether the latest read could be from before the latest write, although it is
 // the newest so far: a write that Amend has not seen may have come between. A platform whose clock
-// is behind only makes Amend wait. A list of secrets can be older than the read that it came with.
+// is behind only makes Amend wait. A list of secrets or of settings can be older than the read that it came with.
 func (d *decider) mayPredateWrite() bool {
 	sent := d.Batch.Intent.SentAt
-	return !d.live.Modified.IsZero() && (d.live.Modified.Before(sent) || d.editsSecrets() && d.facts.Read.Opened) && d.facts.Read.Began.Sub(sent) < d.limits.ReadLag
+	return !d.live.Modified.IsZero() && (d.live.Modified.Before(sent) || d.live.InPlace || d.editsSecrets() && d.facts.Read.Opened) && d.facts.Read.Began.Sub(sent) < d.limits.ReadLag
 }
 
 func isDenial(err *remote.Error) bool {
@@ -81,7 +81,7 @@ func (d *decider) doubtDenials() {
 		f.Read = &Reading{Err: doubt(f.Read.Err), Began: f.Read.Began}
 	}
 	f.Baseline, f.Health = doubted(f.Baseline, doubt), doubted(f.Health, doubt)
-	if d.Undoing() { // a refusal of the first write leaves nothing to be wrong about
+	if d.Undoing() || d.Batch != nil && d.Batch.Intent.Partly { // a refusal of the first write leaves nothing to be wrong about
 		f.Sent = doubted(f.Sent, doubt)
 	}
 }

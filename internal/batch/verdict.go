@@ -20,6 +20,9 @@ func (d *decider) pass(warnings []workload.Warning) Action {
 	}
 	net, missing := d.netEdits(), d.missing()
 	for _, c := range d.members {
+		if c.Recovers {
+			d.UndoneAt = d.facts.Now
+		}
 		if c.Error != nil {
 			d.settleHeldVerdict(c)
 			continue
@@ -97,7 +100,7 @@ func (d *decider) whyKept(failure change.Failure) *change.Failure {
 	switch b := d.Batch; {
 	case !b.Intent.Writes:
 		failure.Code, failure.Detail = codeUnhealthy, "nothing had to be written, but the workload is not healthy: "+failure.Detail
-	case b.Watch.CameUpBefore && (!b.Watch.CameUp || failure.Code == codeTimeout):
+	case b.Watch.CameUpBefore && failure.Code != codeCheckFailed && (!b.Watch.CameUp || failure.Code == codeTimeout):
 		failure.Code, failure.Detail = "later_deploy_unhealthy", "the workload was healthy with this change, so the edit was kept. A later deploy then failed: "+failure.Detail
 	case b.Intent.WasUnhealthy, b.Intent.WasFailed && failure.Code == codeOperationFailed:
 		failure.Detail += " (The workload was unhealthy before this change, so the edit was kept: it may be half of a repair.)"
@@ -130,6 +133,7 @@ func (d *decider) leaveInPlace(failure change.Failure, deactivate []string) Acti
 		return next
 	}
 	if d.Undoing() {
+		d.UndoneAt = d.facts.Now
 		d.log(change.EventRollbackIncomplete, &failure)
 	}
 	standing := slices.DeleteFunc(d.netEdits(), func(e workload.Edit) bool { return !d.live.Workload.Holds(e) })

@@ -19,7 +19,9 @@ const maxReplacements = 3
 // A finding is what one look at health comes to: a failure, a wait or, with neither, a pass.
 type finding struct {
 	failure *change.Failure
-	wait    *Wait
+	// check names the one that has failed, if one has.
+	check string
+	wait  *Wait
 	// soaking is true when only time stands between it and a pass.
 	soaking  bool
 	warnings []workload.Warning
@@ -28,7 +30,9 @@ type finding struct {
 // watch adds a look to the record of the batch's revision, or of its rollback's.
 func (d *decider) watch(h remote.Health) finding {
 	b, w := d.Batch, &d.Batch.Watch
-	d.Blocked.Since = time.Time{}
+	if d.Blocked.Since = (time.Time{}); d.live.InPlace {
+		return d.watchInPlace(h)
+	}
 	if unwatchable := h.Status == remote.Stopped || h.Status == remote.Unobservable; (unwatchable || h.Status == remote.Asleep) && d.wasFailing(h) {
 		return finding{failure: &change.Failure{Code: codeUnhealthy, Detail: "it did not become healthy for as long as it ran, and now " + h.Detail}}
 	} else if unwatchable {
@@ -75,6 +79,7 @@ func (d *decider) follow(b *Batch, revision string) bool {
 	w.CameUp, w.CameUpBefore, w.Forgiven = false, w.CameUpBefore || w.CameUp, nil
 	if w.Replacements++; w.Replacements <= maxReplacements {
 		b.Since, w.UnreadyMillis, w.Relapsed = d.facts.Now, 0, false
+		w.ErringMillis, w.Tallies, w.CheckedSince = 0, nil, time.Time{}
 	}
 	w.HealthySince = time.Time{}
 	return true
@@ -176,7 +181,9 @@ func (d *decider) served(h remote.Health, since time.Time, state string) finding
 	found := finding{soaking: true, warnings: slices.Concat(h.Warnings, h.Unseen)}
 	if soak > 0 && d.facts.Read.Began.Sub(since) < soak {
 		left, length := max(soak-d.since(since), 0), min(max(soak/5, minPollDelay), eagerDelay)
-		if d.facts.Scarce { // the counts of restarts show what happened in between
+		if d.live.InPlace {
+			length = d.lookDelay()
+		} else if d.facts.Scarce { // the counts of restarts show what happened in between
 			length = time.Minute
 		} else if d.since(since) > eagerTime {
 			length = maxPollDelay

@@ -56,7 +56,7 @@ func hash(scope string, w workload.Workload) string {
 }
 
 func (w *world) visit() {
-	k := &worker{world: w, facts: batch.Facts{Target: change.Target{Paused: w.paused}, Scarce: w.scarce, Contended: w.scarce, UsualTime: w.app.operationTime, Hash: hash}}
+	k := &worker{world: w, facts: batch.Facts{Target: change.Target{Paused: w.paused}, Scarce: w.scarce, Contended: w.scarce, UsualTime: w.app.operationTime, Hash: hash, Checks: w.checks}}
 	w.due = w.now.Add(lease)
 	for steps := 0; !k.dies(); steps++ {
 		if steps > 20 {
@@ -118,7 +118,7 @@ func (k *worker) commit(d batch.Decision) bool {
 	if k.snapshot != nil {
 		k.seen = max(k.seen, k.snapshot.version)
 	}
-	if k.facts.Health != nil && k.facts.Health.Value.Status == remote.Healthy && !d.State.Undoing() {
+	if k.facts.Health != nil && k.facts.Health.Value.Status == remote.Healthy && !d.State.Undoing() && (!k.app.inPlace || d.State.Batch != nil && d.State.Batch.Watch.CameUp) {
 		for _, c := range k.changes {
 			c.cameUp = c.cameUp || c.State == change.Verifying
 		}
@@ -155,7 +155,7 @@ func call[T any](k *worker, what string, serve func() (T, *remote.Error)) *batch
 func (k *worker) act(action batch.Action) {
 	health := func(look remote.Look) *batch.Answer[remote.Health] {
 		return call(k, "health", func() (remote.Health, *remote.Error) {
-			if k.snapshot.revision != len(k.app.revisions)-1 {
+			if !k.app.inPlace && k.snapshot.revision != len(k.app.revisions)-1 {
 				return remote.Health{}, remote.Stale()
 			}
 			return k.app.health(k.now, look), nil
@@ -183,9 +183,11 @@ func (k *worker) act(action batch.Action) {
 	case batch.RestartReaders:
 		f.Restarts = &batch.Answer[[]change.Change]{Value: k.restartReaders(a)}
 	case batch.ReadBaseline:
-		f.Baseline = health(remote.Look{})
+		f.Baseline = health(remote.Look{Sure: true})
 	case batch.ReadHealth:
 		f.Health = health(a.Look)
+	case batch.Ask:
+		f.Readings = k.ask(a)
 	case batch.Poll:
 		f.Polled = call(k, "poll", func() (remote.Progress, *remote.Error) { return k.app.poll(a.Address), nil })
 	case batch.Write:
@@ -236,7 +238,12 @@ func (k *worker) write(a batch.Write) (remote.Progress, *remote.Error) {
 	if k.facts.Read.Listed {
 		k.breaks("a write was built from a list")
 	}
-	if k.now.Sub(k.facts.Read.Began) > a.MaxAge {
+	part := k.app.firstPart(t)
+	partial := k.partial > 0 && !part.same(k.app.template) && !part.same(t)
+	if partial {
+		t = part
+	}
+	if a.MaxAge > 0 && k.now.Sub(k.facts.Read.Began) > a.MaxAge {
 		return remote.Progress{}, remote.Late()
 	} else if refusal := k.app.refusal(k.snapshot, t); refusal != nil {
 		return remote.Progress{}, refusal
@@ -246,7 +253,10 @@ func (k *worker) write(a batch.Write) (remote.Progress, *remote.Error) {
 	k.checkWrite(t)
 	k.writes++
 	k.app.begin(t, k.now, k.app.operationTime)
-	if k.app.conditional {
+	if partial {
+		k.partial--
+		return remote.Progress{}, errLost
+	} else if k.app.conditional {
 		return remote.Progress{Done: true}, nil
 	}
 	return remote.Progress{Operation: strconv.Itoa(k.app.version), RetryAfter: time.Second}, nil

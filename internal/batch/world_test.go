@@ -9,11 +9,12 @@ import (
 
 	"github.com/amend/amend/internal/batch"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
 
-var limits = batch.Limits{WriteTimeout: 25 * time.Minute, Soak: 3 * time.Second, MaxProbeSoak: 10 * time.Minute, RollbackGrace: time.Minute, ReadLag: 75 * time.Second}
+var limits = batch.Limits{WriteTimeout: 25 * time.Minute, Soak: 3 * time.Second, MaxProbeSoak: 10 * time.Minute, RollbackGrace: time.Minute, ReadLag: 75 * time.Second, RestartTime: 10 * time.Second}
 
 // A world is one run of the simulation: an app, the people who change it, and Amend's database. All of it follows from the seed.
 type world struct {
@@ -30,6 +31,13 @@ type world struct {
 	// Until then too, this many of a hundred reads show the app as it was up to lag ago.
 	staleReads int
 	lag        time.Duration
+	// checks are the operator's. They can have blips, and a metric can have noData.
+	checks        []check.Check
+	blips, noData bool
+	sinceBlip     map[string]int
+	// partial is how many more writes in place are cut off after their first part. With alsoShared, every change has one.
+	partial    int
+	alsoShared bool
 	// downUntil is when Amend is back from an outage.
 	downUntil time.Time
 
@@ -87,6 +95,13 @@ func newWorld(seed uint64) *world {
 	w.app, w.staleLists, w.restarts = w.drawApp(), map[string]bool{}, map[string]*change.Change{}
 	if w.app.conditional && w.chance(25) {
 		w.addReaders()
+	} else if w.app.conditional && w.chance(40) {
+		w.app.inPlace, w.app.private, w.app.operationTime, w.partial = true, w.chance(5), w.upTo(limits.RestartTime-time.Second), pick(w, 0, 0, 1, 3)
+		w.app.cleanups, w.app.skew = nil, 0
+		workload.SortByName(w.app.env)
+	}
+	if w.sinceBlip = map[string]int{}; w.app.readers == nil {
+		w.checks, w.blips = pick(w, nil, nil, []check.Check{request}, []check.Check{metric}, []check.Check{request, metric}), w.chance(30)
 	}
 	w.lists = !w.app.conditional && w.chance(70)
 	for range 1 + w.IntN(4) {
@@ -133,8 +148,10 @@ func (w *world) scale() {
 
 // evict also wakes an app that sleeps.
 func (w *world) evict() {
-	w.app.startCold(w.now)
-	w.note("the app starts cold")
+	if !w.app.inPlace {
+		w.app.startCold(w.now)
+		w.note("the app starts cold")
+	}
 }
 
 func (w *world) sleep() {
@@ -185,14 +202,25 @@ func set(name, value string) workload.Operation {
 
 func (w *world) newChange(fate string) *tracked {
 	n := len(w.changes) + 1
+	if fate == "flap" && w.app.inPlace {
+		fate = "crash"
+	}
 	c := &tracked{own: "C" + strconv.Itoa(n), fate: fate}
 	c.Change = change.Change{ID: "chg_" + strconv.Itoa(n), Seq: int64(n), State: change.Queued, ReadyAt: w.now,
 		Request: change.Request{Operations: []workload.Operation{set(c.own, fate)}, Gate: change.Gate{Enabled: true, TimeoutSeconds: 30, Rollback: true}}}
+	if w.alsoShared {
+		c.shared = set("K1", c.own)
+		c.Operations = append(c.Operations, c.shared)
+	}
 	return c
 }
 
 func (w *world) submit() {
-	c := w.newChange(pick(w, "ok", "ok", "ok", "ok", "ok", "ok", "ok", "ok", "crash", "crash", "hang", "flap", "refuse"))
+	fate := pick(w, "ok", "ok", "ok", "ok", "ok", "ok", "ok", "ok", "crash", "crash", "hang", "flap", "refuse")
+	if w.checks != nil && w.chance(25) {
+		fate = "err"
+	}
+	c := w.newChange(fate)
 	if !w.app.conditional && w.chance(25) {
 		c.own = "S" + c.own[1:]
 		c.Operations[0] = setSecret(c.own, c.fate)

@@ -130,6 +130,11 @@ type Gate struct {
 	Rollback    bool `json:"rollback"`
 }
 
+// Shortens reports whether the gate watches for less than the default soak.
+func (g Gate) Shortens(soak time.Duration) bool {
+	return g.SoakGiven && time.Duration(g.SoakSeconds)*time.Second < soak
+}
+
 // DefaultGate is the health gate of a request that says nothing about it.
 var DefaultGate = Gate{Enabled: true, TimeoutSeconds: 600, Rollback: true}
 

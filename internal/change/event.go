@@ -31,6 +31,8 @@ const (
 	EventWriteVerifying = "write.verifying"
 	EventWriteSetAside  = "write.set_aside"
 	EventWriteAbandoned = "write.abandoned"
+	EventWriteCrossed   = "write.crossed"
+	EventCheckRead      = "check.read"
 
 	EventRollbackStarted    = "rollback.started"
 	EventRollbackFinished   = "rollback.finished"
@@ -57,7 +59,7 @@ var EventTypes = []string{
 	EventAccepted, EventCancelRequested, EventFinished, EventApproved, EventRejected, EventRefused, EventRevealed, EventConfigLoaded, EventConfigRejected,
 	EventWriteStarted, EventWriteAccepted, EventWriteFailed, EventWriteVerifying, EventWriteAbandoned, EventRollbackStarted, EventRollbackIncomplete,
 	EventDrifted, EventErased, EventRollbackUnstuck, EventRevisionRetired, EventPaused, EventResumed, EventTargetPaused, EventTargetResumed,
-	EventOwnerRecorded, EventOwnerForgotten, EventWriteSetAside, EventRollbackFinished,
+	EventOwnerRecorded, EventOwnerForgotten, EventWriteSetAside, EventRollbackFinished, EventWriteCrossed, EventCheckRead,
 	EventRolloutAccepted, EventRolloutApproved, EventRolloutRejected, EventRolloutPaused, EventRolloutResumed, EventRolloutCancelRequested, EventRolloutFinished,
 }
 
@@ -87,12 +89,22 @@ type Event struct {
 	// Digest is the SHA-256 of an access file.
 	Digest string `json:"digest,omitzero"`
 	// Operations are what was asked, and Diff what it came to.
-	Operations []EventEdit `json:"operations,omitempty"`
-	Diff       []EventEdit `json:"diff,omitempty"`
-	State      State       `json:"state,omitzero"`
-	Applied    *bool       `json:"applied,omitzero"`
-	Revision   string      `json:"revision,omitzero"`
-	Error      *Failure    `json:"error,omitzero"`
+	Operations []EventEdit   `json:"operations,omitempty"`
+	Diff       []EventEdit   `json:"diff,omitempty"`
+	State      State         `json:"state,omitzero"`
+	Applied    *bool         `json:"applied,omitzero"`
+	Revision   string        `json:"revision,omitzero"`
+	Error      *Failure      `json:"error,omitzero"`
+	Check      *EventReading `json:"check,omitzero"`
+}
+
+// An EventReading is one reading of a check.
+type EventReading struct {
+	Name    string `json:"name"`
+	Outcome string `json:"outcome"`
+	Detail  string `json:"detail"`
+	// Before is true if it was taken ahead of the write.
+	Before bool `json:"before,omitzero"`
 }
 
 // An Entry is an event in its place in the log. Positions start at 1 and have no gaps.

@@ -39,7 +39,11 @@ func (e *envList) Run(s *session) error {
 	var rows [][]string
 	for _, c := range live.Containers {
 		for _, v := range c.Env {
-			rows = append(rows, []string{c.Name, v.Name, describe(&client.Value{Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Erased: v.Erased})})
+			value := describe(&client.Value{Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Erased: v.Erased})
+			if v.Sticky {
+				value += " (sticky)"
+			}
+			rows = append(rows, []string{c.Name, v.Name, value})
 		}
 	}
 	if len(live.Containers) == 0 { // it is a Kubernetes Secret

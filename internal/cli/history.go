@@ -137,12 +137,14 @@ func (p *printer) event(e client.Event) {
 		_ = json.NewEncoder(os.Stdout).Encode(e)
 		return
 	}
-	recovery := ""
+	more := ""
 	if e.Type == "rollback.finished" {
-		recovery = e.Reason
+		more = e.Reason
+	} else if r := e.Check; r != nil {
+		more = r.Name + " " + r.Outcome + map[bool]string{true: " before the write"}[r.Before] + ": " + r.Detail
 	}
 	p.line("", "%s", strings.Join(strings.Fields(strings.Join([]string{when(e.Time), e.Type, e.Target.Name, e.ChangeID, string(e.State),
-		e.Actor.Title(), e.CorrelationID, cmp.Or(e.Error, &client.Failure{}).Detail, recovery}, " ")), " "))
+		e.Actor.Title(), e.CorrelationID, cmp.Or(e.Error, &client.Failure{}).Detail, more}, " ")), " "))
 }
 
 type watch struct {

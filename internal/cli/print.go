@@ -177,3 +177,9 @@ func (p *printer) change(c *client.Change) {
 		p.line("", "%s", c.Recovery.Detail)
 	}
 }
+
+func (p *printer) checks(checks []client.Check) {
+	for _, c := range checks {
+		p.line("", "check %s passes when %s, after at least %ds", c.Name, c.Detail, c.LeastSeconds)
+	}
+}

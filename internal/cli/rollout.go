@@ -184,6 +184,7 @@ func (s *session) targetPlans(plan *client.RolloutPlan) (changing, failing int) 
 	for _, t := range plan.Targets {
 		s.line("", "wave %d: %s", t.Wave, t.Target.Ref)
 		s.diff(t.Diff)
+		s.checks(t.Checks)
 		if s.advice(t.Warnings, nil); t.Error != nil {
 			s.line(red, "would fail: %s", t.Error.Detail)
 			failing++

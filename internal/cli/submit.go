@@ -91,6 +91,7 @@ func (s *session) plan(resp *http.Response, err error) error {
 		s.printJSON(plan)
 	default:
 		s.diff(plan.Diff)
+		s.checks(plan.Checks)
 		s.advice(plan.Warnings, plan.Permanent)
 		s.line("", "Dry run: %d to change on %s. Nothing was written.", len(plan.Diff), plan.Target.Name)
 	}

@@ -178,7 +178,7 @@ func (t *tfCheck) Run(s *session) error {
 
 type tfExport struct {
 	listFlags
-	As string `enum:"amend,azurerm" default:"amend" help:"amend for resources with import blocks, or azurerm for the blocks inside a container."`
+	As string `enum:"amend,azurerm" default:"amend" help:"amend for resources with import blocks, or azurerm for the blocks inside a container or a site."`
 }
 
 func (t *tfExport) Run(s *session) error {

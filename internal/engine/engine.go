@@ -18,6 +18,7 @@ import (
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/batch"
+	"github.com/amend/amend/internal/check/ask"
 	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/pulse"
@@ -44,6 +45,8 @@ type Options struct {
 	ValueRetention time.Duration
 	// SecretRetention is how long a secret's value is kept after its change has ended.
 	SecretRetention time.Duration
+	// Asker takes the readings of checks.
+	Asker ask.Client
 	// Memory is what the visits share.
 	Memory *memory.Budget
 	// Pulse says when there is work that another replica has accepted or dropped.
@@ -107,8 +110,9 @@ func (e *Engine) Run(ctx context.Context) {
 		for _, lease := range leases {
 			idle--
 			e.running.Go(func() {
-				e.serve(visitCtx, lease)
-				finished <- struct{}{}
+				free := sync.OnceFunc(func() { finished <- struct{}{} })
+				defer free()
+				e.serve(visitCtx, lease, free)
 			})
 		}
 		if idle > 0 {
@@ -124,8 +128,8 @@ func (e *Engine) Run(ctx context.Context) {
 }
 
 // serve makes one visit. Whatever goes wrong, the lease runs out and the next
-// visit starts from what was last committed.
-func (e *Engine) serve(ctx context.Context, lease *store.Lease) {
+// visit starts from what was last committed. Calling free gives its worker to another target.
+func (e *Engine) serve(ctx context.Context, lease *store.Lease, free func()) {
 	log := e.log.With("target", lease.Target.ID)
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -144,7 +148,7 @@ func (e *Engine) serve(ctx context.Context, lease *store.Lease) {
 			log.Warn("a lease could not be renewed", "error", err)
 		}
 	})
-	v := &visit{Engine: e, lease: lease, log: log}
+	v := &visit{Engine: e, lease: lease, log: log, free: free}
 	switch err := v.run(ctx); {
 	case err == nil:
 	case errors.Is(err, store.ErrChanged):

@@ -12,10 +12,10 @@ import (
 )
 
 type metrics struct {
-	outcomes, rollouts              *prometheus.CounterVec
-	duration                        *prometheus.HistogramVec
-	batchSize                       prometheus.Histogram
-	leasesLost, rollbacksIncomplete prometheus.Counter
+	outcomes, rollouts                             *prometheus.CounterVec
+	duration                                       *prometheus.HistogramVec
+	batchSize                                      prometheus.Histogram
+	leasesLost, rollbacksIncomplete, writesCrossed prometheus.Counter
 }
 
 func newMetrics(r prometheus.Registerer, s *store.Store) *metrics {
@@ -32,6 +32,8 @@ func newMetrics(r prometheus.Registerer, s *store.Store) *metrics {
 			Help: "Changes in each write that the platform accepted.", Buckets: prometheus.ExponentialBuckets(1, 4, 6)}),
 		rollbacksIncomplete: with.NewCounter(prometheus.CounterOpts{Name: "amend_rollbacks_incomplete_total",
 			Help: "Rollbacks that were given up, leaving a workload that needs a person."}),
+		writesCrossed: with.NewCounter(prometheus.CounterOpts{Name: "amend_writes_crossed_total",
+			Help: "Writes to a site that may have replaced someone else's."}),
 		leasesLost: with.NewCounter(prometheus.CounterOpts{Name: "amend_leases_lost_total",
 			Help: "Visits that outlasted their lease and recorded nothing."}),
 	}

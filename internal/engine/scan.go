@@ -35,13 +35,18 @@ func (e *Engine) scan(ctx context.Context, p platform.Platform, unlessWithin tim
 	defer release()
 	areas, err := p.Areas(ctx)
 	for _, area := range areas {
-		if claimed, claimErr := e.store.ClaimScan(ctx, area.KeyPrefix, unlessWithin); !claimed {
+		if claimed, claimErr := e.store.ClaimScan(ctx, scanName(p, area), unlessWithin); !claimed {
 			err = errors.Join(err, claimErr)
 		} else if scanErr := scanArea(ctx, p, e.store, area); scanErr != nil {
-			err = errors.Join(err, scanErr, e.store.DropScan(ctx, area.KeyPrefix))
+			err = errors.Join(err, scanErr, e.store.DropScan(ctx, scanName(p, area)))
 		}
 	}
 	return err
+}
+
+// scanName tells apart the platforms that share an area.
+func scanName(p platform.Platform, area platform.Area) string {
+	return area.KeyPrefix + " " + p.Describe().Name
 }
 
 // scanArea records what an area's list shows, writing only what is news. The platform's others there are missing only if the list is complete.
@@ -72,11 +77,11 @@ func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area pla
 			unobserved = observe(ctx, p, s, known[state.Target.Key], state, began)
 		}
 		for _, t := range unread(page, known, unlisted) {
-			if t.KnownETag != "" && !t.Writing && !t.Missing && unobserved == nil { // only what someone has asked about is read
+			if !t.Writing && unobserved == nil {
 				unobserved = readAndObserve(ctx, p, s, t)
 			}
 		}
-		_, err := s.ClaimScan(ctx, area.KeyPrefix, 0) // a long scan stays this replica's
+		_, err := s.ClaimScan(ctx, scanName(p, area), 0) // a long scan stays this replica's
 		return err
 	})
 	for _, t := range unlisted {
@@ -87,15 +92,20 @@ func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area pla
 	return errors.Join(err, unobserved)
 }
 
-// unread returns the known targets whose content a page does not give, and takes those that it cannot list out of unlisted.
+// unread returns the targets to read because a page does not give their content, and takes those that it cannot list out of unlisted.
+// Where it gives the time of the last write, they are those that have moved. Otherwise they are those that someone has asked about.
 func unread(page platform.Page, known, unlisted map[string]change.Target) (targets []change.Target) {
 	for _, named := range page.Named {
-		targets = append(targets, known[named.Target.Key])
+		t := known[named.Target.Key]
+		if named.Modified.IsZero() && t.KnownETag != "" || !named.Modified.IsZero() && (named.Modified.After(t.Newest.Modified) || t.Unobserved || t.KnownETag == "") {
+			targets = append(targets, t)
+		}
 	}
 	for key, t := range unlisted {
 		if t.Kind == page.Unlisted {
-			targets = append(targets, t)
-			delete(unlisted, key)
+			if delete(unlisted, key); t.KnownETag != "" && !t.Missing {
+				targets = append(targets, t)
+			}
 		}
 	}
 	return targets

@@ -16,6 +16,7 @@ import (
 
 	"github.com/amend/amend/internal/batch"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
@@ -28,6 +29,8 @@ type visit struct {
 	*Engine
 	lease *store.Lease
 	log   *slog.Logger
+	// free gives the worker up, while the visit goes on under its lease.
+	free  func()
 	state batch.State
 	facts batch.Facts
 	// snapshot is from the latest read, which began at readBegan on this machine's clock.
@@ -55,10 +58,11 @@ func (v *visit) run(ctx context.Context) error {
 		v.budget = limiter.Budget(target.Ref)
 		defer v.budget.Release(ctx)
 	}
+	checks := v.opts.Rules().ChecksFor(target.Ref)
 	for {
 		f := &v.facts
 		f.Now = v.lease.Now()
-		f.Frozen = v.frozen()
+		f.Frozen, f.Checks = v.frozen(), checks
 		f.Scarce, f.UsualTime = v.scarcity(reservation.Priority)
 		f.Contended = v.budget != nil && v.budget.Scarce(platform.Background)
 		d := batch.Decide(v.state, f.Scrubbed(), v.opts.Limits)
@@ -95,7 +99,8 @@ func (v *visit) scarcity(priority platform.Priority) (scarce bool, usualTime tim
 	}
 	scarce, target := v.budget.Scarce(priority), v.lease.Target
 	needsList := scarce && v.state.Writing() // a rollout's other visits only join lists that have begun
-	if (needsList || priority == platform.Bulk) && v.lists.watch(v.source.(platform.Limiter).Neighbours(target.Ref), target.Key, needsList) {
+	lister, lists := v.source.(platform.Lister)
+	if lists && (needsList || priority == platform.Bulk) && v.lists.watch(lister.Neighbours(target.Ref), target.Key, needsList) {
 		return true, 0 // a look at a list costs nothing, so none is too early
 	}
 	return scarce, v.pace.usualTime()
@@ -119,11 +124,13 @@ func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 	case batch.Read:
 		return v.read(ctx, a)
 	case batch.ReadBaseline:
-		f.Baseline = answer(v.snapshot.Health(ctx, remote.Look{}))
-		f.Baseline.At = v.lease.Now()
+		f.Baseline = v.health(ctx, remote.Look{Sure: true})
 	case batch.ReadHealth:
 		platform.ReservationOf(ctx).CanWait = a.CanWait
-		f.Health = answer(v.snapshot.Health(ctx, a.Look))
+		f.Health = v.health(ctx, a.Look)
+	case batch.Ask:
+		f.Readings = &batch.Answer[map[string]check.Reading]{Value: v.ask(ctx, a)}
+		f.Readings.At, err = v.lease.Now(), ctx.Err() // a visit that was cut short has read nothing
 	case batch.Gather:
 		f.Gathered = &batch.Answer[[]workload.Warning]{Value: v.gather(ctx, a)}
 	case batch.Poll:
@@ -135,7 +142,11 @@ func (v *visit) act(ctx context.Context, action batch.Action) (err error) {
 	case batch.Clean:
 		f.Cleaned[a.Kind] = answer(v.snapshot.(platform.Cleaner).Clean(ctx, a.Cleanup, a.Input))
 	case batch.Write:
-		f.Sent = answer(v.snapshot.Write(ctx, a.Desired, v.readBegan.Add(min(a.MaxAge, v.opts.Lease))))
+		notAfter := v.readBegan.Add(min(a.MaxAge, v.opts.Lease))
+		if a.MaxAge == 0 {
+			notAfter = time.Now().Add(v.opts.Lease * 2 / 3)
+		}
+		f.Sent = answer(v.snapshot.Write(ctx, a.Desired, notAfter))
 	}
 	return err
 }
@@ -217,12 +228,12 @@ func (v *visit) reviewInput(terraform *owner.Resource) remote.ReviewInput {
 
 // readFromList answers a read from a list, or says when there will be one. It reports false if there will be none.
 func (v *visit) readFromList(a batch.Read) bool {
-	limiter, ok := v.source.(platform.Limiter)
+	lister, ok := v.source.(platform.Lister)
 	if !ok {
 		return false
 	}
 	reading, now := v.facts.Read, v.lease.Now()
-	found, wait := v.lists.find(limiter.Neighbours(v.lease.Target.Ref), v.lease.Target.Key, time.Now().Add(a.ListedSince.Sub(now)), a.CanWait)
+	found, wait := v.lists.find(lister.Neighbours(v.lease.Target.Ref), v.lease.Target.Key, time.Now().Add(a.ListedSince.Sub(now)), a.CanWait)
 	if found.snapshot != nil {
 		v.snapshot, reading.Snapshot, reading.Input, reading.Began = found.snapshot, found.snapshot, v.reviewInput(nil), now.Add(-time.Since(found.began))
 	}
@@ -268,6 +279,9 @@ func (v *visit) report(ctx context.Context, d batch.Decision) {
 		if event.Type == change.EventRollbackIncomplete {
 			level = slog.LevelError
 			v.metrics.rollbacksIncomplete.Inc()
+		} else if event.Type == change.EventWriteCrossed {
+			level = slog.LevelError
+			v.metrics.writesCrossed.Inc()
 		} else if event.Type == change.EventWriteAccepted && !d.State.Undoing() {
 			v.metrics.batchSize.Observe(float64(len(v.applying())))
 		}

@@ -57,7 +57,7 @@ func (f Forecast) Under(r *Resource, w workload.Workload, steps []workload.Edit)
 		}
 		f.Outlooks = append(f.Outlooks, Outlook{Key: step.Key, Fate: Reverted, Ignore: IgnorePath(r.Type, w, step.Key),
 			Detail:  fmt.Sprintf("%s may undo the edit to %s", f.Owner.NextRun(), step.Key),
-			Misread: strings.HasPrefix(r.Type, "azurerm_") && leavesOut(step.After)})
+			Misread: strings.HasPrefix(r.Type, "azurerm_") && !w.IsSite && leavesOut(step.After)})
 	}
 	return f
 }
@@ -73,9 +73,11 @@ func leavesOut(s *workload.Setting) bool {
 }
 
 // IgnorePath returns the entry of ignore_changes that covers a key in a resource
-// of that type. No entry is narrower than a container's whole list of variables.
+// of that type. Only on a site is an entry narrower than a container's whole list of variables.
 func IgnorePath(resourceType string, w workload.Workload, key workload.Key) string {
-	if key.Kind == workload.KindSecret && strings.HasPrefix(resourceType, "azapi_") {
+	if IsSite(resourceType) {
+		return siteIgnorePath(key)
+	} else if key.Kind == workload.KindSecret && strings.HasPrefix(resourceType, "azapi_") {
 		return "body.properties.configuration.secrets"
 	} else if key.Kind == workload.KindSecret {
 		return "secret"
@@ -125,5 +127,5 @@ func (f Forecast) terraformWarning() workload.Warning {
 
 func (f Forecast) ignoreChanges() Snippet {
 	return Snippet{Format: "terraform", Content: "lifecycle {\n  ignore_changes = [\n    " + strings.Join(f.ignorePaths(), ",\n    ") + ",\n  ]\n}\n",
-		Note: fmt.Sprintf("Add this to %s, unless it is there. Terraform then leaves each of these lists alone, with the entries that it set itself.", f.Owner.Name)}
+		Note: fmt.Sprintf("Add this to %s, unless it is there. Terraform then leaves each of these alone, even what it set there itself.", f.Owner.Name)}
 }

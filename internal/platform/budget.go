@@ -49,6 +49,11 @@ func ReservationOf(ctx context.Context) *Reservation {
 	return &Reservation{Priority: Interactive}
 }
 
+// Alongside gives ctx a reservation of its own, for calls that are made at the same time as others of the one that it had.
+func Alongside(ctx context.Context) context.Context {
+	return WithReservation(ctx, &Reservation{Priority: ReservationOf(ctx).Priority, Begun: true})
+}
+
 // A Budget is a request limit that targets share. A call that it does not allow
 // fails at once with CodeThrottled, and its RetryAfter is a place in line.
 type Budget interface {

@@ -10,7 +10,7 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// A Platform finds and reads workloads. It may also be a Poller or a Limiter.
+// A Platform finds and reads workloads. It may also be a Poller, a Limiter or a Lister.
 type Platform interface {
 	Describe() remote.Description
 	// Resolve checks, without a call, that ref is one of its own and may be touched.
@@ -31,6 +31,10 @@ type Poller interface {
 type Limiter interface {
 	// Budget returns the limit that a target is under.
 	Budget(ref string) Budget
+}
+
+// A Lister is a Limiter whose lists give targets in full.
+type Lister interface {
 	// Neighbours returns an area that has the target, and whose list costs far less than reading each of them. Its KeyPrefix is only a name.
 	Neighbours(ref string) Area
 }
@@ -48,13 +52,13 @@ type Page struct {
 	Targets []remote.Target
 	// Listed are those that the list gave in full. A list can lag, so they are not for writing.
 	Listed []Snapshot
-	// Named are those of which it gave only the name and the labels.
+	// Named are those of which it gave only the name, the tags or labels, and perhaps when they were Modified.
 	Named []remote.State
 	// Unlisted, if set, is a kind of target that Amend lacks the optional right to list here. It may still read some.
 	Unlisted string
 }
 
-// A Snapshot is one read of a workload, and the only way to write it. It may also be an Opener, a DryRunner, a Cleaner or a Witness.
+// A Snapshot is one read of a workload, and the only way to write it. It may also be an Opener, a DryRunner, a Cleaner, a Meter or a Witness.
 type Snapshot interface {
 	remote.Reviewer
 	// Write sends desired once, changing nothing else that was read. It sends nothing after notAfter.
@@ -87,6 +91,13 @@ type DryRunner interface {
 type Cleaner interface {
 	// Clean does one of them if it is needed, and says what it did. It fails as Denied if that is left to a person.
 	Clean(ctx context.Context, c remote.Cleanup, input remote.ReviewInput) (did string, _ error)
+}
+
+// A Meter is a Snapshot whose platform counts a workload's requests.
+type Meter interface {
+	// Requests counts those of the newest revision since a time, and those among them that it answered
+	// with a 5xx. It fails with errors.ErrUnsupported if the workload takes none.
+	Requests(ctx context.Context, since time.Time) (all, failed float64, _ error)
 }
 
 // A Witness is a Snapshot whose platform keeps what a workload says.

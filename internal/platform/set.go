@@ -32,8 +32,14 @@ func (s Set) Resolve(ref string) (Platform, remote.Target, error) {
 		if err == nil {
 			return p, t, nil
 		}
-		if failure := remote.AsError(err); failure.Code != remote.CodeMalformed || nearest == nil && strings.HasPrefix(bare(ref), bare(p.Describe().KeyPrefix)) {
+		switch failure := remote.AsError(err); {
+		case failure.Code != remote.CodeMalformed:
 			nearest = failure
+		case !strings.HasPrefix(bare(ref), bare(p.Describe().KeyPrefix)):
+		case nearest == nil:
+			nearest = failure
+		case nearest.Code == remote.CodeMalformed && !strings.Contains(nearest.Detail, failure.Detail):
+			nearest.Detail += "; " + failure.Detail
 		}
 	}
 	if nearest == nil {

@@ -18,6 +18,10 @@ type Description struct {
 	// Shape is a reference in lower case, with * for each name and | between alternatives.
 	// One that starts with SlashedPrefix, if there is one, has a name with slashes in it.
 	Shape, SlashedPrefix string
+	// Nested, if set, follows Shape in the reference of a target that belongs to another.
+	Nested string
+	// ListsOnlyNames is true where no list gives a target's settings, and IgnoresCase where their names do.
+	ListsOnlyNames, IgnoresCase bool
 	// Kinds has the title of each kind of target.
 	Kinds map[string]string
 	// Unwatched are the kinds that run nothing for a gate to watch.
@@ -36,6 +40,8 @@ type Description struct {
 	Check func(kind string, ops []workload.Operation) ([]workload.Warning, []workload.Refusal)
 	// Place returns the part of a reference that tells a person where its target is.
 	Place func(ref string) string
+	// Parts returns those of a reference that a check can name, by their placeholders.
+	Parts func(ref string) map[string]string
 	// ReleaseRef returns a reference beside a Helm release. It is nil where Helm does not deploy.
 	ReleaseRef func(cluster, namespace, release string) string
 }
@@ -56,14 +62,16 @@ const (
 	OneAtATime Guard = iota + 1
 	// Conditional refuses it for good.
 	Conditional
+	// ReadAgain is the adapter's own look just before the write, which leaves a moment open.
+	ReadAgain
 )
 
 // Fits reports whether a pattern in lower case has as many parts as a reference, or ends in **.
 // If it has another word where references have a fixed one, it also returns the words that belong there.
 func (d Description) Fits(pattern string) (whole bool, want []string) {
 	head, _, open := strings.Cut(pattern, "**")
-	parts, shape := strings.Split(head, "/"), strings.Split(d.Shape, "/")
-	whole = open || len(parts) == len(shape) || d.SlashedPrefix != "" && len(parts) > len(shape)
+	parts, shape := strings.Split(head, "/"), strings.Split(d.Shape+d.Nested, "/")
+	whole = open || len(parts) == len(shape) || len(parts) == strings.Count(d.Shape, "/")+1 || d.SlashedPrefix != "" && len(parts) > len(shape)
 	if d.SlashedPrefix != "" && strings.HasPrefix(pattern, d.SlashedPrefix) {
 		return whole, nil
 	}

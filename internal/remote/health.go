@@ -14,6 +14,10 @@ type Look struct {
 	Restarts bool
 	// Brief lets good news rest on less, since it only begins a soak, which a full look ends.
 	Brief bool
+	// Sure lets bad news rest on more, since it is to excuse a change.
+	Sure bool
+	// Variables are those that have been set, and may refer to something that cannot be had.
+	Variables []workload.Key
 	// Probes are liveness probes that are new, and may be unable to run at all.
 	Probes []workload.Key
 	// Revisions are older ones that have been restarted since the last write, and are judged with the newest. Outgoing are the replicas that they had then.
@@ -30,12 +34,19 @@ type Health struct {
 	// Broken is true on evidence that the revision cannot run. Starting, scaling,
 	// waking, restarting and one failed replica among sound ones are no such evidence.
 	Broken bool
+	// Where health comes from asking the workload, it is Unreachable if no answer of its own came, and Erring if that was a fault which starting does not explain.
+	Unreachable, Erring bool
 	// Oldest names the oldest replica, if any is known to be ready.
 	Oldest string
 	// Restarts holds, if they were asked for, each container of the revision that has restarted.
 	Restarts map[string]Restart
 	// Warnings say what a good status leaves unproved, and Unseen what the platform refused to show.
 	Warnings, Unseen []workload.Warning
+}
+
+// Waking reports whether nothing answers for it yet, and nothing is known to be wrong.
+func (h Health) Waking() bool {
+	return h.Status == Starting || h.Status == Asleep || h.Status == Settling && h.Oldest == ""
 }
 
 // A Restart counts one container's restarts.

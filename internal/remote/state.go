@@ -31,6 +31,8 @@ type State struct {
 	Modified time.Time
 	// Revision names the newest rollout, and is empty where there are none.
 	Revision string
+	// Host is where it takes requests, if the platform says. RevisionHost is set where those may miss the newest revision, and reaches that alone.
+	Host, RevisionHost string
 	// ModifiedBy is who last wrote it, if the platform says.
 	ModifiedBy string
 	// A platform has tags, whose names ignore case, or labels.
@@ -41,6 +43,14 @@ type State struct {
 	Images []string
 	// Busy is true while a write is in progress. Workload then shows what was submitted.
 	Busy bool
+	// BusyWith says what else it is busy with, if not a plain write.
+	BusyWith string
+	// InPlace is true where there are no revisions and no lock. A write is then made in parts, each after a read
+	// of the adapter's own, and restarts the one process some time later.
+	InPlace bool
+	// Sticky are the variables that stay when it changes places with another, as it last did in Swap.
+	Sticky []string
+	Swap   Swap
 	// Failed is true when the last write failed. Workload may still show what was submitted.
 	Failed bool
 	// Cleanups are those that this workload can need.
@@ -56,6 +66,24 @@ type State struct {
 	Revisions []Revision
 	// SecretValues need Need.Values. They are those of all its secrets, by name, and serve only to scrub text and to tell two reads apart.
 	SecretValues []string
+}
+
+// A Swap is an exchange of settings between two targets.
+type Swap struct {
+	At time.Time
+	// Of names both, in words.
+	Of string
+}
+
+// Author returns who or what has written the target since a time on its platform's clock, as far as that says.
+func (s State) Author(since time.Time) string {
+	switch {
+	case !s.Swap.At.IsZero() && s.Swap.At.Equal(s.Modified):
+		return "a swap of " + s.Swap.Of
+	case s.Swap.At.After(since):
+		return "a swap of " + s.Swap.Of + ", or a write after it"
+	}
+	return s.ModifiedBy
 }
 
 // A Revision is one of several that are active.
@@ -99,6 +127,8 @@ type Progress struct {
 	Done      bool
 	// Failure is the platform's reason, when the write is done and failed.
 	Failure string
+	// Crossed is true when the answer shows that another write came between the last read and this one. It can come with an error.
+	Crossed bool
 	// CorrelationID names the write in the platform's own logs.
 	CorrelationID string
 	// RetryAfter is how long the platform asks to be left alone.

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,7 +25,8 @@ type Selector struct {
 
 // Reaches reports whether any target of a platform, whose key has a prefix, could be selected.
 func (s Selector) Reaches(p remote.Description, keyPrefix string) bool {
-	if len(s.Tags) > 0 && p.HasLabels || len(s.Labels) > 0 && !p.HasLabels {
+	takesSome := slices.ContainsFunc(slices.Collect(maps.Keys(p.Kinds)), func(kind string) bool { return s.Takes(p, kind) })
+	if !takesSome || len(s.Tags) > 0 && p.HasLabels || len(s.Labels) > 0 && !p.HasLabels {
 		return false
 	}
 	literal, _, _ := strings.Cut(strings.ToLower(s.Pattern), "*")
@@ -57,6 +59,6 @@ func (s Selector) Describes(state remote.State) bool {
 		return false
 	}
 	return s.HasVariable == "" || slices.ContainsFunc(state.Workload.Containers, func(c workload.Container) bool {
-		return slices.ContainsFunc(c.Env, func(v workload.Setting) bool { return v.Name == s.HasVariable })
+		return state.Workload.Get(workload.Key{Container: c.Name, Kind: workload.KindEnv, Name: s.HasVariable}) != nil
 	})
 }

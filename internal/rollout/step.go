@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
@@ -67,7 +68,7 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 
 func (r *Rollout) proves(m Member) bool {
 	observed := !slices.ContainsFunc(m.Warnings, func(w workload.Warning) bool {
-		return w.Code == remote.CodeNotObserved || w.Code == remote.CodeSoakInterrupted
+		return slices.Contains([]string{remote.CodeNotObserved, remote.CodeSoakInterrupted, check.CodeNoData, check.CodeFailingBefore}, w.Code)
 	})
 	return m.Wrote && m.State == change.Succeeded && (observed || r.Unwatched)
 }

@@ -54,7 +54,7 @@ var (
 )
 
 func guess(name, value string) bool {
-	if value = strings.TrimSpace(value); nothing.MatchString(value) || isExpansion(value) {
+	if value = strings.TrimSpace(value); nothing.MatchString(value) || isExpansion(value) || vaultReference.MatchString(value) {
 		return false
 	} else if name == probeCommand {
 		return hasCredential(value) || hasPasswordFlag(value) || isRandom(value)
@@ -81,7 +81,8 @@ func isPlace(value string) bool {
 }
 
 var (
-	imageDigest = regexp.MustCompile(`@sha256:[0-9a-f]{64}`)
+	imageDigest    = regexp.MustCompile(`@sha256:[0-9a-f]{64}`)
+	vaultReference = regexp.MustCompile(`(?i)^@Microsoft\.KeyVault\((?:SecretUri=https://[\w.-]+/secrets/[\w/-]+|(?:(?:VaultName|SecretName|SecretVersion)=[\w-]+;? ?)+)\)$`)
 	// The UUID in such an address is a tenant's.
 	signInAddress = regexp.MustCompile(`^https://(?:login|sts)\.`)
 )

@@ -34,7 +34,8 @@ func (m SensitiveNames) Texts(s *workload.Setting) []string {
 	if s == nil {
 		return nil
 	}
-	marked := slices.Contains(m, Mark(s.Kind(), s.Name))
+	mark := Mark(s.Kind(), s.Name)
+	marked := slices.ContainsFunc(m, func(known string) bool { return strings.EqualFold(known, mark) }) // on a site those are one name
 	if s.Probe != nil {
 		return probeTexts(s.Probe, marked)
 	} else if s.Secret != nil && s.Secret.Value != nil {

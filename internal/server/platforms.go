@@ -15,7 +15,9 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/amend/amend/internal/check/ask"
 	"github.com/amend/amend/internal/platform"
+	"github.com/amend/amend/internal/platform/azure/appservice"
 	"github.com/amend/amend/internal/platform/azure/arm"
 	"github.com/amend/amend/internal/platform/azure/containerapps"
 	"github.com/amend/amend/internal/platform/kubernetes"
@@ -23,16 +25,16 @@ import (
 )
 
 // known describes every sort of platform.
-var known = []remote.Description{containerapps.Description, kubernetes.Description}
+var known = []remote.Description{containerapps.Description, appservice.Description, kubernetes.Description}
 
 // platforms builds the adapters. It calls none of them.
-func (s Server) platforms(azure *azure) (platform.Set, error) {
-	var scopes []containerapps.Scope
+func (s Server) platforms(azure *azure, asker ask.Client) (platform.Set, error) {
+	var scopes arm.Scopes
 	for _, text := range s.Settings.AzureScopes {
 		if strings.TrimSpace(text) == "" {
 			continue
 		}
-		scope, err := containerapps.ParseScope(text)
+		scope, err := arm.ParseScope(text)
 		if err != nil {
 			return platform.Set{}, fmt.Errorf("AMEND_AZURE_SCOPES: %w", err)
 		}
@@ -42,7 +44,7 @@ func (s Server) platforms(azure *azure) (platform.Set, error) {
 		return platform.Set{}, errors.New("AMEND_AZURE_SCOPES: it lists no scope; unset it to allow all that the credential can reach")
 	}
 	clusters, err := s.clusters(azure.client, azure.credential)
-	return platform.Set{Known: known, Platforms: append(clusters, containerapps.New(azure.client, s.Settings.ARMAPIVersion, scopes))}, err
+	return platform.Set{Known: known, Platforms: append(clusters, containerapps.New(azure.client, s.Settings.ARMAPIVersion, scopes), appservice.New(azure.client, asker, scopes))}, err
 }
 
 // azure is the server's identity there, with the client that uses it.
@@ -50,6 +52,8 @@ type azure struct {
 	credential azcore.TokenCredential
 	client     *arm.Client
 	cloud      string
+	// transport adds no credential.
+	transport http.RoundTripper
 }
 
 var databaseScopes = map[string]string{
@@ -86,7 +90,7 @@ func (s Server) azure(metrics prometheus.Registerer) (*azure, error) {
 		}
 	}
 	client, err := arm.New(arm.Options{Cloud: cloud, Credential: credential, Transport: transport, Metrics: metrics})
-	return &azure{credential: credential, client: client, cloud: s.Settings.AzureCloud}, err
+	return &azure{credential: credential, client: client, cloud: s.Settings.AzureCloud, transport: transport}, err
 }
 
 // newTransport trusts SSL_CERT_FILE beside the system's roots, on every

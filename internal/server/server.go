@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/batch"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check/ask"
 	"github.com/amend/amend/internal/engine"
 	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/platform"
@@ -46,6 +48,8 @@ type Server struct {
 	Settings settings.Settings
 	// Credential signs in to Azure. Nil means azidentity's default chain.
 	Credential azcore.TokenCredential
+	// Workloads carries the requests to workloads, and to Prometheus. Nil means the network.
+	Workloads http.RoundTripper
 	// Log gets JSON lines, and Out what is meant for a person at a terminal.
 	Log, Out io.Writer
 	// Started, if set, is called with the server's address once it serves.
@@ -69,7 +73,7 @@ func (s Server) Run(ctx context.Context) error {
 			return err
 		}
 		defer simulated.Close()
-		s.Settings, s.Credential = simulated.Settings(s.Settings), sandbox.Credential
+		s.Settings, s.Credential, s.Workloads = simulated.Settings(s.Settings), sandbox.Credential, simulated.Workloads()
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -77,7 +81,8 @@ func (s Server) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	platforms, err := s.platforms(azure)
+	asker := ask.Client{Transport: cmp.Or(s.Workloads, azure.transport)}
+	platforms, err := s.platforms(azure, asker)
 	if err != nil {
 		return err
 	}
@@ -99,12 +104,17 @@ func (s Server) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("AMEND_CONFIG: %w", err)
 	}
+	if set.Sandbox && set.Config == "" {
+		if err := keeper.Use([]byte(sandbox.Rules)); err != nil {
+			return err
+		}
+	}
 	reader := pulse.NewReader(storage.store, log)
 	workers := engine.New(engine.Options{Workers: set.Workers, Lease: set.Lease, ValueRetention: set.ValueRetention, SecretRetention: set.SecretRetention,
-		Limits: batch.Limits{WriteTimeout: set.WriteTimeout, Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace, ReadLag: set.ReadLag},
-		Rules:  keeper.Rules, Pulse: reader, Memory: &memory.Budget{Size: workersMemory, Queues: true},
+		Limits: batch.Limits{WriteTimeout: set.WriteTimeout, Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace, ReadLag: set.ReadLag, RestartTime: set.SiteRestartTime},
+		Rules:  keeper.Rules, Asker: asker, Pulse: reader, Memory: &memory.Budget{Size: workersMemory, Queues: true},
 	}, storage.store, platforms, log, registry)
-	useCases := service.New(storage.store, platforms, keeper, reader, log, workers.Wake)
+	useCases := service.New(storage.store, platforms, keeper, reader, set.Soak, log, workers.Wake)
 	pages := console.Options{Service: useCases, Keeper: keeper, Store: storage.store, Log: log, LinkSignsIn: set.Sandbox}
 	handler, err := httpapi.New(httpapi.Options{Console: pages.Mount, Service: useCases, Keeper: keeper, RateLimit: set.RateLimit,
 		Memory: httpapi.Memory{Strangers: &memory.Budget{Size: strangersMemory}, Callers: &memory.Budget{Size: callersMemory}},

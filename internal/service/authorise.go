@@ -3,11 +3,13 @@ package service
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
@@ -21,12 +23,16 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 		return op.Expect != nil && !op.Undoes && !by.Has(access.Reveal, t.Ref, op.Key)
 	}
 	needsMarks := len(rules.Policies) > 0
+	weakens := (!req.Gate.Enabled || !req.Gate.Rollback || req.Gate.Shortens(s.soak)) && len(s.checksFor(*t)) > 0
 	for _, op := range req.Operations {
 		if why := by.WhyNotEdit(t.Ref, op); why != "" {
 			return s.forbid(ctx, by, t, "%s", why)
 		}
 		if (req.Override || req.Urgent) && !by.Has(access.Override, t.Ref, op.Key) {
 			return s.forbid(ctx, by, t, "%s does not have the right to override policies, or to pass the queue, here", by.Actor.Name)
+		}
+		if weakens && !by.Has(access.Override, t.Ref, op.Key) {
+			return s.forbid(ctx, by, t, "this target has checks, so switching off its health gate or its rollback, or a soak under %s, needs the right to override", s.soak)
 		}
 		needsMarks = needsMarks || guesses(op)
 	}
@@ -46,6 +52,14 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 		return err
 	}
 	return s.authoriseReaders(ctx, by, sub)
+}
+
+// checksFor returns the checks that a target is held to. A shared one has none of its own, since its readers are held to theirs.
+func (s *Service) checksFor(t change.Target) []check.Check {
+	if slices.Contains(s.Describe(t).Shared, t.Kind) {
+		return nil
+	}
+	return s.keeper.Rules().ChecksFor(t.Ref)
 }
 
 func (s *Service) holdToPolicies(ctx context.Context, by *access.Caller, rules *access.Rules, sub *store.Submission) error {

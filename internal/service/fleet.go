@@ -116,9 +116,12 @@ func (s *Service) readMembers(ctx context.Context, req rollout.Request, members 
 	if len(members) <= readSingly {
 		return singly()
 	}
+	ctx = patient(ctx)
 	var visitErr error
-	err := s.list(ctx, func(_ remote.Description, prefix string) bool {
-		return slices.ContainsFunc(members, func(m rollout.Member) bool { return strings.HasPrefix(m.Target.Key, prefix) })
+	err := s.list(ctx, func(p remote.Description, prefix string) bool {
+		return !p.ListsOnlyNames && slices.ContainsFunc(members, func(m rollout.Member) bool {
+			return m.Target.Platform == p.Name && strings.HasPrefix(m.Target.Key, prefix)
+		})
 	}, func(page platform.Page) error {
 		var reads []memberRead
 		for _, live := range page.Listed {
@@ -137,7 +140,7 @@ func (s *Service) readMembers(ctx context.Context, req rollout.Request, members 
 	}
 	var missing []memberRead
 	for key, m := range unread {
-		if slices.Contains(s.Describe(m.Target).Shared, m.Target.Kind) { // a list has only its name
+		if d := s.Describe(m.Target); d.ListsOnlyNames || slices.Contains(d.Shared, m.Target.Kind) { // a list has only its name
 			continue
 		}
 		delete(unread, key)

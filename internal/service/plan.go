@@ -8,6 +8,7 @@ import (
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
@@ -24,6 +25,8 @@ type Plan struct {
 	// Target's marks include those that the change would add.
 	Target change.Target
 	remote.Plan
+	// Checks would run on it, or on the readers that it restarts.
+	Checks []check.Check
 }
 
 // A liveTarget is one read of a target, with what is stored about it.
@@ -61,7 +64,18 @@ func (s *Service) newPlan(read liveTarget, req change.Request) (Plan, *workload.
 		plan = remote.Plan{}
 	}
 	plan.Warnings = slices.Concat(req.Notices, plan.Warnings)
-	return Plan{Target: t, Plan: plan}, refusal
+	checks := s.checksFor(t)
+	for _, ref := range plan.Restarts {
+		for _, c := range s.keeper.Rules().ChecksFor(ref) {
+			if !slices.ContainsFunc(checks, func(listed check.Check) bool { return listed.Name == c.Name }) {
+				checks = append(checks, c)
+			}
+		}
+	}
+	if !req.Gate.Enabled {
+		checks = nil
+	}
+	return Plan{Target: t, Plan: plan, Checks: checks}, refusal
 }
 
 // Plan works a change out against a live read, and writes nothing.

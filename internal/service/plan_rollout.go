@@ -7,6 +7,7 @@ import (
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/rollout"
@@ -28,6 +29,7 @@ type TargetPlan struct {
 	Edits    []workload.Edit
 	Warnings []workload.Warning
 	Forecast owner.Forecast
+	Checks   []check.Check
 	// Problem is what its change would meet.
 	Problem *change.Failure
 }
@@ -39,7 +41,7 @@ func (s *Service) PlanRollout(ctx context.Context, by *access.Caller, req Rollou
 		return RolloutPlan{}, err
 	}
 	return s.planMembers(ctx, by, d.Rollout, d.members, func(m memberRead, _ *change.Preview) TargetPlan {
-		return s.planMember(m, change.Request{Operations: m.operations, Notices: d.Change.Notices})
+		return s.planMember(m, change.Request{Operations: m.operations, Notices: d.Change.Notices, Gate: d.Change.Gate})
 	})
 }
 
@@ -61,7 +63,7 @@ func (s *Service) PlanRemainder(ctx context.Context, by *access.Caller, id strin
 	}
 	return s.planMembers(ctx, by, r, members, func(m memberRead, shown *change.Preview) TargetPlan {
 		ops := workload.Unconditional(m.operations) // what is expected would test a guess for whoever may only look
-		plan := s.planMember(m, change.Request{Operations: ops})
+		plan := s.planMember(m, change.Request{Operations: ops, Gate: r.Change.Gate})
 		if shown != nil {
 			if plan.Edits, plan.Warnings = shown.Edits(plan.Target), shown.Warnings; m.problem == nil {
 				plan.Warnings = append(s.outdated(*shown, m.read, ops), plan.Warnings...)
@@ -77,7 +79,7 @@ func (s *Service) planMember(m memberRead, req change.Request) TargetPlan {
 		return TargetPlan{Target: m.read.Target, Wave: m.Wave, Problem: &change.Failure{Code: m.problem.Code, Detail: m.problem.Detail}}
 	}
 	plan, refusal := s.newPlan(m.read, req)
-	result := TargetPlan{Target: plan.Target, Wave: m.Wave, Edits: plan.Edits, Warnings: plan.Warnings, Forecast: plan.Forecast}
+	result := TargetPlan{Target: plan.Target, Wave: m.Wave, Edits: plan.Edits, Warnings: plan.Warnings, Forecast: plan.Forecast, Checks: plan.Checks}
 	if refusal != nil {
 		result.Problem = &change.Failure{Code: refusal.Code, Detail: refusal.Detail}
 	}

@@ -64,7 +64,7 @@ func (s *Service) search(ctx context.Context, by *access.Caller, selector rollou
 			if !by.Is(access.Viewer, t.Ref) || !pattern.Match(t.Ref) && !pattern.Match(t.Name) || !selector.Takes(s.platforms.Describe(t), t.Kind) {
 				continue
 			} else if state.Workload.Name == "" && selector.HasVariable != "" { // the list gave only its name
-				live, err := s.platforms.Read(ctx, t.Ref)
+				live, err := s.platforms.Read(patient(ctx), t.Ref)
 				if err != nil {
 					return err
 				}

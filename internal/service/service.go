@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
@@ -26,11 +27,13 @@ type Service struct {
 	log       *slog.Logger
 	wake      func()
 	pulse     *pulse.Reader
+	// soak is the default one.
+	soak time.Duration
 }
 
 // New returns a service that calls wake when it has given the engine work.
-func New(s *store.Store, platforms platform.Set, keeper *access.Keeper, reader *pulse.Reader, log *slog.Logger, wake func()) *Service {
-	return &Service{store: s, platforms: platforms, keeper: keeper, log: log, wake: wake, pulse: reader}
+func New(s *store.Store, platforms platform.Set, keeper *access.Keeper, reader *pulse.Reader, soak time.Duration, log *slog.Logger, wake func()) *Service {
+	return &Service{store: s, platforms: platforms, keeper: keeper, log: log, wake: wake, pulse: reader, soak: soak}
 }
 
 // Refuse logs that a known caller was refused, and returns the refusal. The target may be nil.

@@ -164,7 +164,7 @@ func (o *observation) recordDrift(ctx context.Context, edits []workload.Edit) er
 	if err != nil {
 		return err
 	}
-	drift := change.Drift{Target: o.target, SeenAt: o.now, Edits: edits, By: o.state.ModifiedBy}
+	drift := change.Drift{Target: o.target, SeenAt: o.now, Edits: edits, By: o.state.Author(o.target.Newest.Modified)}
 	for _, e := range edits {
 		was, ok := o.blame[e.Key]
 		if !ok {

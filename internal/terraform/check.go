@@ -108,6 +108,9 @@ func (c Checker) writeOf(change *tfjson.ResourceChange) (*write, error) {
 	if !actions.Create() && !actions.Update() && !actions.Delete() && !actions.Replace() {
 		return nil, nil
 	}
+	if owner.IsSite(change.Type) {
+		return siteWrite(change)
+	}
 	switch change.Type {
 	case typeApp, typeJob:
 		return azurermWrite(change)
@@ -185,6 +188,10 @@ func (c Checker) checkWrite(ctx context.Context, plan Plan, w *write, report *Re
 	}
 	target, err := client.Retry[client.LiveTarget](ctx, func() (*http.Response, error) { return c.Amend.GetTarget(ctx, w.id, nil) })
 	if problem, refused := errors.AsType[*client.Problem](err); refused {
+		if owner.IsSite(w.Type) && (problem.Code == "platform_forbidden" || problem.Code == "forbidden") { // both the role and the grant for sites are optional
+			report.Skipped = append(report.Skipped, w.Address+": "+problem.Detail)
+			return nil
+		}
 		switch problem.Code {
 		case "target_not_found", "target_out_of_scope":
 			report.Skipped = append(report.Skipped, w.Address+": "+problem.Detail)
@@ -317,7 +324,7 @@ func (j judge) finding(verdict Verdict, key workload.Key, from origin, why strin
 	f.Detail = strings.TrimSuffix(fmt.Sprintf("%s %s %s of %s, which %s: %s", j.Address, does, key, j.live.Name, from.text, why), ": ")
 	_, destroyed := j.after.(deletion)
 	switch {
-	case destroyed || j.Change.Actions.Replace() && (j.Type == typeApp || j.Type == typeJob || j.Type == typeAzAPI):
+	case destroyed || j.Change.Actions.Replace() && (j.Type == typeApp || j.Type == typeJob || j.Type == typeAzAPI || owner.IsSite(j.Type)):
 		f.Remedy = "ignore_changes does not outlast the workload; keep the setting as an amend_env or amend_probe (amend tf export " + j.live.Name + ")"
 	case why == misread:
 		f.Remedy = "set the probe's scheme and every timing, as amend_probe does; then plan again"

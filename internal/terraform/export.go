@@ -103,9 +103,11 @@ func (x *exporter) bytes() []byte {
 	return append(bytes.TrimSpace(hclwrite.Format(append(x.variables.Bytes(), x.code.Bytes()...))), '\n')
 }
 
-// AzureRM returns the blocks that go inside each container of an azurerm_container_app or its job.
+// AzureRM returns the blocks that go inside each container of an azurerm_container_app or its job, or inside a site.
 func AzureRM(live Live) ([]byte, error) {
-	if live.Target.Platform != "containerapps" {
+	if live.IsSite {
+		return azurermSite(live), nil
+	} else if live.Target.Platform != "containerapps" {
 		return nil, errors.New("azurerm has no resource for a Kubernetes workload; export it as amend")
 	}
 	x := newExporter(live)

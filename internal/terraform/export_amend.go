@@ -68,7 +68,7 @@ func (x *exporter) amendProbe(body *hclwrite.Body, key workload.Key, p *workload
 	var handler object
 	if port := p.Port(); port != nil && port.Name != "" {
 		handler = handler.with("port", text(port.Name))
-	} else if port != nil {
+	} else if port != nil && port.Number != 0 {
 		handler = handler.with("port", number(port.Number))
 	}
 	switch _, masked := x.Masked[key]; {
@@ -95,6 +95,9 @@ func (x *exporter) amendProbe(body *hclwrite.Body, key workload.Key, p *workload
 		body.SetAttributeRaw("tcp_socket", hclwrite.TokensForObject(handler.withText("host", p.TCPSocket.Host)))
 	case p.GRPC != nil:
 		body.SetAttributeRaw("grpc", hclwrite.TokensForObject(handler.withText("service", p.GRPC.Service)))
+	}
+	if x.IsSite {
+		return
 	}
 	body.SetAttributeRaw("initial_delay_seconds", number(*p.InitialDelaySeconds))
 	body.SetAttributeRaw("period_seconds", number(*p.PeriodSeconds))

@@ -15,7 +15,7 @@ type Live struct {
 
 // NewLive converts a reply.
 func NewLive(target *client.LiveTarget) Live {
-	live := Live{Workload: workload.Workload{Name: target.Name}, Target: target, Masked: map[workload.Key]string{}}
+	live := Live{Workload: workload.Workload{Name: target.Name, IsSite: target.Platform == "appservice"}, Target: target, Masked: map[workload.Key]string{}}
 	live.Secrets = []workload.Setting{}
 	for _, s := range target.Secrets {
 		live.Secrets = append(live.Secrets, workload.Setting{Name: s.Name, Secret: &workload.Secret{KeyVaultURL: s.KeyVaultURL, Identity: s.Identity}})

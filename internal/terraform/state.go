@@ -12,6 +12,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/amend/amend/internal/owner"
 )
 
 // The types of resource that can write a workload.
@@ -130,7 +132,7 @@ func index(key json.RawMessage) string {
 
 func (s *State) add(resourceType, address string, attributes any) error {
 	var a struct{ ID, Name, Namespace string }
-	if slices.Contains([]string{typeApp, typeJob, typeAzAPI, typeAzAPIUpdate, typeRelease}, resourceType) {
+	if slices.Contains([]string{typeApp, typeJob, typeAzAPI, typeAzAPIUpdate, typeRelease}, resourceType) || owner.IsSite(resourceType) {
 		if err := recode(attributes, &a); err != nil {
 			return fmt.Errorf("%s: %w", address, err)
 		}
@@ -139,7 +141,7 @@ func (s *State) add(resourceType, address string, attributes any) error {
 	switch {
 	case resourceType == typeRelease && a.Name != "":
 		s.Owners = append(s.Owners, Owner{Type: resourceType, Address: address, Namespace: cmp.Or(a.Namespace, "default"), Release: a.Name})
-	case workloadID.MatchString(id):
+	case workloadID.MatchString(id), owner.IsSite(resourceType) && siteID.MatchString(id):
 		s.Owners = append(s.Owners, Owner{Type: resourceType, Address: address, ID: id})
 	default:
 		provider, _, _ := strings.Cut(resourceType, "_")

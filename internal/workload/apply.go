@@ -36,6 +36,12 @@ func Apply(w Workload, ops []Operation) (Result, *Refusal) {
 		c := a.w.Container(name)
 		c.Env = insertBeforeUse(c.Env, added)
 	}
+	if a.w.IsSite {
+		for _, c := range a.w.Containers {
+			SortByName(c.Env)
+		}
+		return Result{Workload: a.w, Steps: a.steps}, nil
+	}
 	return Result{Workload: a.w, Steps: a.steps, Warnings: append(a.warnings, advise(a.w, a.steps)...)}, nil
 }
 
@@ -51,6 +57,10 @@ func (a *application) apply(index int, op Operation) *Refusal {
 	key, refusal := a.w.resolve(op.Key)
 	if refusal != nil {
 		return refusal
+	}
+	if a.w.IsSite {
+		key = a.w.Spelled(key)
+		op = op.respelled(key.Name)
 	}
 	if first, ok := a.seen[key]; ok {
 		return repeated(key, first, index)
@@ -120,7 +130,9 @@ func (a *application) wholeProbe(c *Container, key Key, old *Setting, op Operati
 		return nil, &Refusal{Code: "probe_incomplete", Field: "spec",
 			Detail: fmt.Sprintf("%s does not exist yet, so the spec needs a handler such as httpGet or tcpSocket", key)}
 	}
-	if len(op.Set.Probe.Handlers()) == 0 {
+	if a.w.IsSite && probe.HTTPGet != nil {
+		return HealthPath(or(probe.HTTPGet.Path, "/")).Probe, nil
+	} else if len(op.Set.Probe.Handlers()) == 0 {
 		return probe, nil
 	}
 	if probe.Exec != nil && len(probe.Exec.Command) == 0 {

@@ -27,6 +27,8 @@ type Workload struct {
 	Secrets []Setting `json:"secrets,omitzero"`
 	// Restarted is the mark that the last restart left, if it is still there. Writing another restarts the workload.
 	Restarted time.Time `json:"-"`
+	// IsSite is true where names ignore letter case and have no order, nothing expands $(NAME), and the one probe is a path.
+	IsSite bool `json:"-"`
 }
 
 // A Container holds its variables and probes in the platform's order. One with no name holds the keys of an object such as a ConfigMap.
@@ -174,7 +176,7 @@ func (w Workload) SameTemplate(other Workload) bool {
 // Get returns the setting in effect under key, or nil. Where a name is listed
 // twice, the last one is in effect.
 func (w Workload) Get(key Key) *Setting {
-	return last(*w.list(key), key.Name)
+	return last(*w.list(key), w.Spelled(key).Name).named(key.Name)
 }
 
 // list returns the one that a key belongs in, or an empty one if there is none.

@@ -34,6 +34,10 @@ var Description = remote.Description{
 	Shared: []string{remote.KindConfigMap, remote.KindSecret}, SecretKind: remote.KindSecret,
 	ProbeHandlers: []string{"httpGet", "tcpSocket", "grpc", "exec"}, HasLabels: true, Guard: remote.Conditional, Check: check,
 	Place: func(ref string) string { return path.Dir(path.Dir(strings.TrimPrefix(ref, scheme))) },
+	Parts: func(ref string) map[string]string {
+		cluster, namespace := path.Split(path.Dir(path.Dir(strings.TrimPrefix(ref, scheme))))
+		return map[string]string{"cluster": path.Clean(cluster), "namespace": namespace}
+	},
 	ReleaseRef: func(cluster, namespace, release string) string {
 		return scheme + cluster + "/" + namespace + "/deployment/" + release
 	},

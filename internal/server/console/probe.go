@@ -71,7 +71,7 @@ func (v *visit) probeMeaning() error {
 }
 
 func portText(p *workload.Probe) string {
-	if port := p.Port(); port != nil {
+	if port := p.Port(); port != nil && *port != (workload.Port{}) {
 		return cmp.Or(port.Name, strconv.Itoa(int(port.Number)))
 	}
 	return ""
@@ -174,7 +174,7 @@ func describeProbe(probe *workload.Probe) string {
 	case p.Exec != nil:
 		text = fmt.Sprintf("run %q", p.Exec.Command)
 	case p.HTTPGet != nil:
-		text = fmt.Sprintf("%s GET %s:%s%s", map[string]string{"httpGet": "HTTP", "https": "HTTPS"}[f["check"]], *cmp.Or(p.HTTPGet.Host, new("")), f["port"], f["path"])
+		text = fmt.Sprintf("%s GET %s%s", map[string]string{"httpGet": "HTTP", "https": "HTTPS"}[f["check"]], strings.TrimSuffix(*cmp.Or(p.HTTPGet.Host, new(""))+":"+f["port"], ":"), f["path"])
 		for _, header := range p.HTTPGet.HTTPHeaders {
 			text += fmt.Sprintf(" (%s: %s)", header.Name, header.Value)
 		}

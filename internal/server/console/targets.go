@@ -167,7 +167,7 @@ func (e editor) probes(c workload.Container) (forms []probeForm) {
 			shown := e.Service.Show(e.Target, *s)
 			f.probe, f.masked = shown.Probe, shown.Masked
 		}
-		if f.live = probeFields(f.probe); f.probe != nil || e.mayEdit(f.key) && !c.Init {
+		if f.live = probeFields(f.probe); f.probe != nil || e.mayEdit(f.key) && !c.Init && (!e.State.Workload.IsSite || f.name == workload.Readiness) {
 			forms = append(forms, f)
 		}
 	}
@@ -176,6 +176,9 @@ func (e editor) probes(c workload.Container) (forms []probeForm) {
 
 // meaning is that of the numbers that the form holds.
 func (e editor) meaning(f probeForm) string {
+	if e.State.Workload.IsSite {
+		return "This is the site's health check. App Service asks each instance every minute, and takes one that keeps failing out of rotation."
+	}
 	var p workload.Probe
 	for _, t := range timings {
 		_ = t.read(e.typed(f.field(t.part), f.live[t.part]), &p) // one that is wrong has its own message
@@ -186,7 +189,7 @@ func (e editor) meaning(f probeForm) string {
 func (e editor) checks() [][2]string {
 	checks := [][2]string{{"httpGet", "HTTP request"}, {"https", "HTTPS request"}, {"tcpSocket", "TCP connection"}, {"grpc", "gRPC health"}, {"exec", "Command"}}
 	return slices.DeleteFunc(checks, func(check [2]string) bool {
-		return !slices.Contains(e.Service.Describe(e.Target).ProbeHandlers, strings.Replace(check[0], "https", "httpGet", 1))
+		return e.State.Workload.IsSite && check[0] == "https" || !slices.Contains(e.Service.Describe(e.Target).ProbeHandlers, strings.Replace(check[0], "https", "httpGet", 1))
 	})
 }
 

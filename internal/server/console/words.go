@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/rollout"
@@ -181,12 +182,14 @@ func step(e change.Entry) string {
 		return stateName(e.State)
 	} else if e.Type == change.EventAccepted && e.State == change.AwaitingApproval {
 		return "Submitted for approval"
+	} else if r := e.Check; r != nil {
+		return fmt.Sprintf("Check %s: %s%s", r.Name, strings.ReplaceAll(r.Outcome, "_", " "), map[bool]string{true: ", before the write"}[r.Before])
 	}
 	return cmp.Or(map[string]string{
 		change.EventAccepted: "Queued", change.EventApproved: "Approved", change.EventRejected: "Turned down", change.EventCancelRequested: "Asked to cancel",
 		change.EventWriteStarted: "Writing", change.EventWriteAccepted: "The platform took the write", change.EventWriteFailed: "The write did not go through",
 		change.EventWriteVerifying: "Read back; checking health", change.EventWriteAbandoned: "Abandoned", change.EventRollbackStarted: "Rolling back",
-		change.EventRollbackFinished: "The rollback finished", change.EventWriteSetAside: "Set aside for a later change",
+		change.EventWriteCrossed: "The write crossed another", change.EventRollbackFinished: "The rollback finished", change.EventWriteSetAside: "Set aside for a later change",
 		change.EventRollbackIncomplete: "The rollback did not finish", change.EventRollbackUnstuck: "Deleted a stuck pod", change.EventRevisionRetired: "Deactivated the revision",
 	}[e.Type], e.Type)
 }
@@ -194,7 +197,7 @@ func step(e change.Entry) string {
 func stepTone(e change.Entry) string {
 	if e.Type == change.EventFinished {
 		return tone(e.State)
-	} else if e.Error != nil {
+	} else if e.Error != nil || e.Check != nil && e.Check.Outcome != string(check.Passed) {
 		return "warn"
 	}
 	return ""

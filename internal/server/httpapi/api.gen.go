@@ -430,6 +430,22 @@ type ChangeRequest struct {
 	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
+// Check A question that the operator has Amend ask after each change.
+type Check struct {
+	// Detail What must be so for it to pass.
+	Detail string `json:"detail"`
+
+	// Kind `http`, `prometheus` or `errorRate`.
+	Kind string `json:"kind"`
+
+	// LeastSeconds How long the workload is watched before it can pass.
+	LeastSeconds int    `json:"leastSeconds"`
+	Name         string `json:"name"`
+
+	// NoData `warn` or `fail`: what becomes of the change if it has no answer.
+	NoData string `json:"noData"`
+}
+
 // Checkpoint defines model for Checkpoint.
 type Checkpoint struct {
 	// Key Verifies the note.
@@ -536,8 +552,10 @@ type Erasure struct {
 // | `write.started` | A write is about to be sent, for `changeIds` |
 // | `write.accepted`, `write.failed` | The platform took it, or refused it or did not answer |
 // | `write.verifying` | It was read back, and the health gate began |
-// | `write.abandoned` | An operator gave up on it |
-// | `rollback.started`, `rollback.incomplete` | It is being undone, for `error`; or that was given up |
+// | `write.crossed` | It may have replaced another write to a site |
+// | `write.set_aside`, `write.abandoned` | A later change went first; or an operator gave up on it |
+// | `check.read` | A check gave the reading in `check` |
+// | `rollback.started`, `.finished`, `.incomplete` | It is being undone, for `error`; it has been; or that was given up |
 // | `rollback.unstuck` | A pod that held a rollback up was deleted |
 // | `revision.deactivated` | A revision that was rolled back was switched off |
 // | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
@@ -551,6 +569,7 @@ type Event struct {
 	Applied   *bool    `json:"applied,omitempty"`
 	ChangeID  string   `json:"changeId,omitempty,omitzero"`
 	ChangeIds []string `json:"changeIds,omitempty,omitzero"`
+	Check     *Reading `json:"check,omitempty"`
 
 	// CorrelationID Names a write in Azure's activity log.
 	CorrelationID string      `json:"correlationId,omitempty,omitzero"`
@@ -898,7 +917,9 @@ type OwningResource struct {
 
 // Plan defines model for Plan.
 type Plan struct {
-	Diff []DiffEntry `json:"diff"`
+	// Checks The checks that would run.
+	Checks []Check     `json:"checks,omitempty,omitzero"`
+	Diff   []DiffEntry `json:"diff"`
 
 	// Owner What deploys the target. It is absent when nothing is known to.
 	Owner *Owner `json:"owner,omitempty"`
@@ -1006,6 +1027,17 @@ type Proof struct {
 type Reader struct {
 	Target TargetRef `json:"target"`
 	Uses   []Use     `json:"uses"`
+}
+
+// Reading defines model for Reading.
+type Reading struct {
+	// Before It was taken ahead of the write.
+	Before bool   `json:"before,omitempty,omitzero"`
+	Detail string `json:"detail"`
+	Name   string `json:"name"`
+
+	// Outcome `passed`, `failed` or `no_data`.
+	Outcome string `json:"outcome"`
 }
 
 // ReapplyRequest defines model for ReapplyRequest.
@@ -1404,6 +1436,7 @@ type TargetList struct {
 
 // TargetPlan defines model for TargetPlan.
 type TargetPlan struct {
+	Checks   []Check     `json:"checks,omitempty,omitzero"`
 	Diff     []DiffEntry `json:"diff"`
 	Error    *Failure    `json:"error,omitempty"`
 	Target   TargetRef   `json:"target"`
@@ -1494,12 +1527,15 @@ type ValueRef struct {
 
 // Variable defines model for Variable.
 type Variable struct {
-	Erased      bool    `json:"erased,omitempty,omitzero"`
-	Fingerprint string  `json:"fingerprint,omitempty,omitzero"`
-	Masked      bool    `json:"masked,omitempty,omitzero"`
-	Name        string  `json:"name"`
-	SecretRef   string  `json:"secretRef,omitempty,omitzero"`
-	Value       *string `json:"value,omitempty"`
+	Erased      bool   `json:"erased,omitempty,omitzero"`
+	Fingerprint string `json:"fingerprint,omitempty,omitzero"`
+	Masked      bool   `json:"masked,omitempty,omitzero"`
+	Name        string `json:"name"`
+	SecretRef   string `json:"secretRef,omitempty,omitzero"`
+
+	// Sticky It stays with its slot in a swap.
+	Sticky bool    `json:"sticky,omitempty,omitzero"`
+	Value  *string `json:"value,omitempty"`
 
 	// ValueFrom As in Kubernetes. Give one field.
 	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`

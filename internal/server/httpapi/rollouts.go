@@ -204,7 +204,7 @@ func (h *handlers) streamPlan(plan service.RolloutPlan) streamed {
 				fmt.Fprint(w, ",")
 			}
 			t := plan.Targets[i]
-			err = json.NewEncoder(w).Encode(TargetPlan{Target: viewTargetRef(t.Target), Wave: t.Wave, Error: viewFailure(t.Problem),
+			err = json.NewEncoder(w).Encode(TargetPlan{Target: viewTargetRef(t.Target), Wave: t.Wave, Checks: each(t.Checks, viewCheck), Error: viewFailure(t.Problem),
 				Diff: withoutNewFingerprints(h.viewDiff(t.Target, t.Edits, t.Forecast)), Warnings: viewWarnings(t.Warnings)})
 		}
 		fmt.Fprintln(w, "]}")

@@ -43,7 +43,7 @@ func (h *handlers) GetTarget(ctx context.Context, r GetTargetRequestObject) (Get
 		Body: LiveTarget{ID: t.ID, Ref: t.Ref, Name: t.Name, Platform: t.Platform, Kind: t.Kind, Paused: t.Paused, Unfinished: t.Unfinished, WaitingFor: t.WaitingFor,
 			Traffic: each(state.Traffic, func(r remote.Route) Route { return Route{Revision: r.Revision, Weight: r.Weight, Label: r.Label} }),
 			Secrets: each(state.Workload.Secrets, viewSecret), Uses: each(state.Uses, viewUse), Readers: each(state.Readers, viewReader),
-			Owner: viewOwner(state.Owner), Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state.Workload)},
+			Owner: viewOwner(state.Owner), Revision: state.Revision, Busy: state.Busy, LastWriteFailed: state.Failed, Containers: h.viewContainers(t, state)},
 	}, nil
 }
 

@@ -1,10 +1,12 @@
 package httpapi
 
 import (
+	"math"
 	"slices"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/check"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/service"
@@ -94,8 +96,12 @@ func withoutNewFingerprints(diff []DiffEntry) []DiffEntry {
 
 func (h *handlers) viewPlan(plan service.Plan) Plan {
 	diff := withoutNewFingerprints(h.viewDiff(plan.Target, plan.Edits, plan.Forecast))
-	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Restarts: plan.Restarts, Warnings: viewWarnings(plan.Warnings),
+	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Restarts: plan.Restarts, Checks: each(plan.Checks, viewCheck), Warnings: viewWarnings(plan.Warnings),
 		Owner: viewOwner(plan.Owner), Permanent: viewPermanent(plan.Target, plan.Forecast, plan.Edits)}
+}
+
+func viewCheck(c check.Check) Check {
+	return Check{Name: c.Name, Kind: c.Kind(), Detail: c.String(), LeastSeconds: int(math.Ceil(c.LeastTime().Seconds())), NoData: c.NoData}
 }
 
 func (h *handlers) viewOperation(t change.Target, op workload.Operation) ShownOperation {
@@ -155,7 +161,8 @@ func (h *handlers) viewValue(t change.Target, setting *workload.Setting) *Value 
 	return view
 }
 
-func (h *handlers) viewContainers(t change.Target, w workload.Workload) []Container {
+func (h *handlers) viewContainers(t change.Target, state remote.State) []Container {
+	w := state.Workload
 	return each(w.Containers, func(c workload.Container) Container {
 		probe := func(name string) *Probe {
 			v := h.viewValue(t, w.Get(workload.Key{Container: c.Name, Kind: workload.KindProbe, Name: name}))
@@ -169,7 +176,8 @@ func (h *handlers) viewContainers(t change.Target, w workload.Workload) []Contai
 			Probes: Probes{Liveness: probe(workload.Liveness), Readiness: probe(workload.Readiness), Startup: probe(workload.Startup)},
 			Env: each(c.Env, func(s workload.Setting) Variable {
 				v := h.viewValue(t, &s)
-				return Variable{Name: s.Name, Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Erased: v.Erased, Fingerprint: v.Fingerprint}
+				return Variable{Name: s.Name, Value: v.Value, SecretRef: v.SecretRef, ValueFrom: v.ValueFrom, Masked: v.Masked, Erased: v.Erased, Fingerprint: v.Fingerprint,
+					Sticky: slices.Contains(state.Sticky, s.Name)}
 			})}
 	})
 }

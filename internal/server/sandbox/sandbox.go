@@ -5,10 +5,12 @@ package sandbox
 import (
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/amend/amend/internal/platform/azure/armsim"
@@ -26,8 +28,21 @@ const (
 	subscription = "/subscriptions/00000000-0000-0000-0000-000000000000"
 )
 
-//go:embed apps.json
-var apps []byte
+var (
+	//go:embed apps.json
+	apps []byte
+	//go:embed sites.json
+	sites []byte
+)
+
+// Rules is the sandbox's access file, unless it is given another.
+const Rules = `
+checks:
+  - name: search-works
+    targets: ["**/sites/help-centre", "**/sites/help-centre/slots/*"]
+    http: {url: "https://{{ host }}/search?q=returns"}
+    interval: 500ms
+`
 
 // Azure is the simulator, serving on loopback.
 type Azure struct {
@@ -38,12 +53,12 @@ type Azure struct {
 
 // Start serves the sample apps until Close.
 func Start() (*Azure, error) {
-	sim := armsim.New(armsim.Options{OperationTime: operationTime, ReadyTime: readyTime, Fate: fate})
-	var bodies []json.RawMessage
-	if err := json.Unmarshal(apps, &bodies); err != nil {
+	sim := armsim.New(armsim.Options{OperationTime: operationTime, ReadyTime: readyTime, Fate: fate, RequestsPerMinute: 600})
+	var bodies, more []json.RawMessage
+	if err := errors.Join(json.Unmarshal(apps, &bodies), json.Unmarshal(sites, &more)); err != nil {
 		return nil, fmt.Errorf("the sample apps: %w", err)
 	}
-	for _, body := range bodies {
+	for _, body := range append(bodies, more...) {
 		if err := sim.Add(body); err != nil {
 			return nil, fmt.Errorf("the sample apps: %w", err)
 		}
@@ -57,6 +72,9 @@ func Start() (*Azure, error) {
 	return azure, nil
 }
 
+// Workloads answers for the sample apps, and reaches nothing else but loopback.
+func (a *Azure) Workloads() http.RoundTripper { return a.sim.Workloads() }
+
 // Close stops the simulator.
 func (a *Azure) Close() { _ = a.server.Close() }
 
@@ -66,18 +84,22 @@ func (a *Azure) Settings(s settings.Settings) settings.Settings {
 	if _, given := os.LookupEnv("AMEND_SOAK"); !given { // a change should take seconds here
 		s.Soak, s.MaxProbeSoak = min(s.Soak, time.Second), min(s.MaxProbeSoak, 3*time.Second)
 	}
+	s.SiteRestartTime = min(s.SiteRestartTime, 2*time.Second)
 	s.Kubeconfig, s.InCluster, s.AKSClusters, s.KubeNamespaces = "", "", nil, nil
 	s.AzureCloud, s.ARMEndpoint, s.AzureScopes = "public", a.url, []string{subscription}
 	return s
 }
 
-// fate gives checkout-api its documented weaknesses.
+// fate gives checkout-api and help-centre their documented weaknesses.
 func fate(app string, containers []armsim.Container) armsim.Fate {
 	if app == "checkout-api" && containers[0].Value("CACHE_MODE") == "broken" {
 		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name, Log: "starting checkout-api\nfatal: CACHE_MODE must be memory or redis"}
 	}
 	if app == "checkout-api" && containers[0].Value("DB_PASSWORD") == "wrong" {
 		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name, Log: "starting checkout-api\nfatal: the database refused the password"}
+	}
+	if strings.HasPrefix(app, "help-centre") && containers[0].Value("SEARCH_BACKEND") == "legacy" {
+		return armsim.Fate{Status: http.StatusInternalServerError}
 	}
 	return armsim.Fate{}
 }
@@ -95,6 +117,7 @@ The API is at %[1]s/docs. Try:
     -d '{"target": "example-app", "reason": "Try Amend", "operations": [{"op": "env.set", "name": "testname", "value": "testvalue"}]}'
 
 To see a rollback, set CACHE_MODE=broken on checkout-api, or set its secret db-password to "wrong".
+To see a value that starts well and fails a check, set SEARCH_BACKEND=legacy on help-centre.
 
 `, url, Token)
 }

@@ -69,7 +69,7 @@ func New(t testing.TB, opts Options) *Rig {
 	s := &r.Settings
 	s.Listen, s.AdminToken, s.EncryptionKey = "127.0.0.1:0", Token, keyring.NewKey().Base64()
 	s.ARMEndpoint, s.AzureScopes, s.Soak, s.RateLimit = azure.URL, []string{Group}, 0, 0
-	s.ReadLag = 3 * time.Second
+	s.ReadLag, s.SiteRestartTime = 3*time.Second, time.Second
 	if opts.Settings != nil {
 		opts.Settings(s)
 	}
@@ -105,7 +105,7 @@ func (r *Rig) Start() {
 func (r *Rig) TryStart() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	started, ended := make(chan string, 1), make(chan error, 1)
-	s := server.Server{Settings: r.Settings, Credential: r.Credential, Log: r.Log, Out: io.Discard,
+	s := server.Server{Settings: r.Settings, Credential: r.Credential, Workloads: r.Azure.Workloads(), Log: r.Log, Out: io.Discard,
 		Started: func(url string) { started <- url }}
 	go func() { ended <- s.Run(ctx) }()
 	select {

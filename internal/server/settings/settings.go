@@ -21,7 +21,7 @@ type Settings struct {
 	Sandbox     bool   `help:"Serve a simulated Azure with sample apps, on loopback, with the token \"sandbox\"."`
 	Listen      string `env:"AMEND_LISTEN" default:"127.0.0.1:8080" help:"Address to serve on."`
 	StartPaused bool   `env:"AMEND_START_PAUSED" help:"Pause all writing before anything is done, as after a database restore."`
-	Config      string `env:"AMEND_CONFIG" placeholder:"FILE" help:"The access file: tokens, issuers, hooks, grants, policies and subscribers."`
+	Config      string `env:"AMEND_CONFIG" placeholder:"FILE" help:"The access file: tokens, issuers, hooks, grants, policies, checks and subscribers."`
 	RateLimit   int    `env:"AMEND_RATE_LIMIT" default:"200" help:"Requests a second for each caller. 0 turns the limit off."`
 
 	DatabaseURL         string        `group:"Storage" env:"DATABASE_URL" placeholder:"URL" help:"Postgres to use. Without it the server runs one of its own."`
@@ -44,15 +44,16 @@ type Settings struct {
 	KubeNamespaces  []string `group:"Kubernetes" env:"AMEND_KUBE_NAMESPACES" placeholder:"NAME" help:"Namespaces, each optionally as CLUSTER/NAME: what is discovered, and all that may be touched."`
 	DeleteStuckPods bool     `group:"Kubernetes" env:"AMEND_DELETE_STUCK_PODS" help:"Let a rollback delete the pod that a StatefulSet is stuck on."`
 
-	Workers       int32         `group:"Tuning" env:"AMEND_WORKERS" default:"32" help:"How many targets are visited at once."`
-	Lease         time.Duration `group:"Tuning" env:"AMEND_LEASE" default:"10s" help:"How long a target waits for a replica that has died."`
-	WriteTimeout  time.Duration `group:"Tuning" env:"AMEND_WRITE_TIMEOUT" default:"25m" help:"Time allowed to get a write accepted, and again for the platform to finish it."`
-	Soak          time.Duration `group:"Tuning" env:"AMEND_SOAK" default:"15s" help:"How long a healthy rollout is watched by default."`
-	MaxProbeSoak  time.Duration `group:"Tuning" env:"AMEND_MAX_PROBE_SOAK" default:"10m" help:"The most that a probe's timings can raise the default soak to."`
-	RollbackGrace time.Duration `group:"Tuning" env:"AMEND_ROLLBACK_GRACE" default:"1m" help:"Time that a rollback gets beyond its change's health timeout."`
-	ReadLag       time.Duration `group:"Tuning" env:"AMEND_READ_LAG" default:"75s" help:"How long Azure's reads may lag behind a write."`
-	DriftInterval time.Duration `group:"Tuning" env:"AMEND_DRIFT_INTERVAL" default:"5m" help:"How often the platforms are scanned."`
-	LogLevel      slog.Level    `group:"Tuning" env:"AMEND_LOG_LEVEL" default:"info" help:"One of: debug, info, warn, error."`
+	Workers         int32         `group:"Tuning" env:"AMEND_WORKERS" default:"32" help:"How many targets are visited at once."`
+	Lease           time.Duration `group:"Tuning" env:"AMEND_LEASE" default:"10s" help:"How long a target waits for a replica that has died."`
+	WriteTimeout    time.Duration `group:"Tuning" env:"AMEND_WRITE_TIMEOUT" default:"25m" help:"Time allowed to get a write accepted, and again for the platform to finish it."`
+	Soak            time.Duration `group:"Tuning" env:"AMEND_SOAK" default:"15s" help:"How long a healthy rollout is watched by default."`
+	MaxProbeSoak    time.Duration `group:"Tuning" env:"AMEND_MAX_PROBE_SOAK" default:"10m" help:"The most that a probe's timings can raise the default soak to."`
+	RollbackGrace   time.Duration `group:"Tuning" env:"AMEND_ROLLBACK_GRACE" default:"1m" help:"Time that a rollback gets beyond its change's health timeout."`
+	ReadLag         time.Duration `group:"Tuning" env:"AMEND_READ_LAG" default:"75s" help:"How long Azure's reads may lag behind a write."`
+	SiteRestartTime time.Duration `group:"Tuning" env:"AMEND_SITE_RESTART_TIME" default:"75s" help:"How long a site's old process may go on answering after a write."`
+	DriftInterval   time.Duration `group:"Tuning" env:"AMEND_DRIFT_INTERVAL" default:"5m" help:"How often the platforms are scanned."`
+	LogLevel        slog.Level    `group:"Tuning" env:"AMEND_LOG_LEVEL" default:"info" help:"One of: debug, info, warn, error."`
 }
 
 // DropEmpty unsets Amend's variables that are empty, as compose files and
@@ -95,6 +96,7 @@ func (s *Settings) Check() error {
 	need(s.MaxProbeSoak >= 0, "AMEND_MAX_PROBE_SOAK", "it cannot be negative")
 	need(s.RollbackGrace >= 0, "AMEND_ROLLBACK_GRACE", "it cannot be negative")
 	need(s.ReadLag >= time.Second && s.ReadLag <= remote.MaxReadLag, "AMEND_READ_LAG", "it must be from 1s to 10m")
+	need(s.SiteRestartTime >= 0, "AMEND_SITE_RESTART_TIME", "it cannot be negative")
 	need(s.DriftInterval > 0, "AMEND_DRIFT_INTERVAL", "it must be more than 0s")
 	return errors.Join(faults...)
 }

@@ -30,14 +30,14 @@ func probeSchema() schema.Schema {
 	port := schema.StringAttribute{Required: true, Description: "A number or, on Kubernetes, a name.",
 		Validators: []validator.String{stringvalidator.RegexMatches(portPattern, "must be a port's number or name")}}
 	text := schema.StringAttribute{Optional: true, Validators: notEmpty}
-	return schema.Schema{Description: "One whole probe of a Container App or a Kubernetes workload.", Attributes: withShared(map[string]schema.Attribute{
+	return schema.Schema{Description: "One whole probe of a workload.", Attributes: withShared(map[string]schema.Attribute{
 		"type": schema.StringAttribute{Required: true, PlanModifiers: replaces,
 			Validators: []validator.String{stringvalidator.OneOf(workload.ProbeNames...)}},
 		"command": schema.ListAttribute{ElementType: types.StringType, Optional: true, Description: "The program and its arguments. No shell is involved.",
 			Validators: []validator.List{listvalidator.SizeAtLeast(1), listvalidator.NoNullValues(),
 				listvalidator.ExactlyOneOf(path.MatchRoot("http_get"), path.MatchRoot("tcp_socket"), path.MatchRoot("grpc"))}},
 		"http_get": schema.SingleNestedAttribute{Optional: true, Attributes: map[string]schema.Attribute{
-			"port": port, "host": text,
+			"port": schema.StringAttribute{Optional: true, Description: port.Description + " A site has none.", Validators: port.Validators}, "host": text,
 			"path": schema.StringAttribute{Optional: true, Computed: true, Default: stringdefault.StaticString("/"), Validators: notEmpty},
 			"scheme": schema.StringAttribute{Optional: true, Computed: true, Default: stringdefault.StaticString("HTTP"),
 				Validators: []validator.String{stringvalidator.OneOf("HTTP", "HTTPS")}},
@@ -75,7 +75,7 @@ type probeSpec struct {
 }
 
 type httpGet struct {
-	Port    string       `tfsdk:"port"`
+	Port    types.String `tfsdk:"port"`
 	Path    string       `tfsdk:"path"`
 	Scheme  string       `tfsdk:"scheme"`
 	Host    types.String `tfsdk:"host"`
@@ -107,7 +107,7 @@ func (m *probeModel) operation() (client.Operation, client.Expect) {
 	switch {
 	case m.HTTPGet != nil:
 		h := m.HTTPGet
-		spec.HTTPGet = &client.HTTPGetHandler{Port: client.ParsePort(h.Port), Path: &h.Path, Scheme: client.HTTPGetHandlerScheme(h.Scheme), Host: h.Host.ValueStringPointer()}
+		spec.HTTPGet = &client.HTTPGetHandler{Port: client.ParsePort(h.Port.ValueString()), Path: &h.Path, Scheme: client.HTTPGetHandlerScheme(h.Scheme), Host: h.Host.ValueStringPointer()}
 		for _, sent := range h.Headers {
 			spec.HTTPGet.HTTPHeaders = append(spec.HTTPGet.HTTPHeaders, client.HTTPHeader(sent))
 		}
@@ -121,7 +121,13 @@ func (m *probeModel) operation() (client.Operation, client.Expect) {
 	return client.Operation{Op: client.OpProbeSet, Probe: client.ProbeName(m.Type.ValueString()), Spec: spec, Replace: true}, client.Expect{Spec: spec}
 }
 
-func (m *probeModel) show(live *workload.Setting) { m.probeSpec = specOf(live.Probe) }
+// show leaves a port that was left out to the platform.
+func (m *probeModel) show(live *workload.Setting) {
+	leftOut := m.HTTPGet != nil && m.HTTPGet.Port.IsNull()
+	if m.probeSpec = specOf(live.Probe); m.HTTPGet != nil && (leftOut || live.Probe.HTTPGet.Port == workload.Port{}) {
+		m.HTTPGet.Port = types.StringNull()
+	}
+}
 
 func (m *probeModel) obscure(redacted *workload.Setting) { m.show(redacted) }
 
@@ -135,7 +141,7 @@ func specOf(p *workload.Probe) probeSpec {
 		spec.Command = p.Exec.Command
 	case p.HTTPGet != nil:
 		h := p.HTTPGet
-		spec.HTTPGet = &httpGet{Port: port, Path: *cmp.Or(h.Path, new("/")), Scheme: strings.ToUpper(*cmp.Or(h.Scheme, new("HTTP"))), Host: orNull(h.Host)}
+		spec.HTTPGet = &httpGet{Port: types.StringValue(port), Path: *cmp.Or(h.Path, new("/")), Scheme: strings.ToUpper(*cmp.Or(h.Scheme, new("HTTP"))), Host: orNull(h.Host)}
 		for _, sent := range h.HTTPHeaders {
 			spec.HTTPGet.Headers = append(spec.HTTPGet.Headers, header{Name: sent.Name, Value: sent.Value})
 		}

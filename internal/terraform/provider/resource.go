@@ -188,7 +188,7 @@ func (r *settingResource) Read(ctx context.Context, req resource.ReadRequest, re
 		return
 	}
 	key := workload.Key{Container: s.Container.ValueString(), Kind: r.kind, Name: m.name().ValueString()}
-	fingerprint, masked := live.Masked[key]
+	fingerprint, masked := live.Masked[live.Spelled(key)]
 	switch current := live.Get(key); {
 	case current == nil:
 		resp.State.RemoveResource(ctx)

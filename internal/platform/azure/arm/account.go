@@ -7,33 +7,36 @@ import (
 	"github.com/amend/amend/internal/platform"
 )
 
-// A class is one of ARM's two limits on a subscription.
+// A class is one of ARM's limits on a subscription.
 type class int
 
 const (
 	reads class = iota
 	writes
+	// lists are those of a site's settings. Their window is not known, so it is taken to be an hour in every cloud.
+	lists
+	classes
 )
 
-func (c class) String() string { return [...]string{"read", "write"}[c] }
+func (c class) String() string { return [...]string{"read", "write", "list"}[c] }
 
 // limits are what ARM publishes for each class. Its headers can show that one is larger.
 type limits struct {
-	size [2]float64
+	size [classes]float64
 	// rate is how many come back each second. Without one, each comes back an hour after it was taken.
-	rate [2]float64
+	rate [classes]float64
 }
 
 // The public cloud has token buckets, and the others a number of requests for each hour.
 var (
-	tokenBuckets = limits{size: [2]float64{250, 200}, rate: [2]float64{25, 10}}
-	hourlyLimits = limits{size: [2]float64{12_000, 1200}}
+	tokenBuckets = limits{size: [classes]float64{250, 200, 12_000}, rate: [classes]float64{25, 10}}
+	hourlyLimits = limits{size: [classes]float64{12_000, 1200, 12_000}}
 )
 
 // A claim asks for requests. It is granted only if it leaves each bucket at its floor, which
 // is how one kind of work goes ahead of another. Floors are for token buckets, and scaled to other limits.
 type claim struct {
-	take, floor [2]float64
+	take, floor [classes]float64
 	// Claims that are refused wait in their line, gap apart, so that a backlog does not come back all at once.
 	line string
 	gap  time.Duration
@@ -45,19 +48,22 @@ type claim struct {
 // lowest floors are a margin for requests that reach ARM in another order.
 var (
 	startClaims = map[platform.Priority]claim{
-		platform.Urgent: {take: [2]float64{0, 1}, floor: [2]float64{7, 2}, line: "start", gap: 100 * time.Millisecond},
-		platform.Bulk:   {take: [2]float64{0, 1}, floor: [2]float64{16, 6}, line: "bulk start", gap: 100 * time.Millisecond},
+		platform.Urgent: {take: [classes]float64{0, 1}, floor: [classes]float64{7, 2}, line: "start", gap: 100 * time.Millisecond},
+		platform.Bulk:   {take: [classes]float64{0, 1}, floor: [classes]float64{16, 6, 2500}, line: "bulk start", gap: 100 * time.Millisecond},
 	}
 	readClaims = map[platform.Priority]claim{
-		platform.Urgent:      {take: [2]float64{1, 0}, floor: [2]float64{4, 0}, line: "read", gap: 80 * time.Millisecond},
-		platform.Interactive: {take: [2]float64{1, 0}, floor: [2]float64{7, 0}, line: "caller", rationed: true},
-		platform.Listing:     {take: [2]float64{1, 0}, floor: [2]float64{10, 0}, line: "list", gap: 100 * time.Millisecond, rationed: true},
-		platform.Bulk:        {take: [2]float64{1, 0}, floor: [2]float64{13, 0}, line: "bulk read", gap: 40 * time.Millisecond},
-		platform.Background:  {take: [2]float64{1, 0}, floor: [2]float64{100, 0}, line: "scan", gap: 40 * time.Millisecond},
+		platform.Urgent:      {take: [classes]float64{1, 0}, floor: [classes]float64{4, 0}, line: "read", gap: 80 * time.Millisecond},
+		platform.Interactive: {take: [classes]float64{1, 0}, floor: [classes]float64{7, 0}, line: "caller", rationed: true},
+		platform.Listing:     {take: [classes]float64{1, 0}, floor: [classes]float64{10, 0}, line: "list", gap: 100 * time.Millisecond, rationed: true},
+		platform.Bulk:        {take: [classes]float64{1, 0}, floor: [classes]float64{13, 0}, line: "bulk read", gap: 40 * time.Millisecond},
+		platform.Background:  {take: [classes]float64{1, 0}, floor: [classes]float64{100, 0}, line: "scan", gap: 40 * time.Millisecond},
 	}
-	furtherRead = claim{take: [2]float64{1, 0}, floor: [2]float64{2, 0}, line: "read", gap: 80 * time.Millisecond}
-	lastRead    = claim{take: [2]float64{1, 0}, floor: [2]float64{19, 0}, line: "last read", gap: 80 * time.Millisecond}
-	writeClaim  = claim{take: [2]float64{0, 1}, floor: [2]float64{0, 1}, line: "write", gap: 100 * time.Millisecond}
+	// listFloors leave the most to changes that have begun, since each takes dozens.
+	listFloors = map[platform.Priority]float64{platform.Bulk: 300, platform.Interactive: 3000, platform.Listing: 3000, platform.Background: 6000}
+
+	furtherRead = claim{take: [classes]float64{1, 0}, floor: [classes]float64{2, 0}, line: "read", gap: 80 * time.Millisecond}
+	lastRead    = claim{take: [classes]float64{1, 0}, floor: [classes]float64{19, 0}, line: "last read", gap: 80 * time.Millisecond}
+	writeClaim  = claim{take: [classes]float64{0, 1}, floor: [classes]float64{0, 1}, line: "write", gap: 100 * time.Millisecond}
 
 	// scarceBelow is the number of reads under which each priority saves them.
 	scarceBelow = map[platform.Priority]float64{platform.Urgent: 8, platform.Bulk: 230, platform.Background: 100}
@@ -70,7 +76,7 @@ const rationBelow, rationSize, rationRate = 60, 25, 10
 // shared between replicas under its JSON names, and its times are on their shared clock.
 type account struct {
 	limits
-	Buckets [2]bucket `json:"buckets"`
+	Buckets [classes]bucket `json:"buckets"`
 	// Rationed is how much of the callers' ration is spent.
 	Rationed float64              `json:"rationed,omitzero"`
 	At       time.Time            `json:"at"`
@@ -144,7 +150,7 @@ func (a *account) timeFor(c class, short float64) time.Duration {
 
 // take grants a claim, or returns how long to wait and which limit is in the way.
 func (a *account) take(c claim) (wait time.Duration, limit class) {
-	for class := range class(2) {
+	for class := range classes {
 		if c.take[class]+c.floor[class] == 0 {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -26,6 +27,7 @@ import (
 	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/repeat"
 )
 
 const callTimeout = 30 * time.Second
@@ -91,6 +93,8 @@ type Call struct {
 	// Path is an ARM id or a path below one, not escaped.
 	Path       string
 	APIVersion string
+	// Query has any other parameters.
+	Query url.Values
 	// Action is the role action that the call needs, named if ARM denies it without saying.
 	Action string
 }
@@ -98,13 +102,15 @@ type Call struct {
 func (c *Client) address(call Call) string {
 	u := *c.origin
 	u.Path += call.Path
-	u.RawQuery = url.Values{"api-version": {call.APIVersion}}.Encode()
+	query := url.Values{"api-version": {call.APIVersion}}
+	maps.Copy(query, call.Query)
+	u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
 	return u.String()
 }
 
 // Get decodes a resource into v, and returns the ETag header if there was one.
 func (c *Client) Get(ctx context.Context, call Call, v any) (etag string, err error) {
-	reply, err := c.send(ctx, http.MethodGet, c.address(call), nil)
+	reply, err := c.read(ctx, http.MethodGet, c.address(call))
 	if err != nil {
 		return "", err
 	}
@@ -113,7 +119,7 @@ func (c *Client) Get(ctx context.Context, call Call, v any) (etag string, err er
 
 // Post runs an action that takes no body and is safe to repeat, and decodes its result into v unless that is nil.
 func (c *Client) Post(ctx context.Context, call Call, v any) error {
-	reply, err := c.send(ctx, http.MethodPost, c.address(call), nil)
+	reply, err := c.read(ctx, http.MethodPost, c.address(call))
 	if err != nil || v == nil && reply.status/100 == 2 {
 		return err
 	}
@@ -125,6 +131,21 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
+}
+
+// read is send for a request that is safe to make later.
+func (c *Client) read(ctx context.Context, method, address string) (*reply, error) {
+	reply, err := c.send(ctx, method, address, nil)
+	for waitsItsTurn(ctx, remote.AsError(err)) {
+		reply, err = c.send(ctx, method, address, nil)
+	}
+	return reply, err
+}
+
+// waitsItsTurn sleeps until a call that was held back may be made, if it is one that can wait.
+func waitsItsTurn(ctx context.Context, held *remote.Error) bool {
+	return held != nil && held.Code == remote.CodeThrottled && platform.ReservationOf(ctx).Priority.Patient() &&
+		held.RetryAfter <= callTimeout && repeat.Sleep(ctx, held.RetryAfter)
 }
 
 // send makes one request and returns the reply, whatever its status.

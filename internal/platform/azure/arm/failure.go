@@ -21,12 +21,13 @@ const CodeAlreadySo = "platform_already_so"
 // fault covers ARM's four error shapes: {error:{code}}, a bare {code}, the
 // capitalised {Code} (field names match in any case), and {title,errors}.
 type fault struct {
-	Error   *fault
-	Code    string
-	Message string
-	Details []fault
-	Title   string
-	Errors  map[string][]string
+	Error       *fault
+	Code        string
+	Message     string
+	Details     []fault
+	Title       string
+	ErrorEntity struct{ ExtendedCode string }
+	Errors      map[string][]string
 }
 
 // parseFault returns what it can make out, which may be nothing.
@@ -50,7 +51,10 @@ func (f fault) String() string {
 	for _, detail := range f.Details {
 		parts = append(parts, detail.String())
 	}
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
+	// App Service's details only repeat its code and its message.
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool {
+		return s == "" || f.Details != nil && (s == f.Code || f.Code != "" && s == f.Message)
+	}), " ")
 }
 
 var (
@@ -96,6 +100,8 @@ func (r *reply) failure(action string) *remote.Error {
 		return e(remote.Transient, remote.CodeBusy, summary+": another write is in progress")
 	case status == http.StatusPreconditionFailed:
 		return e(remote.Transient, remote.CodeBusy, summary+": someone else wrote first")
+	case status == http.StatusTooManyRequests && isLock(r.body):
+		return e(remote.Transient, remote.CodeBusy, "ARM answered 429: another operation has the site locked")
 	case status == http.StatusTooManyRequests:
 		return e(remote.Transient, remote.CodeThrottled, summary+": the subscription is being throttled")
 	case status == http.StatusRequestTimeout || status >= 500:
@@ -104,6 +110,11 @@ func (r *reply) failure(action string) *remote.Error {
 		return e(remote.Rejected, remote.CodeRejected, explained)
 	}
 	return e(remote.Uncertain, remote.CodeUnavailable, summary+", which was not expected")
+}
+
+// isLock reports whether a 429 is App Service's word for a site that is busy, which has nothing to do with the subscription's limits.
+func isLock(body []byte) bool {
+	return slices.ContainsFunc(parseFault(body).Details, func(f fault) bool { return f.ErrorEntity.ExtendedCode == "59206" })
 }
 
 // retryAfter reads seconds or a date, and returns at most an hour.

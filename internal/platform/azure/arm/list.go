@@ -5,9 +5,6 @@ import (
 	"net/http"
 
 	"github.com/amend/amend/internal/memory"
-	"github.com/amend/amend/internal/platform"
-	"github.com/amend/amend/internal/remote"
-	"github.com/amend/amend/internal/repeat"
 )
 
 // List returns the items of every page of a collection. On an error it returns those it has so far.
@@ -31,10 +28,7 @@ func EachPage[T any](ctx context.Context, c *Client, call Call, visit func([]T) 
 
 func visitPage[T any](ctx context.Context, c *Client, address, action string, visit func([]T) error) (next string, _ error) {
 	defer memory.Mark(ctx)()
-	reply, err := c.send(ctx, http.MethodGet, address, nil)
-	for waitsItsTurn(ctx, remote.AsError(err)) {
-		reply, err = c.send(ctx, http.MethodGet, address, nil)
-	}
+	reply, err := c.read(ctx, http.MethodGet, address)
 	var page struct {
 		Value    []T    `json:"value"`
 		NextLink string `json:"nextLink"`
@@ -46,10 +40,4 @@ func visitPage[T any](ctx context.Context, c *Client, address, action string, vi
 		return "", err
 	}
 	return page.NextLink, visit(page.Value)
-}
-
-// waitsItsTurn sleeps until a call that was held back may be made, if it is one that can wait.
-func waitsItsTurn(ctx context.Context, held *remote.Error) bool {
-	return held != nil && held.Code == remote.CodeThrottled && platform.ReservationOf(ctx).Priority.Patient() &&
-		held.RetryAfter <= callTimeout && repeat.Sleep(ctx, held.RetryAfter)
 }

@@ -21,24 +21,40 @@ const (
 	viaLocation = "location " // Location: 202 until it is done
 )
 
-// Patch sends a merge patch once, and not after notAfter. A non-empty etag goes in If-Match.
-func (c *Client) Patch(ctx context.Context, call Call, body []byte, etag string, notAfter time.Time) (remote.Progress, error) {
-	attempt := &attempt{notAfter: notAfter}
-	reply, err := c.send(withAttempt(ctx, attempt), http.MethodPatch, c.address(call), func(req *policy.Request) error {
-		if etag != "" {
-			req.Raw().Header.Set("If-Match", etag)
+// A Write is sent once, and not after NotAfter.
+type Write struct {
+	Call
+	Method   string
+	Body     []byte
+	IfMatch  string
+	NotAfter time.Time
+}
+
+// Accepted is ARM's answer to a write that it has taken.
+type Accepted struct {
+	remote.Progress
+	Status int
+	ETag   string
+}
+
+// Write sends one.
+func (c *Client) Write(ctx context.Context, w Write) (Accepted, error) {
+	attempt := &attempt{notAfter: w.NotAfter}
+	reply, err := c.send(withAttempt(ctx, attempt), w.Method, c.address(w.Call), func(req *policy.Request) error {
+		if w.IfMatch != "" {
+			req.Raw().Header.Set("If-Match", w.IfMatch)
 		}
-		return req.SetBody(streaming.NopCloser(bytes.NewReader(body)), "application/json")
+		return req.SetBody(streaming.NopCloser(bytes.NewReader(w.Body)), "application/json")
 	})
 	if err != nil {
 		failure := remote.AsError(err)
 		if failure.Class == remote.Uncertain && !attempt.began.Load() {
 			failure.Class = remote.Transient
 		}
-		return remote.Progress{}, failure
+		return Accepted{}, failure
 	}
 	if reply.status < 200 || reply.status > 299 {
-		return remote.Progress{}, reply.failure(call.Action)
+		return Accepted{}, reply.failure(w.Action)
 	}
 	progress := remote.Progress{RetryAfter: retryAfter(reply.header), CorrelationID: correlationID(reply.header)}
 	// The status address comes first because only it gives a failure's message.
@@ -47,10 +63,10 @@ func (c *Client) Patch(ctx context.Context, call Call, body []byte, etag string,
 	} else if address := reply.header.Get("Location"); c.owns(address) {
 		progress.Operation = viaLocation + address
 	}
-	return progress, nil
+	return Accepted{Progress: progress, Status: reply.status, ETag: reply.header.Get("ETag")}, nil
 }
 
-// Poll asks once about an operation that Patch began.
+// Poll asks once about an operation that a write began.
 func (c *Client) Poll(ctx context.Context, operation string) (remote.Progress, error) {
 	address, byStatus := strings.CutPrefix(operation, viaStatus)
 	reply, err := c.send(ctx, http.MethodGet, strings.TrimPrefix(address, viaLocation), nil)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
@@ -25,9 +26,10 @@ type Ledger interface {
 // ledgerPatience is how long the ledger gets to answer, and how long a replica then reckons alone.
 const ledgerPatience = 2 * time.Second
 
-var remainingHeaders = [2][]string{
+var remainingHeaders = [classes][]string{
 	{"x-ms-ratelimit-remaining-subscription-reads", "x-ms-ratelimit-remaining-subscription-global-reads"},
 	{"x-ms-ratelimit-remaining-subscription-resource-requests", "x-ms-ratelimit-remaining-subscription-writes", "x-ms-ratelimit-remaining-subscription-global-writes"},
+	{"x-ms-ratelimit-remaining-subscription-resource-requests"},
 }
 
 // throttle is the pipeline's policy that keeps each call within its subscription's budget.
@@ -50,14 +52,16 @@ func (t *throttle) Do(req *policy.Request) (*http.Response, error) {
 	ctx := req.Raw().Context()
 	b, reservation := t.budgetOf(req.Raw().URL.Path), platform.ReservationOf(ctx)
 	class, c := reads, readClaims[reservation.Priority]
-	if req.Raw().Method != http.MethodGet {
+	if strings.HasSuffix(req.Raw().URL.Path, "/list") && req.Raw().Method == http.MethodPost {
+		class, c = lists, claim{take: [classes]float64{lists: 1}, floor: [classes]float64{lists: listFloors[reservation.Priority]}, line: "settings"}
+	} else if req.Raw().Method != http.MethodGet {
 		class, c = writes, writeClaim
 	} else if reservation.Begun && reservation.Priority != platform.Interactive && !reservation.Priority.Patient() {
 		c = furtherRead
 	} else if reservation.CanWait && reservation.Priority == platform.Bulk {
 		c = lastRead
 	}
-	if req.Raw().Method == http.MethodPatch && reservation.Reserved {
+	if (req.Raw().Method == http.MethodPatch || req.Raw().Method == http.MethodPut) && reservation.Reserved {
 		reservation.Reserved = false
 	} else if err := b.take(c); err != nil {
 		return nil, err
@@ -168,6 +172,9 @@ func (b *budget) take(c claim) error {
 // learn corrects the account by a reply, if that tells of more than a rounding.
 func (b *budget) learn(c class, granted account, resp *http.Response) {
 	if resp.StatusCode == http.StatusTooManyRequests {
+		if body, _ := runtime.Payload(resp); isLock(body) { // it is kept for the caller, who meets any error again
+			return
+		}
 		b.metrics.throttled.WithLabelValues(c.String()).Inc()
 		<-b.update(func(a *account) {
 			a.Buckets[c].BlockedUntil = a.At.Add(max(cmp.Or(retryAfter(resp.Header), time.Second), a.Buckets[c].BlockedUntil.Sub(a.At)))

@@ -2,8 +2,10 @@ package armsim
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"time"
@@ -17,12 +19,15 @@ func (s *Sim) Add(body []byte) error {
 		return err
 	}
 	id := text(doc, "id")
-	if strings.Count(id, "/") != 8 {
-		return fmt.Errorf("%q is not the id of an app or a job", id)
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.opts.Now()
+	if strings.Contains(strings.ToLower(id), "/microsoft.web/sites/") {
+		s.addSite(doc, now)
+		return nil
+	} else if strings.Count(id, "/") != 8 {
+		return fmt.Errorf("%q is not the id of an app, a job or a site", id)
+	}
 	res := newResource(id)
 	s.stamp(res, "deployer", now)
 	res.properties()["provisioningState"] = "Succeeded"
@@ -65,6 +70,7 @@ func (s *Sim) Remove(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.resources, strings.ToLower(id))
+	delete(s.sites, strings.ToLower(id))
 }
 
 // with runs do on a resource that must exist.
@@ -85,11 +91,28 @@ func (s *Sim) Document(id string) (body []byte) {
 	return body
 }
 
-// Containers returns a resource's containers, then its init containers.
+// Containers returns a resource's containers, then its init containers. A site has
+// one, where a connection string is named TYPE:NAME and the probe is the health check path.
 func (s *Sim) Containers(id string) (containers []Container) {
+	s.mu.Lock()
+	if st := s.findSite(id, s.opts.Now()); st != nil {
+		defer s.mu.Unlock()
+		return st.view()
+	}
+	s.mu.Unlock()
 	s.with(id, func(res *resource, _ time.Time) { containers = view(res.template()) })
 	return containers
 }
+
+// Call makes a request as someone other than the caller under test, past any interception, and returns its status.
+func (s *Sim) Call(method, path, body string) int {
+	req, answer := httptest.NewRequestWithContext(context.Background(), method, path+"?api-version=2023-01-01", strings.NewReader(body)), httptest.NewRecorder()
+	req.Header.Set("Authorization", "Bearer "+outsider)
+	s.ServeHTTP(answer, req)
+	return answer.Code
+}
+
+const outsider = "outsider"
 
 // ActiveRevisions returns the names of an app's active revisions, oldest first.
 func (s *Sim) ActiveRevisions(id string) (names []string) {
@@ -159,7 +182,7 @@ func (s *Sim) Edit(id string, edit Edit) (done bool) {
 		if !res.job && !sameTemplate(res.template(), template) {
 			template["revisionSuffix"] = ""
 		}
-		s.begin(res, doc, Write{By: cmp.Or(edit.By, "outsider"), At: now}, edit.Takes)
+		s.begin(res, doc, Write{By: cmp.Or(edit.By, outsider), At: now}, edit.Takes)
 	})
 	return done
 }

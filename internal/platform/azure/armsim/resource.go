@@ -90,6 +90,10 @@ func (s *Sim) get(r *request, res *resource) reply {
 		doc = clone(doc)
 		at(doc, "properties")["eventStreamEndpoint"] = r.logAddress(eventStream)
 	}
+	if host := text(at(doc, "properties", "configuration", "ingress"), "fqdn"); host != "" {
+		doc = clone(doc)
+		at(doc, "properties")["latestRevisionFqdn"] = revisionHost(text(at(doc, "properties"), "latestRevisionName"), host)
+	}
 	answer := ok(doc)
 	if s.opts.ETags {
 		answer.header = map[string]string{"ETag": res.etag()}
@@ -175,14 +179,19 @@ func (s *Sim) write(r *request, res *resource, merge func(doc, sent object)) rep
 		"Azure-AsyncOperation": op.address(r, "Statuses"), "Location": op.address(r, "Results")}}
 }
 
-func (s *Sim) listResources(r *request) reply {
+// scope starts the ids that a list is of.
+func (r *request) scope() string {
 	prefix := "/subscriptions/" + r.param("subscription") + "/"
 	if group := r.param("group"); group != "" {
 		prefix += "resourcegroups/" + group + "/"
 	}
+	return prefix
+}
+
+func (s *Sim) listResources(r *request) reply {
 	var items []object
 	for _, id := range slices.Sorted(maps.Keys(s.resources)) {
-		if strings.HasPrefix(id, prefix) && s.resources[id].job == (r.param("type") == "jobs") {
+		if strings.HasPrefix(id, r.scope()) && s.resources[id].job == (r.param("type") == "jobs") {
 			items = append(items, s.find(id, r.now).doc)
 		}
 	}
@@ -191,7 +200,7 @@ func (s *Sim) listResources(r *request) reply {
 
 func (s *Sim) listSubscriptions(r *request) reply {
 	names := map[string]bool{}
-	for id := range s.resources {
+	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(s.sites)), maps.Keys(s.resources)) {
 		names[strings.Split(id, "/")[2]] = true
 	}
 	var items []object

@@ -27,6 +27,8 @@ type Fate struct {
 	Log string
 	// RestartAfter, if not zero, restarts a container that long after it became ready.
 	RestartAfter time.Duration
+	// Status, if not zero, is what it answers every request with, although it runs.
+	Status int
 	// State overrides properties of the revision once it has started.
 	State map[string]any
 }

@@ -1,5 +1,5 @@
 // Package armsim is an HTTP server that behaves as Azure Resource Manager was
-// recorded to behave for Container Apps and jobs.
+// recorded to behave for Container Apps, jobs and App Service.
 //
 // It shares no code with the adapter or the core, so that they cannot agree on
 // a mistake. It has no goroutines: what time has brought about is worked out
@@ -10,6 +10,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"
@@ -21,7 +22,7 @@ import (
 // Options set how the simulator behaves. With the zero value everything is instant.
 type Options struct {
 	// OperationTime is how long a write stays in progress, and ReadyTime how
-	// long its revision then takes to start.
+	// long its revision then takes to start. A site's old process answers for the first, and none for the second.
 	OperationTime, ReadyTime time.Duration
 	// ETags makes resources give and enforce an ETag, which real ones do not.
 	ETags bool
@@ -37,6 +38,10 @@ type Options struct {
 	Latency func() time.Duration
 	// Fate decides what becomes of each new template, whose references have their secrets' values. Nil means that all are healthy.
 	Fate func(app string, containers []Container) Fate
+	// RequestsPerMinute is how many each app and site gets from its customers.
+	RequestsPerMinute int
+	// MetricsDelay is how long they take to be counted.
+	MetricsDelay time.Duration
 	// Now replaces the clock.
 	Now func() time.Time
 }
@@ -48,6 +53,7 @@ type Sim struct {
 
 	mu         sync.Mutex
 	resources  map[string]*resource // by lower-case id
+	sites      map[string]*site     // likewise
 	operations map[string]*operation
 	buckets    map[bucketKey]*bucket
 	writes     []Write
@@ -65,14 +71,15 @@ func New(opts Options) *Sim {
 		opts.PageSize = 100
 	}
 	s := &Sim{opts: opts, router: chi.NewRouter(),
-		resources: map[string]*resource{}, operations: map[string]*operation{}, buckets: map[bucketKey]*bucket{}}
+		resources: map[string]*resource{}, sites: map[string]*site{}, operations: map[string]*operation{}, buckets: map[bucketKey]*bucket{}}
 	const (
 		provider = "/providers/microsoft.app"
 		group    = "/subscriptions/{subscription}/resourcegroups/{group}" + provider
 		one      = group + "/{type:(?:containerapps|jobs)}/{name}"
 		revision = group + "/{type:containerapps}/{name}/revisions/{revision}"
 	)
-	for route, handle := range map[string]handler{
+	routes := map[string]handler{
+		"GET /subscriptions/{subscription}/resourcegroups/{group}/providers/microsoft.authorization/permissions": s.listPermissions,
 		"GET /subscriptions": s.listSubscriptions,
 		"GET /subscriptions/{subscription}" + provider + "/{type:(?:containerapps|jobs)}": s.listResources,
 		"GET " + group + "/{type:(?:containerapps|jobs)}":                                 s.listResources,
@@ -84,6 +91,7 @@ func New(opts Options) *Sim {
 		"POST " + one + "/listsecrets":        s.needs("listSecrets/action", s.withResource(s.listSecrets)),
 		"GET " + one + "/authconfigs/current": s.needs("authConfigs/read", s.withResource(getAuthConfig)),
 		"GET " + one + "/providers/microsoft.authorization/permissions": s.listPermissions,
+		"GET " + one + metricsPath:                                      s.needs("metrics/read", s.withResource(s.appMetrics)),
 		"POST " + revision + "/restart":                                 s.needs("revisions/restart/action", s.withRevision(s.restart)),
 		"GET " + group + "/managedenvironments/{name}":                  s.getEnvironment,
 		"GET " + one + "/revisions":                                     s.withResource(s.listRevisions),
@@ -91,7 +99,9 @@ func New(opts Options) *Sim {
 		"GET " + revision + "/replicas":                                 s.withRevision(s.listReplicas),
 		"POST " + revision + "/deactivate":                              s.withRevision(s.deactivate),
 		"GET /subscriptions/{subscription}" + provider + "/locations/{location}/{collection}/{operation}": s.poll,
-	} {
+	}
+	maps.Copy(routes, s.siteRoutes())
+	for route, handle := range routes {
 		method, pattern, _ := strings.Cut(route, " ")
 		s.router.Method(method, pattern, s.serve(handle))
 	}

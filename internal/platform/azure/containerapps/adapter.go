@@ -3,7 +3,6 @@ package containerapps
 
 import (
 	"context"
-	"strings"
 
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/platform/azure/arm"
@@ -16,12 +15,12 @@ type Adapter struct {
 	// Reads and writes share one version: an older one hides fields, and a
 	// write would then drop them from the arrays it replaces.
 	apiVersion string
-	scopes     []Scope
+	scopes     arm.Scopes
 }
 
 // New returns an adapter that touches only what lies in scopes or, when there
 // are none, whatever its credential can.
-func New(client *arm.Client, apiVersion string, scopes []Scope) *Adapter {
+func New(client *arm.Client, apiVersion string, scopes arm.Scopes) *Adapter {
 	return &Adapter{client: client, apiVersion: apiVersion, scopes: scopes}
 }
 
@@ -32,7 +31,7 @@ var Description = remote.Description{
 	Kinds:         map[string]string{kindApp: "Container App", kindJob: "Container Apps job"},
 	Unwatched:     []string{kindJob},
 	ProbeHandlers: []string{"httpGet", "tcpSocket"}, Guard: remote.OneAtATime, Check: check,
-	Place: func(ref string) string { return strings.Split(ref, "/")[4] },
+	Place: arm.GroupOf, Parts: arm.Parts,
 }
 
 // Describe implements platform.Platform.

@@ -3,6 +3,7 @@ package containerapps
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/amend/amend/internal/platform/azure/arm"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
@@ -28,6 +30,7 @@ type resource struct {
 		ProvisioningState  string `json:"provisioningState"`
 		LatestRevisionName string `json:"latestRevisionName"`
 		LatestReady        string `json:"latestReadyRevisionName"`
+		LatestFQDN         string `json:"latestRevisionFqdn"`
 		RunningStatus      string `json:"runningStatus"`
 		EventStream        string `json:"eventStreamEndpoint"`
 		Configuration      struct {
@@ -42,6 +45,7 @@ type resource struct {
 				Scale scale `json:"scale"`
 			} `json:"eventTriggerConfig"`
 			Ingress *struct {
+				FQDN       string        `json:"fqdn"`
 				TargetPort int32         `json:"targetPort"`
 				Traffic    []trafficRule `json:"traffic"`
 			} `json:"ingress"`
@@ -88,6 +92,10 @@ func (l *snapshot) parse(target remote.Target) error {
 	l.state.Modified, _ = time.Parse("2006-01-02T15:04:05", strings.TrimSuffix(l.resource.SystemData.LastModifiedAt, "Z"))
 	if !l.singleMode() {
 		l.state.Cleanups, l.state.Traffic = []remote.CleanupKind{remote.RestartRevisions, remote.Deactivate}, l.routes()
+		l.state.RevisionHost = p.LatestFQDN
+	}
+	if ingress := p.Configuration.Ingress; ingress != nil {
+		l.state.Host = ingress.FQDN
 	}
 	switch strings.ToLower(p.ProvisioningState) {
 	case "succeeded", "":
@@ -165,5 +173,6 @@ func (l *snapshot) Write(ctx context.Context, desired workload.Workload, notAfte
 	if err != nil {
 		return remote.Progress{}, &remote.Error{Class: remote.Rejected, Code: remote.CodeRejected, Detail: "the template cannot be encoded: " + err.Error()}
 	}
-	return l.adapter.client.Patch(ctx, l.adapter.call(l.state.Target, "", "write"), body, l.etag, notAfter)
+	accepted, err := l.adapter.client.Write(ctx, arm.Write{Call: l.adapter.call(l.state.Target, "", "write"), Method: http.MethodPatch, Body: body, IfMatch: l.etag, NotAfter: notAfter})
+	return accepted.Progress, err
 }

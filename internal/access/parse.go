@@ -33,11 +33,13 @@ func Parse(data []byte, platforms []remote.Description, secrets bool) (*Rules, e
 	if err := doc.Decode(&c.rules); err != nil {
 		return nil, err
 	}
+	c.rules.platforms = platforms
 	each(&c, "tokens", c.rules.Tokens, c.token)
 	each(&c, "issuers", c.rules.Issuers, c.issuer)
 	each(&c, "hooks", c.rules.Hooks, c.hook)
 	each(&c, "grants", c.rules.Grants, c.grant)
 	each(&c, "policies", c.rules.Policies, c.policy)
+	each(&c, "checks", c.rules.Checks, c.check)
 	each(&c, "subscribers", c.rules.Subscribers, c.subscriber)
 	return &c.rules, errors.Join(c.faults...)
 }
@@ -120,9 +122,10 @@ func (c *checker) targets(patterns TargetPatterns) {
 		c.unpadded("targets", p.Pattern)
 		text := strings.ToLower(p.Text)
 		whole, want := strings.HasPrefix(strings.TrimPrefix(text, "/"), "**"), []string(nil)
-		for _, d := range c.platforms {
-			if strings.HasPrefix(text, d.KeyPrefix) {
-				whole, want = d.Fits(text)
+		first := true
+		for _, d := range c.platforms { // where several share a prefix, the first says what is wrong, unless another comes nearer
+			if fits, words := d.Fits(text); strings.HasPrefix(text, d.KeyPrefix) && (first || words == nil && (fits || want != nil)) {
+				whole, want, first = fits, words, false
 			}
 		}
 		c.need(whole && !strings.HasSuffix(text, "/"), "targets", "%q can match no target: a pattern is a whole reference, or ends in /**", p.Text)
