@@ -968,6 +968,9 @@ components:
         | `secret.remove` | `name` |
         | `restart` | Nothing |
 
+        A site's app settings are variables, and so are its connection strings, as `SQLAZURECONNSTR_NAME` and the like.
+        Its one probe is `readiness`, with `httpGet.path` alone.
+
         The keys of a ConfigMap are edited as variables. Those of a Kubernetes Secret can be too, and are then shown as secrets.
       properties:
         op: {$ref: "#/components/schemas/Op"}

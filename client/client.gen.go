@@ -840,6 +840,9 @@ type Op string
 // | `secret.remove` | `name` |
 // | `restart` | Nothing |
 //
+// A site's app settings are variables, and so are its connection strings, as `SQLAZURECONNSTR_NAME` and the like.
+// Its one probe is `readiness`, with `httpGet.path` alone.
+//
 // The keys of a ConfigMap are edited as variables. Those of a Kubernetes Secret can be too, and are then shown as secrets.
 type Operation struct {
 	// Container May be left out when there is one, init containers aside. It can name an init container.

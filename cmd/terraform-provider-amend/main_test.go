@@ -53,6 +53,8 @@ func TestWithRealTerraformAndOpenTofu(t *testing.T) {
 		{"ten resources share writes", testParallel, "terraform", false},
 		{"check foresees what azurerm does to a probe that it ignores", testIgnoredProbe, "terraform", false},
 		{"a job and its probes are checked", testJob, "terraform", false},
+		{"a site's plan is checked, and its export agrees with it", testSiteUnderAzureRM, "terraform", false},
+		{"a site takes variables, connection strings and a path", testSiteResources, "terraform", false},
 		{"Kubernetes takes commands, secrets and a declared release", testKubernetes, "terraform", true},
 	} {
 		for program := range strings.FieldsSeq(test.programs) {

@@ -27,6 +27,14 @@ tests:
         exp_alerts: [{exp_labels: {severity: critical}, exp_annotations: {summary: "A rollback was given up, so a workload may be unhealthy."}}]
   - interval: 1m
     input_series:
+      - {series: 'amend_writes_crossed_total', values: 0x20 1x20}
+    alert_rule_test:
+      - {alertname: AmendWriteCrossed, eval_time: 8m}
+      - alertname: AmendWriteCrossed
+        eval_time: 30m
+        exp_alerts: [{exp_labels: {severity: critical}, exp_annotations: {summary: "A write to a site may have replaced someone else's."}}]
+  - interval: 1m
+    input_series:
       - {series: 'amend_rollouts_finished_total{state="failed"}', values: 0x20 1x20}
     alert_rule_test:
       - {alertname: AmendRolloutStopped, eval_time: 8m}

@@ -8,30 +8,39 @@ import (
 	"testing"
 	"time"
 
+	"github.com/amend/amend/internal/platform/azure/appservice"
 	"github.com/amend/amend/internal/platform/azure/containerapps"
 	"github.com/amend/amend/internal/platform/kubernetes"
 	"github.com/amend/amend/internal/remote"
 )
 
-var platforms = []remote.Description{containerapps.Description, kubernetes.Description}
+var platforms = []remote.Description{containerapps.Description, appservice.Description, kubernetes.Description}
 
 func TestAFaultInTheFileIsReportedWithItsLine(t *testing.T) {
 	const gitHub = "issuers: [{name: ci, url: 'https://token.actions.githubusercontent.com', audience: a}]\ngrants:\n"
 	for text, want := range map[string]string{
-		"grants:\n- role: editor\n  names:\n  # - A":                                                  "line 3 has no value",
-		"policies:\n- targets: ['k8s://prod/shop/deployments/**']":                                    "have deployment or",
-		"subscribers:\n- {events: [change.finshed]}":                                                  "line 2: events",
-		"hooks:\n- change: {tarrget: a}":                                                              "line 2: change",
-		"grants: []\ngrnts: []":                                                                       "line 2: field grnts is not known",
-		"grants: []\ngrants: []":                                                                      "line 2",
-		"\ntokens: [{name: a}]":                                                                       "line 2: sha256",
-		"hooks:\n- name: h\n  kind: svn":                                                              "line 3: kind",
-		"policies:\n- targets: [/subscriptions/s]":                                                    "line 2: targets",
-		"policies:\n- targets: ['**']\n  freezes:\n  - {days: [fri], timeZone: Mars}":                 "line 4: freezes/0",
-		"subscribers:\n- {name: s, url: 'http://portal.example', secretEnv: S}":                       "line 2: url",
-		gitHub + "- {who: {issuer: ci, claims: {ref: main}}, role: editor, targets: ['**']}":          "line 3: who: every repository",
-		gitHub + "- {who: {issuer: ci, claims: {sub: 'repo:*'}}, role: editor, targets: ['**']}":      "line 3: who: every repository",
-		gitHub + "- {who: {issuer: ci, claims: {repository: 'o*/r'}}, role: editor, targets: ['**']}": "line 3: who: every repository",
+		"grants:\n- role: editor\n  names:\n  # - A":                                                        "line 3 has no value",
+		"policies:\n- targets: ['k8s://prod/shop/deployments/**']":                                          "have deployment or",
+		"subscribers:\n- {events: [change.finshed]}":                                                        "line 2: events",
+		"hooks:\n- change: {tarrget: a}":                                                                    "line 2: change",
+		"checks:\n- {name: a, targets: ['**']}":                                                             "line 2: name: give exactly one",
+		"checks:\n- name: a\n  http: {url: '{{ host }}/x'}":                                                 "line 3: http/url",
+		"checks:\n- name: a\n  errorRate: {max: 5}":                                                         "line 3: errorRate/max",
+		"checks:\n- name: a\n  prometheus: {url: 'http://p', query: up}":                                    "max, min or both",
+		"checks:\n- name: a\n  prometheus: {url: 'http://p', query: '{{ name }}', max: 1}":                  "within quotes",
+		"checks:\n- name: a\n  prometheus: {url: 'http://p', query: up, max: 1, secretEnv: S}":              "must use https",
+		"checks:\n- name: a\n  noData: pass":                                                                "line 3: noData",
+		"policies:\n- targets: ['/subscriptions/*/resourceGroups/*/providers/Microsoft.Web/sites/a/slots']": "a whole reference",
+		"grants: []\ngrnts: []":                                                                             "line 2: field grnts is not known",
+		"grants: []\ngrants: []":                                                                            "line 2",
+		"\ntokens: [{name: a}]":                                                                             "line 2: sha256",
+		"hooks:\n- name: h\n  kind: svn":                                                                    "line 3: kind",
+		"policies:\n- targets: [/subscriptions/s]":                                                          "line 2: targets",
+		"policies:\n- targets: ['**']\n  freezes:\n  - {days: [fri], timeZone: Mars}":                       "line 4: freezes/0",
+		"subscribers:\n- {name: s, url: 'http://portal.example', secretEnv: S}":                             "line 2: url",
+		gitHub + "- {who: {issuer: ci, claims: {ref: main}}, role: editor, targets: ['**']}":                "line 3: who: every repository",
+		gitHub + "- {who: {issuer: ci, claims: {sub: 'repo:*'}}, role: editor, targets: ['**']}":            "line 3: who: every repository",
+		gitHub + "- {who: {issuer: ci, claims: {repository: 'o*/r'}}, role: editor, targets: ['**']}":       "line 3: who: every repository",
 	} {
 		if _, err := Parse([]byte(text), platforms, false); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", text, err, want)
@@ -110,5 +119,19 @@ func TestWhatHasNoEffectIsWarnedOf(t *testing.T) {
 		if err != nil || len(rules.Warnings) != 1 || !strings.Contains(rules.Warnings[0].Detail, want) {
 			t.Errorf("%s gave %+v, %v", policy, rules, err)
 		}
+	}
+}
+
+func TestTheDocumentedChecksAreValid(t *testing.T) {
+	page, err := os.ReadFile("../../docs/checks.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules, err := Parse(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1], platforms, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if checks := rules.ChecksFor("k8s://prod/shop/deployment/web"); len(checks) != 1 || checks[0].Window != 2*time.Minute {
+		t.Errorf("a deployment has %+v", checks)
 	}
 }

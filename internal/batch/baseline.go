@@ -124,6 +124,9 @@ func (d *decider) tallyBefore(asked *Answer[map[string]check.Reading], before re
 		} else if tallies[c.Name].Latest.Outcome != r.Outcome {
 			d.logReading(c, r, true)
 		}
+		if before.Waking() && d.lingers(c) > 0 { // what was undone serves until this is up
+			d.UndoneAt = asked.At
+		}
 		if before.Waking() || d.lingers(c) > 0 {
 			tallies[c.Name] = tallies[c.Name].Note(r, asked.At)
 		} else {
@@ -135,7 +138,11 @@ func (d *decider) tallyBefore(asked *Answer[map[string]check.Reading], before re
 
 // lingers returns for how much longer a check may tell of a change that has been undone, or of a restart.
 func (d *decider) lingers(c check.Check) time.Duration {
-	return max(c.Window-min(d.since(d.UndoneAt), c.Window), d.restartLeft())
+	window := c.Window
+	if d.live.InPlace && window > 0 {
+		window += d.limits.RestartTime
+	}
+	return max(window-min(d.since(d.UndoneAt), window), d.restartLeft())
 }
 
 func (d *decider) failsForGood(c check.Check, before remote.Health) bool {

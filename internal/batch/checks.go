@@ -99,7 +99,7 @@ func (d *decider) untilDue(c check.Check) time.Duration {
 	return interval - min(d.since(d.Batch.Watch.Tallies[c.Name].At), interval)
 }
 
-// takeReadings tallies this visit's. Within its window, a check that was not seen to pass before the write may still be telling of that time.
+// takeReadings tallies this visit's. Within its window, a check may still tell of the time before the write, unless it was seen to pass then.
 func (d *decider) takeReadings(checks []check.Check) {
 	w, answer := &d.Batch.Watch, cmp.Or(d.facts.Readings, &Answer[map[string]check.Reading]{})
 	tallies := map[string]check.Tally{}
@@ -109,7 +109,7 @@ func (d *decider) takeReadings(checks []check.Check) {
 			if t.Taken < loggedReadings || t.Latest.Outcome != r.Outcome {
 				d.logReading(c, r, false)
 			}
-			if ripe || !d.Undoing() && d.Batch.Intent.Checks[c.Name].Outcome == check.Passed {
+			if ripe || !d.Undoing() && d.Batch.Intent.Checks[c.Name].Outcome == check.Passed && d.lingers(c) == 0 {
 				t = t.Count(c, r, answer.At, ripe)
 			} else {
 				t = t.Note(r, answer.At)

@@ -55,7 +55,7 @@ func (d *decider) checkReadBack() Action {
 	}
 	for _, c := range d.writers() {
 		if lost := among(c.Standing(), missing); len(lost) == len(c.Standing()) {
-			c.Applied, b.Result.Lost = false, true
+			c.Applied, b.Result.Lost, d.UndoneAt = false, true, d.facts.Now
 			d.fail(c, d.loss(lost))
 		}
 	}

@@ -32,11 +32,19 @@ func accessFile(rest string) []byte {
 
 func startWithAccess(t *testing.T, rest string) *Rig {
 	t.Helper()
+	t.Parallel()
+	r := newWithAccess(t, armsim.Options{Fate: byFate}, rest)
+	r.Start()
+	return r
+}
+
+func newWithAccess(t *testing.T, azure armsim.Options, rest string) *Rig {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), "access.yaml")
 	if err := os.WriteFile(path, accessFile(rest), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return startWith(t, Options{Azure: armsim.Options{Fate: byFate}, Settings: func(s *settings.Settings) { s.Config = path }})
+	return New(t, Options{Azure: azure, Settings: func(s *settings.Settings) { s.Config = path }})
 }
 
 func as(r *Rig, token string) API { return API{T: r.T, URL: r.URL, Token: token} }

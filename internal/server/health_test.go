@@ -29,6 +29,8 @@ func byFate(_ string, containers []armsim.Container) armsim.Fate {
 	return map[string]armsim.Fate{
 		"crash":    {Crash: "Container crashing: app"},
 		"loop":     {CrashLoop: true, Log: "starting\nfatal: cannot use " + c.Value("DB_PASSWORD")},
+		"errors":   {Status: http.StatusInternalServerError},
+		"locked":   {Status: http.StatusUnauthorized},
 		"hang":     {NeverReady: true},
 		"refuse":   {OperationError: "Operation expired."},
 		"restart":  {RestartAfter: 1500 * time.Millisecond},

@@ -97,7 +97,7 @@ func (o *observation) record(ctx context.Context) error {
 		return err
 	}
 	expected := known
-	if known.Secrets == nil { // the first release did not record them
+	if expected.IsSite = live.IsSite; known.Secrets == nil { // the first release did not record them
 		expected.Secrets = live.Secrets
 	}
 	expected, ourTime, err := o.withOurChanges(ctx, expected)

@@ -48,16 +48,17 @@ func TestOnARealNode(t *testing.T) {
 func TestOnARealNodeAtLength(t *testing.T) {
 	Slow(t)
 	runScenes(t, kubetest.StartWithNode(t, kubetest.RabbitMQ(t)), true, map[string]func(*scene){
-		"real RabbitMQ takes its diagnostics as both probes":  testRealRabbitMQ,
-		"a failure has the workload's own words":              testEvidence,
-		"a pod that is restarting is not taken for broken":    testRestartingPod,
-		"a parallel StatefulSet is rolled back":               testParallelStatefulSet,
-		"scaling is not taken for a deploy":                   testScaling,
-		"every kind can be restarted":                         testRestart,
-		"every kind and container can be changed":             testKinds,
-		"a stuck StatefulSet is never called rolled back":     testStuckPod,
-		"a chart's probes change at once and can be kept":     testRabbitMQ,
-		"undoing an edit leaves nothing in the way of Helm 4": testOwnership,
+		"real RabbitMQ takes its diagnostics as both probes":    testRealRabbitMQ,
+		"a real Prometheus fails a pod that only answers badly": testPrometheus,
+		"a failure has the workload's own words":                testEvidence,
+		"a pod that is restarting is not taken for broken":      testRestartingPod,
+		"a parallel StatefulSet is rolled back":                 testParallelStatefulSet,
+		"scaling is not taken for a deploy":                     testScaling,
+		"every kind can be restarted":                           testRestart,
+		"every kind and container can be changed":               testKinds,
+		"a stuck StatefulSet is never called rolled back":       testStuckPod,
+		"a chart's probes change at once and can be kept":       testRabbitMQ,
+		"undoing an edit leaves nothing in the way of Helm 4":   testOwnership,
 	})
 }
 

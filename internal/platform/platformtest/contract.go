@@ -146,8 +146,10 @@ func (s subject) writes() {
 	if before.Workload.Container("init") != nil {
 		ops = append(ops, set("init", "I", "1"))
 	}
-	hasProbes := len(s.Describe().ProbeHandlers) > 0
-	if hasProbes {
+	hasProbes := len(s.Describe().ProbeHandlers) > 0 && !before.Workload.IsSite
+	if before.Workload.IsSite {
+		ops = append(ops, workload.Operation{Key: workload.Key{Kind: workload.KindProbe, Name: workload.Readiness}, Set: workload.HealthPath("/healthz")})
+	} else if hasProbes {
 		ops = append(ops, workload.Operation{Key: workload.Key{Kind: workload.KindProbe, Name: workload.Liveness},
 			Set: &workload.Setting{Name: workload.Liveness, Probe: &workload.Probe{TimeoutSeconds: new(int32(5))}}})
 	}
@@ -188,7 +190,7 @@ func (s subject) staleWrites() {
 	refused(time.Now().Add(-time.Millisecond))
 	_, theirs := s.send(set("", "THEIRS", "1"))
 	refused(time.Now().Add(time.Minute))
-	if s.await(theirs); s.Describe().Guard == remote.Conditional {
+	if s.await(theirs); s.Describe().Guard != remote.OneAtATime {
 		refused(time.Now().Add(time.Minute))
 	}
 	if now := s.read().State().Workload; now.Holds(trial.Edits[0]) {
@@ -199,7 +201,9 @@ func (s subject) staleWrites() {
 func (s subject) health() {
 	s.becomes(remote.Healthy)
 	edits := s.write(set("", "FATE", "crash"))
-	if health := s.becomes(remote.Unhealthy); !strings.Contains(strings.ToLower(health.Detail), "crash") {
+	if s.read().State().InPlace { // only its answers tell, and whether those last is for the gate to judge
+		servertest.Until(s, "an error", func() bool { return s.becomes(remote.Degraded).Erring })
+	} else if health := s.becomes(remote.Unhealthy); !strings.Contains(strings.ToLower(health.Detail), "crash") {
 		s.Errorf("%q does not give the reason", health.Detail)
 	}
 	s.write(workload.Invert(edits)...)

@@ -291,3 +291,25 @@ func TestNoPageIsWiderThanAPhoneOrHasAControlWithoutAName(t *testing.T) {
 		b.want(`[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter(e => !e.ariaLabel && !e.labels.length).map(e => e.name)`, "")
 	}
 }
+
+func TestASiteShowsWhatIsStickyAndWhatItsCheckRead(t *testing.T) {
+	r := start(t, `  - {who: {token: dot}, role: editor, targets: ["**"], kinds: [site]}
+checks: [{name: answers, targets: ["**"], http: {url: "https://{{ host }}/"}, interval: 100ms}]`)
+	site := r.Site("shop", `"stickySettings":["ENV"]`, "ENV=prod")
+	r.Site("shop/slots/staging", "")
+	b := signedIn(r, "dot")
+	b.open(target(r, site))
+	b.sees("App Service site", "Sticky")
+	b.lacks("Liveness probe")
+	b.press("Readiness probe")
+	b.run(chromedp.Focus(chromedp.CSS("[data-probe=readiness] select")), chromedp.KeyEvent("H"))
+	b.fill("[data-probe=readiness] [data-part=path]", "/healthz")
+	b.sees("the site's health check")
+	b.press("Review changes")
+	b.sees("HTTP GET /healthz", "swap with staging", "answers passes when")
+	b.press("Apply")
+	b.sees("Check answers: passed, before the write", "it answered 200", "Succeeded")
+	if got := string(r.Azure.Containers(site)[0].Probes[0]); got != `"/healthz"` {
+		t.Errorf("the path is %s", got)
+	}
+}

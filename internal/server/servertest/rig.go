@@ -136,13 +136,34 @@ func AppID(name string) string { return Group + "/providers/Microsoft.App/contai
 
 // AppBody returns an app whose one container, "app", has the variables given as NAME=VALUE.
 func AppBody(name string, env ...string) []byte {
+	return fmt.Appendf(nil, `{"id":%q,"properties":{"template":{"containers":[{"name":"app","image":"v1","env":%s}]}}}`, AppID(name), envList(env))
+}
+
+func envList(env []string) string {
 	entries := make([]string, len(env))
 	for i, text := range env {
 		name, value, _ := strings.Cut(text, "=")
 		entries[i] = fmt.Sprintf(`{"name":%q,"value":%q}`, name, value)
 	}
-	return fmt.Appendf(nil, `{"id":%q,"properties":{"template":{"containers":[{"name":"app","image":"v1","env":[%s]}]}}}`,
-		AppID(name), strings.Join(entries, ","))
+	return "[" + strings.Join(entries, ",") + "]"
+}
+
+// SiteID returns the id of a site in Group. A slot's name is SITE/slots/SLOT.
+func SiteID(name string) string { return Group + "/providers/Microsoft.Web/sites/" + name }
+
+// SiteBody returns a site with some members of its properties, and the settings given as NAME=VALUE.
+func SiteBody(name, properties string, env ...string) []byte {
+	if !strings.Contains(properties, `"siteConfig":{`) {
+		properties = strings.TrimPrefix(properties+`,"siteConfig":{"alwaysOn":true}`, ",")
+	}
+	return fmt.Appendf(nil, `{"id":%q,"properties":{%s}}`, SiteID(name), strings.Replace(properties, `"siteConfig":{`, `"siteConfig":{"appSettings":`+envList(env)+",", 1))
+}
+
+// Site adds the site that SiteBody describes, and returns its id.
+func (r *Rig) Site(name, properties string, env ...string) string {
+	r.T.Helper()
+	r.Add(SiteBody(name, properties, env...))
+	return SiteID(name)
 }
 
 // App adds the app that AppBody describes, and returns its id.

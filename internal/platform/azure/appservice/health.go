@@ -102,7 +102,7 @@ func (s *snapshot) references(ctx context.Context, keys []workload.Key) (h remot
 				return h, err
 			} else if failure != nil {
 				h.Unseen = []workload.Warning{{Code: "reference_not_checked", Detail: "whether its Key Vault references resolve could not be read: " + failure.Detail}}
-				return h, nil
+				continue
 			}
 			lists[below] = statuses
 		}

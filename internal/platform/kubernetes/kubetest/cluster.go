@@ -35,6 +35,8 @@ type Cluster struct {
 	port              int
 	// inNetwork starts a command that joins the node's network, if there is a node.
 	inNetwork []string
+	// forward makes a loopback address of that network reachable here.
+	forward func(t testing.TB, address string)
 }
 
 // Require returns the path of a program, and skips the test without it.
@@ -70,7 +72,7 @@ func (c *Cluster) kubeconfig(token, trust string) string {
 		"users":[{"name":"u","user":{"token":%q}}],"contexts":[{"name":%[1]q,"context":{"cluster":"c","user":"u"}}]}`, Name, c.port, trust, token)
 }
 
-func (c *Cluster) spawn(t *testing.T, program string, args ...string) *servertest.Process {
+func (c *Cluster) spawn(t testing.TB, program string, args ...string) *servertest.Process {
 	command := slices.Concat(c.inNetwork, []string{Require(t, program)}, args)
 	return servertest.Spawn(t, command[0], nil, command[1:]...)
 }
@@ -100,7 +102,7 @@ func (c *Cluster) start(t *testing.T) {
 	c.Kubectl(t, "", "apply", "--filename="+filepath.Join(filepath.Dir(source), "../../../../deploy/kubernetes"))
 }
 
-func (c *Cluster) write(t *testing.T, name, content string) string {
+func (c *Cluster) write(t testing.TB, name, content string) string {
 	path := filepath.Join(c.dir, name)
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
@@ -124,4 +126,25 @@ func (c *Cluster) Kubectl(t testing.TB, stdin string, args ...string) string {
 		t.Fatalf("kubectl %v: %s", args, out)
 	}
 	return out
+}
+
+// Prometheus starts a real one beside the node, which scrapes a namespace's pods. It returns its address.
+func (c *Cluster) Prometheus(t testing.TB, namespace string) string {
+	address := fmt.Sprint("127.0.0.1:", must(postgres.FreePort()))
+	config := c.write(t, "prometheus.yaml", fmt.Sprintf(`
+global: {scrape_interval: 500ms}
+scrape_configs:
+  - job_name: pods
+    metrics_path: /metrics.txt
+    kubernetes_sd_configs: [{role: pod, kubeconfig_file: %q, namespaces: {names: [%s]}}]
+    relabel_configs: [{source_labels: [__meta_kubernetes_namespace], target_label: namespace}, {source_labels: [__meta_kubernetes_pod_name], target_label: pod}]`, c.Admin, namespace))
+	server := c.spawn(t, "prometheus", "--config.file="+config, "--storage.tsdb.path="+t.TempDir(), "--web.listen-address="+address)
+	c.forward(t, address)
+	servertest.Until(t, "Prometheus", func() bool {
+		if server.Ended() {
+			t.Fatal(server.Output)
+		}
+		return strings.Contains(server.Output.String(), "ready to receive web requests")
+	})
+	return "http://" + address
 }

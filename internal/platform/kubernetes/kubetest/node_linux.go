@@ -64,7 +64,8 @@ func StartWithNode(t *testing.T, images ...Image) *Cluster {
 
 	network := fmt.Sprintf("/proc/%d/ns/net", node.Process.Pid)
 	c.inNetwork = []string{"nsenter", "--net=" + network}
-	forward(t, fmt.Sprint("127.0.0.1:", c.port), must(os.Open(network)))
+	c.forward = func(t testing.TB, address string) { forward(t, address, must(os.Open(network))) }
+	c.forward(t, fmt.Sprint("127.0.0.1:", c.port))
 	c.start(t)
 	c.spawn(t, "kube-scheduler", "--kubeconfig="+c.Admin, "--secure-port=0", "--leader-elect=false")
 	servertest.Until(t, "the node", func() bool {
@@ -75,7 +76,7 @@ func StartWithNode(t *testing.T, images ...Image) *Cluster {
 }
 
 // forward joins a loopback address here to the same one in a network namespace.
-func forward(t *testing.T, address string, network *os.File) {
+func forward(t testing.TB, address string, network *os.File) {
 	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", address))
 	t.Cleanup(func() { _, _ = listener.Close(), network.Close() })
 	go func() {

@@ -83,6 +83,7 @@ function stage(editor) {
 }
 
 async function explain(probe) {
+  if (!probe.querySelector("[type=number]")) return; // a site's has no timings
   const query = () => String(new URLSearchParams([["probe", probe.dataset.probe], ...all("[type=number]", probe).map((n) => [n.dataset.part, n.value])]));
   const asked = query();
   const reply = await fetch("/probe-meaning?" + asked);
