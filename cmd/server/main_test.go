@@ -55,7 +55,7 @@ func testSandbox(t *testing.T, binary string) {
 	env := Environment(t, untouchable(t), "AMEND_DATA_DIR="+dir, "DATABASE_URL=postgres://127.0.0.1:1/production")
 	server := Spawn(t, binary, env, "--sandbox")
 	api := API{T: t, URL: server.URL(t), Token: "sandbox"}
-	if targets := As[client.TargetList](api.Get("/v1/targets")).Items; len(targets) != 12 {
+	if targets := As[client.TargetList](api.Get("/v1/targets")).Items; len(targets) != 15 {
 		t.Errorf("there are %d sample apps", len(targets))
 	}
 
