@@ -31,11 +31,16 @@ func (r *Rules) DeactivatesReplaced(ref string) bool {
 	return slices.ContainsFunc(r.Policies, func(p Policy) bool { return p.DeactivateReplaced && p.Targets.Match(ref) })
 }
 
+// IgnoresCase reports whether the names of a target's variables do.
+func (r *Rules) IgnoresCase(t change.Target) bool {
+	return slices.ContainsFunc(r.platforms, func(d remote.Description) bool { return d.Name == t.Platform && d.IgnoresCase })
+}
+
 // Judge holds a request to every policy on its target, whose marks must be
 // known. It returns why the request is refused, or the approvals that it needs.
 func (r *Rules) Judge(t change.Target, req change.Request, now time.Time) (change.Approval, *change.Failure) {
 	var approval change.Approval
-	ignoresCase := slices.ContainsFunc(r.platforms, func(d remote.Description) bool { return d.Name == t.Platform && d.IgnoresCase })
+	ignoresCase := r.IgnoresCase(t)
 	marks := t.Sensitive.With(req.Operations)
 	for _, p := range r.Policies {
 		if !p.Targets.Match(t.Ref) {

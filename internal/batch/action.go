@@ -64,6 +64,8 @@ type (
 	Ask struct {
 		Checks []check.Check
 		Since  time.Time
+		// OwnRequests is how many of the workload's requests since then may be Amend's.
+		OwnRequests int
 	}
 	// Gather has a failing workload's own words kept with some changes. After Patience it is answered, and goes on alone.
 	Gather struct {

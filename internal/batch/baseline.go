@@ -88,12 +88,13 @@ func (d *decider) checksBefore(before remote.Health) (_ map[string]check.Reading
 	}
 	d.beginBefore()
 	unsure := func(c check.Check) bool { return d.unsureOf(c, before) != nil }
+	due := slices.DeleteFunc(slices.Clone(d.facts.Checks), func(c check.Check) bool { return !unsure(c) || d.unsureOf(c, before).Length > 0 })
 	if asked := d.facts.Readings; asked != nil {
 		if d.tallyBefore(asked, before); d.readTooOld(asked.At) && !slices.ContainsFunc(d.facts.Checks, unsure) {
 			return nil, Read{}
 		}
-	} else if slices.ContainsFunc(d.facts.Checks, unsure) {
-		return nil, Ask{Checks: slices.DeleteFunc(slices.Clone(d.facts.Checks), func(c check.Check) bool { return !unsure(c) })}
+	} else if len(due) > 0 {
+		return nil, Ask{Checks: due}
 	}
 	readings := map[string]check.Reading{}
 	for _, c := range d.facts.Checks {
@@ -151,17 +152,21 @@ func (d *decider) failsForGood(c check.Check, before remote.Health) bool {
 }
 
 // unsureOf returns the wait for a check's next reading, or nil if no other is needed before the write.
+// Readings that could excuse a change are as far apart as those that could fail it, so that a blip does neither.
 func (d *decider) unsureOf(c check.Check, before remote.Health) *Wait {
 	t := d.Before.Tallies[c.Name]
-	wait := &Wait{Length: min(c.Interval, settleTime), WaitingFor: fmt.Sprintf("check %q, to see whether it is failing already", c.Name)}
+	gap, why := min(c.Interval, maxBaselineAge/2), "to see whether it is failing already"
 	switch {
 	case t.Taken == 0:
+		gap = 0
 	case t.Latest.Outcome != check.Failed || d.failsForGood(c, before):
 		return nil
 	case d.pressed() && (d.lingers(c) > 0 || before.Waking()), before.Waking() && d.since(d.Before.Since) > wakePatience:
 		return nil
 	case d.lingers(c) > 0:
-		wait = &Wait{Length: min(c.Interval, d.lingers(c), maxSparingDelay), WaitingFor: fmt.Sprintf("check %q, which may still tell of an earlier write", c.Name)}
+		gap, why = min(c.Interval, d.lingers(c), maxSparingDelay), "which may still tell of an earlier write"
+	case d.pressed() || before.Waking() || d.since(d.members[0].ReadyAt) > d.limits.WriteTimeout/2:
+		gap = min(gap, settleTime)
 	}
-	return wait
+	return &Wait{Length: gap - min(d.since(t.At), gap), WaitingFor: fmt.Sprintf("check %q, %s", c.Name, why)}
 }

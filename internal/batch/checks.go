@@ -47,9 +47,13 @@ func (d *decider) withChecks(found finding) (finding, Action) {
 		found.warnings = append(slices.Clip(found.warnings), d.unchecked(checks)...)
 		return found, nil
 	}
-	b.Watch.CheckedSince = cmp.Or(b.Watch.CheckedSince, d.facts.Now)
-	if due := d.due(checks, found.wait != nil); d.facts.Readings == nil && due != nil {
-		return found, Ask{Checks: due, Since: b.Watch.CheckedSince}
+	if b.Watch.CheckedSince.IsZero() {
+		b.Watch.CheckedSince, b.Watch.OwnRequests = d.facts.Now, 0
+	}
+	if due := d.due(checks); d.facts.Readings == nil && due != nil {
+		return found, Ask{Checks: due, Since: b.Watch.CheckedSince, OwnRequests: b.Watch.OwnRequests}
+	} else if d.live.InPlace { // the look at health was a request
+		b.Watch.OwnRequests++
 	}
 	d.takeReadings(checks)
 	soakOver := found.wait == nil
@@ -57,6 +61,11 @@ func (d *decider) withChecks(found finding) (finding, Action) {
 		if d.weigh(c, &found, soakOver); found.failure != nil {
 			found.check = c.Name
 			return found, nil
+		}
+	}
+	for _, c := range checks {
+		if found.wait != nil && !b.Watch.Tallies[c.Name].Latest.Final {
+			found.wait.Length = min(found.wait.Length, d.untilDue(c))
 		}
 	}
 	if found.wait == nil && d.facts.Readings != nil && d.since(d.facts.Read.Began) > maxReadAge { // the look at health is too old to pass on
@@ -81,10 +90,10 @@ func (d *decider) unchecked(checks []check.Check) (warnings []workload.Warning) 
 	return warnings
 }
 
-// due returns the checks that are to be read now. After the soak, one that has its verdict is left alone.
-func (d *decider) due(checks []check.Check, soaking bool) (due []check.Check) {
+// due returns the checks that are to be read now. One that has passed goes on for as long as the batch is watched.
+func (d *decider) due(checks []check.Check) (due []check.Check) {
 	for _, c := range checks {
-		if t := d.Batch.Watch.Tallies[c.Name]; d.untilDue(c) <= 0 && !t.Latest.Final && (soaking || t.Verdict(c).Outcome == "") {
+		if t := d.Batch.Watch.Tallies[c.Name]; d.untilDue(c) <= 0 && !t.Latest.Final {
 			due = append(due, c)
 		}
 	}
@@ -106,6 +115,9 @@ func (d *decider) takeReadings(checks []check.Check) {
 	for _, c := range checks {
 		t, ripe := w.Tallies[c.Name], answer.At.Sub(w.CheckedSince) >= c.Window || c.Window == 0
 		if r, ok := answer.Value[c.Name]; ok {
+			if c.HTTP != nil {
+				w.OwnRequests++
+			}
 			if t.Taken < loggedReadings || t.Latest.Outcome != r.Outcome {
 				d.logReading(c, r, false)
 			}
@@ -147,9 +159,6 @@ func (d *decider) weigh(c check.Check, found *finding, soakOver bool) {
 		if !d.facts.Scarce {
 			found.wait.Length = min(found.wait.Length, maxPollDelay)
 		}
-	}
-	if found.wait != nil && !t.Latest.Final && (!soakOver || verdict.Outcome == "") {
-		found.wait.Length = min(found.wait.Length, d.untilDue(c))
 	}
 }
 

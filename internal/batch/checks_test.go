@@ -27,7 +27,7 @@ func (k *worker) ask(a batch.Ask) *batch.Answer[map[string]check.Reading] {
 	readings := map[string]check.Reading{}
 	for _, c := range a.Checks {
 		outcome := check.Passed
-		if k.app.errs(k.now, c.Window) {
+		if k.app.errs(k.now, c.Window) || c.Window == 0 && !k.now.Before(k.outage[0]) && k.now.Before(k.outage[1]) {
 			outcome = check.Failed
 		}
 		if k.sinceBlip[c.Name]++; k.blips && k.sinceBlip[c.Name] > 5 && k.chance(50) {
@@ -92,6 +92,8 @@ func init() {
 			ends: "succeeded applied", live: "C1=ok", writes: 1},
 		"a check that was failing before is said, and does not count": {fates: "ok", before: all(checked(request), alreadyHas("OLD", "err")),
 			ends: "succeeded check_failing_before applied", live: "OLD=err C1=ok", writes: 1},
+		"a blip before the write excuses nothing": {fates: "err", ends: "rolled_back check_failed", writes: 2,
+			before: all(checked(check.Check{Name: "slow", HTTP: &check.HTTP{}, Interval: 10 * time.Second}.WithDefaults()), errsBetween(0, 9*time.Second))},
 		"a change that mends it says so": {fates: "ok", before: all(checked(request), alreadyHas("C1", "err")),
 			ends: "succeeded check_recovered applied", live: "C1=ok", writes: 1},
 		"no data is a warning":                        {fates: "ok", before: withoutData(check.Warn), ends: "succeeded check_no_data applied", live: "C1=ok", writes: 1},
@@ -127,5 +129,18 @@ func TestARollbackSaysWhenTheCheckFailsWithoutTheChangeToo(t *testing.T) {
 func (k *worker) checkExcuse(end *change.Change) {
 	if ending := summary(*end); !k.unsound && (strings.Contains(ending, check.CodeFailingBefore) || strings.Contains(ending, "check_recovered")) {
 		k.breaks("%s was excused on a sound app", end.ID)
+	}
+}
+
+// errsBetween has the app's answers fail for a while, whatever its values.
+func errsBetween(from, to time.Duration) func(*world) {
+	return func(w *world) { w.outage, w.unsound = [2]time.Time{epoch.Add(from), epoch.Add(to)}, true }
+}
+
+func TestACheckThatHasPassedGoesOnWhileAnotherIsAwaited(t *testing.T) {
+	long := check.Check{Name: "long", Prometheus: &check.Prometheus{}, Window: time.Minute}.WithDefaults()
+	w := rule{fates: "ok", before: all(checked(request, long), errsBetween(30*time.Second, time.Hour))}.play()
+	if got := summary(w.changes[0].Change); got != "rolled_back check_failed check_still_failing" {
+		t.Errorf("it ended %q:\n%s", got, strings.Join(w.trace, "\n"))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 )
@@ -24,7 +25,7 @@ func (d *decider) planSoak(desired workload.Workload) {
 			needs := probe.Probe.TimeToFail()
 			b.Watch.ForgivesNone, soak = true, max(soak, min(needs, d.limits.MaxProbeSoak))
 			if needs > max(d.limits.MaxProbeSoak, d.limits.Soak) && b.Gate.Enabled && !b.Gate.SoakGiven {
-				c.Warnings = append(c.Warnings, workload.Warning{Code: "soak_cut", Detail: fmt.Sprintf(
+				c.Warnings = append(c.Warnings, workload.Warning{Code: change.CodeSoakCut, Detail: fmt.Sprintf(
 					"%s needs %s to fail, but is watched for only %s; set healthGate.soakSeconds to watch longer", e.Key, needs, d.limits.MaxProbeSoak)})
 			}
 		}
@@ -78,6 +79,9 @@ func (d *decider) look() Action {
 		} else if e.Key.Kind == workload.KindEnv && e.After != nil && b.Undo == nil {
 			look.Variables = append(look.Variables, e.Key)
 		}
+	}
+	if d.live.InPlace && !b.Intent.Writes {
+		look.Variables = d.setAlready()
 	}
 	if d.facts.Scarce && b.Undo == nil {
 		return d.spare(ReadHealth{Look: look})

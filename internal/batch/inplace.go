@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/amend/amend/internal/change"
@@ -27,11 +28,8 @@ func (d *decider) planRestart() {
 		restart = d.restartLeft()
 	}
 	if whole := b.soak(); d.hurried() {
-		if whole*5/6 < restart && b.Gate.Enabled {
-			d.warn(workload.Warning{Code: "soak_cut", Detail: fmt.Sprintf(
-				"it is watched for only %s, and a restart can take %s, so the old process may be what answers; raise healthGate.soakSeconds or leave it out", whole, d.limits.RestartTime)})
-		}
-		restart = min(restart, whole*5/6)
+		d.warn(b.Gate.CutsRestart(restart)...)
+		restart = min(restart, b.Gate.RestartShare())
 		b.Watch.SoakMillis = (whole - restart).Milliseconds()
 	}
 	b.Intent.RestartMillis = restart.Milliseconds()
@@ -77,12 +75,17 @@ func (d *decider) lookDelay() time.Duration {
 // watchInPlace is watch for such a target. Any later write restarts it again, so its version stands in for a revision.
 func (d *decider) watchInPlace(h remote.Health) finding {
 	b, w := d.Batch, &d.Batch.Watch
+	if outlasted := w.ErringMillis > 0 || w.UnreadyMillis > d.limits.RestartTime.Milliseconds(); h.Status == remote.Stopped && outlasted && d.wasFailing(h) {
+		return stoppedFailing(h)
+	} else if (h.Status == remote.Healthy || h.Status == remote.Degraded) && !h.Unreachable {
+		b.Intent.WasUnreachable = false // Amend is not kept out after all
+	}
 	d.follow(b, d.live.Version)
 	left := b.restart() - d.facts.Read.Began.Sub(b.Since)
 	if w.CameUp || d.Undoing() && b.Undo.WasDown && h.Status == remote.Healthy { // the process that was down cannot be the one
 		left = 0
 	}
-	blind := h.Unreachable && b.Intent.WasUnreachable && !w.CameUp
+	blind := h.Unreachable && b.Intent.WasUnreachable
 	switch {
 	case h.Status == remote.Stopped:
 		return finding{warnings: h.Warnings}
@@ -91,7 +94,7 @@ func (d *decider) watchInPlace(h remote.Health) finding {
 	case h.Status != remote.Healthy && !blind && (left <= 0 || !b.Intent.WasUnready && !d.Undoing()):
 		return d.down(h)
 	case left > 0:
-		return finding{wait: &Wait{Length: min(left, d.lookDelay()), WaitingFor: fmt.Sprintf("the restart: the old process may be what answers for another %s", left.Round(time.Second))}}
+		return finding{wait: &Wait{Length: min(left, d.lookDelay()), WaitingFor: fmt.Sprintf("the restart: the old process may be what answers for another %s", max(left.Round(time.Second), time.Second))}}
 	case blind:
 		unseen := remote.NotObserved(remote.Unobservable, "Amend could not reach it before the change either: "+h.Detail)
 		return finding{warnings: slices.Concat(unseen.Warnings, h.Unseen)}
@@ -134,6 +137,19 @@ func (d *decider) onlyRestartsInPlace() bool {
 	return d.live.InPlace && workload.OnlyRestarts(d.netEdits())
 }
 
+// setAlready returns the variables of a batch that has nothing to write. A reference among them must resolve all the same.
+func (d *decider) setAlready() (keys []workload.Key) {
+	for _, c := range d.members {
+		result, _ := workload.Apply(d.live.Workload, workload.Unconditional(c.Operations))
+		for _, step := range result.Steps {
+			if step.Key.Kind == workload.KindEnv && step.After != nil {
+				keys = append(keys, step.Key)
+			}
+		}
+	}
+	return keys
+}
+
 // unsent returns what is left of a write that has landed in part.
 func (d *decider) unsent() (ops []workload.Operation) {
 	for _, e := range d.missing() {
@@ -162,6 +178,20 @@ func (d *decider) failInPart(why string) Action {
 		return d.beginRollback(failure)
 	}
 	return d.failOrRollBack(failure)
+}
+
+// carried says which of some edits that have gone a swap has taken to another slot, or returns "".
+func (d *decider) carried(gone []workload.Edit) string {
+	var keys []string
+	for _, e := range gone {
+		if !slices.ContainsFunc(d.live.Sticky, func(name string) bool { return strings.EqualFold(name, e.Key.Name) }) {
+			keys = append(keys, e.Key.String())
+		}
+	}
+	if keys == nil || d.live.Swap.At.Equal(d.Batch.Intent.SwappedAt) {
+		return ""
+	}
+	return fmt.Sprintf("a swap of %s came after the write, so the edit to %s is now in the other slot", d.live.Swap.Of, strings.Join(keys, ", "))
 }
 
 // noteCrossing says that a write may have replaced someone else's. Nothing can bring that back, since Amend never saw it.

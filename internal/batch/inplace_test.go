@@ -50,6 +50,11 @@ func init() {
 			ends: "succeeded soak_cut applied", live: "C1=crash", writes: 1},
 		"what could not be reached before either is not observed": {fates: "crash", before: all(inPlace, func(w *world) { w.app.private = true }),
 			ends: "succeeded health_not_observed applied", live: "C1=crash", writes: 1},
+		"one that answers after the write was only slow before it": {fates: "hang", before: all(inPlace, func(w *world) { w.app.private = true }),
+			meanwhile: func(w *world) { w.app.private = false }, ends: "rolled_back health_timeout", writes: 2},
+		"stopping one that errs does not pass its value": {fates: "crash", before: all(inPlace, func(w *world) {
+			w.agenda = []happening{{epoch.Add(limits.RestartTime + 1500*time.Millisecond), func() { w.app.stopped = true }}}
+		}), ends: "rolled_back unhealthy health_not_observed", writes: 2},
 		"the old process's errors do not fail a repair": {fates: "ok", before: all(inPlace, alreadyHas("C1", "crash")), ends: "succeeded applied", live: "C1=ok", writes: 1},
 		"a write that lands in part is finished": {fates: "ok", before: all(inPlace, func(w *world) { w.partial, w.alsoShared = 1, true }),
 			ends: "succeeded applied", live: "C1=ok K1=C1", writes: 2},

@@ -110,7 +110,9 @@ func (d *decider) loss(lost []workload.Edit) change.Failure {
 		keys = append(keys, e.Key.String())
 		untouched = untouched && workload.Equivalent(d.live.Workload.Get(e.Key), e.Old())
 	}
-	if untouched {
+	if carried := d.carried(lost); carried != "" {
+		return change.Failure{Code: codeOverwritten, Detail: carried}
+	} else if untouched {
 		return change.Failure{Code: "not_applied", Detail: fmt.Sprintf(
 			"reading back does not show the edit to %s; the platform ignored it, or an outside write crossed it", strings.Join(keys, ", "))}
 	}

@@ -40,6 +40,13 @@ func (d *decider) rollBack() Action {
 		return d.rollbackBlocked(d.unsettled())
 	case u.Restored: // whatever has come since is someone else's
 		return d.verifyRollback()
+	case u.Writes == 0 && u.Carried == "":
+		u.Carried = d.carried(d.missing())
+	}
+	switch {
+	case d.restored() && u.Carried != "":
+		u.Restored = true
+		return d.giveUpRollback(u.Carried + ", and must be undone there.")
 	case d.restored():
 		if d.editsSecrets() {
 			d.Listing = d.listing()

@@ -136,6 +136,8 @@ type Intent struct {
 	WasFailed        bool   `json:"wasFailed,omitzero"`
 	Version          string `json:"version,omitzero"`
 	PreviousRevision string `json:"previousRevision,omitzero"`
+	// SwappedAt is when it had last changed places with another slot.
+	SwappedAt time.Time `json:"swappedAt,omitzero"`
 	// Checks has what each said then.
 	Checks map[string]check.Reading `json:"checksBefore,omitempty"`
 	// Restart is the mark of the restart that the write makes, if it makes one.
@@ -198,6 +200,8 @@ type Watch struct {
 	// Tallies has each check's readings since CheckedSince.
 	Tallies      map[string]check.Tally `json:"tallies,omitempty"`
 	CheckedSince time.Time              `json:"checkedSince,omitzero"`
+	// OwnRequests is how many Amend may have made to the workload since then.
+	OwnRequests int `json:"ownRequests,omitzero"`
 }
 
 // An Undo is a rollback.
@@ -223,6 +227,8 @@ type Undo struct {
 	LastFailure string `json:"lastFailure,omitzero"`
 	// Shared is true when a writer has left the batch, and so may be the one at fault.
 	Shared bool `json:"shared,omitzero"`
+	// Carried says which edits a swap has taken out of its reach, if one has.
+	Carried string `json:"carried,omitzero"`
 	// Restored is true once the old values have been read back.
 	Restored bool `json:"restored,omitzero"`
 	// Sweeping is true once all that is left is to remove the secrets that the batch added.

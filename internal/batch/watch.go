@@ -34,7 +34,7 @@ func (d *decider) watch(h remote.Health) finding {
 		return d.watchInPlace(h)
 	}
 	if unwatchable := h.Status == remote.Stopped || h.Status == remote.Unobservable; (unwatchable || h.Status == remote.Asleep) && d.wasFailing(h) {
-		return finding{failure: &change.Failure{Code: codeUnhealthy, Detail: "it did not become healthy for as long as it ran, and now " + h.Detail}}
+		return stoppedFailing(h)
 	} else if unwatchable {
 		return finding{warnings: h.Warnings}
 	} else if stale := b.Intent.StaleRevision; stale != "" && stale == h.Revision {
@@ -67,6 +67,10 @@ func (d *decider) wasFailing(h remote.Health) bool {
 	b, w := d.Batch, d.Batch.Watch
 	long := w.UnreadyMillis >= min(b.timeout()*2/3, failingAfter).Milliseconds()
 	return b.Undo == nil && !w.CameUp && (w.Troubled || long) && (h.Revision == "" || h.Revision == w.Revision)
+}
+
+func stoppedFailing(h remote.Health) finding {
+	return finding{failure: &change.Failure{Code: codeUnhealthy, Detail: "it did not become healthy for as long as it ran, and now " + h.Detail}}
 }
 
 // follow turns a batch's watch to a revision, and reports whether that has replaced another.

@@ -18,6 +18,8 @@ var limits = batch.Limits{WriteTimeout: 25 * time.Minute, Soak: 3 * time.Second,
 
 // A world is one run of the simulation: an app, the people who change it, and Amend's database. All of it follows from the seed.
 type world struct {
+	// outage is when requests fail whatever the app holds.
+	outage [2]time.Time
 	*rand.Rand
 	now time.Time
 	app app

@@ -135,6 +135,21 @@ func (g Gate) Shortens(soak time.Duration) bool {
 	return g.SoakGiven && time.Duration(g.SoakSeconds)*time.Second < soak
 }
 
+// RestartShare returns how much of a caller's soak is left to the restart of a target that has no revisions.
+func (g Gate) RestartShare() time.Duration { return time.Duration(g.SoakSeconds) * time.Second * 5 / 6 }
+
+// CutsRestart returns the warning for a soak whose share is less than such a restart can take.
+func (g Gate) CutsRestart(restart time.Duration) []workload.Warning {
+	if !g.Enabled || !g.SoakGiven || g.RestartShare() >= restart {
+		return nil
+	}
+	return []workload.Warning{{Code: CodeSoakCut, Detail: fmt.Sprintf("it is watched for only %d s, and its restart can take %s, so the old process "+
+		"may be what answers; raise healthGate.soakSeconds or leave it out", g.SoakSeconds, restart.Round(time.Second))}}
+}
+
+// CodeSoakCut is the warning that a workload is not watched for as long as it could take to fail.
+const CodeSoakCut = "soak_cut"
+
 // DefaultGate is the health gate of a request that says nothing about it.
 var DefaultGate = Gate{Enabled: true, TimeoutSeconds: 600, Rollback: true}
 

@@ -86,3 +86,14 @@ func FuzzANameStaysText(f *testing.F) {
 		_, _ = Template(name).Query(Example()) // any text is read without a panic
 	})
 }
+
+func TestAmendsOwnRequestsDoNotPassAnErrorRate(t *testing.T) {
+	rate := ErrorRate{Max: new(0.05), MinRequests: 20}
+	for counts, want := range map[[3]float64]Outcome{
+		{30, 0, 0}: Passed, {30, 0, 30}: NoData, {60, 1, 30}: Passed, {60, 2, 30}: NoData, {60, 4, 30}: Failed,
+	} {
+		if got := rate.Judge(counts[0], counts[1], counts[2]); got.Outcome != want {
+			t.Errorf("of all, failed and own requests %v it says %+v, want %s", counts, got, want)
+		}
+	}
+}

@@ -63,11 +63,14 @@ func (p Prometheus) Judge(values []float64) Reading {
 }
 
 // Judge reads the counts of all requests and of those that were answered with a 5xx.
-func (e ErrorRate) Judge(requests, failed float64) Reading {
+// Up to own of them are Amend's, which can neither make up the number nor thin out the errors.
+func (e ErrorRate) Judge(requests, failed, own float64) Reading {
 	if requests < float64(e.MinRequests) {
 		return reading(NoData, "there were %.0f requests, and %d are needed", requests, e.MinRequests)
 	} else if failed/requests > *e.Max {
 		return reading(Failed, "%.0f of %.0f requests were answered with a 5xx, which is over %s", failed, requests, percent(*e.Max))
+	} else if others := requests - own; others < float64(e.MinRequests) || failed/others > *e.Max {
+		return reading(NoData, "there were %.0f requests, but up to %.0f were Amend's own, and the rest are too few to tell", requests, own)
 	}
 	return reading(Passed, "%.0f of %.0f requests were answered with a 5xx", failed, requests)
 }

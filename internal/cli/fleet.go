@@ -16,7 +16,7 @@ type fleetFlags struct {
 	KubeLabel   map[string]string `group:"Targets" placeholder:"NAME=VALUE" mapsep:"none" help:"Those with this Kubernetes label."`
 	Has         string            `group:"Targets" placeholder:"NAME" help:"Those that have this variable."`
 	UsesSecret  string            `group:"Targets" placeholder:"NAME" help:"Those that use this secret."`
-	Kind        []string          `group:"Targets" help:"Only those of these kinds. ConfigMaps and Secrets are selected only if named here."`
+	Kind        []string          `group:"Targets" help:"Only those of these kinds. ConfigMaps, Secrets, sites and slots are selected only if named here."`
 
 	Label map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"What to find its changes by, such as a ticket."`
 	paceFlags

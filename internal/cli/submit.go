@@ -22,7 +22,7 @@ type changeFlags struct {
 	Acknowledge    []string       `enum:"blocks_owner" placeholder:"blocks_owner" help:"Let through an edit that makes its owner's next deploy fail."`
 	Override       bool           `help:"The emergency override. It needs its own right and a reason."`
 	Timeout        *time.Duration `help:"The time allowed to become healthy."`
-	Soak           *time.Duration `help:"How long it must then stay healthy."`
+	Soak           *time.Duration `help:"How long it must then stay healthy. On a site this includes the restart."`
 	NoHealthGate   bool           `help:"Succeed once it is read back."`
 	NoRollback     bool           `help:"Leave a failed change in place."`
 	urgentFlag

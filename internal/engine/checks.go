@@ -42,7 +42,7 @@ func (v *visit) ask(ctx context.Context, a batch.Ask) map[string]check.Reading {
 	var asking sync.WaitGroup
 	readings := map[string]check.Reading{}
 	for _, c := range a.Checks {
-		subject := ask.Subject{Names: names, Meter: meter, Since: v.facts.Now.Add(-c.Window)}
+		subject := ask.Subject{Names: names, Meter: meter, OwnRequests: a.OwnRequests, Since: v.facts.Now.Add(-c.Window)}
 		if a.Since.After(subject.Since) {
 			subject.Since = a.Since
 		}

@@ -68,7 +68,7 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 
 func (r *Rollout) proves(m Member) bool {
 	observed := !slices.ContainsFunc(m.Warnings, func(w workload.Warning) bool {
-		return slices.Contains([]string{remote.CodeNotObserved, remote.CodeSoakInterrupted, check.CodeNoData, check.CodeFailingBefore}, w.Code)
+		return slices.Contains([]string{remote.CodeNotObserved, remote.CodeSoakInterrupted, change.CodeSoakCut, check.CodeNoData, check.CodeFailingBefore}, w.Code)
 	})
 	return m.Wrote && m.State == change.Succeeded && (observed || r.Unwatched)
 }

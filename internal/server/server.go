@@ -114,7 +114,7 @@ func (s Server) Run(ctx context.Context) error {
 		Limits: batch.Limits{WriteTimeout: set.WriteTimeout, Soak: set.Soak, MaxProbeSoak: set.MaxProbeSoak, RollbackGrace: set.RollbackGrace, ReadLag: set.ReadLag, RestartTime: set.SiteRestartTime},
 		Rules:  keeper.Rules, Asker: asker, Pulse: reader, Memory: &memory.Budget{Size: workersMemory, Queues: true},
 	}, storage.store, platforms, log, registry)
-	useCases := service.New(storage.store, platforms, keeper, reader, set.Soak, log, workers.Wake)
+	useCases := service.New(storage.store, platforms, keeper, reader, service.Times{Soak: set.Soak, Restart: set.SiteRestartTime}, log, workers.Wake)
 	pages := console.Options{Service: useCases, Keeper: keeper, Store: storage.store, Log: log, LinkSignsIn: set.Sandbox}
 	handler, err := httpapi.New(httpapi.Options{Console: pages.Mount, Service: useCases, Keeper: keeper, RateLimit: set.RateLimit,
 		Memory: httpapi.Memory{Strangers: &memory.Budget{Size: strangersMemory}, Callers: &memory.Budget{Size: callersMemory}},

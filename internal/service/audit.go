@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -49,22 +50,23 @@ func (s *Service) Erase(ctx context.Context, by *access.Caller, target, name, ch
 		return 0, err
 	}
 	var only []*workload.Setting
+	anyCase := s.keeper.Rules().IgnoresCase(t)
 	if changeID != "" {
 		c, err := s.Get(ctx, by, changeID)
 		if err != nil {
 			return 0, err
 		}
 		for _, op := range c.Operations {
-			only = appendNamed(only, op.Set, name)
+			only = appendNamed(only, op.Set, name, anyCase)
 		}
 		for _, e := range c.Edits {
-			only = appendNamed(only, e.After, name)
+			only = appendNamed(only, e.After, name, anyCase)
 		}
 		if len(only) == 0 || c.Target.ID != t.ID {
 			return 0, InvalidFields("not_set_by_change", FieldError{Pointer: "/changeId", Detail: "that change sets no such name on this target"})
 		}
 	}
-	erased, err := s.store.Erase(ctx, t, name, changeID, only, by.Actor, secret.ScrubNote(reason, nil))
+	erased, err := s.store.Erase(ctx, t, name, anyCase, changeID, only, by.Actor, secret.ScrubNote(reason, nil))
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return 0, nil
@@ -74,8 +76,8 @@ func (s *Service) Erase(ctx context.Context, by *access.Caller, target, name, ch
 	return erased, err
 }
 
-func appendNamed(list []*workload.Setting, s *workload.Setting, name string) []*workload.Setting {
-	if s != nil && s.Name == name {
+func appendNamed(list []*workload.Setting, s *workload.Setting, name string, anyCase bool) []*workload.Setting {
+	if s != nil && (s.Name == name || anyCase && strings.EqualFold(s.Name, name)) {
 		return append(list, s)
 	}
 	return list

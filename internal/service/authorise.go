@@ -23,7 +23,7 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 		return op.Expect != nil && !op.Undoes && !by.Has(access.Reveal, t.Ref, op.Key)
 	}
 	needsMarks := len(rules.Policies) > 0
-	weakens := (!req.Gate.Enabled || !req.Gate.Rollback || req.Gate.Shortens(s.soak)) && len(s.checksFor(*t)) > 0
+	weakens := (!req.Gate.Enabled || !req.Gate.Rollback || req.Gate.Shortens(s.times.Soak)) && len(s.checksFor(*t)) > 0
 	for _, op := range req.Operations {
 		if why := by.WhyNotEdit(t.Ref, op); why != "" {
 			return s.forbid(ctx, by, t, "%s", why)
@@ -32,7 +32,7 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 			return s.forbid(ctx, by, t, "%s does not have the right to override policies, or to pass the queue, here", by.Actor.Name)
 		}
 		if weakens && !by.Has(access.Override, t.Ref, op.Key) {
-			return s.forbid(ctx, by, t, "this target has checks, so switching off its health gate or its rollback, or a soak under %s, needs the right to override", s.soak)
+			return s.forbid(ctx, by, t, "this target has checks, so switching off its health gate or its rollback, or a soak under %s, needs the right to override", s.times.Soak)
 		}
 		needsMarks = needsMarks || guesses(op)
 	}

@@ -74,6 +74,8 @@ func (s *Service) newPlan(read liveTarget, req change.Request) (Plan, *workload.
 	}
 	if !req.Gate.Enabled {
 		checks = nil
+	} else if read.live.State().InPlace && len(plan.Edits) > 0 && (len(checks) == 0 || req.Gate.Shortens(s.times.Soak)) {
+		plan.Warnings = append(plan.Warnings, req.Gate.CutsRestart(s.times.Restart)...)
 	}
 	return Plan{Target: t, Plan: plan, Checks: checks}, refusal
 }

@@ -27,13 +27,18 @@ type Service struct {
 	log       *slog.Logger
 	wake      func()
 	pulse     *pulse.Reader
-	// soak is the default one.
-	soak time.Duration
+	times     Times
+}
+
+// Times are the settings that a request is checked or planned against.
+type Times struct {
+	// Soak is the default one, and Restart is how long a site is given for that.
+	Soak, Restart time.Duration
 }
 
 // New returns a service that calls wake when it has given the engine work.
-func New(s *store.Store, platforms platform.Set, keeper *access.Keeper, reader *pulse.Reader, soak time.Duration, log *slog.Logger, wake func()) *Service {
-	return &Service{store: s, platforms: platforms, keeper: keeper, log: log, wake: wake, pulse: reader, soak: soak}
+func New(s *store.Store, platforms platform.Set, keeper *access.Keeper, reader *pulse.Reader, times Times, log *slog.Logger, wake func()) *Service {
+	return &Service{store: s, platforms: platforms, keeper: keeper, log: log, wake: wake, pulse: reader, times: times}
 }
 
 // Refuse logs that a known caller was refused, and returns the refusal. The target may be nil.

@@ -19,10 +19,13 @@ var ErrInUse = errors.New("the target has unfinished changes")
 // Erase deletes the stored values of one name on a target: only those given, which a change set, or
 // all if there are none. It returns how many that was. The target's evidence, which may quote
 // them, goes too. The log is untouched, so its proofs hold.
-func (s *Store) Erase(ctx context.Context, t change.Target, name, changeID string, only []*workload.Setting, by change.Actor, reason string) (erased int, err error) {
-	var ids []string
+func (s *Store) Erase(ctx context.Context, t change.Target, name string, anyCase bool, changeID string, only []*workload.Setting, by change.Actor, reason string) (erased int, err error) {
+	named := db.EraseValuesParams{TargetID: t.ID, Names: []string{name, secretPrefix + name}}
+	if anyCase {
+		named.InAnyCase = name
+	}
 	for _, setting := range only {
-		ids = append(ids, s.newSealer(t.ID).of(changeID).ref(setting).Ref)
+		named.Ids = append(named.Ids, s.newSealer(t.ID).of(changeID).ref(setting).Ref)
 	}
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		if _, err := q.LockTarget(ctx, t.ID); err != nil {
@@ -31,11 +34,11 @@ func (s *Store) Erase(ctx context.Context, t change.Target, name, changeID strin
 		if busy, err := q.HasUnfinished(ctx, t.ID); err != nil || busy {
 			return errors.Join(err, ErrInUse)
 		}
-		gone, err := q.EraseValues(ctx, t.ID, []string{name, secretPrefix + name}, ids)
+		gone, err := q.EraseValues(ctx, named)
 		if erased = len(gone); err != nil {
 			return err
 		}
-		evidence, err := q.EraseValues(ctx, t.ID, []string{evidenceName}, nil)
+		evidence, err := q.EraseValues(ctx, db.EraseValuesParams{TargetID: t.ID, Names: []string{evidenceName}})
 		if err != nil || erased+len(evidence) == 0 {
 			return err
 		}

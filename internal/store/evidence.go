@@ -47,7 +47,7 @@ func (s *Store) Evidence(ctx context.Context, changeID string) (evidence []remot
 func (s *Store) EraseEvidence(ctx context.Context, c *change.Change, by change.Actor) (erased int, err error) {
 	err = s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
 		event := c.Event(change.EventErased).By(by, "")
-		event.Erased, err = q.EraseValues(ctx, c.Target.ID, []string{evidenceName}, []string{evidenceID(c.ID)})
+		event.Erased, err = q.EraseValues(ctx, db.EraseValuesParams{TargetID: c.Target.ID, Names: []string{evidenceName}, Ids: []string{evidenceID(c.ID)}})
 		if erased = len(event.Erased); err != nil || erased == 0 {
 			return err
 		}

@@ -75,7 +75,9 @@ func (a *application) apply(index int, op Operation) *Refusal {
 	}
 	switch {
 	case op.Set == nil:
-		*list = without(*list, key.Name)
+		if *list = without(*list, key.Name); a.w.IsSite && old != nil {
+			a.w.Removed = append(slices.Clip(a.w.Removed), *old)
+		}
 	case op.Restore != nil:
 		*list = restore(*list, op.Restore)
 		step.After = op.Set

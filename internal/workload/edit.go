@@ -91,9 +91,12 @@ func Undo(w Workload, changes [][]Edit) Workload {
 func Diff(before, after Workload) []Edit {
 	var edits []Edit
 	seen := map[Key]bool{}
+	if before.IsSite || after.IsSite { // a stored one does not say
+		before.IsSite, after.IsSite = true, true
+	}
 	compare := func(container string, settings []Setting) {
 		for _, s := range settings {
-			key := Key{Container: container, Kind: s.Kind(), Name: s.Name}
+			key := before.Spelled(Key{Container: container, Kind: s.Kind(), Name: s.Name})
 			if seen[key] {
 				continue
 			}

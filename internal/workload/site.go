@@ -56,6 +56,9 @@ func (w Workload) Spelled(key Key) Key {
 		return key
 	}
 	list := *w.list(key)
+	if len(w.Removed) > 0 {
+		list = slices.Concat(list, w.Removed)
+	}
 	if i := slices.IndexFunc(list, func(s Setting) bool { return strings.EqualFold(s.Name, key.Name) }); i >= 0 {
 		key.Name = list[i].Name
 	} else if connectionType, name := ConnectionOf(key.Name); connectionType != "" {

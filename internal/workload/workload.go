@@ -29,6 +29,8 @@ type Workload struct {
 	Restarted time.Time `json:"-"`
 	// IsSite is true where names ignore letter case and have no order, nothing expands $(NAME), and the one probe is a path.
 	IsSite bool `json:"-"`
+	// Removed are the variables that Apply has taken from a site. One that is set again keeps its spelling, and so its key.
+	Removed []Setting `json:"-"`
 }
 
 // A Container holds its variables and probes in the platform's order. One with no name holds the keys of an object such as a ConfigMap.

@@ -35,6 +35,8 @@ type Subject struct {
 	// Meter is nil if its platform counts no requests. Since is when counting is to begin.
 	Meter platform.Meter
 	Since time.Time
+	// OwnRequests is how many of those that it counts may be Amend's.
+	OwnRequests int
 }
 
 // Read takes one reading.
@@ -55,7 +57,7 @@ func (c Client) Read(ctx context.Context, q check.Check, of Subject) check.Readi
 	} else if err != nil {
 		return check.Reading{Outcome: check.NoData, Detail: "its metrics could not be read: " + err.Error()}
 	}
-	return q.ErrorRate.Judge(requests, failed)
+	return q.ErrorRate.Judge(requests, failed, float64(of.OwnRequests))
 }
 
 func unfit(why error) check.Reading {

@@ -69,7 +69,7 @@ func (a *Azure) Seed(ctx context.Context, db *store.Store, platforms platform.Se
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	keeper := access.Fixed(rules)
-	s := &story{Azure: a, service: service.New(db, platforms, keeper, reader, 0, log, wake)}
+	s := &story{Azure: a, service: service.New(db, platforms, keeper, reader, service.Times{}, log, wake)}
 	var errs [3]error
 	s.pipeline, errs[0] = keeper.Identify(ctx, "pipeline")
 	s.portal, errs[1] = keeper.Identify(ctx, "portal")

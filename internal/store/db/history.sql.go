@@ -221,11 +221,24 @@ func (q *Queries) EraseOldValues(ctx context.Context, before time.Time) ([]Erase
 }
 
 const eraseValues = `-- name: EraseValues :many
-DELETE FROM stored_values WHERE target_id = $1 AND name = ANY ($2::text[]) AND ($3::text[] IS NULL OR id = ANY ($3::text[])) RETURNING id
+DELETE FROM stored_values WHERE target_id = $1 AND (name = ANY ($2::text[]) OR lower(name) = lower(nullif($3::text, '')))
+    AND ($4::text[] IS NULL OR id = ANY ($4::text[])) RETURNING id
 `
 
-func (q *Queries) EraseValues(ctx context.Context, targetID string, names []string, ids []string) ([]string, error) {
-	rows, err := q.db.Query(ctx, eraseValues, targetID, names, ids)
+type EraseValuesParams struct {
+	TargetID  string
+	Names     []string
+	InAnyCase string
+	Ids       []string
+}
+
+func (q *Queries) EraseValues(ctx context.Context, arg EraseValuesParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, eraseValues,
+		arg.TargetID,
+		arg.Names,
+		arg.InAnyCase,
+		arg.Ids,
+	)
 	if err != nil {
 		return nil, err
 	}

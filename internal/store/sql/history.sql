@@ -55,7 +55,8 @@ ORDER BY e.id LIMIT 5000;
 SELECT EXISTS (SELECT FROM changes WHERE target_id = $1 AND finished_at IS NULL);
 
 -- name: EraseValues :many
-DELETE FROM stored_values WHERE target_id = @target_id AND name = ANY (@names::text[]) AND (@ids::text[] IS NULL OR id = ANY (@ids::text[])) RETURNING id;
+DELETE FROM stored_values WHERE target_id = @target_id AND (name = ANY (@names::text[]) OR lower(name) = lower(nullif(@in_any_case::text, '')))
+    AND (@ids::text[] IS NULL OR id = ANY (@ids::text[])) RETURNING id;
 
 -- It spares what is in a present target's newest state.
 -- name: EraseOldValues :many

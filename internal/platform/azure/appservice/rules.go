@@ -1,6 +1,7 @@
 package appservice
 
 import (
+	"strconv"
 	"cmp"
 	"fmt"
 	"regexp"
@@ -82,9 +83,9 @@ func (s *snapshot) Review(ops []workload.Operation, result workload.Result, _ re
 			swapped = append(swapped, "the health check path")
 			continue
 		case !s.sticky.keep(*v):
-			swapped = append(swapped, step.Key.Name)
+			swapped = append(swapped, strconv.Quote(step.Key.Name))
 		}
-		if why := s.whyNotNew(step, result.Workload); why != "" && !ops[i].Undoes {
+		if why := s.whyNotNew(step, result.Workload, ops[i].Undoes); why != "" {
 			return review, &workload.Refusal{Operation: i, Field: "name", Code: "invalid_operation", Detail: why}
 		} else if step.After != nil && s.resource.isLinux() {
 			adviseLinux(*step.After, warn)
@@ -96,7 +97,7 @@ func (s *snapshot) Review(ops []workload.Operation, result workload.Result, _ re
 			slots = append(slots, slotName(other))
 		}
 		warn("swap_carries", "a swap with %s would carry the edit to %s away to that slot, and bring its value here; only a sticky setting stays",
-			strings.Join(slices.Sorted(slices.Values(slots)), " or "), workload.List(swapped))
+			strings.Join(slices.Sorted(slices.Values(slots)), " or "), strings.Join(swapped, ", "))
 	}
 	if s.state.Busy {
 		warn("site_busy", "the change would wait, because %s", s.state.BusyWith)
@@ -104,15 +105,15 @@ func (s *snapshot) Review(ops []workload.Operation, result workload.Result, _ re
 	return review, nil
 }
 
-// whyNotNew returns why a step cannot add its variable, or "".
-func (s *snapshot) whyNotNew(step workload.Edit, after workload.Workload) string {
+// whyNotNew returns why a step cannot add its variable, or "". A name that comes back has been taken before.
+func (s *snapshot) whyNotNew(step workload.Edit, after workload.Workload, comesBack bool) string {
 	connectionType, name := workload.ConnectionOf(step.Key.Name)
 	switch {
 	case step.After == nil || step.Old() != nil:
 		return ""
-	case s.resource.isLinux() && !linuxName.MatchString(name):
+	case !comesBack && s.resource.isLinux() && !linuxName.MatchString(name):
 		return `on a Linux site a name has only letters, digits, "_" and "."; .NET reads "__" as ":"`
-	case !windowsName.MatchString(name):
+	case !comesBack && !windowsName.MatchString(name):
 		return `on a site a name has only letters, digits, "_", ".", ":" and "-"`
 	case connectionType == "":
 		return ""
