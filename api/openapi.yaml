@@ -149,6 +149,40 @@ paths:
         "200": {$ref: "#/components/responses/ChangeDone"}
         default: {$ref: "#/components/responses/Refused"}
 
+  /v1/changes/{id}/extend:
+    post:
+      tags: [changes]
+      operationId: extendChange
+      summary: Move the time at which a change expires
+      description: |
+        If the change needed approval, this takes an approver other than its author.
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Extension"}}}
+      responses:
+        "200":
+          description: The change.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Change"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/changes/{id}/keep:
+    post:
+      tags: [changes]
+      operationId: keepChange
+      summary: Keep a change that was to expire
+      description: |
+        If the change needed approval, this takes an approver other than its author.
+      parameters:
+        - $ref: "#/components/parameters/ChangeID"
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200":
+          description: The change.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Change"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
   /v1/plans:
     post:
       tags: [changes]
@@ -278,6 +312,36 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/RolloutPlan"}}}
         default: {$ref: "#/components/responses/Refused"}
 
+  /v1/rollouts/{id}/extend:
+    post:
+      tags: [rollouts]
+      operationId: extendRollout
+      summary: Move the time at which a rollout's changes expire
+      parameters:
+        - $ref: "#/components/parameters/RolloutID"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Extension"}}}
+      responses:
+        "200":
+          description: The rollout.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/rollouts/{id}/keep:
+    post:
+      tags: [rollouts]
+      operationId: keepRollout
+      summary: Keep a rollout's changes that were to expire
+      parameters:
+        - $ref: "#/components/parameters/RolloutID"
+      requestBody: {$ref: "#/components/requestBodies/NoteBody"}
+      responses:
+        "200":
+          description: The rollout.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rollout"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
   /v1/rollouts/{id}/{action}:
     post:
       tags: [rollouts]
@@ -308,6 +372,55 @@ paths:
         "200":
           description: A page of targets.
           content: {application/json: {schema: {$ref: "#/components/schemas/TargetList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/variables:
+    get:
+      tags: [targets]
+      operationId: findVariables
+      summary: Search the fleet
+      description: |
+        It searches the last known state of every target that the caller may see, and calls no platform. A pattern must fit the whole text, and `*` stands for anything.
+        A masked value is looked at only for a caller with the right `reveal`, which is an event, and is never shown.
+      parameters:
+        - {name: name, in: query, description: "A pattern of variables' names.", schema: {type: string, maxLength: 1024}}
+        - {name: value, in: query, x-go-type-skip-optional-pointer: false, allowEmptyValue: true, description: A pattern of literal values., schema: {type: string, maxLength: 4096}}
+        - {name: target, in: query, description: "One target, or a pattern as in the access file.", schema: {type: string, maxLength: 1024}}
+        - {name: secret, in: query, description: Find what uses the secrets whose names fit this pattern., schema: {type: string, maxLength: 1024}}
+        - {name: probe, in: query, description: "Find the probes whose name, path or command fits this pattern.", schema: {type: string, maxLength: 1024}}
+        - {name: tag, in: query, description: "`NAME=PATTERN`, which a tag or a label of the target must fit.", schema: {type: array, maxItems: 50, items: {type: string, pattern: "^[^=]+="}}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: "A page of matches, in order of target."
+          content: {application/json: {schema: {$ref: "#/components/schemas/MatchList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/comparison:
+    get:
+      tags: [targets]
+      operationId: compareEnvironments
+      summary: Put environments side by side
+      description: |
+        Targets are paired by their names without the words for an environment, so `shop-staging` pairs with `shop-prod`.
+        It uses the last known states, and does not compare masked values.
+      parameters:
+        - name: env
+          in: query
+          required: true
+          description: "A value of the tag or label `by`, or a pattern of targets if it has a `*`."
+          schema: {type: array, minItems: 2, maxItems: 10, items: {type: string, minLength: 1, maxLength: 1024}}
+          example: [staging, prod]
+        - {name: by, in: query, description: The default is `env`., schema: {type: string, maxLength: 512}}
+        - {name: name, in: query, description: Only the pairing with this name., schema: {type: string, maxLength: 2048}}
+        - {name: all, in: query, description: Also give the rows that are the same everywhere., schema: {type: boolean}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of pairings.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PairingList"}}}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/secrets/{name}/users:
@@ -360,7 +473,8 @@ paths:
     post:
       tags: [changes]
       operationId: importEnv
-      summary: Make a change from a .env file
+      summary: Make a change from a file of variables
+      description: "It takes a .env file, appsettings.json, local.settings.json, or a JSON list of names and values, all as text."
       parameters:
         - $ref: "#/components/parameters/TargetID"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -375,6 +489,41 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/ChangeDone"}
         "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/promote:
+    post:
+      tags: [changes]
+      operationId: promoteTarget
+      summary: Make a target's variables and probes like another's
+      description: |
+        It makes an ordinary change, which expects the old values that it was worked out from.
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PromoteRequest"}}}
+      responses:
+        "200": {$ref: "#/components/responses/ChangeDone"}
+        "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/promote/plan:
+    post:
+      tags: [changes]
+      operationId: planPromotion
+      summary: See what a promotion would do
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PromoteRequest"}}}
+      responses:
+        "200":
+          description: "What would change, and what is left out."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/targets/{id}/reveal:
@@ -912,6 +1061,113 @@ components:
         override: {type: boolean, description: "The emergency override, which passes every policy. It needs its own right and a reason."}
         urgent: {$ref: "#/components/schemas/Urgent"}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
+        notBefore: {$ref: "#/components/schemas/NotBefore"}
+        expiresAfterSeconds: {$ref: "#/components/schemas/ExpiresAfterSeconds"}
+
+    NotBefore:
+      type: string
+      format: date-time
+      x-go-type-skip-optional-pointer: false
+      description: It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+
+    ExpiresAfterSeconds: {type: integer, minimum: 1, maximum: 31622400, description: "It is reverted this long after it has ended, by a change whose `reverts` names it."}
+
+    Extension:
+      type: object
+      additionalProperties: false
+      required: [expiresAfterSeconds]
+      properties:
+        expiresAfterSeconds: {type: integer, minimum: 1, maximum: 31622400, description: Counted from now.}
+        reason: {$ref: "#/components/schemas/Reason"}
+
+    PromoteRequest:
+      type: object
+      additionalProperties: false
+      required: [from]
+      example: {from: storefront-staging, except: ["DB_*"]}
+      properties:
+        from: {type: string, minLength: 1, maxLength: 1024, description: The target to copy from.}
+        except: {type: array, maxItems: 500, description: Patterns of the names to leave alone., items: {type: string, minLength: 1, maxLength: 1024}}
+        include: {type: array, maxItems: 500, description: "The names of masked values and references to copy. Each needs the right `reveal` on both targets.", items: {type: string, minLength: 1, maxLength: 1024}}
+        prune: {type: boolean, description: Also remove what the source lacks.}
+        digest: {type: string, maxLength: 200, description: "The `digest` of a plan. If the promotion would now do anything else, the answer is 412."}
+        reason: {$ref: "#/components/schemas/Reason"}
+        labels: {$ref: "#/components/schemas/Labels"}
+        acknowledge: {$ref: "#/components/schemas/Acknowledge"}
+        override: {type: boolean}
+        urgent: {$ref: "#/components/schemas/Urgent"}
+        healthGate: {$ref: "#/components/schemas/HealthGate"}
+        notBefore: {$ref: "#/components/schemas/NotBefore"}
+        expiresAfterSeconds: {$ref: "#/components/schemas/ExpiresAfterSeconds"}
+
+    Omission:
+      type: object
+      required: [container, kind, name, why]
+      properties:
+        container: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        name: {type: string}
+        why: {type: string}
+
+    Match:
+      type: object
+      required: [target, container, kind, name, seenAt]
+      properties:
+        target: {$ref: "#/components/schemas/TargetRef"}
+        container: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        name: {type: string}
+        value: {type: string, x-go-type-skip-optional-pointer: false}
+        secretRef: {type: string}
+        valueFrom: {$ref: "#/components/schemas/ValueFrom"}
+        spec: {$ref: "#/components/schemas/Probe"}
+        masked: {type: boolean}
+        usedBy: {type: string, description: "What uses the secret, in words."}
+        seenAt: {type: string, format: date-time, description: When the target was last seen to be so.}
+
+    MatchList:
+      type: object
+      required: [items, passedOver, unread]
+      description: The counts are of the targets that this page covers.
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Match"}}
+        passedOver: {type: integer, description: The masked values that were not looked at.}
+        unread: {type: integer, description: The targets whose settings Amend has not read yet.}
+        oldestSeenAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false, description: The age of the oldest state that was searched.}
+        nextCursor: {type: string}
+
+    Pairing:
+      type: object
+      required: [name, targets, rows, oldestSeenAt]
+      properties:
+        name: {type: string}
+        targets: {type: array, description: Those of the environments that have one., items: {$ref: "#/components/schemas/PairedTarget"}}
+        rows: {type: array, items: {$ref: "#/components/schemas/PairedRow"}}
+        oldestSeenAt: {type: string, format: date-time}
+
+    PairedTarget:
+      type: object
+      required: [env, target]
+      properties:
+        env: {type: string}
+        target: {$ref: "#/components/schemas/TargetRef"}
+
+    PairedRow:
+      type: object
+      required: [container, kind, name, values, differs]
+      properties:
+        container: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        name: {type: string}
+        values: {type: array, description: "One for each of `targets`.", items: {$ref: "#/components/schemas/Value"}}
+        differs: {type: boolean, description: Whether they are known to differ.}
+
+    PairingList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Pairing"}}
+        nextCursor: {type: string}
 
     Urgent: {type: boolean, description: "Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply."}
 
@@ -947,7 +1203,7 @@ components:
 
     Op:
       type: string
-      enum: [env.set, env.remove, probe.set, probe.remove, secret.set, secret.remove, restart]
+      enum: [env.set, env.remove, env.replace, probe.set, probe.remove, secret.set, secret.remove, restart]
 
     ProbeName:
       type: string
@@ -962,6 +1218,7 @@ components:
         |---|---|
         | `env.set` | `name`, and one of `value`, `secretRef` (Container Apps) and `valueFrom` (Kubernetes) |
         | `env.remove` | `name` |
+        | `env.replace` | `name`, which may have `*`, and `old` and `new`. It replaces plain text inside literal values, in every container unless one is named. No match is no error |
         | `probe.set` | `probe` and `spec` |
         | `probe.remove` | `probe` |
         | `secret.set` | `name`, and `value` or, on Container Apps, `keyVaultUrl` and `identity` |
@@ -983,6 +1240,8 @@ components:
           type: string
           x-go-type-skip-optional-pointer: false
           description: A literal of at most 128 KiB, stored exactly as sent.
+        old: {type: string, minLength: 1, maxLength: 131072, description: The text to replace.}
+        new: {type: string, x-go-type-skip-optional-pointer: false, description: What takes its place.}
         secretRef: {type: string, minLength: 1, maxLength: 253, description: The name of one of a Container App's secrets.}
         valueFrom: {$ref: "#/components/schemas/ValueFrom"}
         keyVaultUrl: {type: string, minLength: 1, maxLength: 2048, description: "The address of a secret in Key Vault, best with its version."}
@@ -1238,16 +1497,16 @@ components:
 
     State:
       type: string
-      enum: [awaiting_approval, queued, applying, verifying, succeeded, conflict, failed, rolled_back, cancelled, rejected]
+      enum: [awaiting_approval, scheduled, queued, applying, verifying, succeeded, conflict, failed, rolled_back, cancelled, rejected]
       description: |
         | State | Meaning |
         |---|---|
-        | `awaiting_approval`, `queued`, `applying`, `verifying` | Not done |
+        | `awaiting_approval`, `scheduled`, `queued`, `applying`, `verifying` | Not done |
         | `succeeded` | In place and healthy. With an empty `diff` it was already so, and nothing was written |
         | `conflict` | `If-Match` or `expect` no longer held when its turn came. Nothing was written |
         | `failed` | `error` says why, and `applied` whether the edit is in place |
         | `rolled_back` | It was written, did not become healthy, and was undone |
-        | `cancelled`, `rejected` | Stopped by a caller |
+        | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 
     Change:
       type: object
@@ -1271,6 +1530,10 @@ components:
         causedBy: {type: array, description: "For the restart of a reader, the changes to the ConfigMap or Secret. `label=causedBy=ID` finds such restarts.", items: {type: string}}
         undoneAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false, description: When an outside edit was seen to have replaced something that it set.}
         reverts: {type: string, description: The id of the change that this one undoes.}
+        notBefore: {$ref: "#/components/schemas/NotBefore"}
+        expiresAfterSeconds: {$ref: "#/components/schemas/ExpiresAfterSeconds"}
+        expiresAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false, description: "When it is to be reverted, while that is still to come."}
+        expiredBy: {type: string, description: The id of the change that reverts it because its time was up.}
         operations: {type: array, items: {$ref: "#/components/schemas/ShownOperation"}}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
@@ -1333,7 +1596,30 @@ components:
         labels: {type: object, maxProperties: 50, description: "The workload's own Kubernetes labels.", additionalProperties: {type: string}}
         hasVariable: {type: string, minLength: 1, maxLength: 1024}
         usesSecret: {type: string, minLength: 1, maxLength: 253, description: "The name of an app's secret, or of a Kubernetes Secret, that the target refers to."}
-        kinds: {type: array, maxItems: 20, description: "Only these kinds. Without it, ConfigMaps and Secrets are left out.", items: {type: string, maxLength: 63}}
+        kinds: {type: array, maxItems: 20, description: "Only these kinds. Without it, ConfigMaps, Secrets, sites and slots are left out.", items: {type: string, maxLength: 63}}
+        where: {$ref: "#/components/schemas/Where"}
+
+    Where:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      minProperties: 1
+      description: A variable must fit these patterns. A target that has none when its turn comes is skipped.
+      properties:
+        name: {type: string, minLength: 1, maxLength: 1024, description: The default is `*`.}
+        value: {type: string, maxLength: 131074, x-go-type-skip-optional-pointer: false, description: "Where it is shown, it reads `[masked]` if it may be a secret."}
+
+    WaveBy:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      additionalProperties: false
+      required: [order]
+      description: Give one of `tag` and `label`. Each group has its own waves, and ends before the next begins. A target with no place in the order is an error.
+      properties:
+        tag: {type: string, minLength: 1, maxLength: 512}
+        label: {type: string, minLength: 1, maxLength: 512}
+        order: {type: array, minItems: 1, maxItems: 50, uniqueItems: true, items: {type: string, minLength: 1, maxLength: 256}}
+        waitSeconds: {type: integer, minimum: 0, maximum: 604800, description: The time between two groups.}
 
     RolloutRequest:
       type: object
@@ -1345,6 +1631,9 @@ components:
         selector: {$ref: "#/components/schemas/Selector"}
         operations: {type: array, minItems: 1, maxItems: 500, items: {$ref: "#/components/schemas/Operation"}}
         waves: {$ref: "#/components/schemas/Waves"}
+        waveBy: {$ref: "#/components/schemas/WaveBy"}
+        notBefore: {$ref: "#/components/schemas/NotBefore"}
+        expiresAfterSeconds: {$ref: "#/components/schemas/ExpiresAfterSeconds"}
         maxFailures: {$ref: "#/components/schemas/Size"}
         reason: {$ref: "#/components/schemas/Reason"}
         labels: {$ref: "#/components/schemas/Labels"}
@@ -1367,15 +1656,15 @@ components:
 
     RolloutState:
       type: string
-      enum: [awaiting_approval, running, paused, stopping, succeeded, failed, cancelled, rejected]
+      enum: [awaiting_approval, scheduled, running, paused, stopping, succeeded, failed, cancelled, rejected]
       description: |
         | State | Meaning |
         |---|---|
-        | `awaiting_approval`, `running`, `paused` | Not done |
+        | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
         | `stopping` | Not done. No further write begins, and those that have begun run to their end |
         | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
         | `failed` | More did, which stopped it |
-        | `cancelled`, `rejected` | Stopped by a caller |
+        | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 
     Rollout:
       type: object
@@ -1391,6 +1680,10 @@ components:
         approval: {$ref: "#/components/schemas/Approval"}
         selector: {$ref: "#/components/schemas/Selector"}
         reverts: {type: string, description: The id of the rollout that this one undoes.}
+        waveBy: {$ref: "#/components/schemas/WaveBy"}
+        resumesAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false, description: "When the next group starts, while it waits for that."}
+        notBefore: {$ref: "#/components/schemas/NotBefore"}
+        expiresAfterSeconds: {$ref: "#/components/schemas/ExpiresAfterSeconds"}
         operations: {type: array, description: "Empty in a revert, where each target has its own.", items: {$ref: "#/components/schemas/ShownOperation"}}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
         maxFailures: {type: integer}
@@ -1408,6 +1701,7 @@ components:
         total: {type: integer}
         succeeded: {type: integer}
         failed: {type: integer, description: Those whose changes ended in any other state.}
+        skipped: {type: integer, description: Those that no longer matched when their turn came.}
         running: {type: integer}
         pending: {type: integer, description: Those that it has not touched.}
 
@@ -1418,6 +1712,8 @@ components:
         size: {type: integer}
         succeeded: {type: integer}
         failed: {type: integer}
+        skipped: {type: integer}
+        group: {type: string, description: "Its targets' value under `waveBy`."}
 
     RolloutList:
       type: object
@@ -1432,7 +1728,7 @@ components:
       properties:
         target: {$ref: "#/components/schemas/TargetRef"}
         wave: {type: integer, description: The first is 1.}
-        state: {type: string, description: "`pending`, `running`, or the state in which its change ended."}
+        state: {type: string, description: "`pending`, `running`, `skipped`, or the state in which its change ended."}
         changeId: {type: string}
         error: {$ref: "#/components/schemas/Failure"}
 
@@ -1457,6 +1753,7 @@ components:
       properties:
         target: {$ref: "#/components/schemas/TargetRef"}
         wave: {type: integer}
+        group: {type: string}
         checks: {type: array, items: {$ref: "#/components/schemas/Check"}}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
         warnings: {type: array, items: {$ref: "#/components/schemas/Notice"}}
@@ -1476,7 +1773,7 @@ components:
         masked: {type: boolean}
         fingerprint: {type: string, description: Equal for equal values of the same name on the same target.}
         erased: {type: boolean, description: It is masked because it is no longer stored.}
-        absent: {type: boolean, description: Only in `expect`.}
+        absent: {type: boolean, description: Only in `expect` and in a comparison.}
 
     Probe:
       type: object
@@ -1526,11 +1823,13 @@ components:
         probe: {$ref: "#/components/schemas/ProbeName"}
         spec: {$ref: "#/components/schemas/Probe"}
         replace: {type: boolean}
+        old: {type: string}
+        new: {type: string, x-go-type-skip-optional-pointer: false}
         expect: {$ref: "#/components/schemas/Value"}
 
     Kind:
       type: string
-      enum: [env, probe, secret, restart]
+      enum: [env, probe, secret, restart, replace]
 
     DiffEntry:
       type: object
@@ -1549,6 +1848,8 @@ components:
       required: [target, diff, warnings]
       properties:
         restarts: {$ref: "#/components/schemas/Restarts"}
+        leftOut: {type: array, description: What a promotion does not copy., items: {$ref: "#/components/schemas/Omission"}}
+        digest: {type: string, description: Ties a promotion to this plan.}
         checks: {type: array, description: The checks that would run., items: {$ref: "#/components/schemas/Check"}}
         target: {$ref: "#/components/schemas/TargetRef"}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
@@ -1779,6 +2080,9 @@ components:
         | `change.accepted` | A change was committed |
         | `change.cancel_requested` | A caller cancelled it |
         | `change.approved`, `change.rejected` | An approver decided, or the time ran out |
+        | `change.due`, `rollout.due` | The time of what was scheduled came |
+        | `change.extended`, `change.kept` | Its expiry was moved to `expiresAt`, or dropped |
+        | `change.expiry_failed` | The change in `reverts` could not be reverted in full when its time was up |
         | `change.finished` | It reached a final state |
         | `rollout.accepted`, `.approved`, `.rejected`, `.paused`, `.resumed`, `.cancel_requested`, `.finished` | The same for a rollout, whose `state` is given |
         | `write.started` | A write is about to be sent, for `changeIds` |
@@ -1791,6 +2095,7 @@ components:
         | `rollback.unstuck` | A pod that held a rollback up was deleted |
         | `revision.deactivated` | A revision that was rolled back was switched off |
         | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
+        | `value.searched` | A caller had text looked for in masked values |
         | `target.drifted` | An outside edit was seen; `undoes` lists the changes that it undid |
         | `owner.recorded`, `owner.forgotten` | Terraform was declared to own a target, or no longer to; `reason` has the address |
         | `value.erased` | Stored values were erased |
@@ -1808,6 +2113,8 @@ components:
         reason: {type: string}
         reverts: {type: string}
         labels: {$ref: "#/components/schemas/Labels"}
+        notBefore: {$ref: "#/components/schemas/NotBefore"}
+        expiresAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false}
         correlationId: {type: string, description: Names a write in Azure's activity log.}
         proposedBy: {type: string, description: "The change or the rollout whose value was revealed, if it was not the live one."}
         undoes: {type: array, items: {type: string}}

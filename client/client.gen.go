@@ -60,6 +60,7 @@ func (e HTTPGetHandlerScheme) Valid() bool {
 const (
 	KindEnv     Kind = "env"
 	KindProbe   Kind = "probe"
+	KindReplace Kind = "replace"
 	KindRestart Kind = "restart"
 	KindSecret  Kind = "secret"
 )
@@ -70,6 +71,8 @@ func (e Kind) Valid() bool {
 	case KindEnv:
 		return true
 	case KindProbe:
+		return true
+	case KindReplace:
 		return true
 	case KindRestart:
 		return true
@@ -83,6 +86,7 @@ func (e Kind) Valid() bool {
 // Defines values for Op.
 const (
 	OpEnvRemove    Op = "env.remove"
+	OpEnvReplace   Op = "env.replace"
 	OpEnvSet       Op = "env.set"
 	OpProbeRemove  Op = "probe.remove"
 	OpProbeSet     Op = "probe.set"
@@ -95,6 +99,8 @@ const (
 func (e Op) Valid() bool {
 	switch e {
 	case OpEnvRemove:
+		return true
+	case OpEnvReplace:
 		return true
 	case OpEnvSet:
 		return true
@@ -163,6 +169,7 @@ const (
 	RolloutStatePaused           RolloutState = "paused"
 	RolloutStateRejected         RolloutState = "rejected"
 	RolloutStateRunning          RolloutState = "running"
+	RolloutStateScheduled        RolloutState = "scheduled"
 	RolloutStateStopping         RolloutState = "stopping"
 	RolloutStateSucceeded        RolloutState = "succeeded"
 )
@@ -181,6 +188,8 @@ func (e RolloutState) Valid() bool {
 	case RolloutStateRejected:
 		return true
 	case RolloutStateRunning:
+		return true
+	case RolloutStateScheduled:
 		return true
 	case RolloutStateStopping:
 		return true
@@ -201,6 +210,7 @@ const (
 	StateQueued           State = "queued"
 	StateRejected         State = "rejected"
 	StateRolledBack       State = "rolled_back"
+	StateScheduled        State = "scheduled"
 	StateSucceeded        State = "succeeded"
 	StateVerifying        State = "verifying"
 )
@@ -223,6 +233,8 @@ func (e State) Valid() bool {
 	case StateRejected:
 		return true
 	case StateRolledBack:
+		return true
+	case StateScheduled:
 		return true
 	case StateSucceeded:
 		return true
@@ -334,19 +346,31 @@ type Change struct {
 	Approval *Approval `json:"approval,omitempty"`
 
 	// CausedBy For the restart of a reader, the changes to the ConfigMap or Secret. `label=causedBy=ID` finds such restarts.
-	CausedBy   []string    `json:"causedBy,omitempty,omitzero"`
-	CreatedAt  time.Time   `json:"createdAt"`
-	Diff       []DiffEntry `json:"diff"`
-	Done       bool        `json:"done"`
-	Error      *Failure    `json:"error,omitempty"`
-	FinishedAt *time.Time  `json:"finishedAt,omitempty"`
+	CausedBy  []string    `json:"causedBy,omitempty,omitzero"`
+	CreatedAt time.Time   `json:"createdAt"`
+	Diff      []DiffEntry `json:"diff"`
+	Done      bool        `json:"done"`
+	Error     *Failure    `json:"error,omitempty"`
+
+	// ExpiredBy The id of the change that reverts it because its time was up.
+	ExpiredBy string `json:"expiredBy,omitempty,omitzero"`
+
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+
+	// ExpiresAt When it is to be reverted, while that is still to come.
+	ExpiresAt  *time.Time `json:"expiresAt,omitempty"`
+	FinishedAt *time.Time `json:"finishedAt,omitempty"`
 
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate"`
 	ID         string     `json:"id"`
 
 	// Labels What the change can be found by, such as a ticket.
-	Labels     Labels           `json:"labels,omitempty,omitzero"`
+	Labels Labels `json:"labels,omitempty,omitzero"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore  *NotBefore       `json:"notBefore,omitempty"`
 	Operations []ShownOperation `json:"operations"`
 
 	// Override It used the emergency override.
@@ -379,12 +403,12 @@ type Change struct {
 
 	// State | State | Meaning |
 	// |---|---|
-	// | `awaiting_approval`, `queued`, `applying`, `verifying` | Not done |
+	// | `awaiting_approval`, `scheduled`, `queued`, `applying`, `verifying` | Not done |
 	// | `succeeded` | In place and healthy. With an empty `diff` it was already so, and nothing was written |
 	// | `conflict` | `If-Match` or `expect` no longer held when its turn came. Nothing was written |
 	// | `failed` | `error` says why, and `applied` whether the edit is in place |
 	// | `rolled_back` | It was written, did not become healthy, and was undone |
-	// | `cancelled`, `rejected` | Stopped by a caller |
+	// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 	State  State     `json:"state"`
 	Target TargetRef `json:"target"`
 
@@ -410,11 +434,17 @@ type ChangeRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
 
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
 
 	// Labels What the change can be found by, such as a ticket.
-	Labels     Labels      `json:"labels,omitempty,omitzero"`
+	Labels Labels `json:"labels,omitempty,omitzero"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore  *NotBefore  `json:"notBefore,omitempty"`
 	Operations []Operation `json:"operations"`
 
 	// Override The emergency override, which passes every policy. It needs its own right and a reason.
@@ -547,6 +577,9 @@ type Erasure struct {
 // | `change.accepted` | A change was committed |
 // | `change.cancel_requested` | A caller cancelled it |
 // | `change.approved`, `change.rejected` | An approver decided, or the time ran out |
+// | `change.due`, `rollout.due` | The time of what was scheduled came |
+// | `change.extended`, `change.kept` | Its expiry was moved to `expiresAt`, or dropped |
+// | `change.expiry_failed` | The change in `reverts` could not be reverted in full when its time was up |
 // | `change.finished` | It reached a final state |
 // | `rollout.accepted`, `.approved`, `.rejected`, `.paused`, `.resumed`, `.cancel_requested`, `.finished` | The same for a rollout, whose `state` is given |
 // | `write.started` | A write is about to be sent, for `changeIds` |
@@ -559,6 +592,7 @@ type Erasure struct {
 // | `rollback.unstuck` | A pod that held a rollback up was deleted |
 // | `revision.deactivated` | A revision that was rolled back was switched off |
 // | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
+// | `value.searched` | A caller had text looked for in masked values |
 // | `target.drifted` | An outside edit was seen; `undoes` lists the changes that it undid |
 // | `owner.recorded`, `owner.forgotten` | Terraform was declared to own a target, or no longer to; `reason` has the address |
 // | `value.erased` | Stored values were erased |
@@ -576,12 +610,16 @@ type Event struct {
 	Diff          []EventEdit `json:"diff,omitempty,omitzero"`
 
 	// Digest The SHA-256 of an access file.
-	Digest string   `json:"digest,omitempty,omitzero"`
-	Erased []string `json:"erased,omitempty,omitzero"`
-	Error  *Failure `json:"error,omitempty"`
+	Digest    string     `json:"digest,omitempty,omitzero"`
+	Erased    []string   `json:"erased,omitempty,omitzero"`
+	Error     *Failure   `json:"error,omitempty"`
+	ExpiresAt *time.Time `json:"expiresAt,omitempty"`
 
 	// Labels What the change can be found by, such as a ticket.
-	Labels     Labels      `json:"labels,omitempty,omitzero"`
+	Labels Labels `json:"labels,omitempty,omitzero"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore  *NotBefore  `json:"notBefore,omitempty"`
 	Operations []EventEdit `json:"operations,omitempty,omitzero"`
 	Override   bool        `json:"override,omitempty,omitzero"`
 	Position   int64       `json:"position"`
@@ -647,6 +685,18 @@ type Expect struct {
 
 	// ValueFrom As in Kubernetes. Give one field.
 	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`
+}
+
+// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+type ExpiresAfterSeconds = int
+
+// Extension defines model for Extension.
+type Extension struct {
+	// ExpiresAfterSeconds Counted from now.
+	ExpiresAfterSeconds int `json:"expiresAfterSeconds"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
 }
 
 // Failure defines model for Failure.
@@ -814,6 +864,48 @@ type LiveTarget struct {
 	WaitingFor string `json:"waitingFor,omitempty,omitzero"`
 }
 
+// Match defines model for Match.
+type Match struct {
+	Container string `json:"container"`
+	Kind      Kind   `json:"kind"`
+	Masked    bool   `json:"masked,omitempty,omitzero"`
+	Name      string `json:"name"`
+	SecretRef string `json:"secretRef,omitempty,omitzero"`
+
+	// SeenAt When the target was last seen to be so.
+	SeenAt time.Time `json:"seenAt"`
+
+	// Spec A probe as it stands, with the fields of `ProbeSpec`. In a masked one, each header value, path or command
+	// that may be a secret reads `[masked]`.
+	Spec   *Probe    `json:"spec,omitempty"`
+	Target TargetRef `json:"target"`
+
+	// UsedBy What uses the secret, in words.
+	UsedBy string  `json:"usedBy,omitempty,omitzero"`
+	Value  *string `json:"value,omitempty"`
+
+	// ValueFrom As in Kubernetes. Give one field.
+	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`
+}
+
+// MatchList The counts are of the targets that this page covers.
+type MatchList struct {
+	Items      []Match `json:"items"`
+	NextCursor string  `json:"nextCursor,omitempty,omitzero"`
+
+	// OldestSeenAt The age of the oldest state that was searched.
+	OldestSeenAt *time.Time `json:"oldestSeenAt,omitempty"`
+
+	// PassedOver The masked values that were not looked at.
+	PassedOver int `json:"passedOver"`
+
+	// Unread The targets whose settings Amend has not read yet.
+	Unread int `json:"unread"`
+}
+
+// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+type NotBefore = time.Time
+
 // Note defines model for Note.
 type Note struct {
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
@@ -827,6 +919,14 @@ type Notice struct {
 	Detail string `json:"detail"`
 }
 
+// Omission defines model for Omission.
+type Omission struct {
+	Container string `json:"container"`
+	Kind      Kind   `json:"kind"`
+	Name      string `json:"name"`
+	Why       string `json:"why"`
+}
+
 // Op defines model for Op.
 type Op string
 
@@ -834,6 +934,7 @@ type Op string
 // |---|---|
 // | `env.set` | `name`, and one of `value`, `secretRef` (Container Apps) and `valueFrom` (Kubernetes) |
 // | `env.remove` | `name` |
+// | `env.replace` | `name`, which may have `*`, and `old` and `new`. It replaces plain text inside literal values, in every container unless one is named. No match is no error |
 // | `probe.set` | `probe` and `spec` |
 // | `probe.remove` | `probe` |
 // | `secret.set` | `name`, and `value` or, on Container Apps, `keyVaultUrl` and `identity` |
@@ -858,7 +959,13 @@ type Operation struct {
 	KeyVaultURL string `json:"keyVaultUrl,omitempty,omitzero"`
 
 	// Name The name of the variable or the secret. Letter case matters.
-	Name  string    `json:"name,omitempty,omitzero"`
+	Name string `json:"name,omitempty,omitzero"`
+
+	// New What takes its place.
+	New *string `json:"new,omitempty"`
+
+	// Old The text to replace.
+	Old   string    `json:"old,omitempty,omitzero"`
 	Op    Op        `json:"op"`
 	Probe ProbeName `json:"probe,omitempty,omitzero"`
 
@@ -918,11 +1025,52 @@ type OwningResource struct {
 	Type string `json:"type"`
 }
 
+// PairedRow defines model for PairedRow.
+type PairedRow struct {
+	Container string `json:"container"`
+
+	// Differs Whether they are known to differ.
+	Differs bool   `json:"differs"`
+	Kind    Kind   `json:"kind"`
+	Name    string `json:"name"`
+
+	// Values One for each of `targets`.
+	Values []Value `json:"values"`
+}
+
+// PairedTarget defines model for PairedTarget.
+type PairedTarget struct {
+	Env    string    `json:"env"`
+	Target TargetRef `json:"target"`
+}
+
+// Pairing defines model for Pairing.
+type Pairing struct {
+	Name         string      `json:"name"`
+	OldestSeenAt time.Time   `json:"oldestSeenAt"`
+	Rows         []PairedRow `json:"rows"`
+
+	// Targets Those of the environments that have one.
+	Targets []PairedTarget `json:"targets"`
+}
+
+// PairingList defines model for PairingList.
+type PairingList struct {
+	Items      []Pairing `json:"items"`
+	NextCursor string    `json:"nextCursor,omitempty,omitzero"`
+}
+
 // Plan defines model for Plan.
 type Plan struct {
 	// Checks The checks that would run.
 	Checks []Check     `json:"checks,omitempty,omitzero"`
 	Diff   []DiffEntry `json:"diff"`
+
+	// Digest Ties a promotion to this plan.
+	Digest string `json:"digest,omitempty,omitzero"`
+
+	// LeftOut What a promotion does not copy.
+	LeftOut []Omission `json:"leftOut,omitempty,omitzero"`
 
 	// Owner What deploys the target. It is absent when nothing is known to.
 	Owner *Owner `json:"owner,omitempty"`
@@ -1019,6 +1167,46 @@ type Problem struct {
 	Status    int    `json:"status"`
 	Title     string `json:"title"`
 	Type      string `json:"type"`
+}
+
+// PromoteRequest Example: {"except":["DB_*"],"from":"storefront-staging"}
+type PromoteRequest struct {
+	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
+	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+
+	// Digest The `digest` of a plan. If the promotion would now do anything else, the answer is 412.
+	Digest string `json:"digest,omitempty,omitzero"`
+
+	// Except Patterns of the names to leave alone.
+	Except []string `json:"except,omitempty,omitzero"`
+
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+
+	// From The target to copy from.
+	From string `json:"from"`
+
+	// HealthGate Only changes with the same settings share a write.
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+
+	// Include The names of masked values and references to copy. Each needs the right `reveal` on both targets.
+	Include []string `json:"include,omitempty,omitzero"`
+
+	// Labels What the change can be found by, such as a ticket.
+	Labels Labels `json:"labels,omitempty,omitzero"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore *NotBefore `json:"notBefore,omitempty"`
+	Override  bool       `json:"override,omitempty,omitzero"`
+
+	// Prune Also remove what the source lacks.
+	Prune bool `json:"prune,omitempty,omitzero"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // Proof defines model for Proof.
@@ -1144,12 +1332,15 @@ type RevertRequest struct {
 
 // Rollout defines model for Rollout.
 type Rollout struct {
-	Actor      Actor      `json:"actor"`
-	Approval   *Approval  `json:"approval,omitempty"`
-	CreatedAt  time.Time  `json:"createdAt"`
-	Done       bool       `json:"done"`
-	Error      *Failure   `json:"error,omitempty"`
-	FinishedAt *time.Time `json:"finishedAt,omitempty"`
+	Actor     Actor     `json:"actor"`
+	Approval  *Approval `json:"approval,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	Done      bool      `json:"done"`
+	Error     *Failure  `json:"error,omitempty"`
+
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+	FinishedAt          *time.Time          `json:"finishedAt,omitempty"`
 
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate"`
@@ -1159,11 +1350,17 @@ type Rollout struct {
 	Labels      Labels `json:"labels,omitempty,omitzero"`
 	MaxFailures int    `json:"maxFailures"`
 
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore *NotBefore `json:"notBefore,omitempty"`
+
 	// Operations Empty in a revert, where each target has its own.
 	Operations []ShownOperation `json:"operations"`
 	Override   bool             `json:"override,omitempty,omitzero"`
 	Progress   RolloutProgress  `json:"progress"`
 	Reason     string           `json:"reason"`
+
+	// ResumesAt When the next group starts, while it waits for that.
+	ResumesAt *time.Time `json:"resumesAt,omitempty"`
 
 	// Reverts The id of the rollout that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
@@ -1173,16 +1370,19 @@ type Rollout struct {
 
 	// State | State | Meaning |
 	// |---|---|
-	// | `awaiting_approval`, `running`, `paused` | Not done |
+	// | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
 	// | `stopping` | Not done. No further write begins, and those that have begun run to their end |
 	// | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
 	// | `failed` | More did, which stopped it |
-	// | `cancelled`, `rejected` | Stopped by a caller |
+	// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 	State RolloutState `json:"state"`
 
 	// Warnings One for each code among its changes' warnings, naming the first target that had it.
 	Warnings []Notice `json:"warnings,omitempty,omitzero"`
-	Waves    []Wave   `json:"waves"`
+
+	// WaveBy Give one of `tag` and `label`. Each group has its own waves, and ends before the next begins. A target with no place in the order is an error.
+	WaveBy *WaveBy `json:"waveBy,omitempty"`
+	Waves  []Wave  `json:"waves"`
 }
 
 // RolloutList defines model for RolloutList.
@@ -1207,8 +1407,11 @@ type RolloutProgress struct {
 	Failed int `json:"failed"`
 
 	// Pending Those that it has not touched.
-	Pending   int `json:"pending"`
-	Running   int `json:"running"`
+	Pending int `json:"pending"`
+	Running int `json:"running"`
+
+	// Skipped Those that no longer matched when their turn came.
+	Skipped   int `json:"skipped,omitempty,omitzero"`
 	Succeeded int `json:"succeeded"`
 	Total     int `json:"total"`
 }
@@ -1218,6 +1421,9 @@ type RolloutRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
 
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
 
@@ -1225,9 +1431,12 @@ type RolloutRequest struct {
 	Labels Labels `json:"labels,omitempty,omitzero"`
 
 	// MaxFailures A number of targets, or a share of them such as "25%".
-	MaxFailures *Size       `json:"maxFailures,omitempty"`
-	Operations  []Operation `json:"operations"`
-	Override    bool        `json:"override,omitempty,omitzero"`
+	MaxFailures *Size `json:"maxFailures,omitempty"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore  *NotBefore  `json:"notBefore,omitempty"`
+	Operations []Operation `json:"operations"`
+	Override   bool        `json:"override,omitempty,omitzero"`
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
@@ -1235,6 +1444,9 @@ type RolloutRequest struct {
 	// Selector The targets that meet every condition now, of those that the caller can see, in order of reference.
 	Selector *Selector `json:"selector,omitempty"`
 	Targets  []string  `json:"targets,omitempty,omitzero"`
+
+	// WaveBy Give one of `tag` and `label`. Each group has its own waves, and ends before the next begins. A target with no place in the order is an error.
+	WaveBy *WaveBy `json:"waveBy,omitempty"`
 
 	// Waves The size of each wave. A share is of all the targets, and the last size repeats. A wave begins when the one before has ended.
 	Waves Waves `json:"waves,omitempty,omitzero"`
@@ -1264,11 +1476,11 @@ type RolloutRevertRequest struct {
 
 // RolloutState | State | Meaning |
 // |---|---|
-// | `awaiting_approval`, `running`, `paused` | Not done |
+// | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
 // | `stopping` | Not done. No further write begins, and those that have begun run to their end |
 // | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
 // | `failed` | More did, which stopped it |
-// | `cancelled`, `rejected` | Stopped by a caller |
+// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 type RolloutState string
 
 // RolloutTarget defines model for RolloutTarget.
@@ -1276,7 +1488,7 @@ type RolloutTarget struct {
 	ChangeID string   `json:"changeId,omitempty,omitzero"`
 	Error    *Failure `json:"error,omitempty"`
 
-	// State `pending`, `running`, or the state in which its change ended.
+	// State `pending`, `running`, `skipped`, or the state in which its change ended.
 	State  string    `json:"state"`
 	Target TargetRef `json:"target"`
 
@@ -1310,7 +1522,7 @@ type Secret struct {
 type Selector struct {
 	HasVariable string `json:"hasVariable,omitempty,omitzero"`
 
-	// Kinds Only these kinds. Without it, ConfigMaps and Secrets are left out.
+	// Kinds Only these kinds. Without it, ConfigMaps, Secrets, sites and slots are left out.
 	Kinds []string `json:"kinds,omitempty,omitzero"`
 
 	// Labels The workload's own Kubernetes labels.
@@ -1324,6 +1536,9 @@ type Selector struct {
 
 	// UsesSecret The name of an app's secret, or of a Kubernetes Secret, that the target refers to.
 	UsesSecret string `json:"usesSecret,omitempty,omitzero"`
+
+	// Where A variable must fit these patterns. A target that has none when its turn comes is skipped.
+	Where *Where `json:"where,omitempty"`
 }
 
 // ShownOperation An operation as it was sent, with secrets masked.
@@ -1337,6 +1552,8 @@ type ShownOperation struct {
 	KeyVaultURL string    `json:"keyVaultUrl,omitempty,omitzero"`
 	Masked      bool      `json:"masked,omitempty,omitzero"`
 	Name        string    `json:"name,omitempty,omitzero"`
+	New         *string   `json:"new,omitempty"`
+	Old         string    `json:"old,omitempty,omitzero"`
 	Op          Op        `json:"op"`
 	Probe       ProbeName `json:"probe,omitempty,omitzero"`
 	Replace     bool      `json:"replace,omitempty,omitzero"`
@@ -1374,12 +1591,12 @@ type Snippet struct {
 
 // State | State | Meaning |
 // |---|---|
-// | `awaiting_approval`, `queued`, `applying`, `verifying` | Not done |
+// | `awaiting_approval`, `scheduled`, `queued`, `applying`, `verifying` | Not done |
 // | `succeeded` | In place and healthy. With an empty `diff` it was already so, and nothing was written |
 // | `conflict` | `If-Match` or `expect` no longer held when its turn came. Nothing was written |
 // | `failed` | `error` says why, and `applied` whether the edit is in place |
 // | `rolled_back` | It was written, did not become healthy, and was undone |
-// | `cancelled`, `rejected` | Stopped by a caller |
+// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 type State string
 
 // Status defines model for Status.
@@ -1442,6 +1659,7 @@ type TargetPlan struct {
 	Checks   []Check     `json:"checks,omitempty,omitzero"`
 	Diff     []DiffEntry `json:"diff"`
 	Error    *Failure    `json:"error,omitempty"`
+	Group    string      `json:"group,omitempty,omitzero"`
 	Target   TargetRef   `json:"target"`
 	Warnings []Notice    `json:"warnings"`
 	Wave     int         `json:"wave"`
@@ -1490,7 +1708,7 @@ type Use struct {
 
 // Value A variable's content, a probe or a secret. A masked variable has only `masked` and `fingerprint`, and a secret's value only `masked`.
 type Value struct {
-	// Absent Only in `expect`.
+	// Absent Only in `expect` and in a comparison.
 	Absent bool `json:"absent,omitempty,omitzero"`
 
 	// Erased It is masked because it is no longer stored.
@@ -1546,13 +1764,36 @@ type Variable struct {
 
 // Wave defines model for Wave.
 type Wave struct {
-	Failed    int `json:"failed"`
-	Size      int `json:"size"`
-	Succeeded int `json:"succeeded"`
+	Failed int `json:"failed"`
+
+	// Group Its targets' value under `waveBy`.
+	Group     string `json:"group,omitempty,omitzero"`
+	Size      int    `json:"size"`
+	Skipped   int    `json:"skipped,omitempty,omitzero"`
+	Succeeded int    `json:"succeeded"`
+}
+
+// WaveBy Give one of `tag` and `label`. Each group has its own waves, and ends before the next begins. A target with no place in the order is an error.
+type WaveBy struct {
+	Label string   `json:"label,omitempty,omitzero"`
+	Order []string `json:"order"`
+	Tag   string   `json:"tag,omitempty,omitzero"`
+
+	// WaitSeconds The time between two groups.
+	WaitSeconds int `json:"waitSeconds,omitempty,omitzero"`
 }
 
 // Waves The size of each wave. A share is of all the targets, and the last size repeats. A wave begins when the one before has ended.
 type Waves = []Size
+
+// Where A variable must fit these patterns. A target that has none when its turn comes is skipped.
+type Where struct {
+	// Name The default is `*`.
+	Name string `json:"name,omitempty,omitzero"`
+
+	// Value Where it is shown, it reads `[masked]` if it may be a secret.
+	Value *string `json:"value,omitempty"`
+}
 
 // ChangeID defines model for ChangeID.
 type ChangeID = string
@@ -1711,6 +1952,27 @@ type RevertChangeParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// CompareEnvironmentsParams defines parameters for CompareEnvironments.
+type CompareEnvironmentsParams struct {
+	// Env A value of the tag or label `by`, or a pattern of targets if it has a `*`.
+	Env []string `form:"env" json:"env"`
+
+	// By The default is `env`.
+	By string `form:"by,omitempty" json:"by,omitempty,omitzero"`
+
+	// Name Only the pairing with this name.
+	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
+
+	// All Also give the rows that are the same everywhere.
+	All bool `form:"all,omitempty" json:"all,omitempty,omitzero"`
+
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+}
+
 // ListDriftParams defines parameters for ListDrift.
 type ListDriftParams struct {
 	// Target A reference, an id or a short name.
@@ -1845,6 +2107,15 @@ type ImportEnvParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// PromoteTargetParams defines parameters for PromoteTarget.
+type PromoteTargetParams struct {
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // RestoreTargetParams defines parameters for RestoreTarget.
 type RestoreTargetParams struct {
 	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
@@ -1852,6 +2123,33 @@ type RestoreTargetParams struct {
 
 	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
 	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// FindVariablesParams defines parameters for FindVariables.
+type FindVariablesParams struct {
+	// Name A pattern of variables' names.
+	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
+
+	// Value A pattern of literal values.
+	Value *string `form:"value,omitempty" json:"value,omitempty"`
+
+	// Target One target, or a pattern as in the access file.
+	Target string `form:"target,omitempty" json:"target,omitempty,omitzero"`
+
+	// Secret Find what uses the secrets whose names fit this pattern.
+	Secret string `form:"secret,omitempty" json:"secret,omitempty,omitzero"`
+
+	// Probe Find the probes whose name, path or command fits this pattern.
+	Probe string `form:"probe,omitempty" json:"probe,omitempty,omitzero"`
+
+	// Tag `NAME=PATTERN`, which a tag or a label of the target must fit.
+	Tag []string `form:"tag,omitempty" json:"tag,omitempty,omitzero"`
+
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 }
 
 // SubmitChangeJSONRequestBody defines body for SubmitChange for application/json ContentType.
@@ -1862,6 +2160,12 @@ type ApproveChangeJSONRequestBody = Note
 
 // CancelChangeJSONRequestBody defines body for CancelChange for application/json ContentType.
 type CancelChangeJSONRequestBody = Note
+
+// ExtendChangeJSONRequestBody defines body for ExtendChange for application/json ContentType.
+type ExtendChangeJSONRequestBody = Extension
+
+// KeepChangeJSONRequestBody defines body for KeepChange for application/json ContentType.
+type KeepChangeJSONRequestBody = Note
 
 // ReapplyChangeJSONRequestBody defines body for ReapplyChange for application/json ContentType.
 type ReapplyChangeJSONRequestBody = ReapplyRequest
@@ -1890,6 +2194,12 @@ type SubmitRolloutJSONRequestBody = RolloutRequest
 // PlanRolloutJSONRequestBody defines body for PlanRollout for application/json ContentType.
 type PlanRolloutJSONRequestBody = RolloutRequest
 
+// ExtendRolloutJSONRequestBody defines body for ExtendRollout for application/json ContentType.
+type ExtendRolloutJSONRequestBody = Extension
+
+// KeepRolloutJSONRequestBody defines body for KeepRollout for application/json ContentType.
+type KeepRolloutJSONRequestBody = Note
+
 // RevertRolloutJSONRequestBody defines body for RevertRollout for application/json ContentType.
 type RevertRolloutJSONRequestBody = RolloutRevertRequest
 
@@ -1910,6 +2220,12 @@ type EraseValuesJSONRequestBody = EraseRequest
 
 // PauseTargetJSONRequestBody defines body for PauseTarget for application/json ContentType.
 type PauseTargetJSONRequestBody = Note
+
+// PromoteTargetJSONRequestBody defines body for PromoteTarget for application/json ContentType.
+type PromoteTargetJSONRequestBody = PromoteRequest
+
+// PlanPromotionJSONRequestBody defines body for PlanPromotion for application/json ContentType.
+type PlanPromotionJSONRequestBody = PromoteRequest
 
 // RestoreTargetJSONRequestBody defines body for RestoreTarget for application/json ContentType.
 type RestoreTargetJSONRequestBody = RestoreRequest
@@ -2270,6 +2586,42 @@ type ClientInterface interface {
 	// Corresponds with DELETE /v1/changes/{id}/evidence (the `EraseEvidence` operationId).
 	EraseEvidence(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// ExtendChangeWithBody Move the time at which a change expires
+	//
+	// If the change needed approval, this takes an approver other than its author.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/extend (the `ExtendChange` operationId).
+	ExtendChangeWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ExtendChange Move the time at which a change expires
+	//
+	// If the change needed approval, this takes an approver other than its author.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/extend (the `ExtendChange` operationId).
+	ExtendChange(ctx context.Context, id ChangeID, body ExtendChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// KeepChangeWithBody Keep a change that was to expire
+	//
+	// If the change needed approval, this takes an approver other than its author.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/keep (the `KeepChange` operationId).
+	KeepChangeWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// KeepChange Keep a change that was to expire
+	//
+	// If the change needed approval, this takes an approver other than its author.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/changes/{id}/keep (the `KeepChange` operationId).
+	KeepChange(ctx context.Context, id ChangeID, body KeepChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ReapplyChangeWithBody Make a change again
 	//
 	// For one that an outside edit has undone. Its `expect`s are dropped.
@@ -2340,6 +2692,14 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/changes/{id}/timeline (the `GetTimeline` operationId).
 	GetTimeline(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// CompareEnvironments Put environments side by side
+	//
+	// Targets are paired by their names without the words for an environment, so `shop-staging` pairs with `shop-prod`.
+	// It uses the last known states, and does not compare masked values.
+	//
+	// Corresponds with GET /v1/comparison (the `CompareEnvironments` operationId).
+	CompareEnvironments(ctx context.Context, params *CompareEnvironmentsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// ListDrift List outside edits, newest first
 	//
@@ -2446,6 +2806,34 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/rollouts/{id} (the `GetRollout` operationId).
 	GetRollout(ctx context.Context, id RolloutID, params *GetRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ExtendRolloutWithBody Move the time at which a rollout's changes expire
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/extend (the `ExtendRollout` operationId).
+	ExtendRolloutWithBody(ctx context.Context, id RolloutID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ExtendRollout Move the time at which a rollout's changes expire
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/extend (the `ExtendRollout` operationId).
+	ExtendRollout(ctx context.Context, id RolloutID, body ExtendRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// KeepRolloutWithBody Keep a rollout's changes that were to expire
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/keep (the `KeepRollout` operationId).
+	KeepRolloutWithBody(ctx context.Context, id RolloutID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// KeepRollout Keep a rollout's changes that were to expire
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/rollouts/{id}/keep (the `KeepRollout` operationId).
+	KeepRollout(ctx context.Context, id RolloutID, body KeepRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetRolloutPlan See what a rollout would now do to the targets that it has not reached
 	//
@@ -2557,14 +2945,18 @@ type ClientInterface interface {
 	// Corresponds with GET /v1/targets/{id}/diff (the `GetDiff` operationId).
 	GetDiff(ctx context.Context, id TargetID, params *GetDiffParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// ImportEnvWithBody Make a change from a .env file
+	// ImportEnvWithBody Make a change from a file of variables
+	//
+	// It takes a .env file, appsettings.json, local.settings.json, or a JSON list of names and values, all as text.
 	//
 	// Takes any type of body and a specified content type.
 	//
 	// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
 	ImportEnvWithBody(ctx context.Context, id TargetID, params *ImportEnvParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// ImportEnvWithTextBody Make a change from a .env file
+	// ImportEnvWithTextBody Make a change from a file of variables
+	//
+	// It takes a .env file, appsettings.json, local.settings.json, or a JSON list of names and values, all as text.
 	//
 	// Takes a body of the `text/plain` content type.
 	//
@@ -2611,6 +3003,38 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
 	PauseTarget(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PromoteTargetWithBody Make a target's variables and probes like another's
+	//
+	// It makes an ordinary change, which expects the old values that it was worked out from.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/promote (the `PromoteTarget` operationId).
+	PromoteTargetWithBody(ctx context.Context, id TargetID, params *PromoteTargetParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PromoteTarget Make a target's variables and probes like another's
+	//
+	// It makes an ordinary change, which expects the old values that it was worked out from.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/promote (the `PromoteTarget` operationId).
+	PromoteTarget(ctx context.Context, id TargetID, params *PromoteTargetParams, body PromoteTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanPromotionWithBody See what a promotion would do
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/promote/plan (the `PlanPromotion` operationId).
+	PlanPromotionWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// PlanPromotion See what a promotion would do
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/promote/plan (the `PlanPromotion` operationId).
+	PlanPromotion(ctx context.Context, id TargetID, body PlanPromotionJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// RestoreTargetWithBody Bring a target back to how it was
 	//
@@ -2693,6 +3117,14 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/terraform/owners (the `DeclareTerraform` operationId).
 	DeclareTerraform(ctx context.Context, body DeclareTerraformJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// FindVariables Search the fleet
+	//
+	// It searches the last known state of every target that the caller may see, and calls no platform. A pattern must fit the whole text, and `*` stands for anything.
+	// A masked value is looked at only for a caller with the right `reveal`, which is an event, and is never shown.
+	//
+	// Corresponds with GET /v1/variables (the `FindVariables` operationId).
+	FindVariables(ctx context.Context, params *FindVariablesParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// WhoAmI See how the log would name the caller
 	//
@@ -2910,6 +3342,82 @@ func (c *Client) EraseEvidence(ctx context.Context, id ChangeID, reqEditors ...R
 	return c.Client.Do(req)
 }
 
+// ExtendChangeWithBody Move the time at which a change expires
+//
+// If the change needed approval, this takes an approver other than its author.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/changes/{id}/extend (the `ExtendChange` operationId).
+func (c *Client) ExtendChangeWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewExtendChangeRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ExtendChange Move the time at which a change expires
+//
+// If the change needed approval, this takes an approver other than its author.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/changes/{id}/extend (the `ExtendChange` operationId).
+func (c *Client) ExtendChange(ctx context.Context, id ChangeID, body ExtendChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewExtendChangeRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// KeepChangeWithBody Keep a change that was to expire
+//
+// If the change needed approval, this takes an approver other than its author.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/changes/{id}/keep (the `KeepChange` operationId).
+func (c *Client) KeepChangeWithBody(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewKeepChangeRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// KeepChange Keep a change that was to expire
+//
+// If the change needed approval, this takes an approver other than its author.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/changes/{id}/keep (the `KeepChange` operationId).
+func (c *Client) KeepChange(ctx context.Context, id ChangeID, body KeepChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewKeepChangeRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ReapplyChangeWithBody Make a change again
 //
 // For one that an outside edit has undone. Its `expect`s are dropped.
@@ -3061,6 +3569,24 @@ func (c *Client) PlanRevert(ctx context.Context, id ChangeID, body PlanRevertJSO
 // Corresponds with GET /v1/changes/{id}/timeline (the `GetTimeline` operationId).
 func (c *Client) GetTimeline(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetTimelineRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// CompareEnvironments Put environments side by side
+//
+// Targets are paired by their names without the words for an environment, so `shop-staging` pairs with `shop-prod`.
+// It uses the last known states, and does not compare masked values.
+//
+// Corresponds with GET /v1/comparison (the `CompareEnvironments` operationId).
+func (c *Client) CompareEnvironments(ctx context.Context, params *CompareEnvironmentsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewCompareEnvironmentsRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
@@ -3307,6 +3833,74 @@ func (c *Client) PlanRollout(ctx context.Context, body PlanRolloutJSONRequestBod
 // Corresponds with GET /v1/rollouts/{id} (the `GetRollout` operationId).
 func (c *Client) GetRollout(ctx context.Context, id RolloutID, params *GetRolloutParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetRolloutRequest(c.Server, id, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ExtendRolloutWithBody Move the time at which a rollout's changes expire
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/rollouts/{id}/extend (the `ExtendRollout` operationId).
+func (c *Client) ExtendRolloutWithBody(ctx context.Context, id RolloutID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewExtendRolloutRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ExtendRollout Move the time at which a rollout's changes expire
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/rollouts/{id}/extend (the `ExtendRollout` operationId).
+func (c *Client) ExtendRollout(ctx context.Context, id RolloutID, body ExtendRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewExtendRolloutRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// KeepRolloutWithBody Keep a rollout's changes that were to expire
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/rollouts/{id}/keep (the `KeepRollout` operationId).
+func (c *Client) KeepRolloutWithBody(ctx context.Context, id RolloutID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewKeepRolloutRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// KeepRollout Keep a rollout's changes that were to expire
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/rollouts/{id}/keep (the `KeepRollout` operationId).
+func (c *Client) KeepRollout(ctx context.Context, id RolloutID, body KeepRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewKeepRolloutRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3587,7 +4181,9 @@ func (c *Client) GetDiff(ctx context.Context, id TargetID, params *GetDiffParams
 	return c.Client.Do(req)
 }
 
-// ImportEnvWithBody Make a change from a .env file
+// ImportEnvWithBody Make a change from a file of variables
+//
+// It takes a .env file, appsettings.json, local.settings.json, or a JSON list of names and values, all as text.
 //
 // Takes any type of body and a specified content type.
 //
@@ -3604,7 +4200,9 @@ func (c *Client) ImportEnvWithBody(ctx context.Context, id TargetID, params *Imp
 	return c.Client.Do(req)
 }
 
-// ImportEnvWithTextBody Make a change from a .env file
+// ImportEnvWithTextBody Make a change from a file of variables
+//
+// It takes a .env file, appsettings.json, local.settings.json, or a JSON list of names and values, all as text.
 //
 // Takes a body of the `text/plain` content type.
 //
@@ -3702,6 +4300,78 @@ func (c *Client) PauseTargetWithBody(ctx context.Context, id TargetID, contentTy
 // Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
 func (c *Client) PauseTarget(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewPauseTargetRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PromoteTargetWithBody Make a target's variables and probes like another's
+//
+// It makes an ordinary change, which expects the old values that it was worked out from.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/promote (the `PromoteTarget` operationId).
+func (c *Client) PromoteTargetWithBody(ctx context.Context, id TargetID, params *PromoteTargetParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPromoteTargetRequestWithBody(c.Server, id, params, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PromoteTarget Make a target's variables and probes like another's
+//
+// It makes an ordinary change, which expects the old values that it was worked out from.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/promote (the `PromoteTarget` operationId).
+func (c *Client) PromoteTarget(ctx context.Context, id TargetID, params *PromoteTargetParams, body PromoteTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPromoteTargetRequest(c.Server, id, params, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanPromotionWithBody See what a promotion would do
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/promote/plan (the `PlanPromotion` operationId).
+func (c *Client) PlanPromotionWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanPromotionRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// PlanPromotion See what a promotion would do
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/promote/plan (the `PlanPromotion` operationId).
+func (c *Client) PlanPromotion(ctx context.Context, id TargetID, body PlanPromotionJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewPlanPromotionRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
@@ -3884,6 +4554,24 @@ func (c *Client) DeclareTerraformWithBody(ctx context.Context, contentType strin
 // Corresponds with POST /v1/terraform/owners (the `DeclareTerraform` operationId).
 func (c *Client) DeclareTerraform(ctx context.Context, body DeclareTerraformJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewDeclareTerraformRequest(c.Server, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// FindVariables Search the fleet
+//
+// It searches the last known state of every target that the caller may see, and calls no platform. A pattern must fit the whole text, and `*` stands for anything.
+// A masked value is looked at only for a caller with the right `reveal`, which is an event, and is never shown.
+//
+// Corresponds with GET /v1/variables (the `FindVariables` operationId).
+func (c *Client) FindVariables(ctx context.Context, params *FindVariablesParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewFindVariablesRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
@@ -4510,6 +5198,100 @@ func NewEraseEvidenceRequest(server string, id ChangeID) (*http.Request, error) 
 	return req, nil
 }
 
+// NewExtendChangeRequest calls the generic ExtendChange builder with application/json body
+func NewExtendChangeRequest(server string, id ChangeID, body ExtendChangeJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewExtendChangeRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewExtendChangeRequestWithBody constructs an http.Request for the ExtendChange method, with any body, and a specified content type
+func NewExtendChangeRequestWithBody(server string, id ChangeID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/changes/" + pathParam0 + "/extend"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewKeepChangeRequest calls the generic KeepChange builder with application/json body
+func NewKeepChangeRequest(server string, id ChangeID, body KeepChangeJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewKeepChangeRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewKeepChangeRequestWithBody constructs an http.Request for the KeepChange method, with any body, and a specified content type
+func NewKeepChangeRequestWithBody(server string, id ChangeID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/changes/" + pathParam0 + "/keep"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewReapplyChangeRequest calls the generic ReapplyChange builder with application/json body
 func NewReapplyChangeRequest(server string, id ChangeID, params *ReapplyChangeParams, body ReapplyChangeJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -4774,6 +5556,104 @@ func NewGetTimelineRequest(server string, id ChangeID) (*http.Request, error) {
 	queryURL, err := serverURL.Parse(operationPath)
 	if err != nil {
 		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
+// NewCompareEnvironmentsRequest constructs an http.Request for the CompareEnvironments method
+func NewCompareEnvironmentsRequest(server string, params *CompareEnvironmentsParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/comparison"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if params.Env != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "env", params.Env, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "by", params.By, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "name", params.Name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "all", params.All, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int32"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
 	}
 
 	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
@@ -5299,6 +6179,100 @@ func NewGetRolloutRequest(server string, id RolloutID, params *GetRolloutParams)
 		}
 
 	}
+
+	return req, nil
+}
+
+// NewExtendRolloutRequest calls the generic ExtendRollout builder with application/json body
+func NewExtendRolloutRequest(server string, id RolloutID, body ExtendRolloutJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewExtendRolloutRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewExtendRolloutRequestWithBody constructs an http.Request for the ExtendRollout method, with any body, and a specified content type
+func NewExtendRolloutRequestWithBody(server string, id RolloutID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/extend"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
+// NewKeepRolloutRequest calls the generic KeepRollout builder with application/json body
+func NewKeepRolloutRequest(server string, id RolloutID, body KeepRolloutJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewKeepRolloutRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewKeepRolloutRequestWithBody constructs an http.Request for the KeepRollout method, with any body, and a specified content type
+func NewKeepRolloutRequestWithBody(server string, id RolloutID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/rollouts/" + pathParam0 + "/keep"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
 
 	return req, nil
 }
@@ -6197,6 +7171,126 @@ func NewPauseTargetRequestWithBody(server string, id TargetID, contentType strin
 	return req, nil
 }
 
+// NewPromoteTargetRequest calls the generic PromoteTarget builder with application/json body
+func NewPromoteTargetRequest(server string, id TargetID, params *PromoteTargetParams, body PromoteTargetJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPromoteTargetRequestWithBody(server, id, params, "application/json", bodyReader)
+}
+
+// NewPromoteTargetRequestWithBody constructs an http.Request for the PromoteTarget method, with any body, and a specified content type
+func NewPromoteTargetRequestWithBody(server string, id TargetID, params *PromoteTargetParams, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/promote"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	if params != nil {
+
+		if params.IdempotencyKey != nil {
+			var headerParam0 string
+
+			headerParam0, err = runtime.StyleParamWithOptions("simple", false, "Idempotency-Key", *params.IdempotencyKey, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Idempotency-Key", headerParam0)
+		}
+
+		if params.Prefer != nil {
+			var headerParam1 string
+
+			headerParam1, err = runtime.StyleParamWithOptions("simple", false, "Prefer", *params.Prefer, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+			if err != nil {
+				return nil, err
+			}
+
+			req.Header.Set("Prefer", headerParam1)
+		}
+
+	}
+
+	return req, nil
+}
+
+// NewPlanPromotionRequest calls the generic PlanPromotion builder with application/json body
+func NewPlanPromotionRequest(server string, id TargetID, body PlanPromotionJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewPlanPromotionRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewPlanPromotionRequestWithBody constructs an http.Request for the PlanPromotion method, with any body, and a specified content type
+func NewPlanPromotionRequestWithBody(server string, id TargetID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/promote/plan"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewRestoreTargetRequest calls the generic RestoreTarget builder with application/json body
 func NewRestoreTargetRequest(server string, id TargetID, params *RestoreTargetParams, body RestoreTargetJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -6451,6 +7545,124 @@ func NewDeclareTerraformRequestWithBody(server string, contentType string, body 
 	return req, nil
 }
 
+// NewFindVariablesRequest constructs an http.Request for the FindVariables method
+func NewFindVariablesRequest(server string, params *FindVariablesParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/variables"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "name", params.Name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Value != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "value", *params.Value, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "target", params.Target, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "secret", params.Secret, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "probe", params.Probe, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Tag != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "tag", params.Tag, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int32"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewWhoAmIRequest constructs an http.Request for the WhoAmI method
 func NewWhoAmIRequest(server string) (*http.Request, error) {
 	var err error
@@ -6624,6 +7836,42 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with DELETE /v1/changes/{id}/evidence (the `EraseEvidence` operationId).
 	EraseEvidenceWithResponse(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*EraseEvidenceResponse, error)
 
+	// ExtendChangeWithBodyWithResponse Move the time at which a change expires
+	//
+	// If the change needed approval, this takes an approver other than its author.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/extend (the `ExtendChange` operationId).
+	ExtendChangeWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ExtendChangeResponse, error)
+
+	// ExtendChangeWithResponse Move the time at which a change expires
+	//
+	// If the change needed approval, this takes an approver other than its author.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/extend (the `ExtendChange` operationId).
+	ExtendChangeWithResponse(ctx context.Context, id ChangeID, body ExtendChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*ExtendChangeResponse, error)
+
+	// KeepChangeWithBodyWithResponse Keep a change that was to expire
+	//
+	// If the change needed approval, this takes an approver other than its author.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/keep (the `KeepChange` operationId).
+	KeepChangeWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*KeepChangeResponse, error)
+
+	// KeepChangeWithResponse Keep a change that was to expire
+	//
+	// If the change needed approval, this takes an approver other than its author.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/changes/{id}/keep (the `KeepChange` operationId).
+	KeepChangeWithResponse(ctx context.Context, id ChangeID, body KeepChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*KeepChangeResponse, error)
+
 	// ReapplyChangeWithBodyWithResponse Make a change again
 	//
 	// For one that an outside edit has undone. Its `expect`s are dropped.
@@ -6696,6 +7944,16 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/changes/{id}/timeline (the `GetTimeline` operationId).
 	GetTimelineWithResponse(ctx context.Context, id ChangeID, reqEditors ...RequestEditorFn) (*GetTimelineResponse, error)
+
+	// CompareEnvironmentsWithResponse Put environments side by side
+	//
+	// Targets are paired by their names without the words for an environment, so `shop-staging` pairs with `shop-prod`.
+	// It uses the last known states, and does not compare masked values.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/comparison (the `CompareEnvironments` operationId).
+	CompareEnvironmentsWithResponse(ctx context.Context, params *CompareEnvironmentsParams, reqEditors ...RequestEditorFn) (*CompareEnvironmentsResponse, error)
 
 	// ListDriftWithResponse List outside edits, newest first
 	//
@@ -6810,6 +8068,34 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/rollouts/{id} (the `GetRollout` operationId).
 	GetRolloutWithResponse(ctx context.Context, id RolloutID, params *GetRolloutParams, reqEditors ...RequestEditorFn) (*GetRolloutResponse, error)
+
+	// ExtendRolloutWithBodyWithResponse Move the time at which a rollout's changes expire
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/extend (the `ExtendRollout` operationId).
+	ExtendRolloutWithBodyWithResponse(ctx context.Context, id RolloutID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ExtendRolloutResponse, error)
+
+	// ExtendRolloutWithResponse Move the time at which a rollout's changes expire
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/extend (the `ExtendRollout` operationId).
+	ExtendRolloutWithResponse(ctx context.Context, id RolloutID, body ExtendRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*ExtendRolloutResponse, error)
+
+	// KeepRolloutWithBodyWithResponse Keep a rollout's changes that were to expire
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/keep (the `KeepRollout` operationId).
+	KeepRolloutWithBodyWithResponse(ctx context.Context, id RolloutID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*KeepRolloutResponse, error)
+
+	// KeepRolloutWithResponse Keep a rollout's changes that were to expire
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/rollouts/{id}/keep (the `KeepRollout` operationId).
+	KeepRolloutWithResponse(ctx context.Context, id RolloutID, body KeepRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*KeepRolloutResponse, error)
 
 	// GetRolloutPlanWithResponse See what a rollout would now do to the targets that it has not reached
 	//
@@ -6937,14 +8223,18 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /v1/targets/{id}/diff (the `GetDiff` operationId).
 	GetDiffWithResponse(ctx context.Context, id TargetID, params *GetDiffParams, reqEditors ...RequestEditorFn) (*GetDiffResponse, error)
 
-	// ImportEnvWithBodyWithResponse Make a change from a .env file
+	// ImportEnvWithBodyWithResponse Make a change from a file of variables
+	//
+	// It takes a .env file, appsettings.json, local.settings.json, or a JSON list of names and values, all as text.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with POST /v1/targets/{id}/env (the `ImportEnv` operationId).
 	ImportEnvWithBodyWithResponse(ctx context.Context, id TargetID, params *ImportEnvParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ImportEnvResponse, error)
 
-	// ImportEnvWithTextBodyWithResponse Make a change from a .env file
+	// ImportEnvWithTextBodyWithResponse Make a change from a file of variables
+	//
+	// It takes a .env file, appsettings.json, local.settings.json, or a JSON list of names and values, all as text.
 	//
 	// Takes a body of the `text/plain` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -6993,6 +8283,38 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/pause (the `PauseTarget` operationId).
 	PauseTargetWithResponse(ctx context.Context, id TargetID, body PauseTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*PauseTargetResponse, error)
+
+	// PromoteTargetWithBodyWithResponse Make a target's variables and probes like another's
+	//
+	// It makes an ordinary change, which expects the old values that it was worked out from.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/promote (the `PromoteTarget` operationId).
+	PromoteTargetWithBodyWithResponse(ctx context.Context, id TargetID, params *PromoteTargetParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PromoteTargetResponse, error)
+
+	// PromoteTargetWithResponse Make a target's variables and probes like another's
+	//
+	// It makes an ordinary change, which expects the old values that it was worked out from.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/promote (the `PromoteTarget` operationId).
+	PromoteTargetWithResponse(ctx context.Context, id TargetID, params *PromoteTargetParams, body PromoteTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*PromoteTargetResponse, error)
+
+	// PlanPromotionWithBodyWithResponse See what a promotion would do
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/promote/plan (the `PlanPromotion` operationId).
+	PlanPromotionWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanPromotionResponse, error)
+
+	// PlanPromotionWithResponse See what a promotion would do
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/promote/plan (the `PlanPromotion` operationId).
+	PlanPromotionWithResponse(ctx context.Context, id TargetID, body PlanPromotionJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanPromotionResponse, error)
 
 	// RestoreTargetWithBodyWithResponse Bring a target back to how it was
 	//
@@ -7075,6 +8397,16 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/terraform/owners (the `DeclareTerraform` operationId).
 	DeclareTerraformWithResponse(ctx context.Context, body DeclareTerraformJSONRequestBody, reqEditors ...RequestEditorFn) (*DeclareTerraformResponse, error)
+
+	// FindVariablesWithResponse Search the fleet
+	//
+	// It searches the last known state of every target that the caller may see, and calls no platform. A pattern must fit the whole text, and `*` stands for anything.
+	// A masked value is looked at only for a caller with the right `reveal`, which is an event, and is never shown.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/variables (the `FindVariables` operationId).
+	FindVariablesWithResponse(ctx context.Context, params *FindVariablesParams, reqEditors ...RequestEditorFn) (*FindVariablesResponse, error)
 
 	// WhoAmIWithResponse See how the log would name the caller
 	//
@@ -7579,6 +8911,102 @@ func (r EraseEvidenceResponse) ContentType() string {
 	return ""
 }
 
+type ExtendChangeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Change
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ExtendChangeResponse) GetJSON200() *Change {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ExtendChangeResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ExtendChangeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ExtendChangeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ExtendChangeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ExtendChangeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type KeepChangeResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Change
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r KeepChangeResponse) GetJSON200() *Change {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r KeepChangeResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r KeepChangeResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r KeepChangeResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r KeepChangeResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r KeepChangeResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // ReapplyChangeResponse200Headers the declared response headers of an HTTP 200 response for ReapplyChange
 type ReapplyChangeResponse200Headers struct {
 	Location string
@@ -7862,6 +9290,54 @@ func (r GetTimelineResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetTimelineResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type CompareEnvironmentsResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *PairingList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r CompareEnvironmentsResponse) GetJSON200() *PairingList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r CompareEnvironmentsResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r CompareEnvironmentsResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r CompareEnvironmentsResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r CompareEnvironmentsResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r CompareEnvironmentsResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -8315,6 +9791,102 @@ func (r GetRolloutResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r GetRolloutResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ExtendRolloutResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ExtendRolloutResponse) GetJSON200() *Rollout {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ExtendRolloutResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ExtendRolloutResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ExtendRolloutResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ExtendRolloutResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ExtendRolloutResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type KeepRolloutResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Rollout
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r KeepRolloutResponse) GetJSON200() *Rollout {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r KeepRolloutResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r KeepRolloutResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r KeepRolloutResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r KeepRolloutResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r KeepRolloutResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -9138,6 +10710,123 @@ func (r PauseTargetResponse) ContentType() string {
 	return ""
 }
 
+// PromoteTargetResponse200Headers the declared response headers of an HTTP 200 response for PromoteTarget
+type PromoteTargetResponse200Headers struct {
+	Location string
+}
+
+// PromoteTargetResponse202Headers the declared response headers of an HTTP 202 response for PromoteTarget
+type PromoteTargetResponse202Headers struct {
+	Location string
+}
+
+type PromoteTargetResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ChangeDone
+	// JSON202 the response for an HTTP 202 `application/json` response
+	JSON202 *ChangeUnderWay
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+	// Headers200 the parsed response headers for an HTTP 200 response
+	Headers200 *PromoteTargetResponse200Headers
+	// Headers202 the parsed response headers for an HTTP 202 response
+	Headers202 *PromoteTargetResponse202Headers
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PromoteTargetResponse) GetJSON200() *ChangeDone {
+	return r.JSON200
+}
+
+// GetJSON202 returns the response for an HTTP 202 `application/json` response
+func (r PromoteTargetResponse) GetJSON202() *ChangeUnderWay {
+	return r.JSON202
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PromoteTargetResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PromoteTargetResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PromoteTargetResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PromoteTargetResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PromoteTargetResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type PlanPromotionResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Plan
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r PlanPromotionResponse) GetJSON200() *Plan {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r PlanPromotionResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r PlanPromotionResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r PlanPromotionResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r PlanPromotionResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r PlanPromotionResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 // RestoreTargetResponse200Headers the declared response headers of an HTTP 200 response for RestoreTarget
 type RestoreTargetResponse200Headers struct {
 	Location string
@@ -9399,6 +11088,54 @@ func (r DeclareTerraformResponse) ContentType() string {
 	return ""
 }
 
+type FindVariablesResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *MatchList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r FindVariablesResponse) GetJSON200() *MatchList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r FindVariablesResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r FindVariablesResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r FindVariablesResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r FindVariablesResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r FindVariablesResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type WhoAmIResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -9621,6 +11358,66 @@ func (c *ClientWithResponses) EraseEvidenceWithResponse(ctx context.Context, id 
 	return ParseEraseEvidenceResponse(rsp)
 }
 
+// ExtendChangeWithBodyWithResponse Move the time at which a change expires
+//
+// If the change needed approval, this takes an approver other than its author.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/extend (the `ExtendChange` operationId).
+func (c *ClientWithResponses) ExtendChangeWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ExtendChangeResponse, error) {
+	rsp, err := c.ExtendChangeWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseExtendChangeResponse(rsp)
+}
+
+// ExtendChangeWithResponse Move the time at which a change expires
+//
+// If the change needed approval, this takes an approver other than its author.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/extend (the `ExtendChange` operationId).
+func (c *ClientWithResponses) ExtendChangeWithResponse(ctx context.Context, id ChangeID, body ExtendChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*ExtendChangeResponse, error) {
+	rsp, err := c.ExtendChange(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseExtendChangeResponse(rsp)
+}
+
+// KeepChangeWithBodyWithResponse Keep a change that was to expire
+//
+// If the change needed approval, this takes an approver other than its author.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/keep (the `KeepChange` operationId).
+func (c *ClientWithResponses) KeepChangeWithBodyWithResponse(ctx context.Context, id ChangeID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*KeepChangeResponse, error) {
+	rsp, err := c.KeepChangeWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseKeepChangeResponse(rsp)
+}
+
+// KeepChangeWithResponse Keep a change that was to expire
+//
+// If the change needed approval, this takes an approver other than its author.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/changes/{id}/keep (the `KeepChange` operationId).
+func (c *ClientWithResponses) KeepChangeWithResponse(ctx context.Context, id ChangeID, body KeepChangeJSONRequestBody, reqEditors ...RequestEditorFn) (*KeepChangeResponse, error) {
+	rsp, err := c.KeepChange(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseKeepChangeResponse(rsp)
+}
+
 // ReapplyChangeWithBodyWithResponse Make a change again
 //
 // For one that an outside edit has undone. Its `expect`s are dropped.
@@ -9746,6 +11543,22 @@ func (c *ClientWithResponses) GetTimelineWithResponse(ctx context.Context, id Ch
 		return nil, err
 	}
 	return ParseGetTimelineResponse(rsp)
+}
+
+// CompareEnvironmentsWithResponse Put environments side by side
+//
+// Targets are paired by their names without the words for an environment, so `shop-staging` pairs with `shop-prod`.
+// It uses the last known states, and does not compare masked values.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/comparison (the `CompareEnvironments` operationId).
+func (c *ClientWithResponses) CompareEnvironmentsWithResponse(ctx context.Context, params *CompareEnvironmentsParams, reqEditors ...RequestEditorFn) (*CompareEnvironmentsResponse, error) {
+	rsp, err := c.CompareEnvironments(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseCompareEnvironmentsResponse(rsp)
 }
 
 // ListDriftWithResponse List outside edits, newest first
@@ -9944,6 +11757,58 @@ func (c *ClientWithResponses) GetRolloutWithResponse(ctx context.Context, id Rol
 		return nil, err
 	}
 	return ParseGetRolloutResponse(rsp)
+}
+
+// ExtendRolloutWithBodyWithResponse Move the time at which a rollout's changes expire
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/extend (the `ExtendRollout` operationId).
+func (c *ClientWithResponses) ExtendRolloutWithBodyWithResponse(ctx context.Context, id RolloutID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*ExtendRolloutResponse, error) {
+	rsp, err := c.ExtendRolloutWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseExtendRolloutResponse(rsp)
+}
+
+// ExtendRolloutWithResponse Move the time at which a rollout's changes expire
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/extend (the `ExtendRollout` operationId).
+func (c *ClientWithResponses) ExtendRolloutWithResponse(ctx context.Context, id RolloutID, body ExtendRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*ExtendRolloutResponse, error) {
+	rsp, err := c.ExtendRollout(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseExtendRolloutResponse(rsp)
+}
+
+// KeepRolloutWithBodyWithResponse Keep a rollout's changes that were to expire
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/keep (the `KeepRollout` operationId).
+func (c *ClientWithResponses) KeepRolloutWithBodyWithResponse(ctx context.Context, id RolloutID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*KeepRolloutResponse, error) {
+	rsp, err := c.KeepRolloutWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseKeepRolloutResponse(rsp)
+}
+
+// KeepRolloutWithResponse Keep a rollout's changes that were to expire
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/rollouts/{id}/keep (the `KeepRollout` operationId).
+func (c *ClientWithResponses) KeepRolloutWithResponse(ctx context.Context, id RolloutID, body KeepRolloutJSONRequestBody, reqEditors ...RequestEditorFn) (*KeepRolloutResponse, error) {
+	rsp, err := c.KeepRollout(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseKeepRolloutResponse(rsp)
 }
 
 // GetRolloutPlanWithResponse See what a rollout would now do to the targets that it has not reached
@@ -10168,7 +12033,9 @@ func (c *ClientWithResponses) GetDiffWithResponse(ctx context.Context, id Target
 	return ParseGetDiffResponse(rsp)
 }
 
-// ImportEnvWithBodyWithResponse Make a change from a .env file
+// ImportEnvWithBodyWithResponse Make a change from a file of variables
+//
+// It takes a .env file, appsettings.json, local.settings.json, or a JSON list of names and values, all as text.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -10181,7 +12048,9 @@ func (c *ClientWithResponses) ImportEnvWithBodyWithResponse(ctx context.Context,
 	return ParseImportEnvResponse(rsp)
 }
 
-// ImportEnvWithTextBodyWithResponse Make a change from a .env file
+// ImportEnvWithTextBodyWithResponse Make a change from a file of variables
+//
+// It takes a .env file, appsettings.json, local.settings.json, or a JSON list of names and values, all as text.
 //
 // Takes a body of the `text/plain` content type, and returns a wrapper object for the known response body format(s).
 //
@@ -10265,6 +12134,62 @@ func (c *ClientWithResponses) PauseTargetWithResponse(ctx context.Context, id Ta
 		return nil, err
 	}
 	return ParsePauseTargetResponse(rsp)
+}
+
+// PromoteTargetWithBodyWithResponse Make a target's variables and probes like another's
+//
+// It makes an ordinary change, which expects the old values that it was worked out from.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/promote (the `PromoteTarget` operationId).
+func (c *ClientWithResponses) PromoteTargetWithBodyWithResponse(ctx context.Context, id TargetID, params *PromoteTargetParams, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PromoteTargetResponse, error) {
+	rsp, err := c.PromoteTargetWithBody(ctx, id, params, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePromoteTargetResponse(rsp)
+}
+
+// PromoteTargetWithResponse Make a target's variables and probes like another's
+//
+// It makes an ordinary change, which expects the old values that it was worked out from.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/promote (the `PromoteTarget` operationId).
+func (c *ClientWithResponses) PromoteTargetWithResponse(ctx context.Context, id TargetID, params *PromoteTargetParams, body PromoteTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*PromoteTargetResponse, error) {
+	rsp, err := c.PromoteTarget(ctx, id, params, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePromoteTargetResponse(rsp)
+}
+
+// PlanPromotionWithBodyWithResponse See what a promotion would do
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/promote/plan (the `PlanPromotion` operationId).
+func (c *ClientWithResponses) PlanPromotionWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*PlanPromotionResponse, error) {
+	rsp, err := c.PlanPromotionWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanPromotionResponse(rsp)
+}
+
+// PlanPromotionWithResponse See what a promotion would do
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/promote/plan (the `PlanPromotion` operationId).
+func (c *ClientWithResponses) PlanPromotionWithResponse(ctx context.Context, id TargetID, body PlanPromotionJSONRequestBody, reqEditors ...RequestEditorFn) (*PlanPromotionResponse, error) {
+	rsp, err := c.PlanPromotion(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePlanPromotionResponse(rsp)
 }
 
 // RestoreTargetWithBodyWithResponse Bring a target back to how it was
@@ -10407,6 +12332,22 @@ func (c *ClientWithResponses) DeclareTerraformWithResponse(ctx context.Context, 
 		return nil, err
 	}
 	return ParseDeclareTerraformResponse(rsp)
+}
+
+// FindVariablesWithResponse Search the fleet
+//
+// It searches the last known state of every target that the caller may see, and calls no platform. A pattern must fit the whole text, and `*` stands for anything.
+// A masked value is looked at only for a caller with the right `reveal`, which is an event, and is never shown.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/variables (the `FindVariables` operationId).
+func (c *ClientWithResponses) FindVariablesWithResponse(ctx context.Context, params *FindVariablesParams, reqEditors ...RequestEditorFn) (*FindVariablesResponse, error) {
+	rsp, err := c.FindVariables(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseFindVariablesResponse(rsp)
 }
 
 // WhoAmIWithResponse See how the log would name the caller
@@ -10812,6 +12753,72 @@ func ParseEraseEvidenceResponse(rsp *http.Response) (*EraseEvidenceResponse, err
 	return response, nil
 }
 
+// ParseExtendChangeResponse parses an HTTP response from a ExtendChangeWithResponse call
+func ParseExtendChangeResponse(rsp *http.Response) (*ExtendChangeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ExtendChangeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Change
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseKeepChangeResponse parses an HTTP response from a KeepChangeWithResponse call
+func ParseKeepChangeResponse(rsp *http.Response) (*KeepChangeResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &KeepChangeResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Change
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseReapplyChangeResponse parses an HTTP response from a ReapplyChangeWithResponse call
 func ParseReapplyChangeResponse(rsp *http.Response) (*ReapplyChangeResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -11033,6 +13040,39 @@ func ParseGetTimelineResponse(rsp *http.Response) (*GetTimelineResponse, error) 
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest EventList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseCompareEnvironmentsResponse parses an HTTP response from a CompareEnvironmentsWithResponse call
+func ParseCompareEnvironmentsResponse(rsp *http.Response) (*CompareEnvironmentsResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &CompareEnvironmentsResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest PairingList
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}
@@ -11356,6 +13396,72 @@ func ParseGetRolloutResponse(rsp *http.Response) (*GetRolloutResponse, error) {
 	}
 
 	response := &GetRolloutResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseExtendRolloutResponse parses an HTTP response from a ExtendRolloutWithResponse call
+func ParseExtendRolloutResponse(rsp *http.Response) (*ExtendRolloutResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ExtendRolloutResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Rollout
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseKeepRolloutResponse parses an HTTP response from a KeepRolloutWithResponse call
+func ParseKeepRolloutResponse(rsp *http.Response) (*KeepRolloutResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &KeepRolloutResponse{
 		Body:         bodyBytes,
 		HTTPResponse: rsp,
 	}
@@ -11981,6 +14087,102 @@ func ParsePauseTargetResponse(rsp *http.Response) (*PauseTargetResponse, error) 
 	return response, nil
 }
 
+// ParsePromoteTargetResponse parses an HTTP response from a PromoteTargetWithResponse call
+func ParsePromoteTargetResponse(rsp *http.Response) (*PromoteTargetResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PromoteTargetResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ChangeDone
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 202:
+		var dest ChangeUnderWay
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON202 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	switch {
+	case rsp.StatusCode == 200:
+		var headers PromoteTargetResponse200Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers200 = &headers
+	case rsp.StatusCode == 202:
+		var headers PromoteTargetResponse202Headers
+		if values := rsp.Header.Values("Location"); len(values) > 0 {
+			var value string
+			if err := runtime.BindStyledParameterWithOptions("simple", "Location", values[0], &value, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: true, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			}
+			headers.Location = value
+		}
+		response.Headers202 = &headers
+	}
+
+	return response, nil
+}
+
+// ParsePlanPromotionResponse parses an HTTP response from a PlanPromotionWithResponse call
+func ParsePlanPromotionResponse(rsp *http.Response) (*PlanPromotionResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &PlanPromotionResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Plan
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseRestoreTargetResponse parses an HTTP response from a RestoreTargetWithResponse call
 func ParseRestoreTargetResponse(rsp *http.Response) (*RestoreTargetResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -12159,6 +14361,39 @@ func ParseDeclareTerraformResponse(rsp *http.Response) (*DeclareTerraformRespons
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Declared
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseFindVariablesResponse parses an HTTP response from a FindVariablesWithResponse call
+func ParseFindVariablesResponse(rsp *http.Response) (*FindVariablesResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &FindVariablesResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest MatchList
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

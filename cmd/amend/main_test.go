@@ -85,7 +85,7 @@ func TestTheBuiltCommandAgainstTheBuiltServer(t *testing.T) {
 
 	s.amend("env set example-app testname=testvalue --dry-run", 0, "+ testname=testvalue", "Nothing was written")
 	first := s.id("env set example-app testname=testvalue CS=Endpoint=sb://x/;Mode=ab==,c -m why")
-	s.run("", []string{"env", "set", "example-app", "ESC=a\x1b[2Jb"}, 0, `+ ESC=a\x1b[2Jb`, "succeeded")
+	s.run("", []string{"env", "set", "example-app", "ESC=a\x1b[2Jb"}, 0, `+ ESC=a<U+001B>[2Jb`, "succeeded")
 	s.run("hunter2\r\n", strings.Fields("env set example-app --stdin PIN"), 0, "+ PIN=(masked)")
 	if pin := As[client.Value](api.Post("/v1/targets/example-app/reveal", `{"name":"PIN"}`)); *pin.Value != "hunter2" {
 		t.Errorf("the secret is %q", *pin.Value)
@@ -112,6 +112,9 @@ func TestTheBuiltCommandAgainstTheBuiltServer(t *testing.T) {
 	s.amend("apply -f "+s.file("a.yaml", "target: example-app\noperations:\n- {op: env.set, name: V, value: 1.10}"), 0, "+ V=1.10")
 	s.amend("apply -f "+s.file("b.yaml", "target: example-app\noperations:\n- op: env.set\n  nme: V"), 3, "b.yaml, line 4")
 	s.amend("apply -f "+s.file("c.json", "{\"target\": \"a\",\n\t\"target\": \"b\"}"), 2, "line 2")
+
+	testFiles(s)
+	testFleetJobs(s)
 
 	watching := Spawn(t, s.binary, s.env, "watch", "--after=0")
 	s.amend("blame example-app", 0, "initial", "admin")
@@ -189,4 +192,39 @@ func testTokenSources(s shell) {
 		s.amend("show "+source.id("env set example-app keyname=keyvalue --no-wait"), 0, "by lead")
 	}
 	s.with("COMP_LINE=amend env u").amend("", 0, "unset")
+}
+
+func testFiles(s shell) {
+	s.amend("env import checkout-api --dry-run "+s.file("c.env", `DIR="C:\temp\new"`+"\nVAULT=keyvaultref:x"), 0, "line 1, DIR: a backslash", "+ DIR=C:<TAB>emp<LF>ew", "only App Service")
+	s.amend("env import checkout-api --dry-run "+s.file("appsettings.json", "{\"A\": {\"B\": 1.50,}, // note\n}"), 0, "+ A__B=1.50")
+	s.run("it's $3cret", strings.Fields("env set checkout-api --stdin PIN"), 0)
+	for _, flags := range []string{"", " --reveal", " --format json", " --format json --reveal"} {
+		exported := s.amend("env export checkout-api"+flags, 0, "db-password", "PIN")
+		if strings.Contains(exported, "3cret") != strings.Contains(flags, "reveal") {
+			s.t.Errorf("with %q the export is %s", flags, exported)
+		}
+		s.run(exported, strings.Fields("env import checkout-api - --prune"), 0, "it was already so")
+	}
+	s.amend("env get checkout-api PIN", 1, "add --reveal")
+	if got := s.amend("env get checkout-api PIN --reveal", 0); got != "it's $3cret\n" {
+		s.t.Errorf("the value is %q", got)
+	}
+}
+
+func testFleetJobs(s shell) {
+	s.amend("env set checkout-api CACHE=old-redis:6379", 0)
+	s.amend("rollout start --replace old-redis=new-redis --wave-by env=staging,prod", 0, "succeeded: 1 of 1")
+	s.amend("env replace checkout-api 6379 6380", 0, "+ CACHE=new-redis:6380")
+	Until(s.t, "the search", func() bool {
+		return strings.Contains(s.amend("find --value *new-redis:6380", 0, "seen within"), "checkout-api")
+	})
+	s.amend("rollout start --where LOG_LEVEL=debug LOG_LEVEL=info --dry-run", 0, "storefront-staging")
+	s.amend("compare staging prod", 0, "storefront-staging", "LOG_LEVEL")
+	s.amend("promote storefront-staging storefront --except LOG_* --dry-run", 0, "left out: LOG_LEVEL: it is excepted", "--plan ")
+	s.amend("promote storefront-staging storefront --plan old", 4, "plan it again")
+	s.amend("cancel "+s.id("env set checkout-api LATER=1 --at 02:00"), 0, "cancelled")
+	brief := s.id("env set checkout-api BRIEF=1 --for 30m")
+	s.amend("extend "+brief+" --for 1h", 0, "will be reverted at")
+	s.amend("keep "+brief, 0, "is kept")
+	s.amend("keep "+brief, 3, "nothing of it is waiting")
 }

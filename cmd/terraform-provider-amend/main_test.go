@@ -50,6 +50,8 @@ func TestWithRealTerraformAndOpenTofu(t *testing.T) {
 		{"a secret is added, rotated, imported and removed", testSecret, "terraform", false},
 		{"what fails says why", testFailures, "terraform", false},
 		{"a setting that is adopted is kept", testAdoption, "terraform", false},
+		{"a map of variables is one change", testMap, "terraform tofu", false},
+		{"a wait for approval is said at once", testApproval, "terraform", false},
 		{"ten resources share writes", testParallel, "terraform", false},
 		{"check foresees what azurerm does to a probe that it ignores", testIgnoredProbe, "terraform", false},
 		{"a job and its probes are checked", testJob, "terraform", false},

@@ -20,6 +20,10 @@ groups:
         expr: sum(increase(amend_writes_crossed_total[15m])) > 0
         labels: {severity: critical}
         annotations: {summary: "A write to a site may have replaced someone else's."}
+      - alert: AmendExpiryFailed
+        expr: sum(increase(amend_expiries_failed_total[15m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "A change that was for a while could not be reverted."}
       - alert: AmendRolloutStopped
         expr: sum(increase(amend_rollouts_finished_total{state="failed"}[15m])) > 0
         labels: {severity: warning}

@@ -28,7 +28,12 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'amend_writes_crossed_total', values: 0x20 1x20}
+      - {series: 'amend_expiries_failed_total', values: 0x20 1x20}
     alert_rule_test:
+      - {alertname: AmendExpiryFailed, eval_time: 8m}
+      - alertname: AmendExpiryFailed
+        eval_time: 30m
+        exp_alerts: [{exp_labels: {severity: warning}, exp_annotations: {summary: "A change that was for a while could not be reverted."}}]
       - {alertname: AmendWriteCrossed, eval_time: 8m}
       - alertname: AmendWriteCrossed
         eval_time: 30m

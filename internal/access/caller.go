@@ -16,7 +16,9 @@ type Caller struct {
 	Actor change.Actor
 	// Overage is true when the caller's token should list groups for some grant, and has too many to.
 	Overage bool
-	grants  []Grant
+	// Proof is set if the caller had an OIDC token.
+	Proof  *change.Proof
+	grants []Grant
 }
 
 // granted reports whether a grant on the target gives at least the role and passes the test.
@@ -61,8 +63,9 @@ func (r Role) includes(other Role) bool { return slices.Index(roles, r) >= slice
 // HasGrants reports whether the caller may do anything at all.
 func (c *Caller) HasGrants() bool { return len(c.grants) > 0 }
 
+// covers takes a replacement's pattern for a name. Only a * of the grant's fits a *, so all that the pattern fits is covered too.
 func (g Grant) covers(key workload.Key) bool {
-	return g.Names == nil || (key.Kind == workload.KindEnv || key.Kind == workload.KindSecret && g.allows(Secrets)) && g.Names.Match(key.Name)
+	return g.Names == nil || (key.Kind == workload.KindEnv || key.Kind == workload.KindReplace || key.Kind == workload.KindSecret && g.allows(Secrets)) && g.Names.Match(key.Name)
 }
 
 // Covers reports whether the caller has a role on one variable or probe.
@@ -170,7 +173,7 @@ func (c *Caller) WhyNoGrants() string {
 
 // As returns the caller with another description of who they are, such as one without a secret that it quoted.
 func (c *Caller) As(actor change.Actor) *Caller {
-	return &Caller{Actor: actor, Overage: c.Overage, grants: c.grants}
+	return &Caller{Actor: actor, Overage: c.Overage, Proof: c.Proof, grants: c.grants}
 }
 
 // Reach returns the caller's grants for a query. It can let through a little more than Sees does.

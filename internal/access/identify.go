@@ -102,6 +102,7 @@ func (k *Keeper) Caller(identity Identity) (*Caller, error) {
 	}
 	if issuer, c := rules.issuerNamed(identity.Issuer), identity.Claims; issuer != nil && issuer.URL == identity.IssuerURL {
 		by := rules.caller(c.actor(issuer), func(g Grant) bool { return g.Who.Issuer == issuer.Name && c.satisfy(g.Who.Claims) })
+		by.Proof = rules.proofOf(issuer, c)
 		if c.overage() && slices.ContainsFunc(rules.Grants, func(g Grant) bool { return g.Who.Issuer == issuer.Name && g.Who.Claims["groups"].Text != "" }) {
 			by.Overage = true
 			k.overage.Store(&by.Actor.Name)

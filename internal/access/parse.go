@@ -238,20 +238,25 @@ func (c *checker) policy(p *Policy) {
 	for i, pattern := range p.Targets {
 		_ = p.Targets[i].UnmarshalText(pattern.trimmed()) // it has compiled with the spaces
 	}
-	for i, pattern := range p.ProtectedNames {
-		_ = p.ProtectedNames[i].UnmarshalText(pattern.trimmed())
-		c.advise(p.ProtectedNames[i].Text != "" && !strings.ContainsAny(pattern.Text, "=,"), "protectedNames", "%q is not a name or a pattern of names", pattern.Text)
-	}
+	c.variableNames("protectedNames", p.ProtectedNames)
+	c.variableNames("neverPromote", p.NeverPromote)
 	c.targets(p.Targets)
 	c.need(p.Approvals >= 0 && p.Approvals <= 10, "approvals", "it is from 0 to 10")
 	c.need(p.ApprovalTimeout >= 0, "approvalTimeout", "it cannot be negative")
 	c.advise(p.Approvals > 0 || p.ApprovalTimeout == 0, "approvalTimeout", "the policy asks for no approvals")
-	c.advise(p.Approvals+len(p.Freezes)+len(p.ProtectedNames) > 0 || p.RequireReason || p.SecretsByReference || p.DeactivateReplaced, "targets", "the policy asks nothing of them")
+	c.advise(p.Approvals+len(p.Freezes)+len(p.ProtectedNames)+len(p.NeverPromote) > 0 || p.RequireReason || p.SecretsByReference || p.DeactivateReplaced, "targets", "the policy asks nothing of them")
 	for i := range p.Freezes {
 		f := &p.Freezes[i]
 		err := f.compile()
 		c.need(err == nil, fmt.Sprint("freezes/", i), "%v", err)
 		c.advise(err != nil || f.daily || f.end.After(time.Now()), fmt.Sprint("freezes/", i), "it has ended")
+	}
+}
+
+func (c *checker) variableNames(field string, names Patterns) {
+	for i, pattern := range names {
+		_ = names[i].UnmarshalText(pattern.trimmed()) // it has compiled with the spaces
+		c.advise(names[i].Text != "" && !strings.ContainsAny(pattern.Text, "=,"), field, "%q is not a name or a pattern of names", pattern.Text)
 	}
 }
 

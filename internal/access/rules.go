@@ -124,6 +124,7 @@ type Policy struct {
 	Freezes            []Freeze       `yaml:"freezes"`
 	RequireReason      bool           `yaml:"requireReason"`
 	ProtectedNames     Patterns       `yaml:"protectedNames"`
+	NeverPromote       Patterns       `yaml:"neverPromote"`
 	SecretsByReference bool           `yaml:"secretsByReference"`
 	// DeactivateReplaced switches off the revision that a change replaces, where the platform leaves it running.
 	DeactivateReplaced bool `yaml:"deactivateReplaced"`

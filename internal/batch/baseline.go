@@ -70,9 +70,9 @@ func (d *decider) wasBroken(before remote.Health) bool {
 	return d.asideKeptAnyway() && (before.Broken || d.BrokenAt != "" && d.BrokenAt == d.live.Version)
 }
 
-// doesWithout reports whether the write is to go ahead although the health before it cannot be read.
+// doesWithout reports whether the write is to go ahead although the health before it cannot be read. A site would then be blamed for being out of reach.
 func (d *decider) doesWithout(err *remote.Error) bool {
-	return err.Retryable() && !isDenial(err) && err.Code != remote.CodeStale && !d.Blocked.Since.IsZero() && d.since(d.Blocked.Since) >= baselinePatience
+	return !d.live.InPlace && err.Retryable() && !isDenial(err) && err.Code != remote.CodeStale && !d.Blocked.Since.IsZero() && d.since(d.Blocked.Since) >= baselinePatience
 }
 
 // checksBefore returns what each check says before the members' write, or what to do first. One is Failed, and so excuses

@@ -121,7 +121,8 @@ func (d *decider) takeReadings(checks []check.Check) {
 			if t.Taken < loggedReadings || t.Latest.Outcome != r.Outcome {
 				d.logReading(c, r, false)
 			}
-			if ripe || !d.Undoing() && d.Batch.Intent.Checks[c.Name].Outcome == check.Passed && d.lingers(c) == 0 {
+			// What was undone just before the write may have gone on serving until this came up.
+			if clean := d.lingers(c) == 0 && d.Batch.Intent.SentAt.Sub(d.UndoneAt) >= c.Window; ripe || clean && !d.Undoing() && d.Batch.Intent.Checks[c.Name].Outcome == check.Passed {
 				t = t.Count(c, r, answer.At, ripe)
 			} else {
 				t = t.Note(r, answer.At)

@@ -20,6 +20,8 @@ type Limits struct {
 	RollbackGrace time.Duration
 	// ReadLag is how long a read may go on showing a target as it was before a write.
 	ReadLag time.Duration
+	// ScheduleGrace is how long after its time a scheduled change may still start.
+	ScheduleGrace time.Duration
 	// RestartTime is how long the old process of a target that is InPlace may go on answering after one.
 	RestartTime time.Duration
 }

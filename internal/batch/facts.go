@@ -20,6 +20,8 @@ type Facts struct {
 	Target change.Target
 	// Frozen is why a policy allows no change now, if one does. A rollback is not held to it.
 	Frozen *change.Failure
+	// Forbids returns why a policy does not let a variable be set so, or nil.
+	Forbids func(workload.Operation) *change.Failure
 	// Checks are those that the operator has for the target now.
 	Checks []check.Check
 	// Scarce is true when the visit should read as little as it can. UsualTime is how long after a write one read is likely to find it healthy.

@@ -151,14 +151,19 @@ func (d *decider) fold() workload.Workload {
 
 // try applies one change to the folded state, under its conditions.
 func (d *decider) try(c *change.Change, w workload.Workload) (plan remote.Plan, _ *change.Failure) {
-	if d.facts.Frozen != nil && !c.Override && !c.Recovers {
+	if d.facts.Frozen != nil && !c.Override && !c.Recovers && !c.Expires {
 		return plan, d.facts.Frozen
+	} else if overdue := c.Overdue(d.facts.Now, d.limits.ScheduleGrace); overdue != nil { // as after a pause
+		return plan, overdue
 	}
 	if len(c.IfMatch) > 0 && !slices.Contains(c.IfMatch, d.facts.Hash(c.Target.ID, w)) {
 		return plan, &change.Failure{Code: change.CodeStaleETag, Detail: "the target's variables or probes changed before this change's turn; read it again"}
 	}
-	plan, refusal := remote.NewPlan(d.facts.Read.Snapshot, w, c.Operations, d.reviewInput(), workload.Edit.Changed)
-	if refusal != nil {
+	ops, warnings, refusal := c.Resolve(w, c.Target.Sensitive, d.facts.Forbids)
+	if refusal == nil {
+		plan, refusal = remote.NewPlan(d.facts.Read.Snapshot, w, ops, d.reviewInput(), workload.Edit.Changed)
+	}
+	if plan.Warnings = append(plan.Warnings, warnings...); refusal != nil {
 		return plan, &change.Failure{Code: refusal.Code, Detail: refusal.Detail}
 	} else if missed := c.Approval.Misses(plan.Steps, plan.Warnings); missed != "" {
 		return plan, &change.Failure{Code: workload.CodeExpectFailed, Detail: missed + "; send it again"}
@@ -172,7 +177,7 @@ func (d *decider) try(c *change.Change, w workload.Workload) (plan remote.Plan, 
 
 // restsOn reports whether a change's verdict could differ without the edits made before it.
 func restsOn(c *change.Change, edited map[workload.Key]*change.Change) bool {
-	return (len(c.IfMatch) > 0 || c.Approval.Exists()) && len(edited) > 0 || namesAny(c, edited)
+	return (len(c.IfMatch) > 0 || c.Approval.Exists() || c.Where != nil) && len(edited) > 0 || namesAny(c, edited)
 }
 
 func namesAny(c *change.Change, edited map[workload.Key]*change.Change) bool {
@@ -187,7 +192,8 @@ func namesAny(c *change.Change, edited map[workload.Key]*change.Change) bool {
 // names reports whether a change has an operation on the key, in whichever container and letter case.
 func names(c *change.Change, key workload.Key) bool {
 	return slices.ContainsFunc(c.Operations, func(op workload.Operation) bool {
-		return op.Key.Kind == key.Kind && strings.EqualFold(op.Key.Name, key.Name)
+		return op.Key.Kind == key.Kind && strings.EqualFold(op.Key.Name, key.Name) ||
+			op.Key.Kind == workload.KindReplace && key.Kind == workload.KindEnv && workload.Fits(strings.ToLower(op.Key.Name), strings.ToLower(key.Name))
 	})
 }
 

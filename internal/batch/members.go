@@ -39,6 +39,8 @@ func (d *decider) fail(c *change.Change, failure change.Failure) {
 func (d *decider) refuse(c *change.Change) {
 	if c.Revision = ""; c.Error.Code == change.CodeStaleETag || c.Error.Code == workload.CodeExpectFailed {
 		d.move(c, change.Conflict)
+	} else if c.Error.Code == change.CodeSkipped {
+		d.move(c, change.Cancelled)
 	} else {
 		d.move(c, change.Failed)
 	}

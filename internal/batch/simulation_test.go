@@ -69,6 +69,7 @@ func (k *worker) checkWrite(next template) {
 		}
 	}
 	k.checkApprovals(was, next)
+	k.checkTimedWrite(was, next)
 	unnamed := func(t template) template {
 		t.env = slices.DeleteFunc(slices.Clone(t.env), func(v workload.Setting) bool { return named[v.Name] && v.Name != "BASE" })
 		return t
@@ -99,7 +100,7 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 	if k.note("%s is %s, applied %t, %+v", c.ID, next.State, next.Applied, next.Error); c.State.Done() {
 		k.breaks("%s ended twice", c.ID)
 	}
-	if next.State == change.Applying {
+	if k.checkTimedMove(c, next); next.State == change.Applying {
 		k.turns++
 		c.turn, c.cameUp = k.turns, false
 	}
@@ -160,7 +161,7 @@ func (w *world) checkEnd() {
 	want["K0"], _ = w.app.revisions[0].value("K0")
 	for _, c := range slices.SortedFunc(slices.Values(w.changes), func(a, b *tracked) int { return a.turn - b.turn }) {
 		key := c.shared.Key.Name
-		if c.Urgent && !slices.ContainsFunc(c.Edits, func(e workload.Edit) bool { return e.Key.Name == key }) {
+		if (c.Urgent || c.Expires) && !slices.ContainsFunc(c.Edits, func(e workload.Edit) bool { return e.Key.Name == key }) {
 			continue // it found that so, perhaps by a change that was still unproved
 		} else if c.Applied && c.shared.Set != nil {
 			want[key] = *c.shared.Set.Value

@@ -61,7 +61,11 @@ func (d *decider) settleHeldVerdict(c *change.Change) {
 // noLongerSo returns what a change that had nothing to do would have to do now,
 // leaving aside what other changes have rightly changed since.
 func (d *decider) noLongerSo(c *change.Change, net, missing []workload.Edit) []workload.Edit {
-	result, _ := workload.Apply(d.live.Workload, workload.Unconditional(c.Operations))
+	ops := c.Operations
+	if !c.Expires {
+		ops, _, _ = c.Resolve(d.live.Workload, c.Target.Sensitive, d.facts.Forbids)
+	}
+	result, _ := workload.Apply(d.live.Workload, workload.Unconditional(ops))
 	return slices.DeleteFunc(result.Edits(), func(e workload.Edit) bool {
 		one := []workload.Edit{e}
 		return e.Key == workload.Restart || len(among(one, net)) > 0 && len(among(one, missing)) == 0 || slices.Contains(c.Superseded, e.Key)

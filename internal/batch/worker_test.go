@@ -108,6 +108,7 @@ func (k *worker) commit(d batch.Decision) bool {
 	for _, c := range d.Changes {
 		k.checkMove(k.changes[c.Seq-1], c)
 		k.changes[c.Seq-1].Change, k.loaded[c.ID] = *c, *c
+		k.setTimer(k.changes[c.Seq-1])
 	}
 	if k.state = d.State; k.IntN(200) == 0 { // now and then, since it is slow
 		k.state = batch.State{Newest: d.State.Newest}

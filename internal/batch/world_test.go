@@ -14,7 +14,7 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-var limits = batch.Limits{WriteTimeout: 25 * time.Minute, Soak: 3 * time.Second, MaxProbeSoak: 10 * time.Minute, RollbackGrace: time.Minute, ReadLag: 75 * time.Second, RestartTime: 10 * time.Second}
+var limits = batch.Limits{WriteTimeout: 25 * time.Minute, Soak: 3 * time.Second, MaxProbeSoak: 10 * time.Minute, RollbackGrace: time.Minute, ReadLag: 75 * time.Second, RestartTime: 10 * time.Second, ScheduleGrace: time.Minute}
 
 // A world is one run of the simulation: an app, the people who change it, and Amend's database. All of it follows from the seed.
 type world struct {
@@ -83,6 +83,8 @@ type tracked struct {
 	alreadySo bool
 	// shown is the app as its approvers saw it, if it needed any.
 	shown *template
+	// expires is the change that this one reverts, because its time is up.
+	expires *tracked
 	// turn is its latest, and cameUp is true if Amend has seen it healthy since.
 	turn   int
 	cameUp bool
@@ -223,7 +225,7 @@ func (w *world) submit() {
 		fate = "err"
 	}
 	c := w.newChange(fate)
-	if !w.app.conditional && w.chance(25) {
+	if !w.app.conditional && len(w.changes) < 4 && w.chance(25) { // the app uses four secrets
 		c.own = "S" + c.own[1:]
 		c.Operations[0] = setSecret(c.own, c.fate)
 	} else if w.app.readers == nil && w.chance(5) {
@@ -251,9 +253,10 @@ func (w *world) submit() {
 	if w.chance(10) {
 		c.Gate.SoakGiven, c.Gate.SoakSeconds = true, 20
 	}
-	if w.chance(15) {
+	if w.drawTiming(c); w.chance(15) {
 		w.approve(c)
 	}
+	w.release(c)
 	w.unsound = w.unsound || !c.Gate.Rollback && c.fate != "ok"
 	w.accept(c)
 }

@@ -104,6 +104,8 @@ func (r Request) Cautions() (cautions []workload.Warning) {
 	warn(g.Enabled && g.SoakGiven, "soak_chosen", fmt.Sprintf("the soak is %d s in place of the default, and a failure after it is not undone", g.SoakSeconds))
 	warn(g.Enabled && g.TimeoutSeconds > DefaultGate.TimeoutSeconds, "long_timeout", fmt.Sprintf("a workload that does not start is left so for up to %d s", g.TimeoutSeconds))
 	warn(r.Urgent, "passes_queue", "it is urgent, so it goes ahead of the target's other changes")
+	warn(!r.NotBefore.IsZero(), "runs_later", "it does not run until "+r.NotBefore.UTC().Format(time.RFC3339))
+	warn(r.ExpiresAfterSeconds > 0, "expires", fmt.Sprintf("it is reverted after %s, which this approval also covers", time.Duration(r.ExpiresAfterSeconds)*time.Second))
 	warn(r.MayBlockOwner, "may_block_owner", "it goes ahead even if it makes the next run of the target's owner fail")
 	return cautions
 }
@@ -112,6 +114,10 @@ func (r Request) Cautions() (cautions []workload.Warning) {
 func (c *Change) AllWarnings() []workload.Warning {
 	if c.State == AwaitingApproval {
 		return slices.Concat(c.Cautions(), c.Notices, c.Approval.Warnings, c.Warnings)
+	}
+	if c.State == Succeeded && c.ExpiresAfterSeconds > 0 && !c.Revertible() {
+		return slices.Concat(c.Notices, c.Warnings, []workload.Warning{{Code: "nothing_to_expire",
+			Detail: "it changed nothing, so nothing will be reverted; if an earlier change set this for a while, extend that one"}})
 	}
 	return slices.Concat(c.Notices, c.Warnings)
 }

@@ -18,9 +18,10 @@ const MaxBatch = 1000
 // A State is where a change is in its life.
 type State string
 
-// The states of a change. The first four are not done.
+// The states of a change. The first five are not done.
 const (
 	AwaitingApproval State = "awaiting_approval"
+	Scheduled        State = "scheduled"
 	Queued           State = "queued"
 	Applying         State = "applying"
 	Verifying        State = "verifying"
@@ -34,7 +35,7 @@ const (
 
 // Done reports whether s is final.
 func (s State) Done() bool {
-	return s != AwaitingApproval && s != Queued && s != Applying && s != Verifying
+	return s != AwaitingApproval && s != Scheduled && s != Queued && s != Applying && s != Verifying
 }
 
 // Running reports whether a change in this state belongs to its target's open batch.
@@ -56,6 +57,9 @@ type Change struct {
 	FinishedAt *time.Time
 	// UndoneAt is when an outside edit was seen to have replaced something that it set.
 	UndoneAt *time.Time
+	// ExpiresAt is when it is to be reverted, and ExpiredBy the change that then does that.
+	ExpiresAt *time.Time
+	ExpiredBy string
 	// CancelledBy names who has asked for it to be cancelled.
 	CancelledBy string
 }
@@ -80,6 +84,9 @@ const WaitingForResume = "writing to be resumed; it is paused"
 func (c *Change) WaitingFor() string {
 	if c.State == AwaitingApproval {
 		return fmt.Sprintf("approval: it has %d of %d", len(c.Approval.By), c.Approval.Required)
+	}
+	if c.State == Scheduled {
+		return "its time, " + c.NotBefore.UTC().Format(time.RFC3339)
 	}
 	if c.State == Queued && c.Target.WritingPaused() {
 		return WaitingForResume
@@ -116,6 +123,16 @@ type Request struct {
 	// CausedBy are the changes to a shared target for which this one restarts a reader. It Recovers if they are being rolled back.
 	CausedBy []string `json:"causedBy,omitempty"`
 	Recovers bool     `json:"recovers,omitzero"`
+	Timing   `json:",embed"`
+	// Proof is kept for a scheduled change whose author had an OIDC token.
+	Proof *Proof `json:"proof,omitzero"`
+	// Expires is true for the revert of a change whose time is up. It leaves alone the keys in LaterEdits.
+	Expires    bool           `json:"expires,omitzero"`
+	LaterEdits []workload.Key `json:"laterEdits,omitempty"`
+	// Where must still be met at the change's turn, or it is skipped.
+	Where *workload.Where `json:"where,omitzero"`
+	// Reveals is true if the caller was found to be allowed to look inside masked values, for Where and to replace text.
+	Reveals bool `json:"reveals,omitzero"`
 	// Notices are the warnings that were known without a read.
 	Notices []workload.Warning `json:"notices,omitempty"`
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// An Action is what a caller can do to a change or a rollout that has not ended.
+// An Action is what can be done to a change or a rollout.
 type Action string
 
 // The actions. Only a rollout can be paused and resumed.
@@ -15,6 +15,11 @@ const (
 	Cancel  Action = "cancel"
 	Pause   Action = "pause"
 	Resume  Action = "resume"
+	// Release is the server's own, when the time of what is Scheduled has come. With a Cause it is rejected instead.
+	Release Action = "release"
+	// Extend and Keep are for a change that has ended, and is yet to expire.
+	Extend Action = "extend"
+	Keep   Action = "keep"
 )
 
 // A Decision is an action, with who takes it, why and when.
@@ -25,6 +30,8 @@ type Decision struct {
 	At     time.Time
 	// Cause, if set, is the failure that a rejection ends with.
 	Cause *Failure
+	// Until is the new time of an expiry that is extended.
+	Until time.Time
 }
 
 // ErrWrongState means that a change or a rollout is not in a state for a decision.
@@ -36,10 +43,19 @@ func Cancellation(by string) *Failure {
 }
 
 // Take applies a decision, and returns the type of its event, or "" if it made no difference.
-// The last approval queues the change.
+// The last approval queues the change, or schedules it.
 // A running change that is cancelled stays running until it has been undone.
 func (c *Change) Take(d Decision) (eventType string, _ error) {
-	if d.Action == Cancel {
+	switch {
+	case d.Action == Extend || d.Action == Keep:
+		return c.retime(d)
+	case d.Action == Release && c.State == Scheduled && d.Cause != nil:
+		c.State, c.Error = Rejected, d.Cause
+		return EventRejected, nil
+	case d.Action == Release && c.State == Scheduled:
+		c.State = Queued
+		return EventDue, nil
+	case d.Action == Cancel:
 		if c.State.Done() && c.State != Cancelled {
 			return "", ErrWrongState
 		} else if c.CancelledBy != "" {
@@ -57,7 +73,7 @@ func (c *Change) Take(d Decision) (eventType string, _ error) {
 		c.State, c.Error = Rejected, rejection
 		return EventRejected, nil
 	case c.Approval.Granted():
-		c.State = Queued
+		c.State = c.Approved(Queued)
 	}
 	return EventApproved, nil
 }

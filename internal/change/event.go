@@ -14,6 +14,10 @@ const (
 	EventFinished        = "change.finished"
 	EventApproved        = "change.approved"
 	EventRejected        = "change.rejected"
+	EventDue             = "change.due"
+	EventExtended        = "change.extended"
+	EventKept            = "change.kept"
+	EventExpiryFailed    = "change.expiry_failed"
 
 	EventDrifted        = "target.drifted"
 	EventOwnerRecorded  = "owner.recorded"
@@ -21,6 +25,7 @@ const (
 	EventErased         = "value.erased"
 	EventRefused        = "request.refused"
 	EventRevealed       = "value.revealed"
+	EventSearched       = "value.searched"
 	EventConfigLoaded   = "config.loaded"
 	EventConfigRejected = "config.rejected"
 
@@ -43,6 +48,7 @@ const (
 	EventRolloutAccepted        = "rollout.accepted"
 	EventRolloutApproved        = "rollout.approved"
 	EventRolloutRejected        = "rollout.rejected"
+	EventRolloutDue             = "rollout.due"
 	EventRolloutPaused          = "rollout.paused"
 	EventRolloutResumed         = "rollout.resumed"
 	EventRolloutCancelRequested = "rollout.cancel_requested"
@@ -60,6 +66,7 @@ var EventTypes = []string{
 	EventWriteStarted, EventWriteAccepted, EventWriteFailed, EventWriteVerifying, EventWriteAbandoned, EventRollbackStarted, EventRollbackIncomplete,
 	EventDrifted, EventErased, EventRollbackUnstuck, EventRevisionRetired, EventPaused, EventResumed, EventTargetPaused, EventTargetResumed,
 	EventOwnerRecorded, EventOwnerForgotten, EventWriteSetAside, EventRollbackFinished, EventWriteCrossed, EventCheckRead,
+	EventDue, EventExtended, EventKept, EventExpiryFailed, EventSearched, EventRolloutDue,
 	EventRolloutAccepted, EventRolloutApproved, EventRolloutRejected, EventRolloutPaused, EventRolloutResumed, EventRolloutCancelRequested, EventRolloutFinished,
 }
 
@@ -81,6 +88,9 @@ type Event struct {
 	Urgent        bool              `json:"urgent,omitzero"`
 	Labels        map[string]string `json:"labels,omitempty"`
 	CorrelationID string            `json:"correlationId,omitzero"`
+	// NotBefore is the time of what is scheduled, and ExpiresAt that of an expiry.
+	NotBefore time.Time  `json:"notBefore,omitzero"`
+	ExpiresAt *time.Time `json:"expiresAt,omitzero"`
 	// Undoes lists the changes that an outside edit undid, and Erased the references of erased values.
 	Undoes []string `json:"undoes,omitempty"`
 	Erased []string `json:"erased,omitempty"`

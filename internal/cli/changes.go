@@ -200,7 +200,7 @@ func (a *approve) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.follow(c, a.NoWait || c.State == client.StateAwaitingApproval, client.StateSucceeded)
+	return s.follow(c, a.NoWait || c.State == client.StateAwaitingApproval || isAhead(c.NotBefore), client.StateSucceeded)
 }
 
 func (r *reject) Run(s *session) error {

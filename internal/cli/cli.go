@@ -45,10 +45,13 @@ type commands struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
 	Env struct {
-		List   envList   `cmd:"" help:"Show a target's variables."`
-		Set    envSet    `cmd:"" help:"Set variables."`
-		Unset  envUnset  `cmd:"" help:"Remove variables."`
-		Import envImport `cmd:"" help:"Set the variables of a .env file."`
+		List    envList    `cmd:"" help:"Show a target's variables."`
+		Get     envGet     `cmd:"" help:"Print one variable's value."`
+		Set     envSet     `cmd:"" help:"Set variables."`
+		Unset   envUnset   `cmd:"" help:"Remove variables."`
+		Replace envReplace `cmd:"" help:"Replace text inside values."`
+		Import  envImport  `cmd:"" help:"Set the variables of a .env or JSON file."`
+		Export  envExport  `cmd:"" help:"Print a file that env import reads back unchanged."`
 	} `cmd:"" help:"Variables."`
 	Probe struct {
 		List   probeList   `cmd:"" help:"Show a target's probes."`
@@ -64,10 +67,15 @@ type commands struct {
 	Restart restart `cmd:"" help:"Restart one target or many, and prove that they come back."`
 	Apply   apply   `cmd:"" help:"Submit a change from a JSON or YAML file."`
 	Targets targets `cmd:"" help:"List the targets."`
+	Find    find    `cmd:"" help:"Search every target's variables, secrets or probes."`
+	Compare compare `cmd:"" help:"Put whole environments side by side."`
+	Promote promote `cmd:"" help:"Make one target's variables and probes like another's."`
 	History history `cmd:"" help:"List changes, newest first."`
 	Show    show    `cmd:"" help:"Show a change."`
 	Revert  revert  `cmd:"" help:"Undo a change with a new one."`
 	Cancel  cancel  `cmd:"" help:"Stop a change, rolling it back if it has been written."`
+	Extend  extend  `cmd:"" help:"Move the time at which a change or a rollout expires."`
+	Keep    keep    `cmd:"" help:"Keep a change or a rollout that was to expire."`
 	Approve approve `cmd:"" help:"Approve someone else's change."`
 	Reject  reject  `cmd:"" help:"Reject a change that awaits approval."`
 	Blame   blame   `cmd:"" help:"Show who last set each variable and probe."`

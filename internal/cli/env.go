@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/amend/amend/client"
-	"github.com/amend/amend/internal/files/envfile"
 )
 
 type listFlags struct {
@@ -115,41 +114,14 @@ func (e *envUnset) Run(s *session) error {
 	return s.edit(e.editFlags, e.Target, ops...)
 }
 
-type envImport struct {
-	Target    string `arg:""`
-	File      string `arg:"" help:"The .env file, or - for standard input."`
-	Prune     bool   `help:"Also remove the container's variables that the file lacks."`
-	Sensitive bool   `help:"Mask the values."`
+type envReplace struct {
+	Target string `arg:""`
+	Old    string `arg:"" help:"The text to replace."`
+	New    string `arg:""`
+	In     string `placeholder:"PATTERN" default:"*" help:"Only in the variables whose names fit."`
 	editFlags
 }
 
-func (e *envImport) Run(s *session) error {
-	text, err := readText(e.File)
-	var entries []envfile.Entry
-	if err == nil {
-		entries, err = envfile.Parse(text)
-	}
-	if err != nil {
-		return inputErrorf("%s: %w", e.File, err)
-	} else if len(entries) == 0 {
-		return inputErrorf("%s sets no variable", e.File)
-	}
-	var ops []client.Operation
-	for _, entry := range entries {
-		ops = append(ops, client.Operation{Op: client.OpEnvSet, Name: entry.Name, Value: &entry.Value, Sensitive: e.Sensitive})
-	}
-	if e.Prune {
-		live, err := s.read(listFlags{Target: e.Target, Container: e.Container})
-		if err != nil {
-			return err
-		}
-		lacking := envfile.Lacks(entries, live.Secrets, func(key client.Secret) string { return key.Name })
-		if len(live.Containers) > 0 { // if there are several and none was named, the server refuses
-			lacking = envfile.Lacks(entries, live.Containers[0].Env, func(v client.Variable) string { return v.Name })
-		}
-		for _, name := range lacking {
-			ops = append(ops, client.Operation{Op: client.OpEnvRemove, Name: name})
-		}
-	}
-	return atLines(s.edit(e.editFlags, e.Target, ops...), e.File, func(pointer string) int { return envfile.LineOf(entries, pointer) })
+func (e *envReplace) Run(s *session) error {
+	return s.edit(e.editFlags, e.Target, client.Operation{Op: client.OpEnvReplace, Name: e.In, Old: e.Old, New: &e.New})
 }

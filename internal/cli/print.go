@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/files/textfile"
 )
 
 const (
@@ -65,6 +66,11 @@ func (p *printer) progress(text string) {
 	p.lastProgress = text
 }
 
+// note tells the person something that is no part of the result.
+func (p *printer) note(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
+}
+
 func (p *printer) printJSON(v any) {
 	out := json.NewEncoder(os.Stdout)
 	out.SetIndent("", "  ")
@@ -108,7 +114,7 @@ func describe(v *client.Value) string {
 	case v.Value == nil:
 		return "(secret " + v.SecretRef + ")"
 	}
-	return *v.Value
+	return textfile.Visible(*v.Value)
 }
 
 func (p *printer) diff(entries []client.DiffEntry) {
@@ -159,6 +165,8 @@ func (p *printer) change(c *client.Change) {
 	switch {
 	case c.Error != nil:
 		colour, detail = red, c.Error.Detail
+	case c.State == client.StateScheduled:
+		detail = "it runs at " + when(*c.NotBefore)
 	case c.Done && len(c.Diff) == 0:
 		colour, detail = green, "it was already so"
 	case c.Done:
@@ -175,6 +183,11 @@ func (p *printer) change(c *client.Change) {
 	}
 	if c.Recovery != nil {
 		p.line("", "%s", c.Recovery.Detail)
+	}
+	if c.ExpiresAt != nil {
+		p.line(yellow, "It will be reverted at %s. To change that: amend extend %s --for 1h, or amend keep %[2]s", when(*c.ExpiresAt), c.ID)
+	} else if c.ExpiredBy != "" {
+		p.line("", "Its time is up; see %s for the revert.", c.ExpiredBy)
 	}
 }
 

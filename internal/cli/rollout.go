@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -43,6 +44,9 @@ func (f paceFlags) pace() (waves []client.Size, maxFailures *client.Size) {
 type rolloutStart struct {
 	Pairs     []string `arg:"" optional:"" name:"NAME=VALUE" sep:"none" help:"Variables to set."`
 	Unset     []string `placeholder:"NAME" sep:"none" help:"A variable to remove."`
+	Replace   string   `placeholder:"OLD=NEW" help:"Text to replace inside values. Unless targets are listed or --where is given, it picks those that have it."`
+	With      *string  `placeholder:"NEW" help:"The new text, where either has an =. All of --replace is then the old."`
+	In        string   `placeholder:"PATTERN" default:"*" help:"Replace only in the variables whose names fit."`
 	File      string   `short:"f" help:"Take the operations and the reason from a change file, as for amend apply."`
 	Container string   `short:"c" help:"Needed when targets have several."`
 	Sensitive bool     `help:"Mask the values."`
@@ -60,12 +64,22 @@ func (r *rolloutStart) change() (req client.ChangeRequest, err error) {
 	for _, name := range r.Unset {
 		ops = append(ops, client.Operation{Op: client.OpEnvRemove, Name: name})
 	}
+	if old, replacement, _ := strings.Cut(r.Replace, "="); r.Replace != "" || r.With != nil {
+		if r.With != nil {
+			old, replacement = r.Replace, *r.With
+		} else if strings.Count(r.Replace, "=") != 1 {
+			return req, inputErrorf("give --replace OLD=NEW or, where either has an =, --replace OLD --with NEW")
+		}
+		if ops = append(ops, client.Operation{Op: client.OpEnvReplace, Name: r.In, Old: old, New: &replacement}); !r.listsTargets() {
+			r.Where = cmp.Or(r.Where, r.In+"=*"+old+"*")
+		}
+	}
 	for _, op := range ops {
 		op.Container = r.Container
 		req.Operations = append(req.Operations, op)
 	}
 	if err == nil && len(req.Operations) == 0 {
-		err = inputErrorf("give at least one NAME=VALUE, --unset or --file")
+		err = inputErrorf("give at least one NAME=VALUE, --unset, --replace or --file")
 	}
 	return req, err
 }
@@ -182,7 +196,7 @@ func (s *session) rolloutPlan(resp *http.Response, err error) error {
 
 func (s *session) targetPlans(plan *client.RolloutPlan) (changing, failing int) {
 	for _, t := range plan.Targets {
-		s.line("", "wave %d: %s", t.Wave, t.Target.Ref)
+		s.line("", "wave %d%s: %s", t.Wave, strings.TrimSuffix(", "+t.Group, ", "), t.Target.Ref)
 		s.diff(t.Diff)
 		s.checks(t.Checks)
 		if s.advice(t.Warnings, nil); t.Error != nil {
@@ -199,14 +213,18 @@ func (s *session) targetPlans(plan *client.RolloutPlan) (changing, failing int) 
 func (s *session) bar(r *client.Rollout) string {
 	const width = 20
 	p, wave := r.Progress, 1
-	for wave < len(r.Waves) && r.Waves[wave-1].Succeeded+r.Waves[wave-1].Failed == r.Waves[wave-1].Size {
+	for wave < len(r.Waves) && r.Waves[wave-1].Succeeded+r.Waves[wave-1].Failed+r.Waves[wave-1].Skipped == r.Waves[wave-1].Size {
 		wave++
 	}
-	filled, counts := width*(p.Succeeded+p.Failed)/p.Total, fmt.Sprintf("%d/%d, %d failed, ", p.Succeeded+p.Failed, p.Total, p.Failed)
+	ended, state := p.Succeeded+p.Failed+p.Skipped, string(r.State)
+	if r.ResumesAt != nil {
+		state = fmt.Sprintf("%s starts at %s", r.Waves[wave-1].Group, when(*r.ResumesAt))
+	}
+	filled, counts := width*ended/p.Total, fmt.Sprintf("%d/%d, %d failed, ", ended, p.Total, p.Failed)
 	if !s.live {
 		filled, counts = filled/2*2, r.ID+", "
 	}
-	return fmt.Sprintf("[%s%s] %swave %d of %d, %s", strings.Repeat("#", filled), strings.Repeat("-", width-filled), counts, wave, len(r.Waves), r.State)
+	return fmt.Sprintf("[%s%s] %swave %d of %d, %s", strings.Repeat("#", filled), strings.Repeat("-", width-filled), counts, wave, len(r.Waves), state)
 }
 
 // followRollout waits for the rollout that a call returns, prints it, and returns the exit that its end calls for.
@@ -250,9 +268,20 @@ func (s *session) rollout(r *client.Rollout) error {
 		}
 	}
 	s.advice(r.Warnings, nil)
-	if p.Succeeded < p.Total {
+	if p.Succeeded+p.Skipped < p.Total {
 		colour = yellow
 	}
 	s.line(colour, "%s: %s: %d of %d succeeded, %d failed, %d under way, %d untouched", r.ID, r.State, p.Succeeded, p.Total, p.Failed, p.Running, p.Pending)
+	if p.Skipped > 0 {
+		s.line("", "%d no longer matched when their turn came, and were skipped.", p.Skipped)
+	}
+	if r.State == client.RolloutStateScheduled {
+		s.line("", "It runs at %s.", when(*r.NotBefore))
+	} else if r.Error != nil && p.Failed == 0 {
+		s.line(red, "%s", r.Error.Detail)
+	}
+	if r.ExpiresAfterSeconds > 0 {
+		s.line("", "Each change is reverted %s after it has ended, unless it is extended or kept.", time.Duration(r.ExpiresAfterSeconds)*time.Second)
+	}
 	return nil
 }

@@ -62,6 +62,7 @@ func (f changeFlags) key() *string { return new(cmp.Or(f.IdempotencyKey, rand.Te
 type editFlags struct {
 	Container string            `short:"c" help:"Needed when there are several."`
 	Label     map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"What to find the change by, such as a ticket."`
+	timingFlags
 	changeFlags
 }
 
@@ -69,7 +70,7 @@ func (s *session) edit(f editFlags, target string, ops ...client.Operation) erro
 	for i := range ops {
 		ops[i].Container = f.Container
 	}
-	return s.submit(f.changeFlags, client.ChangeRequest{Target: target, Operations: ops, Labels: f.Label})
+	return s.submit(f.changeFlags, f.timed(client.ChangeRequest{Target: target, Operations: ops, Labels: f.Label}))
 }
 
 func (s *session) submit(f changeFlags, req client.ChangeRequest) error {
@@ -80,7 +81,7 @@ func (s *session) submit(f changeFlags, req client.ChangeRequest) error {
 	if err != nil {
 		return err
 	}
-	return s.follow(c, f.NoWait, client.StateSucceeded)
+	return s.follow(c, f.NoWait || isAhead(c.NotBefore), client.StateSucceeded)
 }
 
 func (s *session) plan(resp *http.Response, err error) error {
@@ -91,6 +92,7 @@ func (s *session) plan(resp *http.Response, err error) error {
 		s.printJSON(plan)
 	default:
 		s.diff(plan.Diff)
+		s.leftOut(plan)
 		s.checks(plan.Checks)
 		s.advice(plan.Warnings, plan.Permanent)
 		s.line("", "Dry run: %d to change on %s. Nothing was written.", len(plan.Diff), plan.Target.Name)
@@ -123,6 +125,7 @@ func (s *session) follow(c *client.Change, noWait bool, hoped client.State) erro
 
 type apply struct {
 	File string `short:"f" required:"" help:"The change, or - for standard input."`
+	timingFlags
 	changeFlags
 }
 
@@ -138,5 +141,5 @@ func (a *apply) Run(s *session) error {
 		_, err = client.Decode[client.Plan](s.amend.PlanChangeWithBody(s.ctx, nil, "application/json", bytes.NewReader(body)))
 		return atLines(cmp.Or(err, inputErrorf("%s has a field that this version of amend does not know", a.File)), a.File, doc.Line)
 	}
-	return atLines(s.submit(a.changeFlags, req), a.File, doc.Line)
+	return atLines(s.submit(a.changeFlags, a.timed(req)), a.File, doc.Line)
 }

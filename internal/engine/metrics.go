@@ -12,10 +12,10 @@ import (
 )
 
 type metrics struct {
-	outcomes, rollouts                             *prometheus.CounterVec
-	duration                                       *prometheus.HistogramVec
-	batchSize                                      prometheus.Histogram
-	leasesLost, rollbacksIncomplete, writesCrossed prometheus.Counter
+	outcomes, rollouts                                             *prometheus.CounterVec
+	duration                                                       *prometheus.HistogramVec
+	batchSize                                                      prometheus.Histogram
+	leasesLost, rollbacksIncomplete, writesCrossed, expiriesFailed prometheus.Counter
 }
 
 func newMetrics(r prometheus.Registerer, s *store.Store) *metrics {
@@ -32,6 +32,8 @@ func newMetrics(r prometheus.Registerer, s *store.Store) *metrics {
 			Help: "Changes in each write that the platform accepted.", Buckets: prometheus.ExponentialBuckets(1, 4, 6)}),
 		rollbacksIncomplete: with.NewCounter(prometheus.CounterOpts{Name: "amend_rollbacks_incomplete_total",
 			Help: "Rollbacks that were given up, leaving a workload that needs a person."}),
+		expiriesFailed: with.NewCounter(prometheus.CounterOpts{Name: "amend_expiries_failed_total",
+			Help: "Changes whose time was up, and that could not be reverted in full."}),
 		writesCrossed: with.NewCounter(prometheus.CounterOpts{Name: "amend_writes_crossed_total",
 			Help: "Writes to a site that may have replaced someone else's."}),
 		leasesLost: with.NewCounter(prometheus.CounterOpts{Name: "amend_leases_lost_total",
@@ -46,6 +48,9 @@ func newMetrics(r prometheus.Registerer, s *store.Store) *metrics {
 }
 
 func (m *metrics) finished(c *change.Change) {
+	if c.ExpiryFailed() {
+		m.expiriesFailed.Inc()
+	}
 	m.outcomes.WithLabelValues(string(c.State)).Inc()
 	m.duration.WithLabelValues(string(c.State)).Observe(c.FinishedAt.Sub(c.ReadyAt).Seconds())
 }

@@ -76,13 +76,18 @@ func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area pla
 			state := page.Listed[i].State()
 			unobserved = observe(ctx, p, s, known[state.Target.Key], state, began)
 		}
-		for _, t := range unread(page, known, unlisted) {
+		toRead := unread(page, known, unlisted)
+		unstocked, err := s.Stock(ctx, unmoved(s, page, known), began)
+		for _, t := range unstocked {
+			toRead = append(toRead, known[t.Key])
+		}
+		for _, t := range toRead {
 			if !t.Writing && unobserved == nil {
 				unobserved = readAndObserve(ctx, p, s, t)
 			}
 		}
-		_, err := s.ClaimScan(ctx, scanName(p, area), 0) // a long scan stays this replica's
-		return err
+		_, claimErr := s.ClaimScan(ctx, scanName(p, area), 0) // a long scan stays this replica's
+		return errors.Join(err, claimErr)
 	})
 	for _, t := range unlisted {
 		if err == nil && !t.Missing && t.Platform == p.Describe().Name {
@@ -97,7 +102,7 @@ func scanArea(ctx context.Context, p platform.Platform, s *store.Store, area pla
 func unread(page platform.Page, known, unlisted map[string]change.Target) (targets []change.Target) {
 	for _, named := range page.Named {
 		t := known[named.Target.Key]
-		if named.Modified.IsZero() && t.KnownETag != "" || !named.Modified.IsZero() && (named.Modified.After(t.Newest.Modified) || t.Unobserved || t.KnownETag == "") {
+		if named.Modified.IsZero() && t.KnownETag != "" || !named.Modified.IsZero() && moved(named, t) {
 			targets = append(targets, t)
 		}
 	}
@@ -109,6 +114,25 @@ func unread(page platform.Page, known, unlisted map[string]change.Target) (targe
 		}
 	}
 	return targets
+}
+
+func moved(named remote.State, t change.Target) bool {
+	return named.Modified.After(t.Newest.Modified) || t.Unobserved || t.KnownETag == ""
+}
+
+// unmoved returns the states of a page that are those already known.
+func unmoved(s *store.Store, page platform.Page, known map[string]change.Target) (states []remote.State) {
+	for _, listed := range page.Listed {
+		if state := listed.State(); !state.Busy && s.KnowsSettings(known[state.Target.Key], state.Workload) {
+			states = append(states, state)
+		}
+	}
+	for _, named := range page.Named {
+		if !named.Modified.IsZero() && !moved(named, known[named.Target.Key]) {
+			states = append(states, named)
+		}
+	}
+	return states
 }
 
 // observe records a target from its entry in a list. Lists can lag, so a difference is first confirmed by a read.
@@ -131,7 +155,10 @@ func readAndObserve(ctx context.Context, p platform.Platform, s *store.Store, t 
 	}
 	live, err := p.Read(ctx, t.Ref)
 	if err == nil {
-		return s.Observe(ctx, t, live.State(), began)
+		if state := live.State(); !state.Busy && s.KnowsSettings(t, state.Workload) {
+			_, err = s.Stock(ctx, []remote.State{state}, began)
+		}
+		return errors.Join(err, s.Observe(ctx, t, live.State(), began))
 	} else if failure := remote.AsError(err); failure.Code == remote.CodeNotFound {
 		return s.MarkMissing(ctx, t.ID)
 	} else if !failure.Retryable() {

@@ -58,11 +58,11 @@ func (v *visit) run(ctx context.Context) error {
 		v.budget = limiter.Budget(target.Ref)
 		defer v.budget.Release(ctx)
 	}
-	checks := v.opts.Rules().ChecksFor(target.Ref)
+	v.facts.Checks, v.facts.Forbids = v.opts.Rules().ChecksFor(target.Ref), v.opts.Rules().Forbids(target)
 	for {
 		f := &v.facts
 		f.Now = v.lease.Now()
-		f.Frozen, f.Checks = v.frozen(), checks
+		f.Frozen = v.frozen()
 		f.Scarce, f.UsualTime = v.scarcity(reservation.Priority)
 		f.Contended = v.budget != nil && v.budget.Scarce(platform.Background)
 		d := batch.Decide(v.state, f.Scrubbed(), v.opts.Limits)

@@ -54,6 +54,31 @@ func (d Description) Adapt(kind string, ops []workload.Operation) []workload.Ope
 	return ops
 }
 
+// Judge is Check for operations of any kind. One that replaces text keeps its variables' names, so the platform has nothing to say of it.
+func (d Description) Judge(kind string, ops []workload.Operation) (warnings []workload.Warning, refusals []workload.Refusal) {
+	var plain []workload.Operation
+	var places []int
+	for i, op := range ops {
+		refuse := func(field, detail string) {
+			refusals = append(refusals, workload.Refusal{Operation: i, Field: field, Code: "invalid_operation", Detail: detail})
+		}
+		switch {
+		case op.Key.Kind != workload.KindReplace:
+			plain, places = append(plain, op), append(places, i)
+		case kind == d.SecretKind:
+			refuse("op", "Amend does not look inside a secret; set it whole")
+		case slices.Contains(d.Shared, kind) && strings.Contains(op.Key.Name, "*"):
+			refuse("name", "in a ConfigMap, name the key in full, since that decides what restarts")
+		}
+	}
+	warnings, own := d.Check(kind, plain)
+	for _, refusal := range own {
+		refusal.Operation = places[refusal.Operation]
+		refusals = append(refusals, refusal)
+	}
+	return warnings, refusals
+}
+
 // A Guard is what keeps a write from overwriting another that came after its read.
 type Guard int
 

@@ -4,6 +4,7 @@
 package remote
 
 import (
+	"strings"
 	"time"
 
 	"github.com/amend/amend/internal/owner"
@@ -73,6 +74,16 @@ type Swap struct {
 	At time.Time
 	// Of names both, in words.
 	Of string
+}
+
+// Tag returns the value of a tag, whose name may be in any letter case.
+func (s State) Tag(name string) (value string, found bool) {
+	for tag, value := range s.Tags {
+		if strings.EqualFold(tag, name) {
+			return value, true
+		}
+	}
+	return "", false
 }
 
 // Author returns who or what has written the target since a time on its platform's clock, as far as that says.

@@ -12,7 +12,7 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// The states that a rollout has beside AwaitingApproval, Succeeded, Failed, Cancelled and Rejected.
+// The states that a rollout has beside AwaitingApproval, Scheduled, Succeeded, Failed, Cancelled and Rejected.
 const (
 	Running change.State = "running"
 	Paused  change.State = "paused"
@@ -20,6 +20,8 @@ const (
 	Stopping change.State = "stopping"
 	// Pending is a target of a rollout that has no change. One whose change is not done is Running.
 	Pending change.State = "pending"
+	// Skipped is one that no longer matched when its turn came.
+	Skipped change.State = "skipped"
 )
 
 // A Rollout is one request over many targets, each of which gets an ordinary change when its turn comes.
@@ -39,6 +41,7 @@ type Request struct {
 	// Change is what each target is asked. In a revert it has no operations.
 	Change   change.Request `json:"change"`
 	Selector *Selector      `json:"selector,omitzero"`
+	WaveBy   *WaveBy        `json:"waveBy,omitzero"`
 	// MaxFailures is how many may fail without stopping it.
 	MaxFailures int `json:"maxFailures"`
 	// RevertsRollout is the id of the rollout that this one undoes, and Force is as for one change.
@@ -56,6 +59,8 @@ type Progress struct {
 	Waves    []Wave          `json:"waves"`
 	// Lanes name the request limits that its targets are under.
 	Lanes []string `json:"lanes"`
+	// ResumeAt is when the next group may start.
+	ResumeAt time.Time `json:"resumeAt,omitzero"`
 	// Running counts the changes that are not done.
 	Running int `json:"running,omitzero"`
 	// Wrote is true once a change has left an edit in place, and Proved once such a change has been seen healthy.
@@ -89,7 +94,13 @@ type Wave struct {
 	Size      int `json:"size"`
 	Succeeded int `json:"succeeded,omitzero"`
 	Failed    int `json:"failed,omitzero"`
+	Skipped   int `json:"skipped,omitzero"`
+	// Group is its targets' under a WaveBy.
+	Group string `json:"group,omitzero"`
 }
+
+// Ended counts those that have had their turn.
+func (w Wave) Ended() int { return w.Succeeded + w.Failed + w.Skipped }
 
 // Done reports whether the rollout has ended.
 func (r *Rollout) Done() bool { return r.FinishedAt != nil }
@@ -97,7 +108,7 @@ func (r *Rollout) Done() bool { return r.FinishedAt != nil }
 // Total adds the waves up.
 func (r *Rollout) Total() (total Wave) {
 	for _, w := range r.Waves {
-		total = Wave{Size: total.Size + w.Size, Succeeded: total.Succeeded + w.Succeeded, Failed: total.Failed + w.Failed}
+		total = Wave{Size: total.Size + w.Size, Succeeded: total.Succeeded + w.Succeeded, Failed: total.Failed + w.Failed, Skipped: total.Skipped + w.Skipped}
 	}
 	return total
 }
@@ -105,7 +116,7 @@ func (r *Rollout) Total() (total Wave) {
 // Pending counts the targets that have no change.
 func (r *Rollout) Pending() int {
 	total := r.Total()
-	return total.Size - total.Succeeded - total.Failed - r.Running
+	return total.Size - total.Ended() - r.Running
 }
 
 // Names returns an operation for each thing that the rollout edits, which is all that a grant looks at.
@@ -119,7 +130,7 @@ func (r *Request) Names() []workload.Operation {
 
 // Current returns the index of the first wave that has not ended, or the number of waves.
 func (r *Rollout) Current() (wave int) {
-	for wave < len(r.Waves) && r.Waves[wave].Succeeded+r.Waves[wave].Failed == r.Waves[wave].Size {
+	for wave < len(r.Waves) && r.Waves[wave].Ended() == r.Waves[wave].Size {
 		wave++
 	}
 	return wave
@@ -130,7 +141,7 @@ type Member struct {
 	Target change.Target
 	// Position and Wave start at 1.
 	Position, Wave int
-	Lane           string
+	Lane, Group    string
 	NeedsApproval  bool
 	// Preview is what the rollout's approvers are shown of it.
 	Preview change.Preview
@@ -161,6 +172,8 @@ func (r *Request) Operations(undone *change.Change) []workload.Operation {
 func (r *Rollout) AllWarnings() (warnings []workload.Warning) {
 	if r.State == change.AwaitingApproval {
 		warnings = slices.Concat(r.Change.Cautions(), r.Change.Notices, r.Approval.Warnings)
+	} else {
+		warnings = slices.DeleteFunc(slices.Clone(r.Change.Notices), func(w workload.Warning) bool { return w.Code != workload.CodePassedOver })
 	}
 	for _, w := range r.Warnings {
 		warnings = append(warnings, workload.Warning{Code: w.Code, Detail: w.String()})

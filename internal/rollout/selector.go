@@ -9,7 +9,7 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// A Selector picks the targets that meet all of its conditions.
+// A Selector picks the targets that meet all of its conditions, and the Where of the rollout's change.
 type Selector struct {
 	// Pattern is over references or names, as in the access file.
 	Pattern string `json:"pattern,omitzero"`
@@ -47,11 +47,7 @@ func (s Selector) Describes(state remote.State) bool {
 		}
 	}
 	for name, want := range s.Tags {
-		found := false
-		for tag, got := range state.Tags {
-			found = found || strings.EqualFold(tag, name) && got == want
-		}
-		if !found {
+		if got, ok := state.Tag(name); !ok || got != want {
 			return false
 		}
 	}

@@ -30,11 +30,14 @@ type Step struct {
 // Advance takes the members that have changes, each in its change's state. It counts those that have ended, and says what to do next.
 func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 	var queued []Member
-	undoing := 0
+	undoing, wave := 0, r.Current()
 	for _, m := range started {
 		switch {
 		case m.State.Done():
 			r.Running, r.Wrote, r.Proved = r.Running-1, r.Wrote || m.Wrote, r.Proved || r.proves(m)
+			if m.Error != nil && m.Error.Code == change.CodeSkipped {
+				m.State = Skipped
+			}
 			r.Count(m)
 			step.Ended = append(step.Ended, m)
 		case m.State == change.Queued:
@@ -44,6 +47,7 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 		}
 	}
 	total := r.Total()
+	r.restBetweenGroups(wave, now)
 	switch {
 	case r.State == change.AwaitingApproval && now.After(r.Approval.ExpiresAt):
 		r.State, r.Error = change.Rejected, &change.ApprovalExpired
@@ -52,7 +56,7 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 			Detail: fmt.Sprintf("it was stopped because more than %d of its %d targets failed. The first was %s", r.MaxFailures, total.Size, r.FirstFailure)}
 	}
 	// A rollback takes as long as a write, which is too long to carry on as if all were well.
-	if r.State != Running || total.Failed+undoing > r.MaxFailures {
+	if r.State != Running || total.Failed+undoing > r.MaxFailures || now.Before(r.ResumeAt) {
 		step.Withdraw = queued
 		return step
 	}
@@ -64,6 +68,13 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 		step.Room[lane] = max(step.Room[lane]-1, 0)
 	}
 	return step
+}
+
+// restBetweenGroups begins the wait, if the wave that was current has just ended its group.
+func (r *Rollout) restBetweenGroups(was int, now time.Time) {
+	if next := r.Current(); next > was && next < len(r.Waves) && r.Waves[next].Group != r.Waves[was].Group {
+		r.ResumeAt = now.Add(time.Duration(r.WaveBy.WaitSeconds) * time.Second).UTC()
+	}
 }
 
 func (r *Rollout) proves(m Member) bool {
@@ -86,6 +97,8 @@ func (r *Rollout) Count(m Member) {
 	}
 	if wave := &r.Waves[r.Current()]; m.State == change.Succeeded {
 		wave.Succeeded++
+	} else if m.State == Skipped {
+		wave.Skipped++
 	} else {
 		wave.Failed++
 		r.FirstFailure = cmp.Or(r.FirstFailure, fmt.Sprintf("%s (%s): %s", m.Target.Name, m.State, cmp.Or(m.Error, &change.Failure{}).Detail))
@@ -122,10 +135,20 @@ func (r *Rollout) Take(d change.Decision) (eventType string, _ error) {
 	case a == change.Resume && r.State == Paused:
 		r.State = Running
 		return change.EventRolloutResumed, nil
+	case a == change.Release && r.State == change.Scheduled && d.Cause != nil:
+		r.State, r.Error = change.Rejected, d.Cause
+		return change.EventRolloutRejected, nil
+	case a == change.Release && r.State == change.Scheduled:
+		r.State = Running
+		return change.EventRolloutDue, nil
 	case a == change.Cancel && !r.Done():
 		r.State, r.Error = Stopping, change.Cancellation(d.By.Name)
 		return change.EventRolloutCancelRequested, nil
 	}
+	return r.takeApproval(d)
+}
+
+func (r *Rollout) takeApproval(d change.Decision) (eventType string, _ error) {
 	switch counted, rejection, err := r.Approval.Take(d, r.State); {
 	case !counted:
 		return "", err
@@ -133,7 +156,7 @@ func (r *Rollout) Take(d change.Decision) (eventType string, _ error) {
 		r.State, r.Error = change.Rejected, rejection
 		return change.EventRolloutRejected, nil
 	case r.Approval.Granted():
-		r.State = Running
+		r.State = r.Change.Approved(Running)
 	}
 	return change.EventRolloutApproved, nil
 }

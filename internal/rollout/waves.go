@@ -49,17 +49,23 @@ func Split(total int, sizes []Size) (waves []int) {
 	return waves
 }
 
-// New returns a rollout of members, in order, and gives each its wave.
+// New returns a rollout of members, in order, and gives each its wave. Each group has waves of its own.
 func New(req Request, approval change.Approval, members []Member, sizes []Size) Rollout {
-	r := Rollout{Request: req, State: Running, Progress: Progress{Approval: approval}}
+	r := Rollout{Request: req, State: req.Change.Approved(Running), Progress: Progress{Approval: approval}}
 	if !approval.Granted() {
 		r.State = change.AwaitingApproval
 	}
-	for i, size := range Split(len(members), sizes) {
-		for j := range size {
-			members[j].Wave, r.Lanes = i+1, append(r.Lanes, members[j].Lane)
+	for len(members) > 0 {
+		group, count := members[0].Group, 0
+		for count < len(members) && members[count].Group == group {
+			count++
 		}
-		r.Waves, members = append(r.Waves, Wave{Size: size}), members[size:]
+		for _, size := range Split(count, sizes) {
+			for j := range size {
+				members[j].Wave, r.Lanes = len(r.Waves)+1, append(r.Lanes, members[j].Lane)
+			}
+			r.Waves, members = append(r.Waves, Wave{Size: size, Group: group}), members[size:]
+		}
 	}
 	r.Lanes = slices.Compact(slices.Sorted(slices.Values(r.Lanes)))
 	return r

@@ -29,13 +29,20 @@ func (m SensitiveNames) With(ops []workload.Operation) SensitiveNames {
 // Hides reports whether s, or a part of it, must be masked. Nil is never hidden.
 func (m SensitiveNames) Hides(s *workload.Setting) bool { return len(m.Texts(s)) > 0 }
 
+// Marks reports whether m has the setting's name, in any letter case, since on a site those are one name.
+func (m SensitiveNames) Marks(s *workload.Setting) bool {
+	return len(m) > 0 && slices.ContainsFunc(m, func(known string) bool {
+		kind, name, _ := strings.Cut(known, "/")
+		return kind == string(s.Kind()) && strings.EqualFold(name, s.Name)
+	})
+}
+
 // Texts returns the parts of s that must be masked. A reference has none.
 func (m SensitiveNames) Texts(s *workload.Setting) []string {
 	if s == nil {
 		return nil
 	}
-	mark := Mark(s.Kind(), s.Name)
-	marked := slices.ContainsFunc(m, func(known string) bool { return strings.EqualFold(known, mark) }) // on a site those are one name
+	marked := m.Marks(s)
 	if s.Probe != nil {
 		return probeTexts(s.Probe, marked)
 	} else if s.Secret != nil && s.Secret.Value != nil {
@@ -56,7 +63,7 @@ func (m SensitiveNames) Among(w workload.Workload, ops []workload.Operation, edi
 		}
 	}
 	for _, op := range ops {
-		texts = append(texts, m.Texts(op.Set)...)
+		texts = append(append(texts, m.Texts(op.Set)...), m.Texts(op.Old)...)
 	}
 	for _, edit := range edits {
 		texts = append(texts, m.Texts(edit.Old())...)

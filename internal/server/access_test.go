@@ -71,7 +71,8 @@ func TestNoRouteServesACallerWhoseGrantIsElsewhere(t *testing.T) {
 	fleet := fmt.Sprintf(`{"targets":[%q],"operations":[{"op":"env.set","name":"B","value":"1"}]}`, app)
 	rollout := As[client.Rollout](r.Post("/v1/rollouts", fleet, "Prefer: wait=60"))
 	bodies := map[string]string{"submitRollout": fleet, "planRollout": fleet, "submitChange": Body(app, "A=2"), "planChange": Body(app, "A=2"), "importEnv": "A=2", "revealValue": `{"name":"A"}`,
-		"eraseValues": `{"name":"A"}`, "restoreTarget": past, "planRestore": past, "declareTerraform": `{"resources":[]}`}
+		"eraseValues": `{"name":"A"}`, "restoreTarget": past, "planRestore": past, "declareTerraform": `{"resources":[]}`,
+		"extendChange": `{"expiresAfterSeconds":1}`, "extendRollout": `{"expiresAfterSeconds":1}`, "promoteTarget": `{"from":"other"}`, "planPromotion": `{"from":"other"}`}
 	for path, item := range Spec().Paths.Map() {
 		for method, op := range item.Operations() {
 			if op.Security != nil {
@@ -82,7 +83,7 @@ func TestNoRouteServesACallerWhoseGrantIsElsewhere(t *testing.T) {
 				id = rollout.ID
 			}
 			call := func(token string) Reply {
-				return as(r, token).Do(method, strings.NewReplacer("{id}", id, "{action}", "cancel", "/proof", "/proof?size=1&from=1").Replace(path), bodies[op.OperationID])
+				return as(r, token).Do(method, strings.NewReplacer("{id}", id, "{action}", "cancel", "/proof", "/proof?size=1&from=1", "/comparison", "/comparison?env=**&env=*").Replace(path), bodies[op.OperationID])
 			}
 			if path != "/v1/whoami" {
 				call("nobody").WantProblem(403)

@@ -71,7 +71,7 @@ func (s *Service) Erase(ctx context.Context, by *access.Caller, target, name, ch
 	case errors.Is(err, store.ErrNotFound):
 		return 0, nil
 	case errors.Is(err, store.ErrInUse) && !errors.Is(err, store.ErrUnavailable):
-		return 0, &Error{Kind: Conflict, Code: "target_in_use", Detail: "the target has unfinished changes, which may need the value; wait for them, or cancel them"}
+		return 0, &Error{Kind: Conflict, Code: "target_in_use", Detail: "the target has changes that are unfinished or yet to expire, which may need the value; wait for them, or cancel or keep them"}
 	}
 	return erased, err
 }

@@ -36,6 +36,7 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 		}
 		needsMarks = needsMarks || guesses(op)
 	}
+	noteRights(by, sub)
 	if needsMarks {
 		stored, err := s.store.Target(ctx, t.ID)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -52,6 +53,15 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 		return err
 	}
 	return s.authoriseReaders(ctx, by, sub)
+}
+
+// noteRights keeps with a request what will have to be known of its caller later.
+func noteRights(by *access.Caller, sub *store.Submission) {
+	searches := sub.Request.Searches()
+	sub.Request.Reveals = searches != nil && !slices.ContainsFunc(searches, func(key workload.Key) bool { return !by.Has(access.Reveal, sub.Target.Ref, key) })
+	if !sub.Request.NotBefore.IsZero() {
+		sub.Request.Proof = by.Proof
+	}
 }
 
 // checksFor returns the checks that a target is held to. A shared one has none of its own, since its readers are held to theirs.

@@ -126,7 +126,7 @@ func ChangeActions(by *access.Caller, c *change.Change) (actions []change.Action
 // RolloutActions returns what the caller can do to a rollout as it is.
 func (s *Service) RolloutActions(ctx context.Context, by *access.Caller, r rollout.Rollout) (actions []change.Action, _ error) {
 	for _, action := range map[change.State][]change.Action{change.AwaitingApproval: {change.Approve, change.Reject, change.Cancel},
-		rollout.Running: {change.Pause, change.Cancel}, rollout.Paused: {change.Resume, change.Cancel}}[r.State] {
+		change.Scheduled: {change.Cancel}, rollout.Running: {change.Pause, change.Cancel}, rollout.Paused: {change.Resume, change.Cancel}}[r.State] {
 		if refusal, err := s.whyNotOnRollout(ctx, by, action, r); err != nil {
 			return nil, err
 		} else if refusal == nil && (action != change.Approve || !r.Approval.Has(by.Actor)) {

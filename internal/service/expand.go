@@ -11,11 +11,14 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// Expand gives a revert, a reapply or a restore its target and operations, after which it is an
+// Expand gives a revert, a reapply, a restore or a promotion its target and operations, after which it is an
 // ordinary request. It leaves any other as it is. Submit and Plan call it themselves.
 func (s *Service) Expand(ctx context.Context, by *access.Caller, req Request) (_ Request, err error) {
 	if len(req.Operations) > 0 {
 		return req, nil
+	} else if req.Promotes != nil {
+		promoted, err := s.promoting(ctx, by, req)
+		return promoted.Request, cmp.Or(err, promoted.whyNot())
 	} else if req.RestoreTo != nil {
 		req.Operations, err = s.restoring(ctx, by, req.Target, req.RestoreTo)
 		return req, cmp.Or(err, needsErased(req.Operations))

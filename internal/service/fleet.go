@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/amend/amend/internal/access"
-	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
@@ -60,27 +58,6 @@ func (s *Service) list(ctx context.Context, wanted func(p remote.Description, ke
 		}
 	}
 	return nil
-}
-
-func (s *Service) gather(ctx context.Context, by *access.Caller, req RolloutRequest) (targets []change.Target, err error) {
-	if (len(req.Targets) == 0) == (req.Selector == nil) {
-		return nil, InvalidFields("invalid_request", FieldError{Pointer: "/targets", Detail: `give one of "targets" and "selector"`})
-	} else if req.Selector != nil {
-		return s.selected(ctx, by, *req.Selector)
-	}
-	seen := map[string]bool{}
-	for i, text := range req.Targets {
-		t, err := s.writable(ctx, by, text)
-		if e, ok := errors.AsType[*Error](err); ok {
-			return nil, InvalidFields(e.Code, FieldError{Pointer: fmt.Sprint("/targets/", i), Detail: e.Detail})
-		} else if err != nil {
-			return nil, err
-		}
-		if !seen[t.ID] {
-			seen[t.ID], targets = true, append(targets, t)
-		}
-	}
-	return targets, nil
 }
 
 // A memberRead is a member of a rollout as it is now, with what it is asked. It has a read or a problem.

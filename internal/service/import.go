@@ -14,7 +14,7 @@ import (
 // MaxOperations is the most that one change can have.
 const MaxOperations = 500
 
-// An Import asks for the variables of a .env file to be set.
+// An Import asks for the variables of a file to be set.
 type Import struct {
 	// Request has no operations; the file gives them.
 	Request
@@ -24,25 +24,19 @@ type Import struct {
 	Prune bool
 }
 
-// Import commits a change made from a .env file. Its errors give the file's lines.
+// Import commits a change made from a file. Its errors give the file's lines.
 func (s *Service) Import(ctx context.Context, by *access.Caller, in Import) (change.Change, error) {
 	invalid := func(detail string) error { return &Error{Kind: Invalid, Code: "invalid_env_file", Detail: detail} }
 	if _, err := s.Target(ctx, by, in.Target); err != nil {
 		return change.Change{}, err
 	}
-	entries, err := envfile.Parse(in.File)
+	file, err := envfile.Parse(in.File)
 	if err != nil {
 		return change.Change{}, invalid(err.Error())
-	} else if len(entries) == 0 {
-		return change.Change{}, invalid("the file sets no variable")
 	}
-	for _, e := range entries {
-		in.Operations = append(in.Operations, workload.Operation{Key: workload.Key{Container: in.Container, Kind: workload.KindEnv, Name: e.Name},
-			Set: &workload.Setting{Name: e.Name, Value: &e.Value}})
-	}
-	if in.Prune {
+	if in.Operations, in.Notices = file.Operations(in.Container), file.Warnings; in.Prune {
 		in.source = append([]byte(in.Container+"\n"), in.File...)
-		if err := s.prune(ctx, by, &in, entries); err != nil {
+		if err := s.prune(ctx, by, &in, file); err != nil {
 			return change.Change{}, err
 		}
 	}
@@ -51,14 +45,14 @@ func (s *Service) Import(ctx context.Context, by *access.Caller, in Import) (cha
 	}
 	c, err := s.Submit(ctx, by, in.Request)
 	if e, ok := errors.AsType[*Error](err); ok && len(e.Fields) > 0 {
-		if line := envfile.LineOf(entries, e.Fields[0].Pointer); line > 0 {
+		if line := file.LineOf(e.Fields[0].Pointer); line > 0 {
 			return c, invalid(fmt.Sprintf("line %d: %s", line, e.Fields[0].Detail))
 		}
 	}
 	return c, err
 }
 
-func (s *Service) prune(ctx context.Context, by *access.Caller, in *Import, entries []envfile.Entry) error {
+func (s *Service) prune(ctx context.Context, by *access.Caller, in *Import, file envfile.File) error {
 	reading, err := s.Read(ctx, by, in.Target)
 	if err != nil {
 		return err
@@ -71,7 +65,7 @@ func (s *Service) prune(ctx context.Context, by *access.Caller, in *Import, entr
 	if c := result.Workload.Container(result.Steps[0].Key.Container); c != nil { // a Kubernetes Secret has none
 		present = c.Env
 	}
-	for _, name := range envfile.Lacks(entries, present, func(v workload.Setting) string { return v.Name }) {
+	for _, name := range envfile.Lacks(file, present, func(v workload.Setting) string { return v.Name }, result.Workload.IsSite) {
 		in.Operations = append(in.Operations, workload.Operation{Key: workload.Key{Container: in.Container, Kind: workload.KindEnv, Name: name}})
 	}
 	return nil

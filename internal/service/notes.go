@@ -27,7 +27,7 @@ func (s *Service) secretsIn(ctx context.Context, t change.Target, ops []workload
 	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 	var quoted []*workload.Setting
 	for _, op := range ops {
-		for _, setting := range []*workload.Setting{op.Set, cmp.Or(op.Expect, &workload.Expect{}).Setting} {
+		for _, setting := range []*workload.Setting{op.Set, op.Old, cmp.Or(op.Expect, &workload.Expect{}).Setting} {
 			texts := secret.SensitiveNames{secret.Mark(op.Key.Kind, op.Key.Name)}.Texts(setting)
 			if len(notes) > 0 && secret.Quotes(notes, texts) {
 				quoted = append(quoted, setting)

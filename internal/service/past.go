@@ -103,10 +103,7 @@ func (s *Service) Compare(ctx context.Context, by *access.Caller, from, to Side)
 		plan.Edits = s.differences(b.Target, before, after)
 		return plan, nil
 	}
-	// Staging and production often name their one container differently.
-	if len(before.Containers) > 0 && len(after.Containers) > 0 && after.Container(before.Containers[0].Name) == nil && before.Container(after.Containers[0].Name) == nil {
-		before.Containers[0].Name = after.Containers[0].Name
-	}
+	before = workload.Paired(before, after)
 	plan.Edits = workload.Diff(before, after)
 	// Whoever can set a value on one target could otherwise test guesses at the other's.
 	for _, e := range workload.Diff(workload.Workload{}, after) {

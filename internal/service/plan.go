@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,17 +54,27 @@ func (s *Service) readFor(ctx context.Context, t change.Target, ops []workload.O
 	return read, err
 }
 
+// plainOperations returns what a request comes to on one read, as the engine would find at its turn.
+func (s *Service) plainOperations(read liveTarget, req change.Request) ([]workload.Operation, []workload.Warning, *workload.Refusal) {
+	read.Sensitive = read.Sensitive.With(req.Operations)
+	return req.Resolve(read.live.State().Workload, read.Sensitive, s.keeper.Rules().Forbids(read.Target))
+}
+
 // newPlan works operations out on one read of a target.
 func (s *Service) newPlan(read liveTarget, req change.Request) (Plan, *workload.Refusal) {
 	t := read.Target
 	t.Sensitive = t.Sensitive.With(req.Operations)
 	input := s.store.ReviewInput(t, read.terraform)
 	input.DeactivateReplaced = s.keeper.Rules().DeactivatesReplaced(t.Ref)
-	plan, refusal := remote.NewPlan(read.live, read.live.State().Workload, req.Operations, input, t.Shows)
+	var plan remote.Plan
+	ops, warnings, refusal := s.plainOperations(read, req)
+	if refusal == nil {
+		plan, refusal = remote.NewPlan(read.live, read.live.State().Workload, ops, input, t.Shows)
+	}
 	if refusal != nil {
 		plan = remote.Plan{}
 	}
-	plan.Warnings = slices.Concat(req.Notices, plan.Warnings)
+	plan.Warnings = slices.Concat(req.Notices, plan.Warnings, warnings)
 	checks := s.checksFor(t)
 	for _, ref := range plan.Restarts {
 		for _, c := range s.keeper.Rules().ChecksFor(ref) {
@@ -84,7 +95,10 @@ func (s *Service) newPlan(read liveTarget, req change.Request) (Plan, *workload.
 func (s *Service) Plan(ctx context.Context, by *access.Caller, req Request) (plan Plan, _ error) {
 	sub, err := s.check(ctx, by, req)
 	if err == nil {
-		err = s.authorise(ctx, by.As(sub.Request.Actor), &sub)
+		err = cmp.Or(s.checkTiming(req.Timing), s.authorise(ctx, by.As(sub.Request.Actor), &sub))
+	}
+	if err == nil && sub.Request.Reveals {
+		err = s.logSearch(ctx, by, &sub.Target, "for a plan", sub.Request.Searches()...)
 	}
 	if err != nil {
 		return Plan{}, err
@@ -110,7 +124,7 @@ func (s *Service) Plan(ctx context.Context, by *access.Caller, req Request) (pla
 func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, error) {
 	read, err := s.readFor(ctx, sub.Target, sub.Request.Operations)
 	if err != nil {
-		return Plan{}, atTargetField(err)
+		return Plan{}, atField("/target", err)
 	}
 	target, w, req := read.Target, read.live.State().Workload, sub.Request
 	if len(req.IfMatch) > 0 && !slices.Contains(req.IfMatch, s.store.ETag(target.ID, w)) {

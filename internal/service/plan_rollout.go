@@ -26,6 +26,7 @@ type RolloutPlan struct {
 type TargetPlan struct {
 	Target   change.Target
 	Wave     int
+	Group    string
 	Edits    []workload.Edit
 	Warnings []workload.Warning
 	Forecast owner.Forecast
@@ -40,8 +41,15 @@ func (s *Service) PlanRollout(ctx context.Context, by *access.Caller, req Rollou
 	if err != nil {
 		return RolloutPlan{}, err
 	}
+	if d.Change.Reveals {
+		if err := s.logSearch(ctx, by, nil, "for a rollout's plan", d.Change.Searches()...); err != nil {
+			return RolloutPlan{}, err
+		}
+	}
 	return s.planMembers(ctx, by, d.Rollout, d.members, func(m memberRead, _ *change.Preview) TargetPlan {
-		return s.planMember(m, change.Request{Operations: m.operations, Notices: d.Change.Notices, Gate: d.Change.Gate})
+		req := d.Change
+		req.Operations = m.operations
+		return s.planMember(m, req)
 	})
 }
 
@@ -63,10 +71,10 @@ func (s *Service) PlanRemainder(ctx context.Context, by *access.Caller, id strin
 	}
 	return s.planMembers(ctx, by, r, members, func(m memberRead, shown *change.Preview) TargetPlan {
 		ops := workload.Unconditional(m.operations) // what is expected would test a guess for whoever may only look
-		plan := s.planMember(m, change.Request{Operations: ops, Gate: r.Change.Gate})
+		plan := s.planMember(m, change.Request{Operations: ops, Gate: r.Change.Gate, Where: r.Change.Where, Reveals: r.Change.Reveals, Override: r.Change.Override})
 		if shown != nil {
 			if plan.Edits, plan.Warnings = shown.Edits(plan.Target), shown.Warnings; m.problem == nil {
-				plan.Warnings = append(s.outdated(*shown, m.read, ops), plan.Warnings...)
+				plan.Warnings = append(s.outdated(*shown, m.read, r.Change, ops), plan.Warnings...)
 			}
 		}
 		return plan
@@ -108,6 +116,7 @@ func (s *Service) planMembers(ctx context.Context, by *access.Caller, r rollout.
 		for _, m := range page {
 			one := planOne(m, previews[m.Position])
 			one.Problem, one.Warnings = by.TellFailure(m.Target.Ref, one.Problem), by.TellWarnings(m.Target.Ref, one.Warnings)
+			one.Group = r.Waves[m.Wave-1].Group
 			plan.Targets[places[m.Target.ID]], err = one, cmp.Or(err, memory.Keep(ctx, values.share(one.Edits)))
 		}
 		return err

@@ -16,17 +16,21 @@ import (
 
 // preview works out what approvers are to see of operations on a target as it is now. A change that
 // would fail has its diff too, since what stands in its way may have gone by its turn.
-func (s *Service) preview(read liveTarget, ops []workload.Operation) change.Preview {
-	plan, refusal := s.newPlan(read, change.Request{Operations: workload.Unconditional(ops)})
+func (s *Service) preview(read liveTarget, req change.Request, ops []workload.Operation) (_ change.Preview, noDiff *workload.Refusal) {
+	ops, passedOver, noDiff := s.plainOperations(read, change.Request{Operations: ops, Where: req.Where, Reveals: req.Reveals, Override: req.Override})
+	if noDiff != nil {
+		return change.Preview{Warnings: []workload.Warning{wouldFail(noDiff.Detail)}, Made: true}, noDiff
+	}
+	plan, refusal := s.newPlan(read, change.Request{Operations: workload.Unconditional(ops), Notices: passedOver})
 	result, unmet := workload.Apply(read.live.State().Workload, ops)
 	if refusal != nil {
-		result, _ = workload.Apply(read.live.State().Workload, workload.Unconditional(ops)) // without steps, the approval covers nothing
-		plan.Steps, plan.Warnings = result.Steps, result.Warnings
+		result, noDiff = workload.Apply(read.live.State().Workload, workload.Unconditional(ops)) // without steps, the approval covers nothing
+		plan.Steps, plan.Warnings = result.Steps, slices.Concat(result.Warnings, passedOver)
 	}
 	if refusal = cmp.Or(refusal, unmet); refusal != nil {
 		plan.Warnings = append(plan.Warnings, wouldFail(refusal.Detail))
 	}
-	return change.Preview{Shown: plan.Steps, Warnings: plan.Warnings, Made: true}
+	return change.Preview{Shown: plan.Steps, Warnings: plan.Warnings, Made: true}, noDiff
 }
 
 const codeWouldFail = "would_fail"
@@ -36,8 +40,8 @@ func wouldFail(detail string) workload.Warning {
 }
 
 // outdated warns if a preview no longer covers what operations would do.
-func (s *Service) outdated(shown change.Preview, read liveTarget, ops []workload.Operation) []workload.Warning {
-	now := s.preview(read, ops)
+func (s *Service) outdated(shown change.Preview, read liveTarget, req change.Request, ops []workload.Operation) []workload.Warning {
+	now, _ := s.preview(read, req, ops)
 	missed := shown.Misses(now.Shown, slices.DeleteFunc(now.Warnings, func(w workload.Warning) bool { return w.Code == codeWouldFail }))
 	if missed == "" {
 		return nil
@@ -57,9 +61,8 @@ func (s *Service) previewChange(ctx context.Context, c change.Change) (change.Ch
 	if err != nil {
 		return c, err
 	}
-	preview := s.preview(read, c.Operations)
-	if preview.Shown == nil { // perhaps for now only, so nothing is kept
-		_, refusal := workload.Apply(read.live.State().Workload, workload.Unconditional(c.Operations))
+	preview, refusal := s.preview(read, c.Request, c.Operations)
+	if refusal != nil { // perhaps for now only, so nothing is kept
 		return c, refused(*refusal)
 	}
 	return s.store.KeepPreview(ctx, c.ID, preview)
@@ -78,7 +81,7 @@ func (s *Service) Await(ctx context.Context, by *access.Caller, c change.Change,
 	}
 	if c.Approval.Exists() && slices.Contains(ChangeActions(by, &c), change.Approve) {
 		if read, err := s.readForApprovers(ctx, c); err == nil {
-			c.Warnings = s.outdated(c.Approval.Preview, read, c.Operations)
+			c.Warnings = s.outdated(c.Approval.Preview, read, c.Request, c.Operations)
 		}
 	}
 	by.Tell(&c)
@@ -99,7 +102,7 @@ func (s *Service) previewRollout(ctx context.Context, r rollout.Rollout) (rollou
 			} else if m.problem != nil {
 				m.Preview = change.Preview{Warnings: []workload.Warning{wouldFail(m.problem.Detail)}, Made: true}
 			} else {
-				m.Preview = s.preview(m.read, m.operations)
+				m.Preview, _ = s.preview(m.read, r.Change, m.operations)
 			}
 			previewed = append(previewed, m.Member)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
@@ -37,7 +38,7 @@ func (s *Service) authoriseReaders(ctx context.Context, by *access.Caller, sub *
 	ops := sub.Request.Operations
 	read, err := s.readFor(ctx, sub.Target, ops)
 	if err != nil {
-		return atTargetField(err)
+		return atField("/target", err)
 	}
 	for _, reader := range read.live.State().Readers {
 		restart := store.Submission{Target: change.NewTarget(reader.Target), Request: sub.Request}
@@ -65,8 +66,10 @@ func holdsReaders(by *access.Caller, role access.Role, a change.Approval) bool {
 }
 
 // UsersOf returns the targets that use a secret, of those that the caller may see, from the platforms' lists.
-func (s *Service) UsersOf(ctx context.Context, by *access.Caller, name string) ([]change.Target, error) {
-	return s.search(ctx, by, rollout.Selector{UsesSecret: name})
+func (s *Service) UsersOf(ctx context.Context, by *access.Caller, name string) (users []change.Target, _ error) {
+	err := s.search(ctx, by, rollout.Selector{UsesSecret: name}, false, func(t change.Target, _ remote.State) { users = append(users, t) })
+	slices.SortFunc(users, func(a, b change.Target) int { return strings.Compare(a.Key, b.Key) })
+	return users, err
 }
 
 // Imported returns the variables that each envFrom gives, by the place of its use, where the caller may see the object and it can be read.

@@ -14,43 +14,121 @@ import (
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/rollout"
+	"github.com/amend/amend/internal/workload"
 )
 
 func badSelector(code, format string, args ...any) error {
 	return InvalidFields(code, FieldError{Pointer: "/selector", Detail: fmt.Sprintf(format, args...)})
 }
 
-// selected returns a rollout's targets.
-func (s *Service) selected(ctx context.Context, by *access.Caller, selector rollout.Selector) ([]change.Target, error) {
+// gather gives a draft its members, in order.
+func (s *Service) gather(ctx context.Context, by *access.Caller, req RolloutRequest, d *draft) (err error) {
+	if (len(req.Targets) == 0) == (req.Selector == nil) {
+		return InvalidFields("invalid_request", FieldError{Pointer: "/targets", Detail: `give one of "targets" and "selector"`})
+	} else if req.Selector != nil {
+		var passedOver int
+		if d.members, passedOver, err = s.selected(ctx, by, req); passedOver > 0 {
+			d.Change.Notices = append(d.Change.Notices, workload.PassedOver(passedOver))
+		}
+	} else if d.members, err = s.listed(ctx, by, req.Targets); err == nil && req.WaveBy != nil {
+		err = s.readGroups(ctx, by, *req.WaveBy, d.members)
+	}
+	if err == nil && req.WaveBy != nil {
+		if err := req.WaveBy.Sort(d.members); err != nil {
+			return InvalidFields("unplaced_targets", FieldError{Pointer: "/waveBy", Detail: err.Error()})
+		}
+	}
+	return err
+}
+
+func (s *Service) listed(ctx context.Context, by *access.Caller, targets []string) (members []rollout.Member, _ error) {
+	seen := map[string]bool{}
+	for i, text := range targets {
+		t, err := s.writable(ctx, by, text)
+		if e, ok := errors.AsType[*Error](err); ok {
+			return nil, InvalidFields(e.Code, FieldError{Pointer: fmt.Sprint("/targets/", i), Detail: e.Detail})
+		} else if err != nil {
+			return nil, err
+		}
+		if !seen[t.ID] {
+			seen[t.ID], members = true, append(members, rollout.Member{Target: t})
+		}
+	}
+	return members, nil
+}
+
+// readGroups gives members that were listed, and so have not been read, their groups.
+func (s *Service) readGroups(ctx context.Context, by *access.Caller, waveBy rollout.WaveBy, members []rollout.Member) error {
+	places := map[string]int{}
+	for i, m := range members {
+		if places[m.Target.ID] = i; !by.Is(access.Viewer, m.Target.Ref) {
+			return s.forbid(ctx, by, &m.Target, "target %d: no grant lets %s see it", i+1, by.Actor.Name)
+		}
+	}
+	return s.readMembers(ctx, rollout.Request{}, members, func(page []memberRead) error {
+		for _, m := range page {
+			if m.problem != nil {
+				m.problem.Detail = m.Target.Name + " has no place in the order, since it cannot be read: " + m.problem.Detail
+				return m.problem
+			}
+			members[places[m.Target.ID]].Group = waveBy.GroupOf(m.read.live.State())
+		}
+		return nil
+	})
+}
+
+// selected returns the members that a request's selector finds, and how many masked values it could not look at.
+func (s *Service) selected(ctx context.Context, by *access.Caller, req RolloutRequest) (members []rollout.Member, passedOver int, err error) {
+	selector := *req.Selector
 	switch {
-	case selector.Pattern+selector.HasVariable+selector.UsesSecret == "" && len(selector.Tags)+len(selector.Labels) == 0:
-		return nil, badSelector("invalid_request", `it has no condition; for every target, give the pattern "**"`)
+	case selector.Pattern+selector.HasVariable+selector.UsesSecret == "" && len(selector.Tags)+len(selector.Labels) == 0 && req.Where == nil:
+		return nil, 0, badSelector("invalid_request", `it has no condition; for every target, give the pattern "**"`)
 	case len(selector.Tags) > 0 && len(selector.Labels) > 0:
-		return nil, badSelector("invalid_request", "a platform has tags or labels, so no target has both")
+		return nil, 0, badSelector("invalid_request", "a platform has tags or labels, so no target has both")
 	}
 	for _, kind := range selector.Kinds {
 		if !slices.ContainsFunc(s.platforms.Known, func(d remote.Description) bool { return d.Kinds[kind] != "" }) {
-			return nil, badSelector("invalid_request", "%q is not a kind of target", kind)
+			return nil, 0, badSelector("invalid_request", "%q is not a kind of target", kind)
 		}
 	}
-	switch targets, err := s.search(ctx, by, selector); {
-	case err != nil:
-		return nil, err
-	case len(targets) == 0:
-		return nil, badSelector("no_targets", "it selects no target")
-	case len(targets) > rollout.MaxTargets:
-		return nil, badSelector("too_many_targets", "it selects %d targets and the limit is %d; narrow it", len(targets), rollout.MaxTargets)
-	default:
-		return targets, nil
+	looked := false
+	err = s.search(ctx, by, selector, req.Where != nil, func(t change.Target, state remote.State) {
+		if req.Where != nil {
+			found, passed := req.Where.Search(state.Workload, func(v *workload.Setting) bool {
+				masked := t.Sensitive.Hides(v)
+				reveals := masked && by.Has(access.Reveal, t.Ref, workload.Key{Kind: workload.KindReplace, Name: req.Where.Name})
+				looked = looked || reveals
+				return masked && !reveals
+			})
+			if passedOver += passed; found == nil {
+				return
+			}
+		}
+		members = append(members, rollout.Member{Target: change.NewTarget(t.Target), Group: cmp.Or(req.WaveBy, &rollout.WaveBy{}).GroupOf(state)})
+	})
+	if looked && err == nil {
+		err = s.logSearch(ctx, by, nil, "for a selector", workload.Key{Name: req.Where.Name})
 	}
+	slices.SortFunc(members, func(a, b rollout.Member) int { return cmp.Compare(a.Target.Key, b.Target.Key) })
+	switch {
+	case err != nil:
+	case len(members) == 0 && passedOver > 0:
+		err = badSelector("no_targets", "it selects no target, though %s", workload.PassedOver(passedOver).Detail)
+	case len(members) == 0:
+		err = badSelector("no_targets", "it selects no target")
+	case len(members) > rollout.MaxTargets:
+		err = badSelector("too_many_targets", "it selects %d targets and the limit is %d; narrow it", len(members), rollout.MaxTargets)
+	}
+	return members, passedOver, err
 }
 
-// search returns the targets that meet a selector now, by what the caller may see of them, in order of key.
-func (s *Service) search(ctx context.Context, by *access.Caller, selector rollout.Selector) (targets []change.Target, _ error) {
+// search visits, once each, the targets that meet a selector now, with what the caller may see of them. With values, it reads those whose list gives no variables.
+func (s *Service) search(ctx context.Context, by *access.Caller, selector rollout.Selector, values bool, visit func(change.Target, remote.State)) error {
 	var pattern access.TargetPattern
 	if pattern.UnmarshalText([]byte(cmp.Or(selector.Pattern, "**"))) != nil {
-		return nil, badSelector("invalid_request", "the pattern is too long")
+		return badSelector("invalid_request", "the pattern is too long")
 	}
+	seen := map[string]bool{} // scopes can overlap
 	err := s.list(ctx, selector.Reaches, func(page platform.Page) error {
 		if slices.Contains(selector.Kinds, page.Unlisted) {
 			return &remote.Error{Class: remote.Denied, Code: remote.CodeForbidden, Detail: "Amend lacks the right to list each " + page.Unlisted + " there"}
@@ -59,27 +137,34 @@ func (s *Service) search(ctx context.Context, by *access.Caller, selector rollou
 		for _, live := range page.Listed {
 			states = append(states, live.State())
 		}
+		var found []remote.State
+		var ids []string
 		for _, state := range states {
 			t := state.Target
-			if !by.Is(access.Viewer, t.Ref) || !pattern.Match(t.Ref) && !pattern.Match(t.Name) || !selector.Takes(s.platforms.Describe(t), t.Kind) {
+			if seen[t.Key] || !by.Is(access.Viewer, t.Ref) || !pattern.Match(t.Ref) && !pattern.Match(t.Name) || !selector.Takes(s.platforms.Describe(t), t.Kind) {
 				continue
-			} else if state.Workload.Name == "" && selector.HasVariable != "" { // the list gave only its name
+			} else if state.Workload.Name == "" && (selector.HasVariable != "" || values) { // the list gave only its name
 				live, err := s.platforms.Read(patient(ctx), t.Ref)
 				if err != nil {
 					return err
 				}
 				state = live.State()
 			}
-			if selector.Describes(by.VisibleState(state)) {
-				targets = append(targets, change.NewTarget(t))
+			if seen[t.Key], state = true, by.VisibleState(state); selector.Describes(state) {
+				found, ids = append(found, state), append(ids, change.NewTarget(t).ID)
 			}
 		}
-		return nil
+		stored, err := s.store.TargetsByID(ctx, ids)
+		for i := 0; i < len(found) && err == nil; i++ {
+			t := change.NewTarget(found[i].Target)
+			t.Sensitive = stored[t.ID].Sensitive
+			visit(t, found[i])
+		}
+		return err
 	})
 	if errors.Is(err, memory.ErrFull) {
-		return nil, &Error{Kind: Unavailable, Code: remote.CodeUnavailable, RetryAfter: 5 * time.Second,
+		return &Error{Kind: Unavailable, Code: remote.CodeUnavailable, RetryAfter: 5 * time.Second,
 			Detail: "there is no memory to spare for a page of the platform's list; try again, or name the targets if that lasts"}
 	}
-	slices.SortFunc(targets, func(a, b change.Target) int { return cmp.Compare(a.Key, b.Key) })
-	return slices.CompactFunc(targets, func(a, b change.Target) bool { return a.Key == b.Key }), err // scopes can overlap
+	return err
 }

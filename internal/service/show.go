@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/secret"
@@ -42,6 +43,17 @@ func (s *Service) Show(t change.Target, setting workload.Setting) Shown {
 		return Shown{Value: &text}
 	}
 	return Shown{SecretRef: setting.SecretRef, ValueFrom: setting.ValueFrom, Probe: setting.Probe}
+}
+
+// ShowSearched returns text that a request looks for in values or puts in them, or nil if it is masked. Where the
+// request may look inside masked values, any of its text could be a part of one. For a rollout, the target has only marks.
+func ShowSearched(by *access.Caller, t change.Target, req change.Request, s *workload.Setting) *string {
+	mayBeSecret := req.Reveals && by.Actor.ID != req.Actor.ID && !by.Has(access.Reveal, t.Ref, workload.Key{Kind: workload.KindReplace, Name: s.Name})
+	if s.Erased != nil || mayBeSecret || t.Sensitive.Hides(s) {
+		return nil
+	}
+	text, _ := s.Literal()
+	return &text
 }
 
 // Permanent returns what to give a target's owner so that edits last, with secrets masked.

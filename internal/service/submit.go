@@ -45,20 +45,41 @@ type Request struct {
 	Urgent  bool   `json:"Urgent,omitzero"`
 	// RestoreTo is a time whose variables and probes to bring back.
 	RestoreTo *time.Time `json:"RestoreTo,omitzero"`
+	// Promotes makes the target like another.
+	Promotes      *Promotion `json:"Promotes,omitzero"`
+	change.Timing `json:",embed"`
 	// source is what was sent, where the operations also depend on a live read.
 	source []byte
+	// Notices are about where the operations came from.
+	Notices []workload.Warning `json:"-"`
+}
+
+// maxLead is how far ahead something can be scheduled.
+const maxLead = 366 * 24 * time.Hour
+
+func (s *Service) checkTiming(t change.Timing) error {
+	if time.Until(t.NotBefore) > maxLead {
+		return InvalidFields("invalid_request", FieldError{Pointer: "/notBefore", Detail: "it is more than a year away"})
+	} else if t.Overdue(time.Now(), s.times.ScheduleGrace) != nil {
+		return InvalidFields("invalid_request", FieldError{Pointer: "/notBefore", Detail: "that time has passed; leave it out to go ahead now"})
+	}
+	return nil
 }
 
 var errStale = &Error{Kind: Stale, Code: change.CodeStaleETag, Detail: "the target's variables or probes have changed since this ETag; read it again"}
 
 // Submit commits a change, or returns the one that its idempotency key already made.
 func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (change.Change, error) {
-	if req.RestoreTo != nil { // a repeat is looked for first, since its own first try leaves nothing to restore
+	if req.RestoreTo != nil {
+		req.source = []byte(req.RestoreTo.UTC().String())
+	} else if req.Promotes != nil {
+		req.source, _ = json.Marshal(req, json.Deterministic(true)) // storing it meets any error again
+	}
+	if req.RestoreTo != nil || req.Promotes != nil { // a repeat is looked for first, since its own first try leaves nothing to do
 		t, err := s.Target(ctx, by, req.Target)
 		if err != nil {
 			return change.Change{}, err
 		}
-		req.source = []byte(req.RestoreTo.UTC().String())
 		asked := store.Submission{Target: t, IdempotencyKey: req.IdempotencyKey, Source: req.source, Request: change.Request{Actor: by.Actor, Reason: secret.ScrubNote(req.Reason, nil)}}
 		if id, _ := s.store.Earlier(ctx, s.store.ChangeRepeat(asked)); id != "" { // any error is met again below
 			return s.Get(ctx, by, id)
@@ -72,7 +93,7 @@ func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (c
 		return change.Change{}, err
 	}
 	// A repeat may find its own first try in the way, or a freeze that began since.
-	mayBeRefused := len(req.IfMatch) > 0 || len(s.keeper.Rules().Policies) > 0
+	mayBeRefused := len(req.IfMatch) > 0 || len(s.keeper.Rules().Policies) > 0 || !req.NotBefore.IsZero()
 	by = by.As(sub.Request.Actor)
 	c, err := once(ctx, s, func() store.Repeat { return s.store.ChangeRepeat(sub) }, mayBeRefused && by.Is(access.Editor, sub.Target.Ref), s.store.Change,
 		func() (change.Change, error) { return s.accept(ctx, by, sub, req.Narrow) })
@@ -81,7 +102,9 @@ func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (c
 }
 
 func (s *Service) accept(ctx context.Context, by *access.Caller, sub store.Submission, narrow bool) (change.Change, error) {
-	if err := s.authorise(ctx, by, &sub); err != nil {
+	if err := s.checkTiming(sub.Request.Timing); err != nil {
+		return change.Change{}, err
+	} else if err := s.authorise(ctx, by, &sub); err != nil {
 		return change.Change{}, err
 	}
 	if s.stale(ctx, &sub, narrow) {
@@ -148,7 +171,7 @@ func (s *Service) stale(ctx context.Context, sub *store.Submission, narrow bool)
 	return false
 }
 
-// check does all that can be done without calling the platform, which only a restore needs.
+// check does all that can be done without calling the platform, which only a restore and a promotion need.
 func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (store.Submission, error) {
 	req, err := s.Expand(ctx, by, req)
 	if err != nil {
@@ -161,7 +184,7 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 	}
 	target, err := s.writable(ctx, by, req.Target)
 	if err != nil {
-		return store.Submission{}, atTargetField(err)
+		return store.Submission{}, atField("/target", err)
 	}
 	var notices []workload.Warning
 	if !undoes {
@@ -171,7 +194,7 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 	}
 	sub := store.Submission{Target: target, IdempotencyKey: s.storedKey(req.IdempotencyKey, req.Operations), Callback: req.Callback, Source: req.source, Request: change.Request{
 		Actor: by.Actor, Override: req.Override, Urgent: req.Urgent, Labels: req.Labels, Reapplies: req.Reapplies, Reverts: req.Reverts, Reason: req.Reason, Operations: req.Operations,
-		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: notices}}
+		Gate: req.Gate, IfMatch: req.IfMatch, MayBlockOwner: req.MayBlockOwner, Notices: slices.Concat(req.Notices, notices), Timing: req.Timing}}
 	known := knownTo(by, target.Ref, req.Operations, req.Reapplies == "")
 	if earlier := cmp.Or(req.Reverts, req.Reapplies); earlier != "" {
 		c, err := s.store.Change(ctx, earlier)
@@ -191,7 +214,7 @@ func (s *Service) fit(t change.Target, ops []workload.Operation) (_ []workload.O
 	ops = d.Adapt(t.Kind, ops)
 	refusals := workload.Validate(ops)
 	if refusals == nil {
-		notices, refusals = d.Check(t.Kind, ops)
+		notices, refusals = d.Judge(t.Kind, ops)
 	}
 	if len(refusals) > 0 {
 		return nil, nil, refused(refusals...)
@@ -199,10 +222,10 @@ func (s *Service) fit(t change.Target, ops []workload.Operation) (_ []workload.O
 	return ops, notices, nil
 }
 
-// atTargetField makes an error about a target point at the body's field.
-func atTargetField(err error) error {
+// atField makes an error about a target point at the body's field.
+func atField(pointer string, err error) error {
 	if e, ok := errors.AsType[*Error](err); ok && (e.Kind == Invalid || e.Kind == NotFound) {
-		return InvalidFields(e.Code, FieldError{Pointer: "/target", Detail: e.Detail})
+		return InvalidFields(e.Code, FieldError{Pointer: pointer, Detail: e.Detail})
 	}
 	return err
 }

@@ -30,6 +30,9 @@ type RolloutRequest struct {
 	// Waves and MaxFailures are nil for the default.
 	Waves       []rollout.Size `json:"Waves"`
 	MaxFailures *rollout.Size  `json:"MaxFailures"`
+	// Where is one more condition of the selector.
+	Where  *workload.Where `json:"Where,omitzero"`
+	WaveBy *rollout.WaveBy `json:"WaveBy,omitzero"`
 }
 
 // A draft is a rollout that has been checked and authorised.
@@ -78,9 +81,13 @@ func (s *Service) draft(ctx context.Context, by *access.Caller, req RolloutReque
 	if !by.IsAnywhere(access.Editor) {
 		return nil, s.forbid(ctx, by, nil, "%s is not an editor of any target", by.Actor.Name)
 	}
+	if err := s.checkTiming(req.Timing); err != nil {
+		return nil, err
+	}
 	d := &draft{}
-	d.Request = rollout.Request{Selector: req.Selector, RevertsRollout: req.Reverts, Force: req.Force, Change: change.Request{
-		Actor: by.Actor, Reason: req.Reason, Operations: req.Operations, Gate: req.Gate, Labels: req.Labels, Override: req.Override, MayBlockOwner: req.MayBlockOwner}}
+	d.Request = rollout.Request{Selector: req.Selector, WaveBy: req.WaveBy, RevertsRollout: req.Reverts, Force: req.Force, Change: change.Request{
+		Actor: by.Actor, Reason: req.Reason, Operations: req.Operations, Gate: req.Gate, Labels: req.Labels, Override: req.Override, MayBlockOwner: req.MayBlockOwner,
+		Timing: req.Timing, Where: req.Where}}
 	// A revert hurries, and one conflict should not leave the rest as they are.
 	waves, maxFailures := []rollout.Size{{Percent: 100}}, rollout.Size{Percent: 100}
 	if req.Reverts != "" {
@@ -110,13 +117,13 @@ func (s *Service) draftChange(ctx context.Context, by *access.Caller, req Rollou
 	if refusals := workload.Validate(req.Operations); len(refusals) > 0 {
 		return refused(refusals...)
 	}
-	targets, err := s.gather(ctx, by, req)
-	if err != nil {
+	if err := s.gather(ctx, by, req, d); err != nil {
 		return err
 	}
 	checked := map[string]bool{}
-	for _, t := range targets {
-		if d.members = append(d.members, rollout.Member{Target: t}); checked[t.Kind] {
+	for _, m := range d.members {
+		t := m.Target
+		if checked[t.Kind] {
 			continue
 		}
 		ops, notices, err := s.fit(t, req.Operations)
@@ -218,6 +225,7 @@ func (s *Service) authoriseEach(ctx context.Context, by *access.Caller, d *draft
 		}
 		d.Approval.Require(sub.Approval)
 		d.Change.Readers = sub.Request.Readers // it has added this target's
+		d.Change.Reveals, d.Change.Proof = sub.Request.Reveals && (nth == 1 || d.Change.Reveals), sub.Request.Proof
 		m.Lane, m.NeedsApproval = s.platforms.Lane(m.Target.Ref), sub.Approval.Required > 0
 		return nil
 	})

@@ -34,7 +34,7 @@ type Submission struct {
 
 // asked returns the request without what differs between tries.
 func (sub Submission) asked() []byte {
-	sub.Request.Actor, sub.Request.Notices, sub.Request.Readers = change.Actor{}, nil, nil
+	sub.Request.Actor, sub.Request.Notices, sub.Request.Readers, sub.Request.Proof, sub.Request.Reveals = change.Actor{}, nil, nil, nil, false
 	body, _ := json.Marshal(sub.Request, json.Deterministic(true)) // sealing it meets any error again
 	return body
 }
@@ -64,7 +64,7 @@ type arrival struct {
 
 func (s *Store) prepare(sub Submission) (*arrival, error) {
 	a := &arrival{idempotencyKey: sub.IdempotencyKey, hasCallback: sub.Callback != nil,
-		Change: change.Change{ID: newID(changeIDPrefix, ulid.Make()), Target: sub.Target, Request: sub.Request, Approval: sub.Approval, State: change.Queued}}
+		Change: change.Change{ID: newID(changeIDPrefix, ulid.Make()), Target: sub.Target, Request: sub.Request, Approval: sub.Approval, State: sub.Request.Approved(change.Queued)}}
 	if a.CreatedAt = CreatedAt(a.ID); !a.Approval.Granted() {
 		a.State = change.AwaitingApproval
 	}

@@ -48,6 +48,7 @@ func (s *Store) getChange(ctx context.Context, q *db.Queries, id string) (*chang
 func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, changes []*change.Change, was map[string]change.State, events ...change.Event) error {
 	values := s.newSealer(targetID)
 	params := db.UpdateChangesParams{Now: time.Now().UTC().Truncate(time.Microsecond)}
+	var reverted []string
 	for _, c := range changes {
 		outcome, err := values.of(c.ID).seal(c.Outcome)
 		if err != nil {
@@ -58,12 +59,24 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 		params.Seqs = append(params.Seqs, c.Seq)
 		params.Done, params.CancelledBy = append(params.Done, c.State.Done()), append(params.CancelledBy, c.CancelledBy)
 		if c.State.Done() {
-			c.FinishedAt = &params.Now
-			events = append(events, finishedEvent(c, values))
+			c.FinishedAt, c.ExpiresAt = &params.Now, c.Expiry(params.Now)
+			events = append(events, endEvents(c, values)...)
+			if err := addTerms(ctx, q, c); err != nil {
+				return err
+			}
 		}
+		if c.State == change.Succeeded && c.Reverts != "" {
+			reverted = append(reverted, c.Reverts)
+		}
+		params.ExpiresAt = append(params.ExpiresAt, *cmp.Or(c.ExpiresAt, &time.Time{}))
 	}
 	if len(changes) > 0 {
 		if err := q.UpdateChanges(ctx, params); err != nil {
+			return err
+		}
+	}
+	if reverted != nil {
+		if err := q.DropExpiries(ctx, reverted); err != nil {
 			return err
 		}
 	}
@@ -108,11 +121,11 @@ func sealedChanges(ctx context.Context, q *db.Queries, rows []db.Change) (change
 	var targetIDs []string
 	for i, row := range rows {
 		c := &change.Change{ID: row.ID, Seq: row.Seq, State: change.State(row.State),
-			CreatedAt: CreatedAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt, CancelledBy: row.CancelledBy, UndoneAt: row.UndoneAt}
+			CreatedAt: CreatedAt(row.ID), ReadyAt: row.ReadyAt, FinishedAt: row.FinishedAt, CancelledBy: row.CancelledBy, UndoneAt: row.UndoneAt, ExpiredBy: row.ExpiredBy}
 		changes[i], targetIDs = c, append(targetIDs, row.TargetID)
 		var madeAt time.Time // a change that has yet to run needs its values, and has stored them itself
 		if row.FinishedAt != nil {
-			madeAt = row.ReadyAt
+			madeAt, c.ExpiresAt = row.ReadyAt, row.DueAt
 		}
 		docs = append(docs, sealed{row.Request, &c.Request, madeAt}, sealed{row.Outcome, &c.Outcome, madeAt}, sealed{row.Approval, &c.Approval, madeAt})
 	}

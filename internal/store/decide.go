@@ -53,13 +53,19 @@ func (s *Store) decide(ctx context.Context, q *db.Queries, c *change.Change, d c
 		}
 	case change.EventApproved:
 		if err = s.saveApproval(ctx, q, c); err == nil && c.State == change.Queued {
-			err = queueApproved(ctx, q, c)
+			err = release(ctx, q, c)
+		} else if err == nil && c.State == change.Scheduled {
+			err = q.ScheduleChange(ctx, c.ID)
 		}
+	case change.EventDue:
+		err = release(ctx, q, c)
+	case change.EventExtended, change.EventKept:
+		err = q.SetExpiry(ctx, c.ID, c.ExpiresAt, "")
 	}
 	event := c.Event(eventType).By(d.By, d.Reason)
-	if err != nil {
+	if event.ExpiresAt = c.ExpiresAt; err != nil {
 		return err
-	} else if c.State.Done() {
+	} else if c.State.Done() && !was[c.ID].Done() {
 		return s.update(ctx, q, c.Target.ID, []*change.Change{c}, was, event)
 	}
 	return insertEvents(ctx, q, event)
@@ -74,7 +80,8 @@ func (s *Store) saveApproval(ctx context.Context, q *db.Queries, c *change.Chang
 	return errors.Join(q.SaveApproval(ctx, c.ID, approval), values.save(ctx, q))
 }
 
-func queueApproved(ctx context.Context, q *db.Queries, c *change.Change) error {
+// release gives a change its place in the queue.
+func release(ctx context.Context, q *db.Queries, c *change.Change) error {
 	if full, err := enqueue(ctx, q, db.EnqueueParams{}, c); err != nil {
 		return err
 	} else if full != nil {

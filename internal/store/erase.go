@@ -13,7 +13,7 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// ErrInUse means that the target has unfinished changes, which may need the values.
+// ErrInUse means that the target has changes that are unfinished or yet to expire, which may need the values.
 var ErrInUse = errors.New("the target has unfinished changes")
 
 // Erase deletes the stored values of one name on a target: only those given, which a change set, or
@@ -44,7 +44,7 @@ func (s *Store) Erase(ctx context.Context, t change.Target, name string, anyCase
 		}
 		event := t.Event(change.EventErased).By(by, reason)
 		event.Erased = slices.Concat(gone, evidence)
-		return errors.Join(q.MarkErased(ctx, gone), insertEvents(ctx, q, event))
+		return errors.Join(q.MarkErased(ctx, gone), q.DropInventory(ctx, t.ID), insertEvents(ctx, q, event))
 	})
 	return erased, err
 }

@@ -18,10 +18,11 @@ var endOfTime = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Knows reports whether a read shows what t was last seen as, so that observing it would record nothing.
 func (s *Store) Knows(t change.Target, state remote.State) bool {
-	return s.knowsSettings(t, state.Workload) && !state.Modified.After(t.Newest.Modified)
+	return s.KnowsSettings(t, state.Workload) && !state.Modified.After(t.Newest.Modified)
 }
 
-func (s *Store) knowsSettings(t change.Target, w workload.Workload) bool {
+// KnowsSettings is Knows for its variables, its probes and the names of its secrets alone.
+func (s *Store) KnowsSettings(t change.Target, w workload.Workload) bool {
 	return !t.Unobserved && t.KnownETag == s.Digest(t.ID, w)
 }
 
@@ -63,7 +64,7 @@ func (s *Store) observe(ctx context.Context, targetID string, state remote.State
 		}
 		readAt, ok := current(row)
 		// A busy target shows what was submitted, which may not stay.
-		if err != nil || !ok || state.Busy || s.knowsSettings(t, state.Workload) {
+		if err != nil || !ok || state.Busy || s.KnowsSettings(t, state.Workload) {
 			return err
 		}
 		o := observation{Store: s, q: q, target: t, values: s.newSealer(targetID), state: state, now: row.Now,
@@ -72,7 +73,7 @@ func (s *Store) observe(ctx context.Context, targetID string, state remote.State
 			return err
 		}
 		known := db.SetKnownParams{ID: targetID, KnownEtag: s.Digest(targetID, state.Workload), KnownSeq: o.seq, SettledAt: readAt}
-		return errors.Join(q.SetKnown(ctx, known), o.values.save(ctx, q))
+		return errors.Join(q.SetKnown(ctx, known), o.values.save(ctx, q), s.saveEntry(ctx, q, targetID, state, row.Now))
 	})
 }
 

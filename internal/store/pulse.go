@@ -13,8 +13,8 @@ type Pulse struct {
 	// LogSize is the last position. LatestEvent moves when an event is stored, which is before it has one.
 	LogSize, LatestEvent int64
 	// Each of these is true when there is such work to do.
-	Unpositioned, TargetsDue, RolloutsOpen, ApprovalsExpired, CallbacksDue bool
-	Subscribers                                                            map[string]Subscription
+	Unpositioned, TargetsDue, RolloutsOpen, ApprovalsExpired, TimersDue, CallbacksDue bool
+	Subscribers                                                                       map[string]Subscription
 	// Finished are those of the awaited changes and rollouts that have ended.
 	Finished []string
 }
@@ -29,7 +29,7 @@ type Subscription struct {
 func (s *Store) Pulse(ctx context.Context, awaited []string) (Pulse, error) {
 	row, err := s.q.Pulse(ctx, format, awaited)
 	p := Pulse{LogSize: row.Size, LatestEvent: row.LatestEvent, Unpositioned: row.Unpositioned, TargetsDue: row.TargetsDue, RolloutsOpen: row.RolloutsOpen,
-		ApprovalsExpired: row.ApprovalsExpired, CallbacksDue: row.CallbacksDue, Finished: row.Finished}
+		ApprovalsExpired: row.ApprovalsExpired, TimersDue: row.TimersDue, CallbacksDue: row.CallbacksDue, Finished: row.Finished}
 	if err == nil {
 		err = json.Unmarshal(row.Subscribers, &p.Subscribers)
 	}

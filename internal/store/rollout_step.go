@@ -112,6 +112,7 @@ func (s *Store) startMembers(ctx context.Context, q *db.Queries, r *rollout.Roll
 		}
 		sub := Submission{Target: targetFrom(row.Target), Request: r.Change, Approval: r.Approval}
 		sub.Request.Rollout, sub.Request.Reverts, sub.Request.Operations = r.ID, row.Reverts, r.Operations(undone)
+		sub.Request.NotBefore, sub.Request.Proof = time.Time{}, nil
 		if r.Approval.Made {
 			previews, err := s.previews(ctx, q, r.ID, []int32{row.Position})
 			if err != nil {

@@ -37,7 +37,7 @@ func (s *Store) AcceptRollout(ctx context.Context, r rollout.Rollout, members []
 		return r, err
 	}
 	event := r.Event(change.EventRolloutAccepted, r.Change.Actor, r.Change.Reason)
-	event.Override, event.Labels, event.Reverts = r.Change.Override, r.Change.Labels, r.RevertsRollout
+	event.Override, event.Labels, event.Reverts, event.NotBefore = r.Change.Override, r.Change.Labels, r.RevertsRollout, r.Change.NotBefore
 	for _, op := range r.Names() {
 		event.Operations = append(event.Operations, change.EventEdit{Key: op.Key})
 	}
@@ -69,7 +69,7 @@ func (s *Store) showRollout(ctx context.Context, q *db.Queries, row db.Rollout) 
 		if err != nil {
 			return r, err
 		}
-		r.Change.Operations = first.Operations
+		r.Change.Operations, r.Change.Where = first.Operations, first.Where
 	}
 	marks, err := q.RolloutMarks(ctx, r.ID)
 	r.Sensitive = secret.SensitiveNames(marks).With(r.Change.Operations)
@@ -109,7 +109,7 @@ const rolloutSteps = 1000
 // Rollouts lists rollouts, newest first, and returns the BeforeID of the next page if there may be one. A page is cut short as one of Changes is.
 func (s *Store) Rollouts(ctx context.Context, query RolloutQuery) (page []rollout.Rollout, next string, err error) {
 	params := db.ListRolloutsParams{BeforeID: cmp.Or(query.BeforeID, RolloutIDPrefix+"~"), State: string(query.State), RowLimit: query.Limit + 1,
-		Unfinished: slices.Contains([]change.State{change.AwaitingApproval, rollout.Running, rollout.Paused, rollout.Stopping}, query.State)}
+		Unfinished: slices.Contains([]change.State{change.AwaitingApproval, change.Scheduled, rollout.Running, rollout.Paused, rollout.Stopping}, query.State)}
 	if params.TargetIds, err = s.targetsIn(ctx, Scope{Reach: query.Reach}); err != nil {
 		return nil, "", err
 	} else if params.TargetIds != nil || query.State != "" {

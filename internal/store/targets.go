@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -95,7 +96,7 @@ func (s *Store) MarkPresent(ctx context.Context, t remote.Target) error {
 
 // MarkMissing records that a target does not exist. Its history stays.
 func (s *Store) MarkMissing(ctx context.Context, id string) error {
-	return s.q.MarkMissing(ctx, id)
+	return errors.Join(s.q.MarkMissing(ctx, id), s.q.DropInventory(ctx, id))
 }
 
 // TargetsUnder returns the targets whose keys have a prefix, missing ones included, by key.

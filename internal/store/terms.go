@@ -1,11 +1,13 @@
 package store
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/store/db"
 )
 
 // maxWordBytes keeps a pasted blob out of the index.
@@ -55,4 +57,23 @@ func (q ChangeQuery) terms() (terms []string) {
 		terms = append(terms, "actor:"+q.Actor)
 	}
 	return slices.Compact(terms)
+}
+
+func editTerms(c *change.Change) (terms []string) {
+	for _, e := range c.Edits {
+		terms = append(terms, "name:"+e.Key.Name)
+	}
+	return terms
+}
+
+// addTerms lets a change that has ended be found by what it edited without naming it so: by a replacement, or in another letter case.
+func addTerms(ctx context.Context, q *db.Queries, c *change.Change) error {
+	named := map[string]bool{}
+	for _, op := range c.Operations {
+		named["name:"+op.Key.Name] = true
+	}
+	if terms := slices.DeleteFunc(editTerms(c), func(term string) bool { return named[term] }); len(terms) > 0 {
+		return q.AddTerms(ctx, terms, c.ID)
+	}
+	return nil
 }

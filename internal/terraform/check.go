@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"path"
 	"reflect"
@@ -256,21 +257,28 @@ func (c Checker) removals(ctx context.Context, j judge) (found []Finding, _ erro
 	return found, nil
 }
 
-// resourcesOf returns the address of an amend_env or amend_probe that owns a key after the plan, and of one that it destroys.
+// resourcesOf returns the address of a resource of Amend's provider that owns a key after the plan, and of one that it destroys.
 func (p Plan) resourcesOf(ref string, key workload.Key) (kept, destroyed string) {
 	owns := func(attributes any) bool {
 		var a struct {
 			Ref                           string `json:"target_ref"`
 			Target, Container, Name, Type string
+			Values                        map[string]string
+			SecretRefs                    map[string]string `json:"secret_refs"`
+			Hidden                        []string          `json:"values_wo_names"`
 		}
-		return recode(attributes, &a) == nil && cmp.Or(a.Name, a.Type) == key.Name && (a.Container == key.Container || a.Container == unknownMark) &&
+		if recode(attributes, &a) != nil {
+			return false
+		}
+		names := slices.Concat([]string{cmp.Or(a.Name, a.Type)}, a.Hidden, slices.Collect(maps.Keys(a.Values)), slices.Collect(maps.Keys(a.SecretRefs)))
+		return slices.Contains(names, key.Name) && (a.Container == key.Container || a.Container == unknownMark) &&
 			slices.ContainsFunc([]string{ref, path.Base(ref)}, func(spelling string) bool {
 				return strings.EqualFold(a.Ref, spelling) || strings.EqualFold(a.Target, spelling)
 			})
 	}
 	for _, c := range p.changes {
 		switch {
-		case c.Type != "amend_"+string(key.Kind):
+		case strings.TrimSuffix(c.Type, "s") != "amend_"+string(key.Kind): // amend_envs counts as amend_env
 		case owns(c.Change.After):
 			kept = c.Address
 		case owns(c.Change.Before):

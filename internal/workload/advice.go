@@ -78,6 +78,9 @@ func adviseValue(env []Setting, s Setting, warn warnFunc) {
 	if strings.HasPrefix(strings.ToLower(text), "secretref:") {
 		warn("secretref_literal", `is set to literal text; "secretref:" means something only to the Azure CLI, so use "secretRef" to refer to a secret`)
 	}
+	if SiteReference(text) != "" || strings.HasPrefix(strings.ToLower(text), "keyvaultref:") {
+		warn("vault_literal", `is set to literal text, since only App Service resolves such a reference; make it a secret (on a Container App, one with "keyVaultUrl") and refer to that`)
+	}
 	own := lastIndex(env, s.Name)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(references(s)))) {
 		if slices.IndexFunc(env, func(other Setting) bool { return other.Name == name }) > own {

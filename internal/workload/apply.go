@@ -108,7 +108,9 @@ func (a *application) apply(index int, op Operation) *Refusal {
 
 // resolve gives an operation's key the name of its container, if it has one.
 func (w Workload) resolve(key Key) (Key, *Refusal) {
-	if key.Kind == KindSecret && w.Secrets == nil {
+	if key.Kind == KindReplace {
+		return key, &Refusal{Code: "invalid_operation", Field: "op", Detail: "text cannot be replaced here"}
+	} else if key.Kind == KindSecret && w.Secrets == nil {
 		return key, &Refusal{Code: "invalid_operation", Field: "op", Detail: w.Name + " has no secrets of its own"}
 	} else if key.Kind == KindSecret || key == Restart {
 		return key, nil

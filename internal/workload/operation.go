@@ -22,6 +22,8 @@ type Operation struct {
 	// existing one unless Replace is true.
 	Set     *Setting `json:"set,omitzero"`
 	Replace bool     `json:"replace,omitzero"`
+	// Old is, for KindReplace, the text that Set's takes the place of. Such an operation must go through Expand.
+	Old *Setting `json:"old,omitzero"`
 	// Sensitive asks for the setting to be masked whatever it looks like.
 	Sensitive bool    `json:"sensitive,omitzero"`
 	Expect    *Expect `json:"expect,omitzero"`
@@ -33,7 +35,7 @@ type Operation struct {
 
 // SetsErased reports whether the operation would set a value that is no longer stored.
 func (op Operation) SetsErased() bool {
-	return op.Set != nil && op.Set.Erased != nil || slices.ContainsFunc(op.Restore, func(s Slot) bool { return s.Setting.Erased != nil })
+	return op.Set != nil && op.Set.Erased != nil || op.Old != nil && op.Old.Erased != nil || slices.ContainsFunc(op.Restore, func(s Slot) bool { return s.Setting.Erased != nil })
 }
 
 // Expect is what must be in effect for an operation to go ahead.
@@ -90,11 +92,11 @@ func Validate(ops []Operation) []Refusal {
 		refuse := func(field, detail string) {
 			refusals = append(refusals, Refusal{Operation: i, Field: field, Code: "invalid_operation", Detail: detail})
 		}
-		if first, ok := seen[op.Key]; ok {
+		if first, ok := seen[op.Key]; ok && op.Key.Kind != KindReplace {
 			refusals = append(refusals, *repeated(op.Key, first, i))
 		}
 		seen[op.Key] = i
-		if op.Key.Kind == KindEnv {
+		if op.Key.Kind == KindEnv || op.Key.Kind == KindReplace {
 			validateVariable(op, refuse)
 		} else if op.Key.Kind == KindSecret {
 			validateSecret(op, refuse)

@@ -92,3 +92,13 @@ func (op Operation) respelled(name string) Operation {
 func SortByName(env []Setting) {
 	slices.SortFunc(env, func(a, b Setting) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
 }
+
+var vaultSecret = regexp.MustCompile(`(?i)(?:SecretName=|/secrets/)([a-z0-9-]+)`)
+
+// VaultSecret returns the name of the secret that a site's Key Vault reference is to, or "".
+func VaultSecret(text string) string {
+	if match := vaultSecret.FindStringSubmatch(text); match != nil && SiteReference(text) == "keyvault" {
+		return match[1]
+	}
+	return ""
+}

@@ -52,6 +52,8 @@ const (
 	KindProbe   Kind = "probe"
 	KindSecret  Kind = "secret"
 	KindRestart Kind = "restart"
+	// KindReplace is that of an operation on the text inside variables. Its name is a pattern of theirs.
+	KindReplace Kind = "replace"
 )
 
 // A Key names one variable or probe of one container, or one secret.
@@ -70,6 +72,8 @@ func (k Key) String() string {
 	switch {
 	case k == Restart:
 		return "the restart"
+	case k.Kind == KindReplace:
+		return fmt.Sprintf("the text in variables %q", k.Name)
 	case k.Kind == KindSecret:
 		return fmt.Sprintf("secret %q", k.Name)
 	case k.Kind == KindProbe:

@@ -1,103 +1,137 @@
-// Package envfile reads .env files. It never expands $NAME, and where a line
-// could mean two things it reports the line rather than guess.
+// Package envfile reads and writes files of variables: .env, and the JSON of .NET, Azure Functions, az and the
+// portal. It never expands $NAME, and where a line could mean two things it says so. No message quotes a value.
 package envfile
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/amend/amend/internal/files/textfile"
+	"github.com/amend/amend/internal/workload"
 )
 
-// An Entry is one variable, with the line on which it starts.
+// An Entry is one variable. Its JSON is an item of an exported list.
 type Entry struct {
-	Name, Value string
-	Line        int
+	Name      string           `json:"name"`
+	Value     *string          `json:"value,omitzero"`
+	SecretRef string           `json:"secretRef,omitzero"`
+	ValueFrom *workload.Source `json:"valueFrom,omitzero"`
+	// Sensitive asks for the value to be masked. Masked stands for one that an export has left out.
+	Sensitive bool `json:"sensitive,omitzero"`
+	Masked    bool `json:"masked,omitzero"`
+	// Exact says that a value which reads like Amend's description of one, such as "(masked)", is meant.
+	Exact bool `json:"exact,omitzero"`
+	// Line is the one on which it starts.
+	Line int `json:"-"`
 }
 
-var (
-	assignment = regexp.MustCompile(`^[ \t]*(?:export[ \t]+)?([^\s=#"']+)[ \t]*=`)
-	ignorable  = regexp.MustCompile(`^[ \t]*(#.*)?$`)
-	comment    = regexp.MustCompile(`[ \t]#.*`)
-)
+// Setting returns what the entry sets.
+func (e Entry) Setting() *workload.Setting {
+	return &workload.Setting{Name: e.Name, Value: e.Value, SecretRef: e.SecretRef, ValueFrom: e.ValueFrom}
+}
 
-// Parse returns the entries in order. Its errors quote no value.
-func Parse(data []byte) ([]Entry, error) {
+// A File is what was read from one.
+type File struct {
+	// Entries are those to set, in order, and Masked the names of those to leave as they are.
+	Entries []Entry
+	Masked  []string
+	// Warnings are about lines that another reader would take differently.
+	Warnings []workload.Warning
+
+	first  map[string]Entry
+	faults []string
+}
+
+// Parse reads a file in any of the formats, and fails if it sets nothing.
+func Parse(data []byte) (File, error) {
 	data, err := textfile.Decode(data)
 	if err != nil {
-		return nil, err
+		return File{}, err
 	}
-	rest := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	var entries []Entry
-	firstLine := map[string]int{}
-	for number := 1; rest != ""; {
-		line, after, _ := strings.Cut(rest, "\n")
-		if !ignorable.MatchString(line) {
-			match := assignment.FindStringSubmatch(line)
-			if match == nil {
-				return nil, fmt.Errorf("line %d is not NAME=VALUE; put quotes round a value that spans lines", number)
-			}
-			entry := Entry{Name: match[1], Line: number}
-			if first := firstLine[entry.Name]; first > 0 {
-				return nil, fmt.Errorf("line %d sets %s, as line %d does; keep one", number, entry.Name, first)
-			}
-			if entry.Value, after, err = value(rest[len(match[0]):]); err != nil {
-				return nil, fmt.Errorf("line %d: %w", number, err)
-			}
-			firstLine[entry.Name], entries = number, append(entries, entry)
-		}
-		number += strings.Count(rest[:len(rest)-len(after)], "\n")
-		rest = after
+	f, text := File{first: map[string]Entry{}}, strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	if start := strings.TrimSpace(text); start != "" && strings.ContainsAny(start[:1], "{[/") {
+		err = f.readJSON(text)
+	} else {
+		err = f.readDotenv(text)
 	}
-	return entries, nil
+	if err != nil {
+		f.faults = append(f.faults, err.Error())
+	}
+	if len(f.faults) > maxSaid {
+		f.faults = append(f.faults[:maxSaid], fmt.Sprintf("and there are %d more", len(f.faults)-maxSaid))
+	}
+	if f.faults != nil {
+		return File{}, errors.New(strings.Join(f.faults, "; "))
+	} else if f.Entries == nil {
+		return File{}, errors.New("it sets no variable")
+	}
+	return f, nil
 }
 
-// In double quotes these are escapes. Any other backslash is itself, as in a Windows path.
-var escapes = map[byte]byte{'n': '\n', 'r': '\r', 't': '\t', '"': '"', '\\': '\\', '$': '$'}
+// maxSaid bounds the faults and the warnings of one file.
+const maxSaid = 500
 
-// value reads what follows "=", and returns the text after the line on which it ends.
-func value(text string) (value, after string, _ error) {
-	quoted := strings.TrimLeft(text, " \t")
-	if quoted == "" || quoted[0] != '"' && quoted[0] != '\'' {
-		line, after, _ := strings.Cut(text, "\n")
-		return strings.Trim(comment.ReplaceAllString(line, ""), " \t"), after, nil
+// description matches what Amend prints in place of a value.
+var description = regexp.MustCompile(`^(\((masked|erased|secret \S+|from \S+)\)|\[masked\]|.* \(sticky\))$`)
+
+// NewEntry returns the entry that exports a setting.
+func NewEntry(s workload.Setting) Entry {
+	if text, literal := s.Literal(); literal {
+		return Entry{Name: s.Name, Value: &text, Exact: description.MatchString(text)}
 	}
-	var out []byte
-	for i, quote := 1, quoted[0]; i < len(quoted); i++ {
-		switch c := quoted[i]; {
-		case c == quote:
-			tail, after, _ := strings.Cut(quoted[i+1:], "\n")
-			if !ignorable.MatchString(tail) {
-				return "", "", fmt.Errorf("there is text after the closing %c; put the whole value in the other kind of quotes", quote)
-			}
-			return string(out), after, nil
-		case c == '\\' && quote == '"' && i+1 < len(quoted) && escapes[quoted[i+1]] != 0:
-			i++
-			out = append(out, escapes[quoted[i]])
-		default:
-			out = append(out, c)
-		}
-	}
-	return "", "", fmt.Errorf("the opening %c is never closed", quoted[0])
+	return Entry{Name: s.Name, SecretRef: s.SecretRef, ValueFrom: s.ValueFrom}
 }
 
-// Lacks returns, once each, the names of those of a container's variables that the entries do not set. Pruning removes them.
-func Lacks[V any](entries []Entry, variables []V, name func(V) string) (names []string) {
+func (f *File) add(e Entry) {
+	switch first, again := f.first[e.Name]; {
+	case again && first.Masked == e.Masked && workload.Equivalent(first.Setting(), e.Setting()):
+	case again:
+		f.faults = append(f.faults, fmt.Sprintf("line %d sets %s, as line %d does, to something else", e.Line, e.Name, first.Line))
+	case e.Masked:
+		f.first[e.Name], f.Masked = e, append(f.Masked, e.Name)
+	case !e.Exact && e.Value != nil && description.MatchString(*e.Value):
+		f.faults = append(f.faults, fmt.Sprintf("line %d gives %s what Amend prints in place of a value, so use amend env export to make the file", e.Line, e.Name))
+	default:
+		f.first[e.Name], f.Entries = e, append(f.Entries, e)
+	}
+}
+
+func (f *File) warn(e Entry, what string) {
+	if len(f.Warnings) < maxSaid {
+		f.Warnings = append(f.Warnings, workload.Warning{Code: "unclear_line", Detail: fmt.Sprintf("line %d, %s: %s", e.Line, e.Name, what)})
+	}
+}
+
+// Operations returns those that set the entries in a container.
+func (f File) Operations(container string) (ops []workload.Operation) {
+	for _, e := range f.Entries {
+		ops = append(ops, workload.Operation{Key: workload.Key{Container: container, Kind: workload.KindEnv, Name: e.Name}, Set: e.Setting(), Sensitive: e.Sensitive})
+	}
+	return ops
+}
+
+// Lacks returns, once each, the names of those of a container's variables that the file does not have. Pruning removes them.
+func Lacks[V any](f File, variables []V, name func(V) string, anyCase bool) (names []string) {
+	has := slices.Clone(f.Masked)
+	for _, e := range f.Entries {
+		has = append(has, e.Name)
+	}
 	for _, v := range variables {
-		if n := name(v); !slices.Contains(names, n) && !slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == n }) {
-			names = append(names, n)
+		if n := name(v); !slices.ContainsFunc(has, func(other string) bool { return other == n || anyCase && strings.EqualFold(other, n) }) {
+			names, has = append(names, n), append(has, n)
 		}
 	}
 	return names
 }
 
 // LineOf returns the line behind a JSON pointer into a change that was made from the entries, or 0.
-func LineOf(entries []Entry, pointer string) int {
+func (f File) LineOf(pointer string) int {
 	var i int
-	if _, err := fmt.Sscanf(pointer, "/operations/%d/", &i); err != nil || i >= len(entries) {
+	if _, err := fmt.Sscanf(pointer, "/operations/%d/", &i); err != nil || i >= len(f.Entries) {
 		return 0
 	}
-	return entries[i].Line
+	return f.Entries[i].Line
 }

@@ -48,3 +48,13 @@ func FuzzEveryEncodingReadsAlike(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatCannotBeSeenIsNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		`C:\temp new é`: `C:\temp new é`, "C:\temp\new": "C:<TAB>emp<LF>ew", " a b  ": "<SPACE>a b<SPACE><SPACE>", "a\u200b\u00a0\x1b": "a<U+200B><U+00A0><U+001B>",
+	} {
+		if got := Visible(text); got != want {
+			t.Errorf("%q shows as %q", text, got)
+		}
+	}
+}

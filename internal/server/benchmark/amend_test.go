@@ -109,6 +109,32 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
+// BenchmarkFind searches apps of 30 variables each for a part of a value that 1 in 100 has.
+func BenchmarkFind(b *testing.B) {
+	for _, targets := range []int{1000, 10_000} {
+		b.Run(fmt.Sprint("targets=", targets), func(b *testing.B) {
+			a := newAzure(b, armsim.Options{Unthrottled: true}, 0)
+			for i := range targets {
+				env := []string{fmt.Sprintf("CACHE=redis-%02d.shop.internal:6379", i%100), fmt.Sprint("API_KEY=key-of-app-", i)}
+				for len(env) < 30 {
+					env = append(env, fmt.Sprintf("FEATURE_%d_URL=https://service-%[1]d.shop.internal/v1/%d", len(env), i))
+				}
+				name := fmt.Sprintf("app%05d", i)
+				a.ids = append(a.ids, servertest.AppID(name))
+				check(b, a.Add(servertest.AppBody(name, env...)))
+			}
+			in := install(b, a, 1)
+			for b.Loop() {
+				found, err := client.Decode[client.MatchList](in.FindVariables(b.Context(), &client.FindVariablesParams{Value: new("*redis-07*"), Limit: new(int32(1000))}))
+				if check(b, err); len(found.Items) != targets/100 {
+					b.Fatalf("it found %d", len(found.Items))
+				}
+			}
+			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "ms/search")
+		})
+	}
+}
+
 // BenchmarkLargeValues reads a page of ten changes, each with 100 KB of certificates.
 func BenchmarkLargeValues(b *testing.B) {
 	a := newAzure(b, armsim.Options{}, 10)

@@ -20,12 +20,12 @@ func (v *visit) change() error {
 }
 
 // diffOf returns what to show of a change, and under which heading.
-func diffOf(c *change.Change) (string, []workload.Edit) {
+func (v *visit) diffOf(c *change.Change) (string, []workload.Edit) {
 	switch {
 	case c.State == change.AwaitingApproval && c.Approval.Exists():
 		return "What would change", c.Approval.Edits(c.Target)
 	case len(c.Edits) == 0:
-		return "What was asked", asked(c.Operations)
+		return "What was asked", v.asked(c.Target, c.Request)
 	case c.State == change.RolledBack:
 		return "What was tried and undone", c.Edits
 	}

@@ -135,13 +135,11 @@ func (d draft) operations() (ops []workload.Operation, _ error) {
 			}
 			ops = append(ops, op)
 		case s.group == groupPaste:
-			entries, err := envfile.Parse([]byte(d.get(s.field("text"))))
+			file, err := envfile.Parse([]byte(d.get(s.field("text"))))
 			if err != nil {
 				return nil, invalid("the pasted .env: " + err.Error())
 			}
-			for _, entry := range entries {
-				rows = append(rows, newRow{name: entry.Name, value: entry.Value})
-			}
+			ops = append(ops, file.Operations(s.container)...)
 		case s.group == groupNew:
 			rows = d.newRows(s.container)
 		case d.touched(s.field("value")) || d.get(s.field("value")) != "":
@@ -157,6 +155,17 @@ func (d draft) operations() (ops []workload.Operation, _ error) {
 		}
 	}
 	return ops, checkTogether(ops)
+}
+
+// notices returns the warnings about what was pasted.
+func (d draft) notices() (notices []workload.Warning) {
+	for _, s := range d.subjects() {
+		if s.group == groupPaste {
+			file, _ := envfile.Parse([]byte(d.get(s.field("text")))) // operations reports any error
+			notices = append(notices, file.Warnings...)
+		}
+	}
+	return notices
 }
 
 func checkTogether(ops []workload.Operation) error {

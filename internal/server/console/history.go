@@ -19,7 +19,7 @@ const chartedChanges = 1000
 var (
 	filters = []string{"q", "target", "name", "actor", "state", "label", "since", "until"}
 	states  = []change.State{change.Succeeded, change.RolledBack, change.Failed, change.Conflict, change.Cancelled, change.Rejected,
-		change.AwaitingApproval, change.Queued, change.Applying, change.Verifying, service.Outside}
+		change.AwaitingApproval, change.Scheduled, change.Queued, change.Applying, change.Verifying, service.Outside}
 )
 
 // filtered returns a path with the filters of this page, and more pairs of name and value.

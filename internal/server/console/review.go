@@ -107,6 +107,7 @@ func (v *visit) complete(r *review) (err error) {
 	}
 	if r.Revert == "" && r.Reapply == "" {
 		if req.IfMatch, req.Narrow = []string{r.ETag}, true; req.RestoreTo == nil {
+			req.Notices = r.Draft.notices()
 			req.Operations, err = r.Draft.operations()
 			return err
 		}

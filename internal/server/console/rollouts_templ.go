@@ -658,7 +658,7 @@ func rolloutPage(v *visit, p progress) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = diff(v, change.Target{Sensitive: p.Sensitive}, asked(p.Change.Operations), owner.Forecast{}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = diff(v, change.Target{Sensitive: p.Sensitive}, v.asked(change.Target{Sensitive: p.Sensitive}, p.Change), owner.Forecast{}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -14,6 +14,7 @@ import (
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/rollout"
+	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/workload"
 )
@@ -51,7 +52,7 @@ func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 // tone returns the class that colours a state.
 func tone(state change.State) string {
 	return cmp.Or(map[change.State]string{change.Succeeded: "good", change.Failed: "bad", change.RolledBack: "warn", change.Conflict: "warn", service.Outside: "warn",
-		change.Cancelled: "quiet", change.Rejected: "quiet", rollout.Pending: "quiet"}[state], "busy")
+		change.Cancelled: "quiet", change.Rejected: "quiet", rollout.Pending: "quiet", rollout.Skipped: "quiet"}[state], "busy")
 }
 
 func utc(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
@@ -117,6 +118,8 @@ func names(ops []workload.Operation) string {
 func keyName(key workload.Key) string {
 	if key.Kind == workload.KindProbe {
 		return key.Name + " probe"
+	} else if key.Kind == workload.KindReplace {
+		return "text in " + key.Name
 	} else if key.Kind != workload.KindEnv {
 		return strings.TrimSpace(string(key.Kind) + " " + key.Name)
 	}
@@ -168,10 +171,17 @@ func keysOf(u remote.Use) string {
 	return fmt.Sprintf("Key %s, for %s", u.Key, u.By)
 }
 
-// asked returns operations as edits, for a change that has no diff.
-func asked(ops []workload.Operation) (edits []workload.Edit) {
-	for _, op := range ops {
-		edits = append(edits, workload.Edit{Key: op.Key, After: op.Set})
+// asked returns a request's operations as edits, for a change that has no diff.
+func (v *visit) asked(t change.Target, req change.Request) (edits []workload.Edit) {
+	searched := func(s *workload.Setting) *workload.Setting {
+		return &workload.Setting{Value: cmp.Or(service.ShowSearched(v.by, t, req, s), new(secret.Redacted))}
+	}
+	for _, op := range req.Operations {
+		edit := workload.Edit{Key: op.Key, After: op.Set}
+		if op.Key.Kind == workload.KindReplace {
+			edit.Before, edit.After = []workload.Slot{{Setting: *searched(op.Old)}}, searched(op.Set)
+		}
+		edits = append(edits, edit)
 	}
 	return edits
 }
@@ -182,6 +192,8 @@ func step(e change.Entry) string {
 		return stateName(e.State)
 	} else if e.Type == change.EventAccepted && e.State == change.AwaitingApproval {
 		return "Submitted for approval"
+	} else if e.Type == change.EventAccepted && e.State == change.Scheduled {
+		return "Scheduled"
 	} else if r := e.Check; r != nil {
 		return fmt.Sprintf("Check %s: %s%s", r.Name, strings.ReplaceAll(r.Outcome, "_", " "), map[bool]string{true: ", before the write"}[r.Before])
 	}
@@ -190,6 +202,7 @@ func step(e change.Entry) string {
 		change.EventWriteStarted: "Writing", change.EventWriteAccepted: "The platform took the write", change.EventWriteFailed: "The write did not go through",
 		change.EventWriteVerifying: "Read back; checking health", change.EventWriteAbandoned: "Abandoned", change.EventRollbackStarted: "Rolling back",
 		change.EventWriteCrossed: "The write crossed another", change.EventRollbackFinished: "The rollback finished", change.EventWriteSetAside: "Set aside for a later change",
+		change.EventDue: "Its time came", change.EventExpiryFailed: "Not all of it could be put back", change.EventExtended: "Extended", change.EventKept: "Kept",
 		change.EventRollbackIncomplete: "The rollback did not finish", change.EventRollbackUnstuck: "Deleted a stuck pod", change.EventRevisionRetired: "Deactivated the revision",
 	}[e.Type], e.Type)
 }

@@ -60,6 +60,7 @@ func (e HTTPGetHandlerScheme) Valid() bool {
 const (
 	KindEnv     Kind = "env"
 	KindProbe   Kind = "probe"
+	KindReplace Kind = "replace"
 	KindRestart Kind = "restart"
 	KindSecret  Kind = "secret"
 )
@@ -70,6 +71,8 @@ func (e Kind) Valid() bool {
 	case KindEnv:
 		return true
 	case KindProbe:
+		return true
+	case KindReplace:
 		return true
 	case KindRestart:
 		return true
@@ -83,6 +86,7 @@ func (e Kind) Valid() bool {
 // Defines values for Op.
 const (
 	OpEnvRemove    Op = "env.remove"
+	OpEnvReplace   Op = "env.replace"
 	OpEnvSet       Op = "env.set"
 	OpProbeRemove  Op = "probe.remove"
 	OpProbeSet     Op = "probe.set"
@@ -95,6 +99,8 @@ const (
 func (e Op) Valid() bool {
 	switch e {
 	case OpEnvRemove:
+		return true
+	case OpEnvReplace:
 		return true
 	case OpEnvSet:
 		return true
@@ -163,6 +169,7 @@ const (
 	RolloutStatePaused           RolloutState = "paused"
 	RolloutStateRejected         RolloutState = "rejected"
 	RolloutStateRunning          RolloutState = "running"
+	RolloutStateScheduled        RolloutState = "scheduled"
 	RolloutStateStopping         RolloutState = "stopping"
 	RolloutStateSucceeded        RolloutState = "succeeded"
 )
@@ -181,6 +188,8 @@ func (e RolloutState) Valid() bool {
 	case RolloutStateRejected:
 		return true
 	case RolloutStateRunning:
+		return true
+	case RolloutStateScheduled:
 		return true
 	case RolloutStateStopping:
 		return true
@@ -201,6 +210,7 @@ const (
 	StateQueued           State = "queued"
 	StateRejected         State = "rejected"
 	StateRolledBack       State = "rolled_back"
+	StateScheduled        State = "scheduled"
 	StateSucceeded        State = "succeeded"
 	StateVerifying        State = "verifying"
 )
@@ -223,6 +233,8 @@ func (e State) Valid() bool {
 	case StateRejected:
 		return true
 	case StateRolledBack:
+		return true
+	case StateScheduled:
 		return true
 	case StateSucceeded:
 		return true
@@ -334,19 +346,31 @@ type Change struct {
 	Approval *Approval `json:"approval,omitempty"`
 
 	// CausedBy For the restart of a reader, the changes to the ConfigMap or Secret. `label=causedBy=ID` finds such restarts.
-	CausedBy   []string    `json:"causedBy,omitempty,omitzero"`
-	CreatedAt  time.Time   `json:"createdAt"`
-	Diff       []DiffEntry `json:"diff"`
-	Done       bool        `json:"done"`
-	Error      *Failure    `json:"error,omitempty"`
-	FinishedAt *time.Time  `json:"finishedAt,omitempty"`
+	CausedBy  []string    `json:"causedBy,omitempty,omitzero"`
+	CreatedAt time.Time   `json:"createdAt"`
+	Diff      []DiffEntry `json:"diff"`
+	Done      bool        `json:"done"`
+	Error     *Failure    `json:"error,omitempty"`
+
+	// ExpiredBy The id of the change that reverts it because its time was up.
+	ExpiredBy string `json:"expiredBy,omitempty,omitzero"`
+
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+
+	// ExpiresAt When it is to be reverted, while that is still to come.
+	ExpiresAt  *time.Time `json:"expiresAt,omitempty"`
+	FinishedAt *time.Time `json:"finishedAt,omitempty"`
 
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate"`
 	ID         string     `json:"id"`
 
 	// Labels What the change can be found by, such as a ticket.
-	Labels     Labels           `json:"labels,omitempty,omitzero"`
+	Labels Labels `json:"labels,omitempty,omitzero"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore  *NotBefore       `json:"notBefore,omitempty"`
 	Operations []ShownOperation `json:"operations"`
 
 	// Override It used the emergency override.
@@ -379,12 +403,12 @@ type Change struct {
 
 	// State | State | Meaning |
 	// |---|---|
-	// | `awaiting_approval`, `queued`, `applying`, `verifying` | Not done |
+	// | `awaiting_approval`, `scheduled`, `queued`, `applying`, `verifying` | Not done |
 	// | `succeeded` | In place and healthy. With an empty `diff` it was already so, and nothing was written |
 	// | `conflict` | `If-Match` or `expect` no longer held when its turn came. Nothing was written |
 	// | `failed` | `error` says why, and `applied` whether the edit is in place |
 	// | `rolled_back` | It was written, did not become healthy, and was undone |
-	// | `cancelled`, `rejected` | Stopped by a caller |
+	// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 	State  State     `json:"state"`
 	Target TargetRef `json:"target"`
 
@@ -410,11 +434,17 @@ type ChangeRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
 
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
 
 	// Labels What the change can be found by, such as a ticket.
-	Labels     Labels      `json:"labels,omitempty,omitzero"`
+	Labels Labels `json:"labels,omitempty,omitzero"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore  *NotBefore  `json:"notBefore,omitempty"`
 	Operations []Operation `json:"operations"`
 
 	// Override The emergency override, which passes every policy. It needs its own right and a reason.
@@ -547,6 +577,9 @@ type Erasure struct {
 // | `change.accepted` | A change was committed |
 // | `change.cancel_requested` | A caller cancelled it |
 // | `change.approved`, `change.rejected` | An approver decided, or the time ran out |
+// | `change.due`, `rollout.due` | The time of what was scheduled came |
+// | `change.extended`, `change.kept` | Its expiry was moved to `expiresAt`, or dropped |
+// | `change.expiry_failed` | The change in `reverts` could not be reverted in full when its time was up |
 // | `change.finished` | It reached a final state |
 // | `rollout.accepted`, `.approved`, `.rejected`, `.paused`, `.resumed`, `.cancel_requested`, `.finished` | The same for a rollout, whose `state` is given |
 // | `write.started` | A write is about to be sent, for `changeIds` |
@@ -559,6 +592,7 @@ type Erasure struct {
 // | `rollback.unstuck` | A pod that held a rollback up was deleted |
 // | `revision.deactivated` | A revision that was rolled back was switched off |
 // | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
+// | `value.searched` | A caller had text looked for in masked values |
 // | `target.drifted` | An outside edit was seen; `undoes` lists the changes that it undid |
 // | `owner.recorded`, `owner.forgotten` | Terraform was declared to own a target, or no longer to; `reason` has the address |
 // | `value.erased` | Stored values were erased |
@@ -576,12 +610,16 @@ type Event struct {
 	Diff          []EventEdit `json:"diff,omitempty,omitzero"`
 
 	// Digest The SHA-256 of an access file.
-	Digest string   `json:"digest,omitempty,omitzero"`
-	Erased []string `json:"erased,omitempty,omitzero"`
-	Error  *Failure `json:"error,omitempty"`
+	Digest    string     `json:"digest,omitempty,omitzero"`
+	Erased    []string   `json:"erased,omitempty,omitzero"`
+	Error     *Failure   `json:"error,omitempty"`
+	ExpiresAt *time.Time `json:"expiresAt,omitempty"`
 
 	// Labels What the change can be found by, such as a ticket.
-	Labels     Labels      `json:"labels,omitempty,omitzero"`
+	Labels Labels `json:"labels,omitempty,omitzero"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore  *NotBefore  `json:"notBefore,omitempty"`
 	Operations []EventEdit `json:"operations,omitempty,omitzero"`
 	Override   bool        `json:"override,omitempty,omitzero"`
 	Position   int64       `json:"position"`
@@ -647,6 +685,18 @@ type Expect struct {
 
 	// ValueFrom As in Kubernetes. Give one field.
 	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`
+}
+
+// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+type ExpiresAfterSeconds = int
+
+// Extension defines model for Extension.
+type Extension struct {
+	// ExpiresAfterSeconds Counted from now.
+	ExpiresAfterSeconds int `json:"expiresAfterSeconds"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
 }
 
 // Failure defines model for Failure.
@@ -814,6 +864,48 @@ type LiveTarget struct {
 	WaitingFor string `json:"waitingFor,omitempty,omitzero"`
 }
 
+// Match defines model for Match.
+type Match struct {
+	Container string `json:"container"`
+	Kind      Kind   `json:"kind"`
+	Masked    bool   `json:"masked,omitempty,omitzero"`
+	Name      string `json:"name"`
+	SecretRef string `json:"secretRef,omitempty,omitzero"`
+
+	// SeenAt When the target was last seen to be so.
+	SeenAt time.Time `json:"seenAt"`
+
+	// Spec A probe as it stands, with the fields of `ProbeSpec`. In a masked one, each header value, path or command
+	// that may be a secret reads `[masked]`.
+	Spec   *Probe    `json:"spec,omitempty"`
+	Target TargetRef `json:"target"`
+
+	// UsedBy What uses the secret, in words.
+	UsedBy string  `json:"usedBy,omitempty,omitzero"`
+	Value  *string `json:"value,omitempty"`
+
+	// ValueFrom As in Kubernetes. Give one field.
+	ValueFrom *ValueFrom `json:"valueFrom,omitempty"`
+}
+
+// MatchList The counts are of the targets that this page covers.
+type MatchList struct {
+	Items      []Match `json:"items"`
+	NextCursor string  `json:"nextCursor,omitempty,omitzero"`
+
+	// OldestSeenAt The age of the oldest state that was searched.
+	OldestSeenAt *time.Time `json:"oldestSeenAt,omitempty"`
+
+	// PassedOver The masked values that were not looked at.
+	PassedOver int `json:"passedOver"`
+
+	// Unread The targets whose settings Amend has not read yet.
+	Unread int `json:"unread"`
+}
+
+// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+type NotBefore = time.Time
+
 // Note defines model for Note.
 type Note struct {
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
@@ -827,6 +919,14 @@ type Notice struct {
 	Detail string `json:"detail"`
 }
 
+// Omission defines model for Omission.
+type Omission struct {
+	Container string `json:"container"`
+	Kind      Kind   `json:"kind"`
+	Name      string `json:"name"`
+	Why       string `json:"why"`
+}
+
 // Op defines model for Op.
 type Op string
 
@@ -834,6 +934,7 @@ type Op string
 // |---|---|
 // | `env.set` | `name`, and one of `value`, `secretRef` (Container Apps) and `valueFrom` (Kubernetes) |
 // | `env.remove` | `name` |
+// | `env.replace` | `name`, which may have `*`, and `old` and `new`. It replaces plain text inside literal values, in every container unless one is named. No match is no error |
 // | `probe.set` | `probe` and `spec` |
 // | `probe.remove` | `probe` |
 // | `secret.set` | `name`, and `value` or, on Container Apps, `keyVaultUrl` and `identity` |
@@ -858,7 +959,13 @@ type Operation struct {
 	KeyVaultURL string `json:"keyVaultUrl,omitempty,omitzero"`
 
 	// Name The name of the variable or the secret. Letter case matters.
-	Name  string    `json:"name,omitempty,omitzero"`
+	Name string `json:"name,omitempty,omitzero"`
+
+	// New What takes its place.
+	New *string `json:"new,omitempty"`
+
+	// Old The text to replace.
+	Old   string    `json:"old,omitempty,omitzero"`
 	Op    Op        `json:"op"`
 	Probe ProbeName `json:"probe,omitempty,omitzero"`
 
@@ -918,11 +1025,52 @@ type OwningResource struct {
 	Type string `json:"type"`
 }
 
+// PairedRow defines model for PairedRow.
+type PairedRow struct {
+	Container string `json:"container"`
+
+	// Differs Whether they are known to differ.
+	Differs bool   `json:"differs"`
+	Kind    Kind   `json:"kind"`
+	Name    string `json:"name"`
+
+	// Values One for each of `targets`.
+	Values []Value `json:"values"`
+}
+
+// PairedTarget defines model for PairedTarget.
+type PairedTarget struct {
+	Env    string    `json:"env"`
+	Target TargetRef `json:"target"`
+}
+
+// Pairing defines model for Pairing.
+type Pairing struct {
+	Name         string      `json:"name"`
+	OldestSeenAt time.Time   `json:"oldestSeenAt"`
+	Rows         []PairedRow `json:"rows"`
+
+	// Targets Those of the environments that have one.
+	Targets []PairedTarget `json:"targets"`
+}
+
+// PairingList defines model for PairingList.
+type PairingList struct {
+	Items      []Pairing `json:"items"`
+	NextCursor string    `json:"nextCursor,omitempty,omitzero"`
+}
+
 // Plan defines model for Plan.
 type Plan struct {
 	// Checks The checks that would run.
 	Checks []Check     `json:"checks,omitempty,omitzero"`
 	Diff   []DiffEntry `json:"diff"`
+
+	// Digest Ties a promotion to this plan.
+	Digest string `json:"digest,omitempty,omitzero"`
+
+	// LeftOut What a promotion does not copy.
+	LeftOut []Omission `json:"leftOut,omitempty,omitzero"`
 
 	// Owner What deploys the target. It is absent when nothing is known to.
 	Owner *Owner `json:"owner,omitempty"`
@@ -1019,6 +1167,46 @@ type Problem struct {
 	Status    int    `json:"status"`
 	Title     string `json:"title"`
 	Type      string `json:"type"`
+}
+
+// PromoteRequest Example: {"except":["DB_*"],"from":"storefront-staging"}
+type PromoteRequest struct {
+	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
+	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+
+	// Digest The `digest` of a plan. If the promotion would now do anything else, the answer is 412.
+	Digest string `json:"digest,omitempty,omitzero"`
+
+	// Except Patterns of the names to leave alone.
+	Except []string `json:"except,omitempty,omitzero"`
+
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+
+	// From The target to copy from.
+	From string `json:"from"`
+
+	// HealthGate Only changes with the same settings share a write.
+	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
+
+	// Include The names of masked values and references to copy. Each needs the right `reveal` on both targets.
+	Include []string `json:"include,omitempty,omitzero"`
+
+	// Labels What the change can be found by, such as a ticket.
+	Labels Labels `json:"labels,omitempty,omitzero"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore *NotBefore `json:"notBefore,omitempty"`
+	Override  bool       `json:"override,omitempty,omitzero"`
+
+	// Prune Also remove what the source lacks.
+	Prune bool `json:"prune,omitempty,omitzero"`
+
+	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
+	Reason Reason `json:"reason,omitempty,omitzero"`
+
+	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
+	Urgent Urgent `json:"urgent,omitempty,omitzero"`
 }
 
 // Proof defines model for Proof.
@@ -1144,12 +1332,15 @@ type RevertRequest struct {
 
 // Rollout defines model for Rollout.
 type Rollout struct {
-	Actor      Actor      `json:"actor"`
-	Approval   *Approval  `json:"approval,omitempty"`
-	CreatedAt  time.Time  `json:"createdAt"`
-	Done       bool       `json:"done"`
-	Error      *Failure   `json:"error,omitempty"`
-	FinishedAt *time.Time `json:"finishedAt,omitempty"`
+	Actor     Actor     `json:"actor"`
+	Approval  *Approval `json:"approval,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	Done      bool      `json:"done"`
+	Error     *Failure  `json:"error,omitempty"`
+
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+	FinishedAt          *time.Time          `json:"finishedAt,omitempty"`
 
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate"`
@@ -1159,11 +1350,17 @@ type Rollout struct {
 	Labels      Labels `json:"labels,omitempty,omitzero"`
 	MaxFailures int    `json:"maxFailures"`
 
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore *NotBefore `json:"notBefore,omitempty"`
+
 	// Operations Empty in a revert, where each target has its own.
 	Operations []ShownOperation `json:"operations"`
 	Override   bool             `json:"override,omitempty,omitzero"`
 	Progress   RolloutProgress  `json:"progress"`
 	Reason     string           `json:"reason"`
+
+	// ResumesAt When the next group starts, while it waits for that.
+	ResumesAt *time.Time `json:"resumesAt,omitempty"`
 
 	// Reverts The id of the rollout that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
@@ -1173,16 +1370,19 @@ type Rollout struct {
 
 	// State | State | Meaning |
 	// |---|---|
-	// | `awaiting_approval`, `running`, `paused` | Not done |
+	// | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
 	// | `stopping` | Not done. No further write begins, and those that have begun run to their end |
 	// | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
 	// | `failed` | More did, which stopped it |
-	// | `cancelled`, `rejected` | Stopped by a caller |
+	// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 	State RolloutState `json:"state"`
 
 	// Warnings One for each code among its changes' warnings, naming the first target that had it.
 	Warnings []Notice `json:"warnings,omitempty,omitzero"`
-	Waves    []Wave   `json:"waves"`
+
+	// WaveBy Give one of `tag` and `label`. Each group has its own waves, and ends before the next begins. A target with no place in the order is an error.
+	WaveBy *WaveBy `json:"waveBy,omitempty"`
+	Waves  []Wave  `json:"waves"`
 }
 
 // RolloutList defines model for RolloutList.
@@ -1207,8 +1407,11 @@ type RolloutProgress struct {
 	Failed int `json:"failed"`
 
 	// Pending Those that it has not touched.
-	Pending   int `json:"pending"`
-	Running   int `json:"running"`
+	Pending int `json:"pending"`
+	Running int `json:"running"`
+
+	// Skipped Those that no longer matched when their turn came.
+	Skipped   int `json:"skipped,omitempty,omitzero"`
 	Succeeded int `json:"succeeded"`
 	Total     int `json:"total"`
 }
@@ -1218,6 +1421,9 @@ type RolloutRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
 
+	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
+	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
+
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
 
@@ -1225,9 +1431,12 @@ type RolloutRequest struct {
 	Labels Labels `json:"labels,omitempty,omitzero"`
 
 	// MaxFailures A number of targets, or a share of them such as "25%".
-	MaxFailures *Size       `json:"maxFailures,omitempty"`
-	Operations  []Operation `json:"operations"`
-	Override    bool        `json:"override,omitempty,omitzero"`
+	MaxFailures *Size `json:"maxFailures,omitempty"`
+
+	// NotBefore It waits in the state `scheduled` until then, and is held to the grants and policies again when that time comes.
+	NotBefore  *NotBefore  `json:"notBefore,omitempty"`
+	Operations []Operation `json:"operations"`
+	Override   bool        `json:"override,omitempty,omitzero"`
 
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
@@ -1235,6 +1444,9 @@ type RolloutRequest struct {
 	// Selector The targets that meet every condition now, of those that the caller can see, in order of reference.
 	Selector *Selector `json:"selector,omitempty"`
 	Targets  []string  `json:"targets,omitempty,omitzero"`
+
+	// WaveBy Give one of `tag` and `label`. Each group has its own waves, and ends before the next begins. A target with no place in the order is an error.
+	WaveBy *WaveBy `json:"waveBy,omitempty"`
 
 	// Waves The size of each wave. A share is of all the targets, and the last size repeats. A wave begins when the one before has ended.
 	Waves Waves `json:"waves,omitempty,omitzero"`
@@ -1264,11 +1476,11 @@ type RolloutRevertRequest struct {
 
 // RolloutState | State | Meaning |
 // |---|---|
-// | `awaiting_approval`, `running`, `paused` | Not done |
+// | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
 // | `stopping` | Not done. No further write begins, and those that have begun run to their end |
 // | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
 // | `failed` | More did, which stopped it |
-// | `cancelled`, `rejected` | Stopped by a caller |
+// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 type RolloutState string
 
 // RolloutTarget defines model for RolloutTarget.
@@ -1276,7 +1488,7 @@ type RolloutTarget struct {
 	ChangeID string   `json:"changeId,omitempty,omitzero"`
 	Error    *Failure `json:"error,omitempty"`
 
-	// State `pending`, `running`, or the state in which its change ended.
+	// State `pending`, `running`, `skipped`, or the state in which its change ended.
 	State  string    `json:"state"`
 	Target TargetRef `json:"target"`
 
@@ -1310,7 +1522,7 @@ type Secret struct {
 type Selector struct {
 	HasVariable string `json:"hasVariable,omitempty,omitzero"`
 
-	// Kinds Only these kinds. Without it, ConfigMaps and Secrets are left out.
+	// Kinds Only these kinds. Without it, ConfigMaps, Secrets, sites and slots are left out.
 	Kinds []string `json:"kinds,omitempty,omitzero"`
 
 	// Labels The workload's own Kubernetes labels.
@@ -1324,6 +1536,9 @@ type Selector struct {
 
 	// UsesSecret The name of an app's secret, or of a Kubernetes Secret, that the target refers to.
 	UsesSecret string `json:"usesSecret,omitempty,omitzero"`
+
+	// Where A variable must fit these patterns. A target that has none when its turn comes is skipped.
+	Where *Where `json:"where,omitempty"`
 }
 
 // ShownOperation An operation as it was sent, with secrets masked.
@@ -1337,6 +1552,8 @@ type ShownOperation struct {
 	KeyVaultURL string    `json:"keyVaultUrl,omitempty,omitzero"`
 	Masked      bool      `json:"masked,omitempty,omitzero"`
 	Name        string    `json:"name,omitempty,omitzero"`
+	New         *string   `json:"new,omitempty"`
+	Old         string    `json:"old,omitempty,omitzero"`
 	Op          Op        `json:"op"`
 	Probe       ProbeName `json:"probe,omitempty,omitzero"`
 	Replace     bool      `json:"replace,omitempty,omitzero"`
@@ -1374,12 +1591,12 @@ type Snippet struct {
 
 // State | State | Meaning |
 // |---|---|
-// | `awaiting_approval`, `queued`, `applying`, `verifying` | Not done |
+// | `awaiting_approval`, `scheduled`, `queued`, `applying`, `verifying` | Not done |
 // | `succeeded` | In place and healthy. With an empty `diff` it was already so, and nothing was written |
 // | `conflict` | `If-Match` or `expect` no longer held when its turn came. Nothing was written |
 // | `failed` | `error` says why, and `applied` whether the edit is in place |
 // | `rolled_back` | It was written, did not become healthy, and was undone |
-// | `cancelled`, `rejected` | Stopped by a caller |
+// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 type State string
 
 // Status defines model for Status.
@@ -1442,6 +1659,7 @@ type TargetPlan struct {
 	Checks   []Check     `json:"checks,omitempty,omitzero"`
 	Diff     []DiffEntry `json:"diff"`
 	Error    *Failure    `json:"error,omitempty"`
+	Group    string      `json:"group,omitempty,omitzero"`
 	Target   TargetRef   `json:"target"`
 	Warnings []Notice    `json:"warnings"`
 	Wave     int         `json:"wave"`
@@ -1490,7 +1708,7 @@ type Use struct {
 
 // Value A variable's content, a probe or a secret. A masked variable has only `masked` and `fingerprint`, and a secret's value only `masked`.
 type Value struct {
-	// Absent Only in `expect`.
+	// Absent Only in `expect` and in a comparison.
 	Absent bool `json:"absent,omitempty,omitzero"`
 
 	// Erased It is masked because it is no longer stored.
@@ -1546,13 +1764,36 @@ type Variable struct {
 
 // Wave defines model for Wave.
 type Wave struct {
-	Failed    int `json:"failed"`
-	Size      int `json:"size"`
-	Succeeded int `json:"succeeded"`
+	Failed int `json:"failed"`
+
+	// Group Its targets' value under `waveBy`.
+	Group     string `json:"group,omitempty,omitzero"`
+	Size      int    `json:"size"`
+	Skipped   int    `json:"skipped,omitempty,omitzero"`
+	Succeeded int    `json:"succeeded"`
+}
+
+// WaveBy Give one of `tag` and `label`. Each group has its own waves, and ends before the next begins. A target with no place in the order is an error.
+type WaveBy struct {
+	Label string   `json:"label,omitempty,omitzero"`
+	Order []string `json:"order"`
+	Tag   string   `json:"tag,omitempty,omitzero"`
+
+	// WaitSeconds The time between two groups.
+	WaitSeconds int `json:"waitSeconds,omitempty,omitzero"`
 }
 
 // Waves The size of each wave. A share is of all the targets, and the last size repeats. A wave begins when the one before has ended.
 type Waves = []Size
+
+// Where A variable must fit these patterns. A target that has none when its turn comes is skipped.
+type Where struct {
+	// Name The default is `*`.
+	Name string `json:"name,omitempty,omitzero"`
+
+	// Value Where it is shown, it reads `[masked]` if it may be a secret.
+	Value *string `json:"value,omitempty"`
+}
 
 // ChangeID defines model for ChangeID.
 type ChangeID = string
@@ -1711,6 +1952,27 @@ type RevertChangeParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// CompareEnvironmentsParams defines parameters for CompareEnvironments.
+type CompareEnvironmentsParams struct {
+	// Env A value of the tag or label `by`, or a pattern of targets if it has a `*`.
+	Env []string `form:"env" json:"env"`
+
+	// By The default is `env`.
+	By string `form:"by,omitempty" json:"by,omitempty,omitzero"`
+
+	// Name Only the pairing with this name.
+	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
+
+	// All Also give the rows that are the same everywhere.
+	All bool `form:"all,omitempty" json:"all,omitempty,omitzero"`
+
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+}
+
 // ListDriftParams defines parameters for ListDrift.
 type ListDriftParams struct {
 	// Target A reference, an id or a short name.
@@ -1845,6 +2107,15 @@ type ImportEnvParams struct {
 	Prefer *Prefer `json:"Prefer,omitempty"`
 }
 
+// PromoteTargetParams defines parameters for PromoteTarget.
+type PromoteTargetParams struct {
+	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
+	IdempotencyKey *IdempotencyKey `json:"Idempotency-Key,omitempty"`
+
+	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
+	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
 // RestoreTargetParams defines parameters for RestoreTarget.
 type RestoreTargetParams struct {
 	// IdempotencyKey A repeat with the same key gets the same change. Keys belong to the caller and never expire. Another request under a used key gets 422.
@@ -1852,6 +2123,33 @@ type RestoreTargetParams struct {
 
 	// Prefer `wait=SECONDS`, at most 120, holds the answer until the change is done or the time is up.
 	Prefer *Prefer `json:"Prefer,omitempty"`
+}
+
+// FindVariablesParams defines parameters for FindVariables.
+type FindVariablesParams struct {
+	// Name A pattern of variables' names.
+	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
+
+	// Value A pattern of literal values.
+	Value *string `form:"value,omitempty" json:"value,omitempty"`
+
+	// Target One target, or a pattern as in the access file.
+	Target string `form:"target,omitempty" json:"target,omitempty,omitzero"`
+
+	// Secret Find what uses the secrets whose names fit this pattern.
+	Secret string `form:"secret,omitempty" json:"secret,omitempty,omitzero"`
+
+	// Probe Find the probes whose name, path or command fits this pattern.
+	Probe string `form:"probe,omitempty" json:"probe,omitempty,omitzero"`
+
+	// Tag `NAME=PATTERN`, which a tag or a label of the target must fit.
+	Tag []string `form:"tag,omitempty" json:"tag,omitempty,omitzero"`
+
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
 }
 
 // SubmitChangeJSONRequestBody defines body for SubmitChange for application/json ContentType.
@@ -1862,6 +2160,12 @@ type ApproveChangeJSONRequestBody = Note
 
 // CancelChangeJSONRequestBody defines body for CancelChange for application/json ContentType.
 type CancelChangeJSONRequestBody = Note
+
+// ExtendChangeJSONRequestBody defines body for ExtendChange for application/json ContentType.
+type ExtendChangeJSONRequestBody = Extension
+
+// KeepChangeJSONRequestBody defines body for KeepChange for application/json ContentType.
+type KeepChangeJSONRequestBody = Note
 
 // ReapplyChangeJSONRequestBody defines body for ReapplyChange for application/json ContentType.
 type ReapplyChangeJSONRequestBody = ReapplyRequest
@@ -1890,6 +2194,12 @@ type SubmitRolloutJSONRequestBody = RolloutRequest
 // PlanRolloutJSONRequestBody defines body for PlanRollout for application/json ContentType.
 type PlanRolloutJSONRequestBody = RolloutRequest
 
+// ExtendRolloutJSONRequestBody defines body for ExtendRollout for application/json ContentType.
+type ExtendRolloutJSONRequestBody = Extension
+
+// KeepRolloutJSONRequestBody defines body for KeepRollout for application/json ContentType.
+type KeepRolloutJSONRequestBody = Note
+
 // RevertRolloutJSONRequestBody defines body for RevertRollout for application/json ContentType.
 type RevertRolloutJSONRequestBody = RolloutRevertRequest
 
@@ -1910,6 +2220,12 @@ type EraseValuesJSONRequestBody = EraseRequest
 
 // PauseTargetJSONRequestBody defines body for PauseTarget for application/json ContentType.
 type PauseTargetJSONRequestBody = Note
+
+// PromoteTargetJSONRequestBody defines body for PromoteTarget for application/json ContentType.
+type PromoteTargetJSONRequestBody = PromoteRequest
+
+// PlanPromotionJSONRequestBody defines body for PlanPromotion for application/json ContentType.
+type PlanPromotionJSONRequestBody = PromoteRequest
 
 // RestoreTargetJSONRequestBody defines body for RestoreTarget for application/json ContentType.
 type RestoreTargetJSONRequestBody = RestoreRequest
@@ -2135,6 +2451,12 @@ type ServerInterface interface {
 	// EraseEvidence Erase a change's evidence
 	// (DELETE /v1/changes/{id}/evidence)
 	EraseEvidence(w http.ResponseWriter, r *http.Request, id ChangeID)
+	// ExtendChange Move the time at which a change expires
+	// (POST /v1/changes/{id}/extend)
+	ExtendChange(w http.ResponseWriter, r *http.Request, id ChangeID)
+	// KeepChange Keep a change that was to expire
+	// (POST /v1/changes/{id}/keep)
+	KeepChange(w http.ResponseWriter, r *http.Request, id ChangeID)
 	// ReapplyChange Make a change again
 	// (POST /v1/changes/{id}/reapply)
 	ReapplyChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ReapplyChangeParams)
@@ -2150,6 +2472,9 @@ type ServerInterface interface {
 	// GetTimeline List a change's steps
 	// (GET /v1/changes/{id}/timeline)
 	GetTimeline(w http.ResponseWriter, r *http.Request, id ChangeID)
+	// CompareEnvironments Put environments side by side
+	// (GET /v1/comparison)
+	CompareEnvironments(w http.ResponseWriter, r *http.Request, params CompareEnvironmentsParams)
 	// ListDrift List outside edits, newest first
 	// (GET /v1/drift)
 	ListDrift(w http.ResponseWriter, r *http.Request, params ListDriftParams)
@@ -2177,6 +2502,12 @@ type ServerInterface interface {
 	// GetRollout Read a rollout
 	// (GET /v1/rollouts/{id})
 	GetRollout(w http.ResponseWriter, r *http.Request, id RolloutID, params GetRolloutParams)
+	// ExtendRollout Move the time at which a rollout's changes expire
+	// (POST /v1/rollouts/{id}/extend)
+	ExtendRollout(w http.ResponseWriter, r *http.Request, id RolloutID)
+	// KeepRollout Keep a rollout's changes that were to expire
+	// (POST /v1/rollouts/{id}/keep)
+	KeepRollout(w http.ResponseWriter, r *http.Request, id RolloutID)
 	// GetRolloutPlan See what a rollout would now do to the targets that it has not reached
 	// (GET /v1/rollouts/{id}/plan)
 	GetRolloutPlan(w http.ResponseWriter, r *http.Request, id RolloutID)
@@ -2213,7 +2544,7 @@ type ServerInterface interface {
 	// GetDiff Compare two times or two targets
 	// (GET /v1/targets/{id}/diff)
 	GetDiff(w http.ResponseWriter, r *http.Request, id TargetID, params GetDiffParams)
-	// ImportEnv Make a change from a .env file
+	// ImportEnv Make a change from a file of variables
 	// (POST /v1/targets/{id}/env)
 	ImportEnv(w http.ResponseWriter, r *http.Request, id TargetID, params ImportEnvParams)
 	// EraseValues Erase stored values
@@ -2225,6 +2556,12 @@ type ServerInterface interface {
 	// PauseTarget Pause writing to one target
 	// (POST /v1/targets/{id}/pause)
 	PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID)
+	// PromoteTarget Make a target's variables and probes like another's
+	// (POST /v1/targets/{id}/promote)
+	PromoteTarget(w http.ResponseWriter, r *http.Request, id TargetID, params PromoteTargetParams)
+	// PlanPromotion See what a promotion would do
+	// (POST /v1/targets/{id}/promote/plan)
+	PlanPromotion(w http.ResponseWriter, r *http.Request, id TargetID)
 	// RestoreTarget Bring a target back to how it was
 	// (POST /v1/targets/{id}/restore)
 	RestoreTarget(w http.ResponseWriter, r *http.Request, id TargetID, params RestoreTargetParams)
@@ -2240,6 +2577,9 @@ type ServerInterface interface {
 	// DeclareTerraform Record what Terraform owns
 	// (POST /v1/terraform/owners)
 	DeclareTerraform(w http.ResponseWriter, r *http.Request)
+	// FindVariables Search the fleet
+	// (GET /v1/variables)
+	FindVariables(w http.ResponseWriter, r *http.Request, params FindVariablesParams)
 	// WhoAmI See how the log would name the caller
 	// (GET /v1/whoami)
 	WhoAmI(w http.ResponseWriter, r *http.Request)
@@ -2302,6 +2642,18 @@ func (_ Unimplemented) EraseEvidence(w http.ResponseWriter, r *http.Request, id 
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// ExtendChange Move the time at which a change expires
+// (POST /v1/changes/{id}/extend)
+func (_ Unimplemented) ExtendChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// KeepChange Keep a change that was to expire
+// (POST /v1/changes/{id}/keep)
+func (_ Unimplemented) KeepChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ReapplyChange Make a change again
 // (POST /v1/changes/{id}/reapply)
 func (_ Unimplemented) ReapplyChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ReapplyChangeParams) {
@@ -2329,6 +2681,12 @@ func (_ Unimplemented) PlanRevert(w http.ResponseWriter, r *http.Request, id Cha
 // GetTimeline List a change's steps
 // (GET /v1/changes/{id}/timeline)
 func (_ Unimplemented) GetTimeline(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// CompareEnvironments Put environments side by side
+// (GET /v1/comparison)
+func (_ Unimplemented) CompareEnvironments(w http.ResponseWriter, r *http.Request, params CompareEnvironmentsParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2383,6 +2741,18 @@ func (_ Unimplemented) PlanRollout(w http.ResponseWriter, r *http.Request) {
 // GetRollout Read a rollout
 // (GET /v1/rollouts/{id})
 func (_ Unimplemented) GetRollout(w http.ResponseWriter, r *http.Request, id RolloutID, params GetRolloutParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ExtendRollout Move the time at which a rollout's changes expire
+// (POST /v1/rollouts/{id}/extend)
+func (_ Unimplemented) ExtendRollout(w http.ResponseWriter, r *http.Request, id RolloutID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// KeepRollout Keep a rollout's changes that were to expire
+// (POST /v1/rollouts/{id}/keep)
+func (_ Unimplemented) KeepRollout(w http.ResponseWriter, r *http.Request, id RolloutID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2458,7 +2828,7 @@ func (_ Unimplemented) GetDiff(w http.ResponseWriter, r *http.Request, id Target
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
-// ImportEnv Make a change from a .env file
+// ImportEnv Make a change from a file of variables
 // (POST /v1/targets/{id}/env)
 func (_ Unimplemented) ImportEnv(w http.ResponseWriter, r *http.Request, id TargetID, params ImportEnvParams) {
 	w.WriteHeader(http.StatusNotImplemented)
@@ -2479,6 +2849,18 @@ func (_ Unimplemented) GetTargetHealth(w http.ResponseWriter, r *http.Request, i
 // PauseTarget Pause writing to one target
 // (POST /v1/targets/{id}/pause)
 func (_ Unimplemented) PauseTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PromoteTarget Make a target's variables and probes like another's
+// (POST /v1/targets/{id}/promote)
+func (_ Unimplemented) PromoteTarget(w http.ResponseWriter, r *http.Request, id TargetID, params PromoteTargetParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// PlanPromotion See what a promotion would do
+// (POST /v1/targets/{id}/promote/plan)
+func (_ Unimplemented) PlanPromotion(w http.ResponseWriter, r *http.Request, id TargetID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2509,6 +2891,12 @@ func (_ Unimplemented) RevealValue(w http.ResponseWriter, r *http.Request, id Ta
 // DeclareTerraform Record what Terraform owns
 // (POST /v1/terraform/owners)
 func (_ Unimplemented) DeclareTerraform(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// FindVariables Search the fleet
+// (GET /v1/variables)
+func (_ Unimplemented) FindVariables(w http.ResponseWriter, r *http.Request, params FindVariablesParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -3064,6 +3452,58 @@ func (siw *ServerInterfaceWrapper) EraseEvidence(w http.ResponseWriter, r *http.
 	handler.ServeHTTP(w, r)
 }
 
+// ExtendChange operation middleware
+func (siw *ServerInterfaceWrapper) ExtendChange(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ChangeID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ExtendChange(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// KeepChange operation middleware
+func (siw *ServerInterfaceWrapper) KeepChange(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ChangeID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.KeepChange(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ReapplyChange operation middleware
 func (siw *ServerInterfaceWrapper) ReapplyChange(w http.ResponseWriter, r *http.Request) {
 
@@ -3271,6 +3711,104 @@ func (siw *ServerInterfaceWrapper) GetTimeline(w http.ResponseWriter, r *http.Re
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetTimeline(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// CompareEnvironments operation middleware
+func (siw *ServerInterfaceWrapper) CompareEnvironments(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params CompareEnvironmentsParams
+
+	// ------------- Required query parameter "env" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "env", r.URL.Query(), &params.Env, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "env"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "env", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "by" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "by", r.URL.Query(), &params.By, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "by"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "by", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "name" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", r.URL.Query(), &params.Name, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "name"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "all" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "all", r.URL.Query(), &params.All, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "all"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "all", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: "int32"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.CompareEnvironments(w, r, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -3662,6 +4200,58 @@ func (siw *ServerInterfaceWrapper) GetRollout(w http.ResponseWriter, r *http.Req
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetRollout(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ExtendRollout operation middleware
+func (siw *ServerInterfaceWrapper) ExtendRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id RolloutID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ExtendRollout(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// KeepRollout operation middleware
+func (siw *ServerInterfaceWrapper) KeepRollout(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id RolloutID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.KeepRollout(w, r, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -4361,6 +4951,101 @@ func (siw *ServerInterfaceWrapper) PauseTarget(w http.ResponseWriter, r *http.Re
 	handler.ServeHTTP(w, r)
 }
 
+// PromoteTarget operation middleware
+func (siw *ServerInterfaceWrapper) PromoteTarget(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PromoteTargetParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "Idempotency-Key" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Idempotency-Key")]; found {
+		var IdempotencyKey IdempotencyKey
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Idempotency-Key", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Idempotency-Key", valueList[0], &IdempotencyKey, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Idempotency-Key", Err: err})
+			return
+		}
+
+		params.IdempotencyKey = &IdempotencyKey
+
+	}
+
+	// ------------- Optional header parameter "Prefer" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("Prefer")]; found {
+		var Prefer Prefer
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "Prefer", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "Prefer", valueList[0], &Prefer, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "Prefer", Err: err})
+			return
+		}
+
+		params.Prefer = &Prefer
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PromoteTarget(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PlanPromotion operation middleware
+func (siw *ServerInterfaceWrapper) PlanPromotion(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PlanPromotion(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // RestoreTarget operation middleware
 func (siw *ServerInterfaceWrapper) RestoreTarget(w http.ResponseWriter, r *http.Request) {
 
@@ -4513,6 +5198,130 @@ func (siw *ServerInterfaceWrapper) DeclareTerraform(w http.ResponseWriter, r *ht
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.DeclareTerraform(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// FindVariables operation middleware
+func (siw *ServerInterfaceWrapper) FindVariables(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params FindVariablesParams
+
+	// ------------- Optional query parameter "name" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", r.URL.Query(), &params.Name, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "name"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "value" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "value", r.URL.Query(), &params.Value, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "value"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "value", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "target" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "target", r.URL.Query(), &params.Target, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "target"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "target", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "secret" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "secret", r.URL.Query(), &params.Secret, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "secret"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "secret", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "probe" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "probe", r.URL.Query(), &params.Probe, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "probe"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "probe", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "tag" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "tag", r.URL.Query(), &params.Tag, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "tag"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "tag", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: "int32"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.FindVariables(w, r, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -4675,6 +5484,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/v1/changes/{id}/reject", wrapper.RejectChange)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/changes/{id}/extend", wrapper.ExtendChange)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/changes/{id}/keep", wrapper.KeepChange)
+	})
+	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/plans", wrapper.PlanChange)
 	})
 	r.Group(func(r chi.Router) {
@@ -4702,10 +5517,22 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 		r.Post(options.BaseURL+"/v1/rollouts/{id}/revert/plan", wrapper.PlanRolloutRevert)
 	})
 	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts/{id}/extend", wrapper.ExtendRollout)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/rollouts/{id}/keep", wrapper.KeepRollout)
+	})
+	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/rollouts/{id}/{action}", wrapper.SteerRollout)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/targets", wrapper.ListTargets)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/variables", wrapper.FindVariables)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/comparison", wrapper.CompareEnvironments)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/secrets/{name}/users", wrapper.ListSecretUsers)
@@ -4718,6 +5545,12 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/targets/{id}/env", wrapper.ImportEnv)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/promote", wrapper.PromoteTarget)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/promote/plan", wrapper.PlanPromotion)
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/targets/{id}/reveal", wrapper.RevealValue)
@@ -5321,6 +6154,86 @@ func (response EraseEvidencedefaultApplicationProblemPlusJSONResponse) VisitEras
 	return err
 }
 
+type ExtendChangeRequestObject struct {
+	ID   ChangeID `json:"id"`
+	Body *ExtendChangeJSONRequestBody
+}
+
+type ExtendChangeResponseObject interface {
+	VisitExtendChangeResponse(w http.ResponseWriter) error
+}
+
+type ExtendChange200JSONResponse Change
+
+func (response ExtendChange200JSONResponse) VisitExtendChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ExtendChangedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ExtendChangedefaultApplicationProblemPlusJSONResponse) VisitExtendChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type KeepChangeRequestObject struct {
+	ID   ChangeID `json:"id"`
+	Body *KeepChangeJSONRequestBody
+}
+
+type KeepChangeResponseObject interface {
+	VisitKeepChangeResponse(w http.ResponseWriter) error
+}
+
+type KeepChange200JSONResponse Change
+
+func (response KeepChange200JSONResponse) VisitKeepChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type KeepChangedefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response KeepChangedefaultApplicationProblemPlusJSONResponse) VisitKeepChangeResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ReapplyChangeRequestObject struct {
 	ID     ChangeID `json:"id"`
 	Params ReapplyChangeParams
@@ -5574,6 +6487,45 @@ type GetTimelinedefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response GetTimelinedefaultApplicationProblemPlusJSONResponse) VisitGetTimelineResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type CompareEnvironmentsRequestObject struct {
+	Params CompareEnvironmentsParams
+}
+
+type CompareEnvironmentsResponseObject interface {
+	VisitCompareEnvironmentsResponse(w http.ResponseWriter) error
+}
+
+type CompareEnvironments200JSONResponse PairingList
+
+func (response CompareEnvironments200JSONResponse) VisitCompareEnvironmentsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type CompareEnvironmentsdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response CompareEnvironmentsdefaultApplicationProblemPlusJSONResponse) VisitCompareEnvironmentsResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -6006,6 +6958,86 @@ type GetRolloutdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response GetRolloutdefaultApplicationProblemPlusJSONResponse) VisitGetRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ExtendRolloutRequestObject struct {
+	ID   RolloutID `json:"id"`
+	Body *ExtendRolloutJSONRequestBody
+}
+
+type ExtendRolloutResponseObject interface {
+	VisitExtendRolloutResponse(w http.ResponseWriter) error
+}
+
+type ExtendRollout200JSONResponse Rollout
+
+func (response ExtendRollout200JSONResponse) VisitExtendRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ExtendRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ExtendRolloutdefaultApplicationProblemPlusJSONResponse) VisitExtendRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type KeepRolloutRequestObject struct {
+	ID   RolloutID `json:"id"`
+	Body *KeepRolloutJSONRequestBody
+}
+
+type KeepRolloutResponseObject interface {
+	VisitKeepRolloutResponse(w http.ResponseWriter) error
+}
+
+type KeepRollout200JSONResponse Rollout
+
+func (response KeepRollout200JSONResponse) VisitKeepRolloutResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type KeepRolloutdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response KeepRolloutdefaultApplicationProblemPlusJSONResponse) VisitKeepRolloutResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -6730,6 +7762,115 @@ func (response PauseTargetdefaultApplicationProblemPlusJSONResponse) VisitPauseT
 	return err
 }
 
+type PromoteTargetRequestObject struct {
+	ID     TargetID `json:"id"`
+	Params PromoteTargetParams
+	Body   *PromoteTargetJSONRequestBody
+}
+
+type PromoteTargetResponseObject interface {
+	VisitPromoteTargetResponse(w http.ResponseWriter) error
+}
+
+type PromoteTarget200JSONResponse struct{ ChangeDoneJSONResponse }
+
+func (response PromoteTarget200JSONResponse) VisitPromoteTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PromoteTarget202JSONResponse struct{ ChangeUnderWayJSONResponse }
+
+func (response PromoteTarget202JSONResponse) VisitPromoteTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	{
+		v, err := runtime.StyleParamWithOptions("simple", false, "Location", response.Headers.Location, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationHeader, Type: "string", Format: ""})
+		if err != nil {
+			return fmt.Errorf("error styling response header Location: %w", err)
+		}
+		w.Header().Set("Location", v)
+	}
+	w.WriteHeader(202)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PromoteTargetdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PromoteTargetdefaultApplicationProblemPlusJSONResponse) VisitPromoteTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanPromotionRequestObject struct {
+	ID   TargetID `json:"id"`
+	Body *PlanPromotionJSONRequestBody
+}
+
+type PlanPromotionResponseObject interface {
+	VisitPlanPromotionResponse(w http.ResponseWriter) error
+}
+
+type PlanPromotion200JSONResponse Plan
+
+func (response PlanPromotion200JSONResponse) VisitPlanPromotionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type PlanPromotiondefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response PlanPromotiondefaultApplicationProblemPlusJSONResponse) VisitPlanPromotionResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type RestoreTargetRequestObject struct {
 	ID     TargetID `json:"id"`
 	Params RestoreTargetParams
@@ -6958,6 +8099,45 @@ func (response DeclareTerraformdefaultApplicationProblemPlusJSONResponse) VisitD
 	return err
 }
 
+type FindVariablesRequestObject struct {
+	Params FindVariablesParams
+}
+
+type FindVariablesResponseObject interface {
+	VisitFindVariablesResponse(w http.ResponseWriter) error
+}
+
+type FindVariables200JSONResponse MatchList
+
+func (response FindVariables200JSONResponse) VisitFindVariablesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type FindVariablesdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response FindVariablesdefaultApplicationProblemPlusJSONResponse) VisitFindVariablesResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type WhoAmIRequestObject struct {
 }
 
@@ -7025,6 +8205,12 @@ type StrictServerInterface interface {
 	// EraseEvidence Erase a change's evidence
 	// (DELETE /v1/changes/{id}/evidence)
 	EraseEvidence(ctx context.Context, request EraseEvidenceRequestObject) (EraseEvidenceResponseObject, error)
+	// ExtendChange Move the time at which a change expires
+	// (POST /v1/changes/{id}/extend)
+	ExtendChange(ctx context.Context, request ExtendChangeRequestObject) (ExtendChangeResponseObject, error)
+	// KeepChange Keep a change that was to expire
+	// (POST /v1/changes/{id}/keep)
+	KeepChange(ctx context.Context, request KeepChangeRequestObject) (KeepChangeResponseObject, error)
 	// ReapplyChange Make a change again
 	// (POST /v1/changes/{id}/reapply)
 	ReapplyChange(ctx context.Context, request ReapplyChangeRequestObject) (ReapplyChangeResponseObject, error)
@@ -7040,6 +8226,9 @@ type StrictServerInterface interface {
 	// GetTimeline List a change's steps
 	// (GET /v1/changes/{id}/timeline)
 	GetTimeline(ctx context.Context, request GetTimelineRequestObject) (GetTimelineResponseObject, error)
+	// CompareEnvironments Put environments side by side
+	// (GET /v1/comparison)
+	CompareEnvironments(ctx context.Context, request CompareEnvironmentsRequestObject) (CompareEnvironmentsResponseObject, error)
 	// ListDrift List outside edits, newest first
 	// (GET /v1/drift)
 	ListDrift(ctx context.Context, request ListDriftRequestObject) (ListDriftResponseObject, error)
@@ -7067,6 +8256,12 @@ type StrictServerInterface interface {
 	// GetRollout Read a rollout
 	// (GET /v1/rollouts/{id})
 	GetRollout(ctx context.Context, request GetRolloutRequestObject) (GetRolloutResponseObject, error)
+	// ExtendRollout Move the time at which a rollout's changes expire
+	// (POST /v1/rollouts/{id}/extend)
+	ExtendRollout(ctx context.Context, request ExtendRolloutRequestObject) (ExtendRolloutResponseObject, error)
+	// KeepRollout Keep a rollout's changes that were to expire
+	// (POST /v1/rollouts/{id}/keep)
+	KeepRollout(ctx context.Context, request KeepRolloutRequestObject) (KeepRolloutResponseObject, error)
 	// GetRolloutPlan See what a rollout would now do to the targets that it has not reached
 	// (GET /v1/rollouts/{id}/plan)
 	GetRolloutPlan(ctx context.Context, request GetRolloutPlanRequestObject) (GetRolloutPlanResponseObject, error)
@@ -7103,7 +8298,7 @@ type StrictServerInterface interface {
 	// GetDiff Compare two times or two targets
 	// (GET /v1/targets/{id}/diff)
 	GetDiff(ctx context.Context, request GetDiffRequestObject) (GetDiffResponseObject, error)
-	// ImportEnv Make a change from a .env file
+	// ImportEnv Make a change from a file of variables
 	// (POST /v1/targets/{id}/env)
 	ImportEnv(ctx context.Context, request ImportEnvRequestObject) (ImportEnvResponseObject, error)
 	// EraseValues Erase stored values
@@ -7115,6 +8310,12 @@ type StrictServerInterface interface {
 	// PauseTarget Pause writing to one target
 	// (POST /v1/targets/{id}/pause)
 	PauseTarget(ctx context.Context, request PauseTargetRequestObject) (PauseTargetResponseObject, error)
+	// PromoteTarget Make a target's variables and probes like another's
+	// (POST /v1/targets/{id}/promote)
+	PromoteTarget(ctx context.Context, request PromoteTargetRequestObject) (PromoteTargetResponseObject, error)
+	// PlanPromotion See what a promotion would do
+	// (POST /v1/targets/{id}/promote/plan)
+	PlanPromotion(ctx context.Context, request PlanPromotionRequestObject) (PlanPromotionResponseObject, error)
 	// RestoreTarget Bring a target back to how it was
 	// (POST /v1/targets/{id}/restore)
 	RestoreTarget(ctx context.Context, request RestoreTargetRequestObject) (RestoreTargetResponseObject, error)
@@ -7130,6 +8331,9 @@ type StrictServerInterface interface {
 	// DeclareTerraform Record what Terraform owns
 	// (POST /v1/terraform/owners)
 	DeclareTerraform(ctx context.Context, request DeclareTerraformRequestObject) (DeclareTerraformResponseObject, error)
+	// FindVariables Search the fleet
+	// (GET /v1/variables)
+	FindVariables(ctx context.Context, request FindVariablesRequestObject) (FindVariablesResponseObject, error)
 	// WhoAmI See how the log would name the caller
 	// (GET /v1/whoami)
 	WhoAmI(ctx context.Context, request WhoAmIRequestObject) (WhoAmIResponseObject, error)
@@ -7439,6 +8643,75 @@ func (sh *strictHandler) EraseEvidence(w http.ResponseWriter, r *http.Request, i
 	}
 }
 
+// ExtendChange operation middleware
+func (sh *strictHandler) ExtendChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	var request ExtendChangeRequestObject
+
+	request.ID = id
+
+	var body ExtendChangeJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ExtendChange(ctx, request.(ExtendChangeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ExtendChange")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ExtendChangeResponseObject); ok {
+		if err := validResponse.VisitExtendChangeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// KeepChange operation middleware
+func (sh *strictHandler) KeepChange(w http.ResponseWriter, r *http.Request, id ChangeID) {
+	var request KeepChangeRequestObject
+
+	request.ID = id
+
+	var body KeepChangeJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.KeepChange(ctx, request.(KeepChangeRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "KeepChange")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(KeepChangeResponseObject); ok {
+		if err := validResponse.VisitKeepChangeResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // ReapplyChange operation middleware
 func (sh *strictHandler) ReapplyChange(w http.ResponseWriter, r *http.Request, id ChangeID, params ReapplyChangeParams) {
 	var request ReapplyChangeRequestObject
@@ -7604,6 +8877,32 @@ func (sh *strictHandler) GetTimeline(w http.ResponseWriter, r *http.Request, id 
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetTimelineResponseObject); ok {
 		if err := validResponse.VisitGetTimelineResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// CompareEnvironments operation middleware
+func (sh *strictHandler) CompareEnvironments(w http.ResponseWriter, r *http.Request, params CompareEnvironmentsParams) {
+	var request CompareEnvironmentsRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.CompareEnvironments(ctx, request.(CompareEnvironmentsRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "CompareEnvironments")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(CompareEnvironmentsResponseObject); ok {
+		if err := validResponse.VisitCompareEnvironmentsResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -7874,6 +9173,75 @@ func (sh *strictHandler) GetRollout(w http.ResponseWriter, r *http.Request, id R
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(GetRolloutResponseObject); ok {
 		if err := validResponse.VisitGetRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ExtendRollout operation middleware
+func (sh *strictHandler) ExtendRollout(w http.ResponseWriter, r *http.Request, id RolloutID) {
+	var request ExtendRolloutRequestObject
+
+	request.ID = id
+
+	var body ExtendRolloutJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ExtendRollout(ctx, request.(ExtendRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ExtendRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ExtendRolloutResponseObject); ok {
+		if err := validResponse.VisitExtendRolloutResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// KeepRollout operation middleware
+func (sh *strictHandler) KeepRollout(w http.ResponseWriter, r *http.Request, id RolloutID) {
+	var request KeepRolloutRequestObject
+
+	request.ID = id
+
+	var body KeepRolloutJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		if !errors.Is(err, io.EOF) {
+			sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+			return
+		}
+	} else {
+		request.Body = &body
+	}
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.KeepRollout(ctx, request.(KeepRolloutRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "KeepRollout")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(KeepRolloutResponseObject); ok {
+		if err := validResponse.VisitKeepRolloutResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -8366,6 +9734,73 @@ func (sh *strictHandler) PauseTarget(w http.ResponseWriter, r *http.Request, id 
 	}
 }
 
+// PromoteTarget operation middleware
+func (sh *strictHandler) PromoteTarget(w http.ResponseWriter, r *http.Request, id TargetID, params PromoteTargetParams) {
+	var request PromoteTargetRequestObject
+
+	request.ID = id
+	request.Params = params
+
+	var body PromoteTargetJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PromoteTarget(ctx, request.(PromoteTargetRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PromoteTarget")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PromoteTargetResponseObject); ok {
+		if err := validResponse.VisitPromoteTargetResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// PlanPromotion operation middleware
+func (sh *strictHandler) PlanPromotion(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request PlanPromotionRequestObject
+
+	request.ID = id
+
+	var body PlanPromotionJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.PlanPromotion(ctx, request.(PlanPromotionRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "PlanPromotion")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(PlanPromotionResponseObject); ok {
+		if err := validResponse.VisitPlanPromotionResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // RestoreTarget operation middleware
 func (sh *strictHandler) RestoreTarget(w http.ResponseWriter, r *http.Request, id TargetID, params RestoreTargetParams) {
 	var request RestoreTargetRequestObject
@@ -8526,6 +9961,32 @@ func (sh *strictHandler) DeclareTerraform(w http.ResponseWriter, r *http.Request
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(DeclareTerraformResponseObject); ok {
 		if err := validResponse.VisitDeclareTerraformResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// FindVariables operation middleware
+func (sh *strictHandler) FindVariables(w http.ResponseWriter, r *http.Request, params FindVariablesParams) {
+	var request FindVariablesRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.FindVariables(ctx, request.(FindVariablesRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "FindVariables")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(FindVariablesResponseObject); ok {
+		if err := validResponse.VisitFindVariablesResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

@@ -35,6 +35,7 @@ func (c changeReply) VisitApproveChangeResponse(w http.ResponseWriter) error { r
 func (c changeReply) VisitRejectChangeResponse(w http.ResponseWriter) error  { return c.write(w) }
 func (c changeReply) VisitReapplyChangeResponse(w http.ResponseWriter) error { return c.write(w) }
 func (c changeReply) VisitRestoreTargetResponse(w http.ResponseWriter) error { return c.write(w) }
+func (c changeReply) VisitPromoteTargetResponse(w http.ResponseWriter) error { return c.write(w) }
 func (c changeReply) VisitImportEnvResponse(w http.ResponseWriter) error     { return c.write(w) }
 
 // await runs a use case, and then waits for its change as long as the Prefer header asks.
@@ -131,6 +132,20 @@ func (h *handlers) ApproveChange(ctx context.Context, r ApproveChangeRequestObje
 
 func (h *handlers) RejectChange(ctx context.Context, r RejectChangeRequestObject) (RejectChangeResponseObject, error) {
 	return h.decide(ctx, r.ID, change.Reject, r.Body, nil)
+}
+
+func (e *Extension) retiming() service.Retiming {
+	return service.Retiming{After: time.Duration(e.ExpiresAfterSeconds) * time.Second, Reason: e.Reason}
+}
+
+func (h *handlers) ExtendChange(ctx context.Context, r ExtendChangeRequestObject) (ExtendChangeResponseObject, error) {
+	c, err := h.service.RetimeChange(ctx, caller(ctx), r.ID, r.Body.retiming())
+	return ExtendChange200JSONResponse(h.viewChange(caller(ctx), &c)), err
+}
+
+func (h *handlers) KeepChange(ctx context.Context, r KeepChangeRequestObject) (KeepChangeResponseObject, error) {
+	c, err := h.service.RetimeChange(ctx, caller(ctx), r.ID, service.Retiming{Reason: reasonOf(r.Body)})
+	return KeepChange200JSONResponse(h.viewChange(caller(ctx), &c)), err
 }
 
 func (h *handlers) submit(ctx context.Context, req service.Request, key, prefer *string) (changeReply, error) {

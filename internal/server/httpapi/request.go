@@ -25,7 +25,8 @@ func orDefault[T any](p *T, fallback T) T {
 }
 
 func readChange(body *ChangeRequest, ifMatch *string) (req service.Request, err error) {
-	req = service.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override, Urgent: body.Urgent, Labels: body.Labels}
+	req = service.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override, Urgent: body.Urgent, Labels: body.Labels,
+		Timing: change.Timing{NotBefore: orDefault(body.NotBefore, time.Time{}).UTC(), ExpiresAfterSeconds: body.ExpiresAfterSeconds}}
 	for name := range body.Labels {
 		if name == "" || len(name) > 63 || strings.Contains(name, "=") {
 			return req, service.InvalidFields(codeInvalid, service.FieldError{Pointer: "/labels", Detail: `a label's name has 1 to 63 bytes, and no "="`})
@@ -60,7 +61,7 @@ func readOperations(in []Operation) ([]workload.Operation, error) {
 
 // fieldsOf lists the fields that each op takes, beside container, sensitive and expect.
 var fieldsOf = map[Op][]string{
-	OpEnvSet: {"name", "value", "secretRef", "valueFrom"}, OpEnvRemove: {"name"},
+	OpEnvSet: {"name", "value", "secretRef", "valueFrom"}, OpEnvRemove: {"name"}, OpEnvReplace: {"name", "old", "new"},
 	OpProbeSet: {"probe", "spec", "replace"}, OpProbeRemove: {"probe"},
 	OpSecretSet: {"name", "value", "keyVaultUrl", "identity"}, OpSecretRemove: {"name"},
 }
@@ -72,7 +73,7 @@ func readOperation(in Operation, fault func(field, detail string)) workload.Oper
 		given bool
 	}{{"name", in.Name != ""}, {"value", in.Value != nil}, {"secretRef", in.SecretRef != ""},
 		{"valueFrom", in.ValueFrom != nil}, {"probe", in.Probe != ""}, {"spec", in.Spec != nil}, {"replace", in.Replace},
-		{"keyVaultUrl", in.KeyVaultURL != ""}, {"identity", in.Identity != ""}} {
+		{"keyVaultUrl", in.KeyVaultURL != ""}, {"identity", in.Identity != ""}, {"old", in.Old != ""}, {"new", in.New != nil}} {
 		if field.given && !slices.Contains(fieldsOf[in.Op], field.name) {
 			fault(field.name, fmt.Sprintf("%s does not take this field; it takes %s", in.Op, workload.List(fieldsOf[in.Op])))
 		}
@@ -85,6 +86,14 @@ func readOperation(in Operation, fault func(field, detail string)) workload.Oper
 		return workload.Operation{Key: workload.Restart}
 	case OpSecretSet, OpSecretRemove:
 		return readSecret(in, fault)
+	case OpEnvReplace:
+		if in.Old == "" || in.New == nil {
+			fault("old", `give the text to replace in "old", and what takes its place in "new"`)
+		} else if in.Expect != nil || in.Sensitive {
+			fault("op", `env.replace takes neither "expect" nor "sensitive"`)
+		}
+		return workload.Operation{Key: workload.Key{Container: in.Container, Kind: workload.KindReplace, Name: in.Name},
+			Old: &workload.Setting{Name: in.Name, Value: &in.Old}, Set: &workload.Setting{Name: in.Name, Value: in.New}}
 	}
 	return readSetting(in, fault)
 }

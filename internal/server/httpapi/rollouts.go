@@ -1,15 +1,19 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/rollout"
+	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
@@ -56,9 +60,16 @@ func readPace(req *service.RolloutRequest, waves []Size, maxFailures *Size) erro
 func readRollout(in *RolloutRequest) (req service.RolloutRequest, err error) {
 	req = service.RolloutRequest{Targets: in.Targets, Selector: workload.FromAPI[rollout.Selector](in.Selector)}
 	req.Request, err = readChange(&ChangeRequest{Reason: in.Reason, Operations: in.Operations, Labels: in.Labels,
-		Acknowledge: in.Acknowledge, Override: in.Override, HealthGate: in.HealthGate}, nil)
+		Acknowledge: in.Acknowledge, Override: in.Override, HealthGate: in.HealthGate, NotBefore: in.NotBefore, ExpiresAfterSeconds: in.ExpiresAfterSeconds}, nil)
 	if err != nil {
 		return req, err
+	} else if req.WaveBy = workload.FromAPI[rollout.WaveBy](in.WaveBy); in.WaveBy != nil && (in.WaveBy.Tag == "") == (in.WaveBy.Label == "") {
+		return req, service.InvalidFields(codeInvalid, service.FieldError{Pointer: "/waveBy", Detail: `give one of "tag" and "label"`})
+	}
+	if where := orDefault(in.Selector, Selector{}).Where; where != nil {
+		if req.Where = (&workload.Where{Name: cmp.Or(where.Name, "*")}); where.Value != nil {
+			req.Where.Value = &workload.Setting{Name: req.Where.Name, Value: where.Value}
+		}
 	}
 	return req, readPace(&req, in.Waves, in.MaxFailures)
 }
@@ -81,7 +92,7 @@ func (h *handlers) submitRollout(ctx context.Context, req service.RolloutRequest
 	if err != nil {
 		return rolloutReply{}, err
 	}
-	return rolloutReply(h.viewRollout(h.service.WaitForRollout(ctx, caller(ctx), r, wait))), nil
+	return rolloutReply(h.viewRollout(caller(ctx), h.service.WaitForRollout(ctx, caller(ctx), r, wait))), nil
 }
 
 func (h *handlers) SubmitRollout(ctx context.Context, r SubmitRolloutRequestObject) (SubmitRolloutResponseObject, error) {
@@ -132,7 +143,7 @@ func (h *handlers) GetRollout(ctx context.Context, r GetRolloutRequestObject) (G
 	if err != nil {
 		return nil, err
 	}
-	return GetRollout200JSONResponse(h.viewRollout(h.service.WaitForRollout(ctx, caller(ctx), found, wait))), nil
+	return GetRollout200JSONResponse(h.viewRollout(caller(ctx), h.service.WaitForRollout(ctx, caller(ctx), found, wait))), nil
 }
 
 func (h *handlers) ListRollouts(ctx context.Context, r ListRolloutsRequestObject) (ListRolloutsResponseObject, error) {
@@ -141,7 +152,7 @@ func (h *handlers) ListRollouts(ctx context.Context, r ListRolloutsRequestObject
 		return nil, err
 	}
 	found, next, err := h.service.Rollouts(ctx, caller(ctx), change.State(orDefault(r.Params.State, "")), before, orDefault(r.Params.Limit, defaultLimit))
-	page := ListRollouts200JSONResponse{Items: each(found, h.viewRollout)}
+	page := ListRollouts200JSONResponse{Items: each(found, func(r rollout.Rollout) Rollout { return h.viewRollout(caller(ctx), r) })}
 	if next != "" {
 		page.NextCursor = makeCursor("rollouts", next)
 	}
@@ -170,26 +181,46 @@ func (h *handlers) SteerRollout(ctx context.Context, r SteerRolloutRequestObject
 	if err != nil {
 		return nil, err
 	}
-	return SteerRollout200JSONResponse(h.viewRollout(steered)), nil
+	return SteerRollout200JSONResponse(h.viewRollout(caller(ctx), steered)), nil
 }
 
-func (h *handlers) viewRollout(r rollout.Rollout) Rollout {
-	total, c := r.Total(), r.Change
+func (h *handlers) ExtendRollout(ctx context.Context, r ExtendRolloutRequestObject) (ExtendRolloutResponseObject, error) {
+	extended, err := h.service.RetimeRollout(ctx, caller(ctx), r.ID, r.Body.retiming())
+	return ExtendRollout200JSONResponse(h.viewRollout(caller(ctx), extended)), err
+}
+
+func (h *handlers) KeepRollout(ctx context.Context, r KeepRolloutRequestObject) (KeepRolloutResponseObject, error) {
+	kept, err := h.service.RetimeRollout(ctx, caller(ctx), r.ID, service.Retiming{Reason: reasonOf(r.Body)})
+	return KeepRollout200JSONResponse(h.viewRollout(caller(ctx), kept)), err
+}
+
+func (h *handlers) viewRollout(by *access.Caller, r rollout.Rollout) Rollout {
+	total, c, marked := r.Total(), r.Change, change.Target{Sensitive: r.Sensitive}
 	view := Rollout{ID: r.ID, State: RolloutState(r.State), Done: r.Done(), Actor: viewActor(c.Actor), Reason: c.Reason, Labels: c.Labels, Override: c.Override,
 		Reverts: r.RevertsRollout, Selector: workload.ToAPI[Selector](r.Selector), MaxFailures: r.MaxFailures, HealthGate: viewGate(c.Gate), Approval: viewApproval(r.Approval),
-		Progress: RolloutProgress{Total: total.Size, Succeeded: total.Succeeded, Failed: total.Failed, Running: r.Running, Pending: r.Pending()},
-		Waves:    each(r.Waves, func(w rollout.Wave) Wave { return Wave{Size: w.Size, Succeeded: w.Succeeded, Failed: w.Failed} }),
+		Progress: RolloutProgress{Total: total.Size, Succeeded: total.Succeeded, Failed: total.Failed, Skipped: total.Skipped, Running: r.Running, Pending: r.Pending()},
+		Waves: each(r.Waves, func(w rollout.Wave) Wave {
+			return Wave{Size: w.Size, Succeeded: w.Succeeded, Failed: w.Failed, Skipped: w.Skipped, Group: w.Group}
+		}),
+		WaveBy: workload.ToAPI[WaveBy](r.WaveBy), NotBefore: viewTime(c.NotBefore), ExpiresAfterSeconds: c.ExpiresAfterSeconds,
 		Warnings: viewWarnings(r.AllWarnings()),
 		Error:    viewFailure(r.Error), CreatedAt: r.CreatedAt}
 	view.Operations = each(c.Operations, func(op workload.Operation) ShownOperation {
-		shown := h.viewOperation(change.Target{Sensitive: r.Sensitive}, op)
+		shown := h.viewOperation(by, marked, c, op)
 		if shown.Fingerprint = ""; shown.Expect != nil { // they belong to one target each
 			shown.Expect.Fingerprint = ""
 		}
 		return shown
 	})
+	if c.Where != nil {
+		if view.Selector.Where = (&Where{Name: c.Where.Name}); c.Where.Value != nil {
+			view.Selector.Where.Value = cmp.Or(service.ShowSearched(by, marked, c, c.Where.Value), new(secret.Redacted))
+		}
+	}
 	if r.Done() {
 		view.FinishedAt = new(r.FinishedAt.UTC())
+	} else if r.ResumeAt.After(time.Now()) {
+		view.ResumesAt = &r.ResumeAt
 	}
 	return view
 }
@@ -204,7 +235,7 @@ func (h *handlers) streamPlan(plan service.RolloutPlan) streamed {
 				fmt.Fprint(w, ",")
 			}
 			t := plan.Targets[i]
-			err = json.NewEncoder(w).Encode(TargetPlan{Target: viewTargetRef(t.Target), Wave: t.Wave, Checks: each(t.Checks, viewCheck), Error: viewFailure(t.Problem),
+			err = json.NewEncoder(w).Encode(TargetPlan{Target: viewTargetRef(t.Target), Wave: t.Wave, Group: t.Group, Checks: each(t.Checks, viewCheck), Error: viewFailure(t.Problem),
 				Diff: withoutNewFingerprints(h.viewDiff(t.Target, t.Edits, t.Forecast)), Warnings: viewWarnings(t.Warnings)})
 		}
 		fmt.Fprintln(w, "]}")

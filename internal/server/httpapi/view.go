@@ -3,6 +3,7 @@ package httpapi
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
@@ -34,7 +35,8 @@ func (h *handlers) viewChange(by *access.Caller, c *change.Change) Change {
 	view := Change{
 		ID: c.ID, State: State(c.State), Done: c.State.Done(), Applied: c.Applied,
 		Target: viewTargetRef(c.Target), Actor: viewActor(c.Actor), Override: c.Override, Urgent: c.Urgent, Reason: c.Reason, Reverts: c.Reverts, Reapplies: c.Reapplies, Labels: c.Labels, UndoneAt: c.UndoneAt,
-		Operations: each(c.Operations, func(op workload.Operation) ShownOperation { return h.viewOperation(c.Target, op) }),
+		Operations: each(c.Operations, func(op workload.Operation) ShownOperation { return h.viewOperation(by, c.Target, c.Request, op) }),
+		NotBefore:  viewTime(c.NotBefore), ExpiresAfterSeconds: c.ExpiresAfterSeconds, ExpiresAt: viewTime(orDefault(c.ExpiresAt, time.Time{})), ExpiredBy: c.ExpiredBy,
 		HealthGate: viewGate(c.Gate), Approval: viewApproval(c.Approval), Rollout: c.Rollout, CausedBy: c.CausedBy, Restarts: c.Restarts,
 		Diff: h.viewDiff(c.Target, c.Edits, c.Forecast), Revision: c.Revision,
 		Owner: viewOwner(c.Forecast.Owner), Permanent: viewPermanent(c.Target, c.Forecast, slices.Concat(c.Edits, c.Refused)),
@@ -55,12 +57,19 @@ func (h *handlers) viewChange(by *access.Caller, c *change.Change) Change {
 	if r := c.Recovery; r != nil {
 		view.Recovery = &Recovery{Healthy: r.Healthy, Revision: r.Revision, LiveSeconds: r.LiveSeconds, Detail: r.String()}
 	}
-	if view.Done {
+	if c.FinishedAt != nil {
 		view.Error, view.FinishedAt = viewFailure(c.Error), new(c.FinishedAt.UTC())
 	} else {
 		view.WaitingFor = c.WaitingFor()
 	}
 	return view
+}
+
+func viewTime(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(t.UTC())
 }
 
 func viewFailure(f *change.Failure) *Failure {
@@ -104,7 +113,11 @@ func viewCheck(c check.Check) Check {
 	return Check{Name: c.Name, Kind: c.Kind(), Detail: c.String(), LeastSeconds: int(math.Ceil(c.LeastTime().Seconds())), NoData: c.NoData}
 }
 
-func (h *handlers) viewOperation(t change.Target, op workload.Operation) ShownOperation {
+func (h *handlers) viewOperation(by *access.Caller, t change.Target, req change.Request, op workload.Operation) ShownOperation {
+	if op.Key.Kind == workload.KindReplace {
+		old, replacement := service.ShowSearched(by, t, req, op.Old), service.ShowSearched(by, t, req, op.Set)
+		return ShownOperation{Op: OpEnvReplace, Container: op.Key.Container, Name: op.Key.Name, Old: orDefault(old, ""), New: replacement, Masked: old == nil || replacement == nil}
+	}
 	view := ShownOperation{Op: Op(op.Key.Kind + ".remove"), Container: op.Key.Container, Sensitive: op.Sensitive, Replace: op.Replace}
 	if op.Key == workload.Restart {
 		view.Op = OpRestart

@@ -52,6 +52,7 @@ type Settings struct {
 	RollbackGrace   time.Duration `group:"Tuning" env:"AMEND_ROLLBACK_GRACE" default:"1m" help:"Time that a rollback gets beyond its change's health timeout."`
 	ReadLag         time.Duration `group:"Tuning" env:"AMEND_READ_LAG" default:"75s" help:"How long Azure's reads may lag behind a write."`
 	SiteRestartTime time.Duration `group:"Tuning" env:"AMEND_SITE_RESTART_TIME" default:"75s" help:"How long a site's old process may go on answering after a write."`
+	ScheduleGrace   time.Duration `group:"Tuning" env:"AMEND_SCHEDULE_GRACE" default:"1h" help:"How long after its time a scheduled change may still start."`
 	DriftInterval   time.Duration `group:"Tuning" env:"AMEND_DRIFT_INTERVAL" default:"5m" help:"How often the platforms are scanned."`
 	LogLevel        slog.Level    `group:"Tuning" env:"AMEND_LOG_LEVEL" default:"info" help:"One of: debug, info, warn, error."`
 }
@@ -97,6 +98,7 @@ func (s *Settings) Check() error {
 	need(s.RollbackGrace >= 0, "AMEND_ROLLBACK_GRACE", "it cannot be negative")
 	need(s.ReadLag >= time.Second && s.ReadLag <= remote.MaxReadLag, "AMEND_READ_LAG", "it must be from 1s to 10m")
 	need(s.SiteRestartTime >= 0, "AMEND_SITE_RESTART_TIME", "it cannot be negative")
+	need(s.ScheduleGrace >= time.Second, "AMEND_SCHEDULE_GRACE", "it must be at least 1s")
 	need(s.DriftInterval > 0, "AMEND_DRIFT_INTERVAL", "it must be more than 0s")
 	return errors.Join(faults...)
 }

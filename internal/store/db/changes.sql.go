@@ -52,7 +52,7 @@ func (q *Queries) FindByKey(ctx context.Context, rollout bool, actorID string, k
 }
 
 const getChange = `-- name: GetChange :one
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes WHERE id = $1
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format, due_at, expired_by FROM changes WHERE id = $1
 `
 
 func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
@@ -76,12 +76,14 @@ func (q *Queries) GetChange(ctx context.Context, id string) (Change, error) {
 		&i.ExpiresAt,
 		&i.UndoneAt,
 		&i.Format,
+		&i.DueAt,
+		&i.ExpiredBy,
 	)
 	return i, err
 }
 
 const releaseChange = `-- name: ReleaseChange :exec
-UPDATE changes SET state = 'queued', seq = $2, ready_at = now() WHERE id = $1
+UPDATE changes SET state = 'queued', seq = $2, ready_at = now(), due_at = NULL WHERE id = $1
 `
 
 func (q *Queries) ReleaseChange(ctx context.Context, iD string, seq int64) error {
@@ -171,7 +173,7 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 }
 
 const unfinishedChanges = `-- name: UnfinishedChanges :many
-SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format FROM changes c JOIN (
+SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format, c.due_at, c.expired_by FROM changes c JOIN (
     SELECT u.id, sum(u.size) OVER (ORDER BY u.seq) - u.size AS ahead FROM changes u
     WHERE u.target_id = $1 AND u.finished_at IS NULL AND u.seq > 0 AND (u.state = 'queued') = $2::boolean
     ORDER BY u.seq LIMIT $3) head ON head.id = c.id
@@ -218,6 +220,8 @@ func (q *Queries) UnfinishedChanges(ctx context.Context, arg UnfinishedChangesPa
 			&i.ExpiresAt,
 			&i.UndoneAt,
 			&i.Format,
+			&i.DueAt,
+			&i.ExpiredBy,
 		); err != nil {
 			return nil, err
 		}
@@ -232,10 +236,11 @@ func (q *Queries) UnfinishedChanges(ctx context.Context, arg UnfinishedChangesPa
 const updateChanges = `-- name: UpdateChanges :exec
 WITH updated AS (
     UPDATE changes SET
-        state = u.state, seq = u.seq, outcome = u.outcome::jsonb,
+        state = u.state, seq = u.seq, outcome = u.outcome::jsonb, due_at = nullif(u.expires_at, '0001-01-01Z'),
         finished_at = CASE WHEN u.done THEN $2::timestamptz END
     FROM (SELECT unnest($1::text[]) AS id, unnest($3::text[]) AS was, unnest($4::text[]) AS state, unnest($5::bigint[]) AS seq,
-                 unnest($6::text[]) AS outcome, unnest($7::boolean[]) AS done, unnest($8::text[]) AS cancelled_by) AS u
+                 unnest($6::text[]) AS outcome, unnest($7::boolean[]) AS done, unnest($8::text[]) AS cancelled_by,
+                 unnest($9::timestamptz[]) AS expires_at) AS u
     WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.cancelled_by
     RETURNING 1
 )
@@ -251,6 +256,7 @@ type UpdateChangesParams struct {
 	Outcomes    []string
 	Done        []bool
 	CancelledBy []string
+	ExpiresAt   []time.Time
 }
 
 // It fails unless all are still as they were read.
@@ -264,12 +270,13 @@ func (q *Queries) UpdateChanges(ctx context.Context, arg UpdateChangesParams) er
 		arg.Outcomes,
 		arg.Done,
 		arg.CancelledBy,
+		arg.ExpiresAt,
 	)
 	return err
 }
 
 const urgentChanges = `-- name: UrgentChanges :many
-SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format FROM changes c JOIN (
+SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format, c.due_at, c.expired_by FROM changes c JOIN (
     SELECT u.id, sum(u.size) OVER (ORDER BY u.seq) - u.size AS ahead FROM changes u
     WHERE u.target_id = $1 AND u.finished_at IS NULL AND u.request ? 'urgent' AND u.state = 'queued'
     ORDER BY u.seq LIMIT $2) head ON head.id = c.id
@@ -303,6 +310,8 @@ func (q *Queries) UrgentChanges(ctx context.Context, targetID string, rowLimit i
 			&i.ExpiresAt,
 			&i.UndoneAt,
 			&i.Format,
+			&i.DueAt,
+			&i.ExpiredBy,
 		); err != nil {
 			return nil, err
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 const changesByID = `-- name: ChangesByID :many
-SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format FROM changes WHERE id = ANY ($1::text[])
+SELECT id, target_id, seq, ready_at, actor_id, idempotency_key, request_hash, size, request, state, outcome, finished_at, cancelled_by, approval, expires_at, undone_at, format, due_at, expired_by FROM changes WHERE id = ANY ($1::text[])
 `
 
 func (q *Queries) ChangesByID(ctx context.Context, ids []string) ([]Change, error) {
@@ -39,6 +39,8 @@ func (q *Queries) ChangesByID(ctx context.Context, ids []string) ([]Change, erro
 			&i.ExpiresAt,
 			&i.UndoneAt,
 			&i.Format,
+			&i.DueAt,
+			&i.ExpiredBy,
 		); err != nil {
 			return nil, err
 		}
@@ -51,7 +53,7 @@ func (q *Queries) ChangesByID(ctx context.Context, ids []string) ([]Change, erro
 }
 
 const changesInEffectAfter = `-- name: ChangesInEffectAfter :many
-SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format FROM changes c JOIN (
+SELECT c.id, c.target_id, c.seq, c.ready_at, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.outcome, c.finished_at, c.cancelled_by, c.approval, c.expires_at, c.undone_at, c.format, c.due_at, c.expired_by FROM changes c JOIN (
     SELECT e.id, sum(e.size) OVER (ORDER BY e.seq) - e.size AS ahead FROM changes e
     WHERE e.target_id = $1 AND e.seq > $2 AND e.finished_at IS NOT NULL AND (e.outcome ? 'applied' OR e.outcome ? 'unverified')
     ORDER BY e.seq LIMIT 1000) head ON head.id = c.id
@@ -86,6 +88,8 @@ func (q *Queries) ChangesInEffectAfter(ctx context.Context, targetID string, seq
 			&i.ExpiresAt,
 			&i.UndoneAt,
 			&i.Format,
+			&i.DueAt,
+			&i.ExpiredBy,
 		); err != nil {
 			return nil, err
 		}
@@ -153,6 +157,7 @@ DELETE FROM stored_values d WHERE d.used_at < $1 AND d.id = ANY (ARRAY(
     SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
     WHERE v.name LIKE '=secret/%' AND v.used_at < $1
         AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL AND strpos(c.request::text || c.outcome::text, v.id) > 0)
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.due_at IS NOT NULL AND strpos(c.outcome::text, v.id) > 0)
     LIMIT 5000))
 RETURNING d.id, d.target_id
 `
@@ -187,7 +192,8 @@ const eraseOldValues = `-- name: EraseOldValues :many
 DELETE FROM stored_values d WHERE d.used_at < $1 AND d.id = ANY (ARRAY(
     SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
     WHERE v.name <> '' AND v.name NOT LIKE '=secret/%' AND v.used_at < $1 AND (t.missing OR NOT t.unobserved)
-        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL)
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL AND c.state <> 'scheduled')
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.due_at IS NOT NULL AND strpos(c.request::text || c.outcome::text || c.approval::text, v.id) > 0)
         AND (t.missing OR 0 = coalesce((SELECT strpos(s.workload::text, v.id) FROM target_states s
             WHERE s.target_id = v.target_id ORDER BY s.since DESC, s.id DESC LIMIT 1), 0))
     LIMIT 5000))
@@ -199,7 +205,7 @@ type EraseOldValuesRow struct {
 	TargetID string
 }
 
-// It spares what is in a present target's newest state.
+// It spares what is in a present target's newest state, and what a scheduled change or an expiry needs.
 func (q *Queries) EraseOldValues(ctx context.Context, before time.Time) ([]EraseOldValuesRow, error) {
 	rows, err := q.db.Query(ctx, eraseOldValues, before)
 	if err != nil {
@@ -335,14 +341,14 @@ func (q *Queries) GetBlame(ctx context.Context, targetID string) ([]Blame, error
 }
 
 const hasUnfinished = `-- name: HasUnfinished :one
-SELECT EXISTS (SELECT FROM changes WHERE target_id = $1 AND finished_at IS NULL)
+SELECT (EXISTS (SELECT FROM changes u WHERE u.target_id = $1 AND u.finished_at IS NULL) OR EXISTS (SELECT FROM changes e WHERE e.target_id = $1 AND e.due_at IS NOT NULL))::boolean
 `
 
 func (q *Queries) HasUnfinished(ctx context.Context, targetID string) (bool, error) {
 	row := q.db.QueryRow(ctx, hasUnfinished, targetID)
-	var exists bool
-	err := row.Scan(&exists)
-	return exists, err
+	var column_1 bool
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const insertState = `-- name: InsertState :exec

@@ -23,6 +23,7 @@ SELECT h.size, (SELECT coalesce(max(id), 0) FROM events)::bigint AS latest_event
       ORDER BY t.due_at LIMIT 1) IS NOT NULL)::boolean AS targets_due,
     EXISTS (SELECT FROM open_rollouts) AS rollouts_open,
     EXISTS (SELECT FROM changes WHERE state = 'awaiting_approval' AND expires_at <= now()) AS approvals_expired,
+    EXISTS (SELECT FROM due_work) AS timers_due,
     EXISTS (SELECT FROM callbacks b WHERE b.due_at <= now() AND (SELECT finished_at FROM changes WHERE id = b.change_id) IS NOT NULL) AS callbacks_due,
     (SELECT coalesce(jsonb_object_agg(s.name, jsonb_build_object('lag', h.size - s.position, 'due', s.due_at <= now() AND s.position < h.size)), '{}')
      FROM subscribers s)::jsonb AS subscribers,
@@ -38,6 +39,7 @@ type PulseRow struct {
 	TargetsDue       bool
 	RolloutsOpen     bool
 	ApprovalsExpired bool
+	TimersDue        bool
 	CallbacksDue     bool
 	Subscribers      []byte
 	Finished         []string
@@ -54,6 +56,7 @@ func (q *Queries) Pulse(ctx context.Context, format int32, awaited []string) (Pu
 		&i.TargetsDue,
 		&i.RolloutsOpen,
 		&i.ApprovalsExpired,
+		&i.TimersDue,
 		&i.CallbacksDue,
 		&i.Subscribers,
 		&i.Finished,

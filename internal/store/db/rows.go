@@ -32,6 +32,8 @@ type Change struct {
 	ExpiresAt      *time.Time
 	UndoneAt       *time.Time
 	Format         int32
+	DueAt          *time.Time
+	ExpiredBy      string
 }
 
 type LogHash struct {

@@ -1,5 +1,5 @@
 -- Takes places in the queues of distinct targets (one each, or none for a change that awaits
--- approval), and stores what goes with each. A target whose queue is full does not come back, though it has some more room for urgent ones.
+-- approval or its time), and stores what goes with each. A target whose queue is full does not come back, though it has some more room for urgent ones.
 -- A single change is due ahead of a rollout's, and one that can pass an open write has that looked at now.
 -- name: Enqueue :many
 WITH placed AS (
@@ -33,9 +33,9 @@ WITH placed AS (
     JOIN placed ON placed.id = c.target_id
     WHERE c.id IS NOT NULL
 ), made AS (
-    INSERT INTO changes (id, target_id, seq, actor_id, idempotency_key, request_hash, size, request, state, approval, expires_at, format)
+    INSERT INTO changes (id, target_id, seq, actor_id, idempotency_key, request_hash, size, request, state, approval, expires_at, due_at, format)
     SELECT id, target_id, seq, actor_id, nullif(idempotency_key, ''), request_hash, size, request::jsonb, state, approval::jsonb,
-        (approval::jsonb ->> 'expiresAt')::timestamptz, @format::integer
+        (approval::jsonb ->> 'expiresAt')::timestamptz, (request::jsonb ->> 'notBefore')::timestamptz, @format::integer
     FROM accepted
 ), found_by AS (
     INSERT INTO change_terms (term, change_id)

@@ -29,10 +29,11 @@ WHERE head.ahead < @max_bytes::integer ORDER BY c.seq;
 -- name: UpdateChanges :exec
 WITH updated AS (
     UPDATE changes SET
-        state = u.state, seq = u.seq, outcome = u.outcome::jsonb,
+        state = u.state, seq = u.seq, outcome = u.outcome::jsonb, due_at = nullif(u.expires_at, '0001-01-01Z'),
         finished_at = CASE WHEN u.done THEN @now::timestamptz END
     FROM (SELECT unnest(@ids::text[]) AS id, unnest(@was::text[]) AS was, unnest(@states::text[]) AS state, unnest(@seqs::bigint[]) AS seq,
-                 unnest(@outcomes::text[]) AS outcome, unnest(@done::boolean[]) AS done, unnest(@cancelled_by::text[]) AS cancelled_by) AS u
+                 unnest(@outcomes::text[]) AS outcome, unnest(@done::boolean[]) AS done, unnest(@cancelled_by::text[]) AS cancelled_by,
+                 unnest(@expires_at::timestamptz[]) AS expires_at) AS u
     WHERE changes.id = u.id AND changes.state = u.was AND changes.cancelled_by = u.cancelled_by
     RETURNING 1
 )
@@ -45,7 +46,7 @@ UPDATE changes SET cancelled_by = $2 WHERE id = $1;
 UPDATE changes SET approval = $2, format = replica_format() WHERE id = $1;
 
 -- name: ReleaseChange :exec
-UPDATE changes SET state = 'queued', seq = $2, ready_at = now() WHERE id = $1;
+UPDATE changes SET state = 'queued', seq = $2, ready_at = now(), due_at = NULL WHERE id = $1;
 
 -- name: ExpiredChanges :many
 SELECT id FROM changes WHERE state = 'awaiting_approval' AND expires_at <= now() LIMIT 100;

@@ -52,18 +52,19 @@ WHERE e.target_id = @target_id::text
 ORDER BY e.id LIMIT 5000;
 
 -- name: HasUnfinished :one
-SELECT EXISTS (SELECT FROM changes WHERE target_id = $1 AND finished_at IS NULL);
+SELECT (EXISTS (SELECT FROM changes u WHERE u.target_id = $1 AND u.finished_at IS NULL) OR EXISTS (SELECT FROM changes e WHERE e.target_id = $1 AND e.due_at IS NOT NULL))::boolean;
 
 -- name: EraseValues :many
 DELETE FROM stored_values WHERE target_id = @target_id AND (name = ANY (@names::text[]) OR lower(name) = lower(nullif(@in_any_case::text, '')))
     AND (@ids::text[] IS NULL OR id = ANY (@ids::text[])) RETURNING id;
 
--- It spares what is in a present target's newest state.
+-- It spares what is in a present target's newest state, and what a scheduled change or an expiry needs.
 -- name: EraseOldValues :many
 DELETE FROM stored_values d WHERE d.used_at < @before AND d.id = ANY (ARRAY(
     SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
     WHERE v.name <> '' AND v.name NOT LIKE '=secret/%' AND v.used_at < @before AND (t.missing OR NOT t.unobserved)
-        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL)
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL AND c.state <> 'scheduled')
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.due_at IS NOT NULL AND strpos(c.request::text || c.outcome::text || c.approval::text, v.id) > 0)
         AND (t.missing OR 0 = coalesce((SELECT strpos(s.workload::text, v.id) FROM target_states s
             WHERE s.target_id = v.target_id ORDER BY s.since DESC, s.id DESC LIMIT 1), 0))
     LIMIT 5000))
@@ -75,6 +76,7 @@ DELETE FROM stored_values d WHERE d.used_at < @before AND d.id = ANY (ARRAY(
     SELECT v.id FROM stored_values v JOIN targets t ON t.id = v.target_id
     WHERE v.name LIKE '=secret/%' AND v.used_at < @before
         AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.finished_at IS NULL AND strpos(c.request::text || c.outcome::text, v.id) > 0)
+        AND NOT EXISTS (SELECT FROM changes c WHERE c.target_id = v.target_id AND c.due_at IS NOT NULL AND strpos(c.outcome::text, v.id) > 0)
     LIMIT 5000))
 RETURNING d.id, d.target_id;
 

@@ -5,6 +5,7 @@ SELECT h.size, (SELECT coalesce(max(id), 0) FROM events)::bigint AS latest_event
       ORDER BY t.due_at LIMIT 1) IS NOT NULL)::boolean AS targets_due,
     EXISTS (SELECT FROM open_rollouts) AS rollouts_open,
     EXISTS (SELECT FROM changes WHERE state = 'awaiting_approval' AND expires_at <= now()) AS approvals_expired,
+    EXISTS (SELECT FROM due_work) AS timers_due,
     EXISTS (SELECT FROM callbacks b WHERE b.due_at <= now() AND (SELECT finished_at FROM changes WHERE id = b.change_id) IS NOT NULL) AS callbacks_due,
     (SELECT coalesce(jsonb_object_agg(s.name, jsonb_build_object('lag', h.size - s.position, 'due', s.due_at <= now() AND s.position < h.size)), '{}')
      FROM subscribers s)::jsonb AS subscribers,

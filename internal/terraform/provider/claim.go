@@ -28,15 +28,15 @@ func takeTurn(id string) (done func()) {
 }
 
 // newestClaim returns the id of the last change by which a resource took the setting on, in the form that private state takes.
-func (s server) newestClaim(ctx context.Context, m model) ([]byte, error) {
-	params := &client.ListChangesParams{Target: m.shared().TargetRef.ValueString(), Name: m.name().ValueString(),
+func (s server) newestClaim(ctx context.Context, p placement, name string) ([]byte, error) {
+	params := &client.ListChangesParams{Target: p.TargetRef.ValueString(), Name: name,
 		Label: []string{claimLabel + "=" + claimValue}, State: new(client.StateSucceeded)}
 	page, err := client.Retry[client.ChangeList](ctx, func() (*http.Response, error) { return s.amend.ListChanges(ctx, params) })
 	if err != nil {
 		return nil, err
 	}
 	for _, c := range page.Items {
-		if c.Operations[0].Container == m.shared().Container.ValueString() {
+		if c.Operations[0].Container == p.Container.ValueString() {
 			return claimOf(c.ID), nil
 		}
 	}

@@ -61,6 +61,7 @@ func (amendProvider) Configure(ctx context.Context, req provider.ConfigureReques
 
 func (amendProvider) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
+		func() resource.Resource { return new(envsResource) },
 		func() resource.Resource {
 			return &settingResource{kind: workload.KindEnv, schema: envSchema, newModel: func() model { return new(envModel) }}
 		},

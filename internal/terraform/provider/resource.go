@@ -50,8 +50,12 @@ func (r *settingResource) Configure(_ context.Context, req resource.ConfigureReq
 	r.server, _ = req.ProviderData.(server)
 }
 
-// ModifyPlan replaces the resource only if its target is another one, rather than spelled another way.
 func (r *settingResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	r.replaceIfMoved(ctx, req, resp)
+}
+
+// replaceIfMoved replaces a resource only if its target is another one, rather than spelled another way.
+func (s server) replaceIfMoved(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	if req.State.Raw.IsNull() || req.Plan.Raw.IsNull() {
 		return
 	}
@@ -63,7 +67,7 @@ func (r *settingResource) ModifyPlan(ctx context.Context, req resource.ModifyPla
 		return
 	}
 	if !now.IsUnknown() {
-		live, err := r.read(ctx, now.ValueString())
+		live, err := s.read(ctx, now.ValueString())
 		if err != nil && !hasCode(err, "target_not_found") { // it may be about to be made
 			resp.Diagnostics.AddAttributeError(path.Root("target"), "The target cannot be read", err.Error())
 		} else if err == nil && strings.EqualFold(live.Target.Ref, ref.ValueString()) {
@@ -162,15 +166,8 @@ func (r *settingResource) create(ctx context.Context, m model) (*client.Change, 
 
 // report turns a change's end into diagnostics, and notes the fingerprint of what it set.
 func report(diags *diag.Diagnostics, m model, change *client.Change, err error) {
-	if err != nil {
-		diags.AddError(fmt.Sprintf("Amend did not change %s", m.name()), err.Error())
-	}
-	if change == nil {
-		return
-	}
-	m.shared().Fingerprint = orNull(&change.Operations[0].Fingerprint)
-	for _, w := range change.Warnings {
-		diags.AddWarning("Amend: "+w.Code, w.Detail)
+	if diagnose(diags, m.name().String(), change, err); change != nil {
+		m.shared().Fingerprint = orNull(&change.Operations[0].Fingerprint)
 	}
 }
 
@@ -253,7 +250,7 @@ func (r *settingResource) Delete(ctx context.Context, req resource.DeleteRequest
 	var change *client.Change
 	var newest []byte
 	if err == nil {
-		newest, err = r.newestClaim(ctx, m)
+		newest, err = r.newestClaim(ctx, m.shared().placement, m.name().ValueString())
 	}
 	if own, _ := req.Private.GetKey(ctx, claimKey); own != nil && bytes.Compare(newest, own) > 0 {
 		resp.Diagnostics.AddWarning("Amend left "+key.Name+" in place", "A newer resource has taken it over.")
@@ -281,7 +278,7 @@ func (r *settingResource) ImportState(ctx context.Context, req resource.ImportSt
 		resp.Diagnostics.AddError("There is nothing to import", err.Error())
 		return
 	}
-	claim, err := r.newestClaim(ctx, m)
+	claim, err := r.newestClaim(ctx, m.shared().placement, m.name().ValueString())
 	if err != nil {
 		resp.Diagnostics.AddError("The target's history cannot be read", err.Error())
 		return

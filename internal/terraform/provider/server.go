@@ -5,7 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"syscall"
 	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
 
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/terraform"
@@ -37,8 +42,14 @@ func (s server) apply(ctx context.Context, req client.ChangeRequest) (*client.Ch
 	if err != nil {
 		return nil, err
 	}
+	awaits := accepted.State == client.StateAwaitingApproval
+	if awaits {
+		announce(ctx, fmt.Sprintf("Amend: %s on %s awaits approval. An approver can run: amend approve %[1]s", accepted.ID, accepted.Target.Name))
+	}
 	change, err := s.amend.Wait(ctx, accepted.ID)
 	switch {
+	case err != nil && ctx.Err() != nil && awaits:
+		return nil, fmt.Errorf("%s needed approval, and %w", accepted.ID, s.giveUp(ctx, accepted.ID))
 	case err != nil && ctx.Err() != nil:
 		return nil, s.giveUp(ctx, accepted.ID)
 	case err != nil:
@@ -58,4 +69,31 @@ func (s server) giveUp(ctx context.Context, id string) error {
 		return fmt.Errorf("the time ran out or the run was stopped, and %s could not be cancelled: %w", id, err)
 	}
 	return fmt.Errorf("the time ran out or the run was stopped, so %s was cancelled; it is %s, and anything that it wrote is undone", id, change.State)
+}
+
+// diagnose turns a change's end into diagnostics.
+func diagnose(diags *diag.Diagnostics, what string, change *client.Change, err error) {
+	if err != nil {
+		diags.AddError("Amend did not change "+what, err.Error())
+	}
+	if change != nil {
+		for _, w := range change.Warnings {
+			diags.AddWarning("Amend: "+w.Code, w.Detail)
+		}
+	}
+}
+
+// announce tells whoever runs Terraform something now. The protocol shows a provider's words only when a call has
+// ended, so this writes to Terraform's own standard error, or else to its terminal. A file there would be written over.
+func announce(ctx context.Context, text string) {
+	tflog.Warn(ctx, text)
+	for _, name := range []string{fmt.Sprintf("/proc/%d/fd/2", os.Getppid()), "/dev/tty", "CONOUT$"} {
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+			continue
+		} else if out, err := os.OpenFile(name, os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+			fmt.Fprintln(out, text)
+			_ = out.Close()
+			return
+		}
+	}
 }

@@ -29,16 +29,21 @@ type model interface {
 	obscure(redacted *workload.Setting)
 }
 
-// A setting has the attributes that the resources share.
+// A setting has the attributes that the resources for one setting share.
 type setting struct {
-	ID          types.String `tfsdk:"id"`
-	Target      types.String `tfsdk:"target"`
-	TargetRef   types.String `tfsdk:"target_ref"`
-	Container   types.String `tfsdk:"container"`
+	placement
 	Fingerprint types.String `tfsdk:"fingerprint"`
-	Reason      types.String `tfsdk:"reason"`
-	BlockOwner  types.Bool   `tfsdk:"acknowledge_blocks_owner"`
-	HealthGate  *struct {
+}
+
+// A placement says where a resource's changes go, and how they are made.
+type placement struct {
+	ID         types.String `tfsdk:"id"`
+	Target     types.String `tfsdk:"target"`
+	TargetRef  types.String `tfsdk:"target_ref"`
+	Container  types.String `tfsdk:"container"`
+	Reason     types.String `tfsdk:"reason"`
+	BlockOwner types.Bool   `tfsdk:"acknowledge_blocks_owner"`
+	HealthGate *struct {
 		Enabled        types.Bool  `tfsdk:"enabled"`
 		TimeoutSeconds types.Int64 `tfsdk:"timeout_seconds"`
 		SoakSeconds    types.Int64 `tfsdk:"soak_seconds"`
@@ -49,9 +54,11 @@ type setting struct {
 
 func (s *setting) shared() *setting { return s }
 
-func (s *setting) request(op client.Operation) client.ChangeRequest {
-	op.Container = s.Container.ValueString()
-	req := client.ChangeRequest{Target: s.TargetRef.ValueString(), Reason: s.Reason.ValueString(), Operations: []client.Operation{op},
+func (s *placement) request(ops ...client.Operation) client.ChangeRequest {
+	for i := range ops {
+		ops[i].Container = s.Container.ValueString()
+	}
+	req := client.ChangeRequest{Target: s.TargetRef.ValueString(), Reason: s.Reason.ValueString(), Operations: ops,
 		Labels: client.Labels{"source": "terraform"}}
 	if s.BlockOwner.ValueBool() {
 		req.Acknowledge = client.Acknowledge{"blocks_owner"}

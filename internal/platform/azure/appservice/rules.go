@@ -1,11 +1,11 @@
 package appservice
 
 import (
-	"strconv"
 	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/amend/amend/internal/remote"
