@@ -1533,7 +1533,7 @@ components:
         notBefore: {$ref: "#/components/schemas/NotBefore"}
         expiresAfterSeconds: {$ref: "#/components/schemas/ExpiresAfterSeconds"}
         expiresAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false, description: "When it is to be reverted, while that is still to come."}
-        expiredBy: {type: string, description: The id of the change that reverts it because its time was up.}
+        expiredBy: {type: string, description: "For a change that was for a while, the id of the one that reverts it."}
         operations: {type: array, items: {$ref: "#/components/schemas/ShownOperation"}}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}

@@ -352,7 +352,7 @@ type Change struct {
 	Done      bool        `json:"done"`
 	Error     *Failure    `json:"error,omitempty"`
 
-	// ExpiredBy The id of the change that reverts it because its time was up.
+	// ExpiredBy For a change that was for a while, the id of the one that reverts it.
 	ExpiredBy string `json:"expiredBy,omitempty,omitzero"`
 
 	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.

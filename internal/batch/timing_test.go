@@ -48,19 +48,23 @@ func (w *world) expire(c *tracked) {
 			later = append(later, &l.Change)
 		}
 	}
-	if change.AnyUnfinished(later) || c.Outlasted(later) != nil {
-		w.expireAt(c, w.now.Add(5*time.Second))
+	req, held := c.Expire(later)
+	if c.ExpiresAt = nil; held {
+		c.ExpiresAt = new(w.now.Add(5 * time.Second))
+		w.expireAt(c, *c.ExpiresAt)
+	}
+	if req.Operations == nil {
 		return
 	}
 	n := len(w.changes) + 1
 	revert := &tracked{own: c.own, fate: "ok", alreadySo: true, expires: c, shared: workload.Operation{Key: c.shared.Key},
-		Change: change.Change{ID: "chg_" + strconv.Itoa(n), Seq: int64(n), State: change.Queued, ReadyAt: w.now, Request: c.Expire(later)}}
+		Change: change.Change{ID: "chg_" + strconv.Itoa(n), Seq: int64(n), State: change.Queued, ReadyAt: w.now, Request: req}}
 	for _, op := range revert.Operations {
 		if op.Key.Name == c.shared.Key.Name {
 			revert.shared.Set = op.Set
 		}
 	}
-	c.ExpiresAt = nil
+	c.ExpiredBy = revert.ID
 	w.note("%s expires", c.ID)
 	w.accept(revert)
 }

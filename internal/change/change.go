@@ -133,6 +133,12 @@ type Request struct {
 	Where *workload.Where `json:"where,omitzero"`
 	// Reveals is true if the caller was found to be allowed to look inside masked values, for Where and to replace text.
 	Reveals bool `json:"reveals,omitzero"`
+	// HidesText is true if that was so on any of the request's targets, since its text may then be a part of a secret.
+	HidesText bool `json:"hidesText,omitzero"`
+	// NoExpansion is true if the caller's grant withholds $(NAME), so that no text is replaced in a value that has it.
+	NoExpansion bool `json:"noExpansion,omitzero"`
+	// RolloutDue is the time of its rollout, if that was scheduled and has yet to get anywhere.
+	RolloutDue time.Time `json:"rolloutDue,omitzero"`
 	// Notices are the warnings that were known without a read.
 	Notices []workload.Warning `json:"notices,omitempty"`
 }

@@ -3,6 +3,7 @@ package change
 import (
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/workload"
+	"strings"
 )
 
 // CodeSkipped ends, as cancelled, a rollout's change whose target no longer meets its Where.
@@ -26,6 +27,8 @@ func (r Request) Resolve(w workload.Workload, marks secret.SensitiveNames, forbi
 	guard := workload.Guard{Masked: marks.Hides, Reveals: r.Reveals, Forbids: func(op workload.Operation) *workload.Refusal {
 		if failure := forbids(op); failure != nil && !r.Override {
 			return &workload.Refusal{Field: "name", Code: failure.Code, Detail: failure.Detail}
+		} else if r.NoExpansion && strings.Contains(*op.Set.Value, "$(") {
+			return &workload.Refusal{Field: "name", Code: "forbidden", Detail: op.Key.String() + " has $(NAME) in it, which the caller's grant withholds"}
 		}
 		return nil
 	}}

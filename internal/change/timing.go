@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -34,8 +35,9 @@ func (t Timing) Approved(ready State) State {
 }
 
 // Overdue returns the failure of what has missed its time by more than grace, or nil.
-func (t Timing) Overdue(now time.Time, grace time.Duration) *Failure {
-	if late := now.Sub(t.NotBefore); !t.NotBefore.IsZero() && late > grace {
+func (r Request) Overdue(now time.Time, grace time.Duration) *Failure {
+	due := cmp.Or(r.NotBefore, r.RolloutDue)
+	if late := now.Sub(due); !due.IsZero() && late > grace {
 		return &Failure{Code: "overdue", Detail: fmt.Sprintf("it could not start until %s after its time, so it was not run; send it again if it is still wanted", late.Round(time.Second))}
 	}
 	return nil
@@ -49,48 +51,51 @@ func (c *Change) Expiry(ended time.Time) *time.Time {
 	return new(ended.Add(time.Duration(c.ExpiresAfterSeconds) * time.Second))
 }
 
-// Expire returns the request that reverts the change when its time is up, given the changes that have taken
-// effect since. One that set a key for good has made it its own, even if it only set the same value again.
-func (c *Change) Expire(later []*Change) Request {
-	r := Request{Actor: Actor{ID: System.ID, Name: System.Name, OnBehalfOf: c.Actor.Name}, Reason: "The time of " + c.ID + " is up", Reverts: c.ID, Expires: true,
-		Operations: workload.Invert(c.Standing()), Gate: c.Gate, Labels: c.Labels, Readers: c.Readers, MayBlockOwner: true}
-	for _, op := range r.Operations {
-		if slices.ContainsFunc(later, func(l *Change) bool { return l.ExpiresAfterSeconds == 0 && l.Reverts == "" && l.sets(op.Key) }) {
+// Expire returns the request that reverts the change when its time is up, given the later changes that have taken effect or are
+// on their way. One that set a key for good has made it its own, even if it only set the same value again.
+//
+// A key is held while a later change may yet do so, or has it for a while and will put this one's value back. The request
+// leaves those out, and the change must then expire again. It has no operations if there is nothing to do for now.
+func (c *Change) Expire(later []*Change) (r Request, held bool) {
+	r = Request{Actor: Actor{ID: System.ID, Name: System.Name, OnBehalfOf: c.Actor.Name}, Reason: "The time of " + c.ID + " is up", Reverts: c.ID, Expires: true,
+		Gate: c.Gate, Labels: c.Labels, Readers: c.Readers, MayBlockOwner: true}
+	if slices.ContainsFunc(later, func(l *Change) bool { return !l.State.Done() }) {
+		return r, true
+	}
+	for _, op := range workload.Invert(c.Standing()) {
+		if slices.ContainsFunc(later, func(l *Change) bool { return l.ExpiresAt != nil && l.edits(op.Key) }) {
+			held = true
+			continue
+		}
+		if r.Operations = append(r.Operations, op); slices.ContainsFunc(later, func(l *Change) bool { return l.lasts(later) && l.sets(op.Key) }) {
 			r.LaterEdits = append(r.LaterEdits, op.Key)
 		}
 	}
-	return r
-}
-
-// AnyUnfinished reports whether an expiry has to wait for one of the later changes, which may yet make a key its own.
-func AnyUnfinished(later []*Change) bool {
-	return slices.ContainsFunc(later, func(l *Change) bool { return !l.State.Done() })
-}
-
-// Outlasted returns a later time for the change to expire, if later changes for a while have taken over all that it
-// set, or nil. They put its values back when they expire, and only then can it put back those from before.
-func (c *Change) Outlasted(later []*Change) (until *time.Time) {
-	for _, e := range c.Standing() {
-		i := slices.IndexFunc(later, func(l *Change) bool { return l.ExpiresAt != nil && l.sets(e.Key) })
-		if i < 0 {
-			return nil
-		} else if after := later[i].ExpiresAt.Add(time.Second); until == nil || after.After(*until) {
-			until = &after
-		}
+	if held && c.ExpiredBy != "" { // the other keys have had their turn
+		r.Operations = nil
 	}
-	return until
+	return r, held
+}
+
+// lasts reports whether a change that has ended was for good, or has been kept, and none of some others has reverted it.
+func (c *Change) lasts(others []*Change) bool {
+	kept := c.Revertible() && c.ExpiresAt == nil && c.ExpiredBy == ""
+	return (c.ExpiresAfterSeconds == 0 || kept) && c.Reverts == "" && !slices.ContainsFunc(others, func(o *Change) bool { return o.Reverts == c.ID })
+}
+
+func (c *Change) edits(key workload.Key) bool {
+	return slices.ContainsFunc(c.Edits, func(e workload.Edit) bool { return e.Key == key })
 }
 
 func (c *Change) sets(key workload.Key) bool {
-	return slices.ContainsFunc(c.Edits, func(e workload.Edit) bool { return e.Key == key }) || c.State == Succeeded && slices.ContainsFunc(c.Operations, func(op workload.Operation) bool {
+	return c.edits(key) || c.State == Succeeded && slices.ContainsFunc(c.Operations, func(op workload.Operation) bool {
 		return op.Key.Kind == key.Kind && op.Key.Name == key.Name && (op.Key.Container == "" || op.Key.Container == key.Container)
 	})
 }
 
-// ExpiryFailed reports whether the change is an expiry that has ended without putting everything back, and that nobody called off.
+// ExpiryFailed reports whether the change is an expiry that has ended without putting everything back.
 func (c *Change) ExpiryFailed() bool {
-	return c.Expires && c.State.Done() && c.State != Cancelled &&
-		(c.State != Succeeded || slices.ContainsFunc(c.Warnings, func(w workload.Warning) bool { return w.Code == codeLaterEdit }))
+	return c.Expires && c.State.Done() && (c.State != Succeeded || slices.ContainsFunc(c.Warnings, func(w workload.Warning) bool { return w.Code == codeLaterEdit }))
 }
 
 const codeLaterEdit = "later_edit_kept"

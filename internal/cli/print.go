@@ -187,7 +187,7 @@ func (p *printer) change(c *client.Change) {
 	if c.ExpiresAt != nil {
 		p.line(yellow, "It will be reverted at %s. To change that: amend extend %s --for 1h, or amend keep %[2]s", when(*c.ExpiresAt), c.ID)
 	} else if c.ExpiredBy != "" {
-		p.line("", "Its time is up; see %s for the revert.", c.ExpiredBy)
+		p.line("", "It was for a while; see %s for the revert.", c.ExpiredBy)
 	}
 }
 

@@ -42,6 +42,8 @@ type Request struct {
 	Change   change.Request `json:"change"`
 	Selector *Selector      `json:"selector,omitzero"`
 	WaveBy   *WaveBy        `json:"waveBy,omitzero"`
+	// Blind has the ids of the targets on which Change.Reveals does not hold, if it does on others.
+	Blind []string `json:"blind,omitempty"`
 	// MaxFailures is how many may fail without stopping it.
 	MaxFailures int `json:"maxFailures"`
 	// RevertsRollout is the id of the rollout that this one undoes, and Force is as for one change.
@@ -160,6 +162,13 @@ func (r *Rollout) Event(eventType string, by change.Actor, reason string) change
 	return change.Event{Type: eventType, RolloutID: r.ID, State: r.State}.By(by, reason)
 }
 
+// For returns what a target is asked, but for its operations.
+func (r *Request) For(t change.Target) change.Request {
+	req := r.Change
+	req.Reveals = req.Reveals && !slices.Contains(r.Blind, t.ID)
+	return req
+}
+
 // Operations returns what one target is asked. In a revert, undone is the change that it had.
 func (r *Request) Operations(undone *change.Change) []workload.Operation {
 	if undone != nil {
@@ -173,7 +182,7 @@ func (r *Rollout) AllWarnings() (warnings []workload.Warning) {
 	if r.State == change.AwaitingApproval {
 		warnings = slices.Concat(r.Change.Cautions(), r.Change.Notices, r.Approval.Warnings)
 	} else {
-		warnings = slices.DeleteFunc(slices.Clone(r.Change.Notices), func(w workload.Warning) bool { return w.Code != workload.CodePassedOver })
+		warnings = slices.DeleteFunc(slices.Clone(r.Change.Notices), func(w workload.Warning) bool { return w.Code != workload.CodePassedOver && w.Code != CodeKindsLeftOut })
 	}
 	for _, w := range r.Warnings {
 		warnings = append(warnings, workload.Warning{Code: w.Code, Detail: w.String()})

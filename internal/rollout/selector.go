@@ -23,6 +23,9 @@ type Selector struct {
 	Kinds []string `json:"kinds,omitempty"`
 }
 
+// CodeKindsLeftOut is the warning that targets would have matched, if the selector had named their kinds.
+const CodeKindsLeftOut = "kinds_left_out"
+
 // Reaches reports whether any target of a platform, whose key has a prefix, could be selected.
 func (s Selector) Reaches(p remote.Description, keyPrefix string) bool {
 	takesSome := slices.ContainsFunc(slices.Collect(maps.Keys(p.Kinds)), func(kind string) bool { return s.Takes(p, kind) })

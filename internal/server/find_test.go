@@ -3,6 +3,7 @@ package server_test
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -169,4 +170,38 @@ func TestEnvironmentsArePairedByName(t *testing.T) {
 		t.Errorf("a caller who is limited to one name sees %+v", limited)
 	}
 	r.Get("/v1/comparison?env=staging&env=production").WantProblem(404, "production")
+}
+
+func TestAReplacementIsHeldToTheCallersRightsOnEachTarget(t *testing.T) {
+	r := startWithAccess(t, `
+grants:
+  - {who: {token: ann}, role: editor, targets: ["**"], withhold: [expansion]}
+  - {who: {token: ann}, role: viewer, targets: ["**/staging"], allow: [reveal]}
+  - {who: {token: bob}, role: editor, targets: ["**"]}
+  - {who: {token: cat}, role: editor, targets: ["**"], names: [HOST]}`)
+	ann, bob := as(r, "ann"), as(r, "bob")
+	staging, prod := r.App("staging", "URL=redis://u:hunter2@cache"), r.App("prod", "URL=redis://u:hunter2@cache", "HOST=cache", "LINK=good.example/$(URL)")
+	made := As[client.Rollout](ann.Post("/v1/rollouts", `{"selector":{"where":{"value":"*cache"}},"reason":"from hunter2","operations":[`+replace("*", "hunter2", "hunter3")+`]}`))
+	rolloutEnds(ann, made.ID, client.RolloutStateSucceeded, client.RolloutProgress{Total: 2, Succeeded: 2})
+	r.WantEnv(staging, "URL=redis://u:hunter3@cache")
+	r.WantEnv(prod, "URL=redis://u:hunter2@cache HOST=cache LINK=good.example/$(URL)")
+	if seen := bob.Get("/v1/rollouts").Body + bob.Get("/v1/changes").Body; strings.Contains(seen, "hunter") {
+		t.Errorf("someone who may not reveal sees %s", seen)
+	}
+	bob.Post("/v1/changes/"+As[client.ChangeList](bob.Get("/v1/changes")).Items[0].ID+"/reapply", "{}").WantProblem(403, "right to reveal")
+	ann.Submit(prod, replace("LINK", "good", "evil")).Ends(client.StateFailed, "forbidden", "withholds")
+	as(r, "cat").Post("/v1/rollouts", `{"selector":{"where":{"value":"cache"}},"operations":[{"op":"env.remove","name":"HOST"}]}`).WantProblem(403, "must name those")
+}
+
+func TestWhatBelongsToASiteIsNotPassedOverInSilence(t *testing.T) {
+	r := newWithSites(t, "")
+	site, _ := r.Site("shop", "", "MODE=live", "INDEX=old", "P=@Microsoft.KeyVault(VaultName=old-vault;SecretName=p)"), r.Site("shop/slots/staging", "", "MODE=test", "INDEX=new")
+	r.Azure.Call(http.MethodPut, site+"/config/slotConfigNames", `{"properties":{"appSettingNames":["MODE"]}}`)
+	r.Start()
+	Until(t, "the scan", func() bool { return found(r.API, "name=INDEX") == "[shop/INDEX shop-staging/INDEX] 0" })
+	r.Post("/v1/rollouts", `{"selector":{"where":{"name":"INDEX"}},"operations":[{"op":"restart"}]}`).WantProblem(422, "left out, 2 in all")
+	r.Submit(site, replace("P", "old-vault", "new-vault")).Ends(client.StateFailed, "invalid_operation", "set it whole")
+	if plan := As[client.Plan](r.Post("/v1/targets/shop/promote/plan", `{"from":"shop-staging"}`)); len(plan.Diff) != 1 || plan.LeftOut[0].Why != "it is sticky" {
+		t.Errorf("the plan is %+v", plan)
+	}
 }

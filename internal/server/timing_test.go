@@ -20,7 +20,10 @@ func lasting(seconds int) string { return fmt.Sprint(`"expiresAfterSeconds":`, s
 // expiryOf waits for the change that reverts one whose time is up.
 func expiryOf(r *Rig, c Change) Change {
 	r.T.Helper()
-	c = c.Until("its expiry", func(c Change) bool { return c.ExpiredBy != "" })
+	Until(r.T, "its expiry", func() bool {
+		c = r.Change(r.Get("/v1/changes/" + c.ID))
+		return c.ExpiredBy != ""
+	})
 	return r.Change(r.Get("/v1/changes/" + c.ExpiredBy))
 }
 
@@ -120,5 +123,45 @@ func TestARolloutCanBeForLaterAndForAWhile(t *testing.T) {
 	r.Post("/v1/rollouts/"+made.ID+"/extend", "{"+lasting(1)+"}")
 	for _, id := range ids {
 		Until(t, "the expiry", func() bool { return r.Env(id) == "LEVEL=info" })
+	}
+}
+
+func TestChangesForAWhileThatOverlapUnwindToTheFirstValue(t *testing.T) {
+	r := startWithAccess(t, "")
+	app, other := r.App("shop", "LEVEL=info", "B=0"), r.App("other", "A=0")
+	first, overtaken := r.Apply(app, "LEVEL=debug", "B=1", lasting(3600)), r.Apply(other, "A=1", lasting(3600))
+	second, kept := r.Apply(app, "LEVEL=trace", lasting(3600)), r.Apply(other, "A=1", "B=1", lasting(3600))
+	r.Post("/v1/changes/"+kept.ID+"/keep", "{}")
+	for _, c := range []Change{first, overtaken} {
+		r.Post("/v1/changes/"+c.ID+"/extend", "{"+lasting(1)+"}")
+	}
+	expiryOf(r, first).Ends(client.StateSucceeded, "")
+	r.WantEnv(app, "LEVEL=trace B=0")
+	r.Change(r.Post("/v1/changes/"+second.ID+"/revert", "{}")).Ends(client.StateSucceeded, "")
+	Until(t, "the rest of the first to expire", func() bool { return r.Env(app) == "LEVEL=info B=0" })
+	expiryOf(r, overtaken).Ends(client.StateConflict, "expect_failed")
+	if again := r.Change(r.Post("/v1/changes/"+first.ID+"/reapply", "{}")); again.ExpiresAfterSeconds != 3600 {
+		t.Errorf("made again, it lasts %d s", again.ExpiresAfterSeconds)
+	}
+}
+
+func TestAPauseLetsNeitherARolloutRunLateNorAnAuthorCancelAnExpiry(t *testing.T) {
+	t.Parallel()
+	r := newWithAccess(t, armsim.Options{}, fleetGrants+`policies: [{targets: ["**/guarded"], approvals: 1}]`)
+	r.Settings.ScheduleGrace = 2 * time.Second
+	r.Start()
+	ann, bob, app := as(r, "ann"), as(r, "bob"), r.App("shop")
+	brief := ann.Submit(r.App("guarded"), "A=1", lasting(3600))
+	bob.Change(bob.Post("/v1/changes/"+brief.ID+"/approve", "{}")).Ends(client.StateSucceeded, "")
+	r.Post("/v1/pause", "{}")
+	bob.Post("/v1/changes/"+brief.ID+"/extend", "{"+lasting(1)+"}")
+	late := As[client.Rollout](r.Post("/v1/rollouts", fmt.Sprintf(`{"targets":[%q],"operations":[{"op":"env.set","name":"A","value":"1"}],%s}`, app, in(time.Second))))
+	expiry := expiryOf(r, brief)
+	ann.Post("/v1/changes/"+expiry.ID+"/cancel", "{}").WantProblem(403, "an approver")
+	bob.Post("/v1/changes/"+expiry.ID+"/cancel", "{}")
+	Until(t, "the grace to pass", func() bool { return time.Since(*late.NotBefore) > 3*time.Second })
+	r.Post("/v1/resume", "{}")
+	if ended := As[client.Rollout](r.Get("/v1/rollouts/"+late.ID, "Prefer: wait=60")); ended.Error == nil || len(r.Writes(app)) > 0 || count(r, "change.expiry_failed") != 1 {
+		t.Errorf("the rollout ended %s, and there were %d alarms", ended.State, count(r, "change.expiry_failed"))
 	}
 }

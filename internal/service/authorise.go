@@ -23,7 +23,7 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 		return op.Expect != nil && !op.Undoes && !by.Has(access.Reveal, t.Ref, op.Key)
 	}
 	needsMarks := len(rules.Policies) > 0
-	weakens := (!req.Gate.Enabled || !req.Gate.Rollback || req.Gate.Shortens(s.times.Soak)) && len(s.checksFor(*t)) > 0
+	weakens := s.weakensChecks(*t, req.Gate)
 	for _, op := range req.Operations {
 		if why := by.WhyNotEdit(t.Ref, op); why != "" {
 			return s.forbid(ctx, by, t, "%s", why)
@@ -36,7 +36,9 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 		}
 		needsMarks = needsMarks || guesses(op)
 	}
-	noteRights(by, sub)
+	if noteRights(by, sub); req.Where != nil && !by.Covers(access.Viewer, t.Ref, workload.Key{Kind: workload.KindReplace, Name: req.Where.Name}) {
+		return s.forbid(ctx, by, t, `%s may see only certain variables of this target, so "where" must name those`, by.Actor.Name)
+	}
 	if needsMarks {
 		stored, err := s.store.Target(ctx, t.ID)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -55,10 +57,18 @@ func (s *Service) authorise(ctx context.Context, by *access.Caller, sub *store.S
 	return s.authoriseReaders(ctx, by, sub)
 }
 
+func (s *Service) weakensChecks(t change.Target, g change.Gate) bool {
+	return (!g.Enabled || !g.Rollback || g.Shortens(s.times.Soak)) && len(s.checksFor(t)) > 0
+}
+
 // noteRights keeps with a request what will have to be known of its caller later.
 func noteRights(by *access.Caller, sub *store.Submission) {
 	searches := sub.Request.Searches()
 	sub.Request.Reveals = searches != nil && !slices.ContainsFunc(searches, func(key workload.Key) bool { return !by.Has(access.Reveal, sub.Target.Ref, key) })
+	sub.Request.HidesText = sub.Request.HidesText || sub.Request.Reveals
+	sub.Request.NoExpansion = sub.Request.NoExpansion || slices.ContainsFunc(sub.Request.Operations, func(op workload.Operation) bool {
+		return op.Key.Kind == workload.KindReplace && by.WhyNotEdit(sub.Target.Ref, workload.Operation{Key: op.Key, Set: &workload.Setting{Value: new("$(NAME)")}}) != ""
+	})
 	if !sub.Request.NotBefore.IsZero() {
 		sub.Request.Proof = by.Proof
 	}

@@ -55,6 +55,13 @@ func (s *Service) DecideChange(ctx context.Context, by *access.Caller, id string
 		return c, err
 	} else if refusal := whyNotOnChange(by, action, &c); refusal != nil {
 		return c, s.Refuse(ctx, by, &c.Target, refusal)
+	} else if c.Expires { // to cancel it is to keep the original
+		original, err := s.store.Change(ctx, c.Reverts)
+		if err != nil {
+			return c, err
+		} else if refusal := whyNotRetime(by, &original); refusal != nil {
+			return c, s.Refuse(ctx, by, &c.Target, refusal)
+		}
 	}
 	secrets, err := s.secretsIn(ctx, c.Target, knownTo(by, c.Target.Ref, c.Operations, by.Actor.ID == c.Actor.ID && c.Reapplies == ""), reason, by.Actor.OnBehalfOf)
 	if err != nil {

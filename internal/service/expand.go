@@ -29,8 +29,10 @@ func (s *Service) Expand(ctx context.Context, by *access.Caller, req Request) (_
 		return req, err
 	case !c.State.Done():
 		return req, &Error{Kind: Conflict, Code: "change_not_done", Detail: fmt.Sprintf("the change is still %s; wait for it, or cancel it", c.State)}
+	case req.Reverts == "" && c.HidesText && slices.ContainsFunc(c.Searches(), func(key workload.Key) bool { return !by.Has(access.Reveal, c.Target.Ref, key) }):
+		return req, s.forbid(ctx, by, &c.Target, "its text may be a part of a secret, so making it again needs the right to reveal")
 	case req.Reverts == "":
-		req.Operations, req.Labels = workload.Unconditional(c.Operations), c.Labels
+		req.Operations, req.Labels, req.ExpiresAfterSeconds = workload.Unconditional(c.Operations), c.Labels, c.ExpiresAfterSeconds
 	case workload.OnlyRestarts(c.Edits):
 		return req, &Error{Kind: Conflict, Code: "nothing_to_revert", Detail: "a restart changes no setting, so there is nothing to revert"}
 	case !c.Revertible():

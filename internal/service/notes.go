@@ -48,6 +48,16 @@ func (s *Service) secretsIn(ctx context.Context, t change.Target, ops []workload
 	return secrets, nil
 }
 
+// replacedTexts returns what operations look for in values and put there. From someone who may reveal, any of it could be a part of a secret.
+func replacedTexts(ops []workload.Operation) (texts []string) {
+	for _, op := range ops {
+		if op.Key.Kind == workload.KindReplace {
+			texts = append(texts, *op.Old.Value, *op.Set.Value)
+		}
+	}
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+}
+
 // notesOf returns all the free text of a request.
 func notesOf(r change.Request) []string {
 	return slices.Concat([]string{r.Reason, r.Actor.OnBehalfOf}, slices.Collect(maps.Keys(r.Labels)), slices.Collect(maps.Values(r.Labels)))

@@ -47,7 +47,7 @@ func (s *Service) PlanRollout(ctx context.Context, by *access.Caller, req Rollou
 		}
 	}
 	return s.planMembers(ctx, by, d.Rollout, d.members, func(m memberRead, _ *change.Preview) TargetPlan {
-		req := d.Change
+		req := d.For(m.Target)
 		req.Operations = m.operations
 		return s.planMember(m, req)
 	})
@@ -71,10 +71,12 @@ func (s *Service) PlanRemainder(ctx context.Context, by *access.Caller, id strin
 	}
 	return s.planMembers(ctx, by, r, members, func(m memberRead, shown *change.Preview) TargetPlan {
 		ops := workload.Unconditional(m.operations) // what is expected would test a guess for whoever may only look
-		plan := s.planMember(m, change.Request{Operations: ops, Gate: r.Change.Gate, Where: r.Change.Where, Reveals: r.Change.Reveals, Override: r.Change.Override})
+		req := r.For(m.Target)
+		req.Operations, req.Notices = ops, nil
+		plan := s.planMember(m, req)
 		if shown != nil {
 			if plan.Edits, plan.Warnings = shown.Edits(plan.Target), shown.Warnings; m.problem == nil {
-				plan.Warnings = append(s.outdated(*shown, m.read, r.Change, ops), plan.Warnings...)
+				plan.Warnings = append(s.outdated(*shown, m.read, req, ops), plan.Warnings...)
 			}
 		}
 		return plan

@@ -17,7 +17,8 @@ import (
 // preview works out what approvers are to see of operations on a target as it is now. A change that
 // would fail has its diff too, since what stands in its way may have gone by its turn.
 func (s *Service) preview(read liveTarget, req change.Request, ops []workload.Operation) (_ change.Preview, noDiff *workload.Refusal) {
-	ops, passedOver, noDiff := s.plainOperations(read, change.Request{Operations: ops, Where: req.Where, Reveals: req.Reveals, Override: req.Override})
+	req.Operations = ops
+	ops, passedOver, noDiff := s.plainOperations(read, req)
 	if noDiff != nil {
 		return change.Preview{Warnings: []workload.Warning{wouldFail(noDiff.Detail)}, Made: true}, noDiff
 	}
@@ -102,7 +103,7 @@ func (s *Service) previewRollout(ctx context.Context, r rollout.Rollout) (rollou
 			} else if m.problem != nil {
 				m.Preview = change.Preview{Warnings: []workload.Warning{wouldFail(m.problem.Detail)}, Made: true}
 			} else {
-				m.Preview, _ = s.preview(m.read, r.Change, m.operations)
+				m.Preview, _ = s.preview(m.read, r.For(m.Target), m.operations)
 			}
 			previewed = append(previewed, m.Member)
 		}

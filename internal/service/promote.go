@@ -59,7 +59,7 @@ func (s *Service) promoting(ctx context.Context, by *access.Caller, req Request)
 		return p, InvalidFields("invalid_request", FieldError{Pointer: "/from", Detail: "it is the target itself"})
 	}
 	marks := slices.Concat(from.Target.Sensitive, to.Target.Sensitive)
-	promotion := workload.Promotion{Except: asked.Except, Include: asked.Include, Prune: asked.Prune, Masked: marks.Hides,
+	promotion := workload.Promotion{Except: asked.Except, Include: asked.Include, Prune: asked.Prune, Masked: marks.Hides, Sticky: slices.Concat(from.State.Sticky, to.State.Sticky),
 		Barred: func(op workload.Operation) string {
 			return s.whyNotPromoted(by, from.Target, to.Target, op, req.Override)
 		}}

@@ -14,6 +14,7 @@ import (
 	"github.com/amend/amend/internal/platform"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/rollout"
+	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
@@ -26,10 +27,7 @@ func (s *Service) gather(ctx context.Context, by *access.Caller, req RolloutRequ
 	if (len(req.Targets) == 0) == (req.Selector == nil) {
 		return InvalidFields("invalid_request", FieldError{Pointer: "/targets", Detail: `give one of "targets" and "selector"`})
 	} else if req.Selector != nil {
-		var passedOver int
-		if d.members, passedOver, err = s.selected(ctx, by, req); passedOver > 0 {
-			d.Change.Notices = append(d.Change.Notices, workload.PassedOver(passedOver))
-		}
+		d.members, d.Change.Notices, err = s.selected(ctx, by, req)
 	} else if d.members, err = s.listed(ctx, by, req.Targets); err == nil && req.WaveBy != nil {
 		err = s.readGroups(ctx, by, *req.WaveBy, d.members)
 	}
@@ -77,21 +75,21 @@ func (s *Service) readGroups(ctx context.Context, by *access.Caller, waveBy roll
 	})
 }
 
-// selected returns the members that a request's selector finds, and how many masked values it could not look at.
-func (s *Service) selected(ctx context.Context, by *access.Caller, req RolloutRequest) (members []rollout.Member, passedOver int, err error) {
+// selected returns the members that a request's selector finds, with warnings of what it may have missed.
+func (s *Service) selected(ctx context.Context, by *access.Caller, req RolloutRequest) (members []rollout.Member, missed []workload.Warning, err error) {
 	selector := *req.Selector
 	switch {
 	case selector.Pattern+selector.HasVariable+selector.UsesSecret == "" && len(selector.Tags)+len(selector.Labels) == 0 && req.Where == nil:
-		return nil, 0, badSelector("invalid_request", `it has no condition; for every target, give the pattern "**"`)
+		return nil, nil, badSelector("invalid_request", `it has no condition; for every target, give the pattern "**"`)
 	case len(selector.Tags) > 0 && len(selector.Labels) > 0:
-		return nil, 0, badSelector("invalid_request", "a platform has tags or labels, so no target has both")
+		return nil, nil, badSelector("invalid_request", "a platform has tags or labels, so no target has both")
 	}
 	for _, kind := range selector.Kinds {
 		if !slices.ContainsFunc(s.platforms.Known, func(d remote.Description) bool { return d.Kinds[kind] != "" }) {
-			return nil, 0, badSelector("invalid_request", "%q is not a kind of target", kind)
+			return nil, nil, badSelector("invalid_request", "%q is not a kind of target", kind)
 		}
 	}
-	looked := false
+	looked, passedOver := false, 0
 	err = s.search(ctx, by, selector, req.Where != nil, func(t change.Target, state remote.State) {
 		if req.Where != nil {
 			found, passed := req.Where.Search(state.Workload, func(v *workload.Setting) bool {
@@ -110,16 +108,47 @@ func (s *Service) selected(ctx context.Context, by *access.Caller, req RolloutRe
 		err = s.logSearch(ctx, by, nil, "for a selector", workload.Key{Name: req.Where.Name})
 	}
 	slices.SortFunc(members, func(a, b rollout.Member) int { return cmp.Compare(a.Target.Key, b.Target.Key) })
+	if err == nil {
+		missed, err = s.otherKinds(ctx, by, req)
+	}
+	if passedOver > 0 {
+		missed = append(missed, workload.PassedOver(passedOver))
+	}
+	return members, missed, cmp.Or(err, checkCount(members, missed))
+}
+
+// otherKinds warns of the targets that met a selector's Where when they were last seen, and are of kinds that it would have to name.
+func (s *Service) otherKinds(ctx context.Context, by *access.Caller, req RolloutRequest) ([]workload.Warning, error) {
+	var pattern access.TargetPattern
+	if req.Where == nil || req.Selector.Kinds != nil || pattern.UnmarshalText([]byte(cmp.Or(req.Selector.Pattern, "**"))) != nil {
+		return nil, nil
+	}
+	var kinds []string
+	err := s.visitKnown(ctx, by, "", Place{}, func(known store.Known) error {
+		if t := known.Target; s.Describe(t).OptIn[t.Kind] != "" && (pattern.Match(t.Ref) || pattern.Match(t.Name)) && req.Selector.Describes(known.State) {
+			if found, _ := req.Where.Search(known.State.Workload, known.Masked.Marks); found != nil {
+				kinds = append(kinds, t.Kind)
+			}
+		}
+		return nil
+	})
+	if kinds == nil {
+		return nil, err
+	}
+	return []workload.Warning{{Code: rollout.CodeKindsLeftOut, Detail: fmt.Sprintf(`targets that match are left out, %d in all, because "kinds" (--kind) does not name %s`,
+		len(kinds), workload.List(slices.Compact(slices.Sorted(slices.Values(kinds)))))}}, err
+}
+
+func checkCount(members []rollout.Member, missed []workload.Warning) (err error) {
 	switch {
-	case err != nil:
-	case len(members) == 0 && passedOver > 0:
-		err = badSelector("no_targets", "it selects no target, though %s", workload.PassedOver(passedOver).Detail)
+	case len(members) == 0 && missed != nil:
+		err = badSelector("no_targets", "it selects no target, though %s", missed[0].Detail)
 	case len(members) == 0:
 		err = badSelector("no_targets", "it selects no target")
 	case len(members) > rollout.MaxTargets:
 		err = badSelector("too_many_targets", "it selects %d targets and the limit is %d; narrow it", len(members), rollout.MaxTargets)
 	}
-	return members, passedOver, err
+	return err
 }
 
 // search visits, once each, the targets that meet a selector now, with what the caller may see of them. With values, it reads those whose list gives no variables.

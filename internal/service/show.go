@@ -48,7 +48,7 @@ func (s *Service) Show(t change.Target, setting workload.Setting) Shown {
 // ShowSearched returns text that a request looks for in values or puts in them, or nil if it is masked. Where the
 // request may look inside masked values, any of its text could be a part of one. For a rollout, the target has only marks.
 func ShowSearched(by *access.Caller, t change.Target, req change.Request, s *workload.Setting) *string {
-	mayBeSecret := req.Reveals && by.Actor.ID != req.Actor.ID && !by.Has(access.Reveal, t.Ref, workload.Key{Kind: workload.KindReplace, Name: s.Name})
+	mayBeSecret := req.HidesText && by.Actor.ID != req.Actor.ID && !by.Has(access.Reveal, t.Ref, workload.Key{Kind: workload.KindReplace, Name: s.Name})
 	if s.Erased != nil || mayBeSecret || t.Sensitive.Hides(s) {
 		return nil
 	}

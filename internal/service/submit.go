@@ -60,7 +60,7 @@ const maxLead = 366 * 24 * time.Hour
 func (s *Service) checkTiming(t change.Timing) error {
 	if time.Until(t.NotBefore) > maxLead {
 		return InvalidFields("invalid_request", FieldError{Pointer: "/notBefore", Detail: "it is more than a year away"})
-	} else if t.Overdue(time.Now(), s.times.ScheduleGrace) != nil {
+	} else if (change.Request{Timing: t}).Overdue(time.Now(), s.times.ScheduleGrace) != nil {
 		return InvalidFields("invalid_request", FieldError{Pointer: "/notBefore", Detail: "that time has passed; leave it out to go ahead now"})
 	}
 	return nil
@@ -204,6 +204,9 @@ func (s *Service) check(ctx context.Context, by *access.Caller, req Request) (st
 		known = append(known, knownTo(by, target.Ref, c.Operations, by.Actor.ID == c.Actor.ID && c.Reapplies == "")...)
 	}
 	secrets, err := s.secretsIn(ctx, target, known, notesOf(sub.Request)...)
+	if by.HasAnywhere(access.Reveal) {
+		secrets = append(secrets, replacedTexts(req.Operations)...)
+	}
 	scrubNotes(&sub.Request, secrets)
 	return sub, err
 }

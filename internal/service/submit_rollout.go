@@ -104,7 +104,9 @@ func (s *Service) draft(ctx context.Context, by *access.Caller, req RolloutReque
 	if req.MaxFailures != nil {
 		maxFailures = *req.MaxFailures
 	}
-	err = s.authoriseEach(ctx, by, d)
+	if err = s.authoriseEach(ctx, by, d); !d.Change.Reveals {
+		d.Blind = nil
+	}
 	d.MaxFailures = maxFailures.AtMost(len(d.members))
 	d.Unwatched = !slices.ContainsFunc(d.members, func(m rollout.Member) bool {
 		return !slices.Contains(s.Describe(m.Target).Unwatched, m.Target.Kind)
@@ -208,6 +210,9 @@ func (s *Service) authoriseEach(ctx context.Context, by *access.Caller, d *draft
 	if err != nil {
 		return err
 	}
+	if by.HasAnywhere(access.Reveal) {
+		secrets = append(secrets, replacedTexts(d.Change.Operations)...)
+	}
 	scrubNotes(&d.Change, slices.Compact(slices.Sorted(slices.Values(secrets))))
 	by = by.As(d.Change.Actor)
 
@@ -225,7 +230,10 @@ func (s *Service) authoriseEach(ctx context.Context, by *access.Caller, d *draft
 		}
 		d.Approval.Require(sub.Approval)
 		d.Change.Readers = sub.Request.Readers // it has added this target's
-		d.Change.Reveals, d.Change.Proof = sub.Request.Reveals && (nth == 1 || d.Change.Reveals), sub.Request.Proof
+		d.Change.HidesText, d.Change.NoExpansion, d.Change.Proof = sub.Request.HidesText, sub.Request.NoExpansion, sub.Request.Proof
+		if d.Change.Reveals = d.Change.HidesText; !sub.Request.Reveals {
+			d.Blind = append(d.Blind, m.Target.ID)
+		}
 		m.Lane, m.NeedsApproval = s.platforms.Lane(m.Target.Ref), sub.Approval.Required > 0
 		return nil
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,9 +63,11 @@ func (s *Service) releaseRollout(ctx context.Context, id string) error {
 	}
 	d, err := s.release(r.Change, r.Approval, func(by *access.Caller) (_ change.Request, _ change.Approval, err error) {
 		again := &draft{Rollout: rollout.Rollout{Request: r.Request}}
+		again.Blind = nil
 		if again.members, err = s.store.RolloutTargets(ctx, id, store.RolloutTargetQuery{}); err == nil {
 			err = s.authoriseEach(ctx, by, again)
 		}
+		again.Change.Reveals = !slices.ContainsFunc(again.Blind, func(id string) bool { return !slices.Contains(r.Blind, id) })
 		return again.Change, again.Approval, err
 	})
 	if err == nil {

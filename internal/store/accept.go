@@ -34,7 +34,8 @@ type Submission struct {
 
 // asked returns the request without what differs between tries.
 func (sub Submission) asked() []byte {
-	sub.Request.Actor, sub.Request.Notices, sub.Request.Readers, sub.Request.Proof, sub.Request.Reveals = change.Actor{}, nil, nil, nil, false
+	sub.Request.Actor, sub.Request.Notices, sub.Request.Readers, sub.Request.Proof = change.Actor{}, nil, nil, nil
+	sub.Request.Reveals, sub.Request.HidesText, sub.Request.NoExpansion = false, false, false
 	body, _ := json.Marshal(sub.Request, json.Deterministic(true)) // sealing it meets any error again
 	return body
 }

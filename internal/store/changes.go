@@ -48,7 +48,7 @@ func (s *Store) getChange(ctx context.Context, q *db.Queries, id string) (*chang
 func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, changes []*change.Change, was map[string]change.State, events ...change.Event) error {
 	values := s.newSealer(targetID)
 	params := db.UpdateChangesParams{Now: time.Now().UTC().Truncate(time.Microsecond)}
-	var reverted []string
+	var reverted, reverts []string
 	for _, c := range changes {
 		outcome, err := values.of(c.ID).seal(c.Outcome)
 		if err != nil {
@@ -65,8 +65,8 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 				return err
 			}
 		}
-		if c.State == change.Succeeded && c.Reverts != "" {
-			reverted = append(reverted, c.Reverts)
+		if c.State == change.Succeeded && c.Reverts != "" && !c.Expires {
+			reverted, reverts = append(reverted, c.Reverts), append(reverts, c.ID)
 		}
 		params.ExpiresAt = append(params.ExpiresAt, *cmp.Or(c.ExpiresAt, &time.Time{}))
 	}
@@ -76,7 +76,7 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 		}
 	}
 	if reverted != nil {
-		if err := q.DropExpiries(ctx, reverted); err != nil {
+		if err := q.DropExpiries(ctx, reverted, reverts); err != nil {
 			return err
 		}
 	}

@@ -110,9 +110,11 @@ func (s *Store) startMembers(ctx context.Context, q *db.Queries, r *rollout.Roll
 				return nil, err
 			}
 		}
-		sub := Submission{Target: targetFrom(row.Target), Request: r.Change, Approval: r.Approval}
+		sub := Submission{Target: targetFrom(row.Target), Request: r.For(targetFrom(row.Target)), Approval: r.Approval}
 		sub.Request.Rollout, sub.Request.Reverts, sub.Request.Operations = r.ID, row.Reverts, r.Operations(undone)
-		sub.Request.NotBefore, sub.Request.Proof = time.Time{}, nil
+		if sub.Request.NotBefore, sub.Request.Proof = (time.Time{}), nil; r.Total().Succeeded == 0 {
+			sub.Request.RolloutDue = r.Change.NotBefore
+		}
 		if r.Approval.Made {
 			previews, err := s.previews(ctx, q, r.ID, []int32{row.Position})
 			if err != nil {

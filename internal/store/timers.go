@@ -13,6 +13,9 @@ import (
 // Due returns the ids of some changes and rollouts whose time has come: those that are scheduled, and changes that are to expire.
 func (s *Store) Due(ctx context.Context) ([]string, error) { return s.q.DueWork(ctx) }
 
+// expiryRetry is how soon a change is looked at again whose expiry has to wait for a later one.
+const expiryRetry = 5 * time.Second
+
 // Expire queues the change that reverts one whose time is up, under the original's approval. It does nothing if that is no longer due.
 func (s *Store) Expire(ctx context.Context, id string) error {
 	_, err := s.editChange(ctx, id, func(ctx context.Context, q *db.Queries, c *change.Change) error {
@@ -24,14 +27,15 @@ func (s *Store) Expire(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		if change.AnyUnfinished(later) {
-			return q.SetExpiry(ctx, c.ID, new(now.Add(2*time.Second)), "")
-		} else if until := c.Outlasted(later); until != nil && until.Equal(*c.ExpiresAt) { // the later one is due too, and goes first
-			return nil
-		} else if until != nil {
-			return s.decide(ctx, q, c, change.Decision{Action: change.Extend, By: change.System, Until: *until, Reason: "A later change for a while has to expire first"})
+		req, held := c.Expire(later)
+		var again *time.Time
+		if held {
+			again = new(now.Add(expiryRetry))
 		}
-		sub := Submission{Target: c.Target, Request: c.Expire(later), Approval: change.Approval{Required: c.Approval.Required, ExpiresAt: c.Approval.ExpiresAt, By: c.Approval.By}}
+		if req.Operations == nil {
+			return q.SetExpiry(ctx, c.ID, again, c.ExpiredBy)
+		}
+		sub := Submission{Target: c.Target, Request: req, Approval: change.Approval{Required: c.Approval.Required, ExpiresAt: c.Approval.ExpiresAt, By: c.Approval.By}}
 		blame, err := blameOf(ctx, q, c.Target.ID)
 		if err != nil {
 			return err
@@ -48,7 +52,7 @@ func (s *Store) Expire(ctx context.Context, id string) error {
 		if err = errors.Join(err, a.err); err != nil {
 			return err
 		}
-		return q.SetExpiry(ctx, c.ID, nil, a.ID)
+		return q.SetExpiry(ctx, c.ID, again, a.ID)
 	})
 	return err
 }

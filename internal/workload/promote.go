@@ -3,6 +3,7 @@ package workload
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Paired returns from with the name that to has for its first container, if neither has the other's. Staging and production often differ so.
@@ -18,6 +19,8 @@ func Paired(from, to Workload) Workload {
 type Promotion struct {
 	// Except has patterns of names to leave alone, and Include the names of masked values and references to take.
 	Except, Include []string
+	// Sticky are the names that belong to one slot.
+	Sticky []string
 	// Prune also removes what the source lacks.
 	Prune  bool
 	Masked func(*Setting) bool
@@ -90,6 +93,8 @@ func (p Promotion) whyNot(op Operation, from, to Workload, masked bool) string {
 		return p.Barred(op)
 	case masked && !named:
 		return "it is masked"
+	case !named && slices.ContainsFunc(p.Sticky, func(name string) bool { return strings.EqualFold(name, key.Name) }):
+		return "it is sticky"
 	case reference && !named:
 		return "it is a reference"
 	}

@@ -99,7 +99,7 @@ func Expand(w Workload, ops []Operation, g Guard) (plain []Operation, warnings [
 		}
 	}
 	for key, v := range w.Variables {
-		if text, literal := v.Literal(); named[key] || !literal || SiteReference(text) != "" {
+		if _, literal := v.Literal(); named[key] || !literal {
 			continue
 		}
 		op, hidden, refusal := g.rewrite(w, key, v, ops)
@@ -139,7 +139,7 @@ func (g Guard) rewrite(w Workload, key Key, v *Setting, ops []Operation) (set Op
 			return set, false, refuse("invalid_operation", fmt.Sprintf("would grow past the limit of %d bytes", MaxValueBytes))
 		}
 		set.Set = &Setting{Name: key.Name, Value: new(strings.ReplaceAll(was, old, replacement))}
-		if !slices.Equal(references(*v), references(*set.Set)) || SiteReference(*set.Set.Value) != "" {
+		if !slices.Equal(references(*v), references(*set.Set)) || SiteReference(was)+SiteReference(*set.Set.Value) != "" {
 			return set, false, refuse("invalid_operation", "would then refer to something else; set it whole instead")
 		} else if g.Masked(v) && !g.Masked(set.Set) {
 			return set, false, refuse("invalid_operation", `would no longer be masked; set it whole instead, with "sensitive"`)

@@ -19,8 +19,8 @@ const (
 var (
 	assignment = regexp.MustCompile(`^[ \t]*(?:export[ \t]+)?([^\s=#"']+)[ \t]*=`)
 	ignorable  = regexp.MustCompile(`^[ \t]*(#.*)?$`)
-	comment    = regexp.MustCompile(`[ \t]#.*|^#.*[ \t].*`)
-	expansion  = regexp.MustCompile(`(^|[^\\])\$[\w{($]`)
+	comment    = regexp.MustCompile(`[ \t]#.*|^#.*[ \t]\S.*`)
+	expansion  = regexp.MustCompile(`(^|[^\\])\$[\w{($!@*?#-]`)
 )
 
 func (f *File) readDotenv(rest string) error {
@@ -108,6 +108,7 @@ func (v value) doubts() (doubts []string) {
 		return doubts
 	}
 	doubt(strings.HasPrefix(v.tail, "#"), "what follows the = is taken for a comment, so the value is empty"+advice)
+	doubt(strings.HasPrefix(v.raw+"/", "~/"), "the ~ is kept, though a shell would put in a folder"+advice)
 	doubt(strings.Contains(v.raw, "#"), "the # is kept, though some readers would start a comment there"+advice)
 	doubt(strings.ContainsAny(v.raw, "\\\"'`“‘"), "its quotes and backslashes are kept, though some readers would drop them"+advice)
 	return doubts

@@ -88,6 +88,9 @@ func NewEntry(s workload.Setting) Entry {
 func (f *File) add(e Entry) {
 	switch first, again := f.first[e.Name]; {
 	case again && first.Masked == e.Masked && workload.Equivalent(first.Setting(), e.Setting()):
+		if i := slices.IndexFunc(f.Entries, func(other Entry) bool { return e.Sensitive && other.Name == e.Name }); i >= 0 {
+			f.Entries[i].Sensitive = true
+		}
 	case again:
 		f.faults = append(f.faults, fmt.Sprintf("line %d sets %s, as line %d does, to something else", e.Line, e.Name, first.Line))
 	case e.Masked:

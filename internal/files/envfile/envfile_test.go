@@ -33,6 +33,8 @@ func (f File) String() string {
 var samples = map[string]string{
 	"# settings\n\nexport R = West Europe  # note\nCS=Endpoint=sb://x/;Key=ab==,c\nP='$HOME\\n'\nM=\"a\nb\\t\\\"c\\\" C:\\dir\"\nE=\nH=#fff\nE=": "3:R=West Europe|4:CS=Endpoint=sb://x/;Key=ab==,c|5:P=$HOME\\n|6:M=a\nb\t\"c\" C:\\dir|8:E=|9:H=#fff",
 
+	`{"$schema": "x", "Values": {"A": "1"}}`: "1:A=1", `{"name": "A", "value": "1"}`: "1:A=1",
+
 	`PW="Winter2026\!x"` + "\nTOKEN=#Leave this empty": "1:PW=Winter2026!x|2:TOKEN=",
 
 	"// appsettings\n{\"$schema\": \"x\",\n\"Logging\": {\"LogLevel\": {\"Microsoft.AspNetCore\": \"Warning\"}}, /* note */\n\"A:B\": [1.50, true, \"é\",],\n\"Big\": 12345678901234567890, \"None\": null, \"Empty\": {},\n} // end": "3:Logging__LogLevel__Microsoft.AspNetCore=Warning|4:A__B__0=1.50|4:A__B__1=true|4:A__B__2=é|5:Big=12345678901234567890|5:None=",
@@ -68,6 +70,7 @@ func TestAFileThatCannotBeMeantIsAnErrorWithEachLine(t *testing.T) {
 		"A=(masked)\nB='(secret db)'\nC=1 (sticky)": "line 3 gives C what Amend prints", `# amend: {"name": hunter2}`: "line 1 is not as",
 		"{\n\"A\": hunter2}": "line 2 is not valid JSON", `{"IsEncrypted": true, "Values": {"A": "hunter2"}}`: "encrypted",
 		`[{"name": "A", "value": null}]`: "is null", `[{"name": "A", "val": "hunter2"}]`: `has no "value"`, `["hunter2"]`: "line 1 is not like",
+		`{"name": "app", "image": "v1", "env": []}`: "whole Azure resource or container", `{"A": "\ud800"}`: "half of a",
 		`{"ref": "x", "containers": []}`: "amend env export", strings.Repeat("[", 1<<20): "too many values",
 	} {
 		if _, err := Parse([]byte(data)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
@@ -79,7 +82,7 @@ func TestAFileThatCannotBeMeantIsAnErrorWithEachLine(t *testing.T) {
 func TestALineThatReadersDisagreeOnHasAWarning(t *testing.T) {
 	for line, want := range map[string]string{
 		"A=#Leave this empty": "taken for a comment", "A=db://${HOST}/x": "the $ is kept", `A="$HOME"`: "the $ is kept", `A="C:\temp\new"`: "read as an escape",
-		`A="C:\dir"`: "the backslash is kept", "A=b#c": "the # is kept", "A=`b`": "quotes and backslashes", `A='\\host'`: "both backslashes",
+		`A="C:\dir"`: "the backslash is kept", "A=b#c": "the # is kept", "A=#fff ": "the # is kept", "A=pa$!x": "the $ is kept", "A=~/x": "the ~ is kept", "A=`b`": "quotes and backslashes", `A='\\host'`: "both backslashes",
 		`A='${B} #c \n'`: "", "A=b c # note": "", `A="5$"`: "", "A=": "",
 	} {
 		f, err := Parse([]byte("\n" + line))

@@ -55,11 +55,13 @@ func (f *File) readJSON(text string) error {
 		return errors.New("it is JSON, but neither an object nor a list")
 	case top["containers"] != nil && top["ref"] != nil:
 		return errors.New("it is what amend env list prints; use amend env export to make the file")
-	case top["id"] != nil && top["type"] != nil && top["properties"] != nil:
-		return errors.New("it is a whole Azure resource; ask az for its variables alone, as with --query properties.template.containers[0].env")
+	case count(top, "name", "value") == 2 && len(top) == count(top, "name", "value", "slotsetting", "type"):
+		return d.list([]hujson.Value{root})
+	case count(top, "id", "type", "properties") == 3, count(top, "name", "image", "env") == 3:
+		return errors.New("it is a whole Azure resource or container; ask az for its variables alone, as with --query properties.template.containers[0].env")
 	case top["isencrypted"] != nil && scalar(*top["isencrypted"]) == "true":
 		return errors.New("its values are encrypted; run func settings decrypt first")
-	case top["values"] != nil && (top["isencrypted"] != nil || len(top) == count(top, "values", "host", "connectionstrings")):
+	case top["values"] != nil && (top["isencrypted"] != nil || len(top) == count(top, "values", "host", "connectionstrings", "$schema")):
 		return d.functionSettings(top)
 	}
 	return d.flatten("", root, true)
@@ -117,6 +119,9 @@ func (d document) flatten(name string, v hujson.Value, colonsNest bool) (err err
 		}
 	case hujson.Literal:
 		e := d.entry(name, v)
+		if !jsontext.Value(held).IsValid() {
+			return fmt.Errorf("line %d has half of a \\u pair", e.Line)
+		}
 		if e.Value = new(held.String()); held.Kind() == 'n' {
 			e.Value = new("")
 			d.warn(e, "a variable cannot be null, so it is empty")

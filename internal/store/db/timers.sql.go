@@ -18,12 +18,12 @@ func (q *Queries) AddTerms(ctx context.Context, terms []string, changeID string)
 }
 
 const dropExpiries = `-- name: DropExpiries :exec
-UPDATE changes SET due_at = NULL WHERE id = ANY ($1::text[]) AND due_at IS NOT NULL
+UPDATE changes SET due_at = NULL, expired_by = r.by FROM (SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS by) r WHERE changes.id = r.id AND due_at IS NOT NULL
 `
 
 // What has been reverted by hand has nothing left to expire.
-func (q *Queries) DropExpiries(ctx context.Context, ids []string) error {
-	_, err := q.db.Exec(ctx, dropExpiries, ids)
+func (q *Queries) DropExpiries(ctx context.Context, ids []string, by []string) error {
+	_, err := q.db.Exec(ctx, dropExpiries, ids, by)
 	return err
 }
 

@@ -7,7 +7,7 @@ UPDATE changes SET due_at = $2, expired_by = $3 WHERE id = $1;
 
 -- What has been reverted by hand has nothing left to expire.
 -- name: DropExpiries :exec
-UPDATE changes SET due_at = NULL WHERE id = ANY (@ids::text[]) AND due_at IS NOT NULL;
+UPDATE changes SET due_at = NULL, expired_by = r.by FROM (SELECT unnest(@ids::text[]) AS id, unnest(@by::text[]) AS by) r WHERE changes.id = r.id AND due_at IS NOT NULL;
 
 -- name: ScheduleChange :exec
 UPDATE changes SET state = 'scheduled' WHERE id = $1;
