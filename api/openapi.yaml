@@ -665,6 +665,61 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         default: {$ref: "#/components/responses/Refused"}
 
+  /v1/doctor:
+    get:
+      tags: [controls]
+      operationId: getDoctor
+      summary: Look at all that a change depends on
+      description: It lists every scope, and writes to none. Only an admin of every target is told of the access file, the subscribers and the scopes' names.
+      responses:
+        "200":
+          description: The findings.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Checkup"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/trial:
+    post:
+      tags: [controls]
+      operationId: tryTarget
+      summary: Try on a scratch app what Amend assumes of its platform
+      description: It writes the variable `AMEND_DOCTOR` outside the queue, and leaves it there. It takes an admin, and up to 45 seconds.
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TrialRequest"}}}
+      responses:
+        "200":
+          description: What was assumed, beside what was seen.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ObservationList"}}}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/history:
+    get:
+      tags: [history]
+      operationId: listHistory
+      summary: List changes, rollouts, outside edits and deploys together
+      description: What has not ended comes first. The rest is by when it took effect, newest first.
+      parameters:
+        - {name: target, in: query, description: "A reference, an id, a short name, or a pattern with `*` over references or names.", schema: {type: string}}
+        - {name: type, in: query, x-go-type-skip-optional-pointer: false, schema: {$ref: "#/components/schemas/HistoryType"}}
+        - {name: id, in: query, description: "A part of a change's or a rollout's id.", schema: {type: string, minLength: 4, maxLength: 30}}
+        - {name: q, in: query, description: "Words that must all be in the reason.", schema: {type: string, maxLength: 200}}
+        - {name: label, in: query, description: "NAME=VALUE.", schema: {type: array, maxItems: 16, items: {type: string}}}
+        - {name: name, in: query, description: A variable or a probe., schema: {type: string}}
+        - {name: actor, in: query, description: An actor's name or id., schema: {type: string}}
+        - {name: state, in: query, x-go-type-skip-optional-pointer: false, schema: {$ref: "#/components/schemas/State"}}
+        - {name: since, in: query, x-go-type-skip-optional-pointer: false, description: "Took effect at or after this time, or has not ended.", schema: {type: string, format: date-time}}
+        - {name: until, in: query, x-go-type-skip-optional-pointer: false, description: Took effect before this time., schema: {type: string, format: date-time}}
+        - {name: format, in: query, description: "`csv` or `jsonl` streams every result, instead of one page.", schema: {type: string, pattern: "^(csv|jsonl)$"}}
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: A page of the history, or with `format` all of it. In `jsonl` a change's own fields stand beside its `type` and `time`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/History"}}, text/csv: {}, application/jsonl: {}}
+        default: {$ref: "#/components/responses/Refused"}
+
   /v1/events:
     get:
       tags: [log]
@@ -1049,7 +1104,7 @@ components:
           type: string
           minLength: 1
           maxLength: 1024
-          description: An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name that fits exactly one known target.
+          description: An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name or `GROUP/NAME` that fits exactly one known target.
         reason: {$ref: "#/components/schemas/Reason"}
         operations:
           type: array
@@ -1099,6 +1154,88 @@ components:
         healthGate: {$ref: "#/components/schemas/HealthGate"}
         notBefore: {$ref: "#/components/schemas/NotBefore"}
         expiresAfterSeconds: {$ref: "#/components/schemas/ExpiresAfterSeconds"}
+
+    Checkup:
+      type: object
+      required: [ready, findings]
+      properties:
+        ready: {type: boolean, description: "Whether the caller could make a change, and nothing is a fault."}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+
+    Finding:
+      type: object
+      required: [level, subject, detail]
+      properties:
+        level: {type: string, description: "`ok`, `note` for what is optional, `warning` or `fault`."}
+        subject: {type: string}
+        detail: {type: string}
+        remedy: {type: string, description: The command or the step that mends it.}
+
+    TrialRequest:
+      type: object
+      additionalProperties: false
+      required: [confirm]
+      properties:
+        confirm: {type: string, maxLength: 253, description: "The target's name, to say that it is a scratch one."}
+        container: {type: string, maxLength: 253}
+
+    Observation:
+      type: object
+      required: [behaviour, assumed, observed]
+      properties:
+        behaviour: {type: string}
+        assumed: {type: string}
+        observed: {type: string}
+        agrees: {type: boolean, x-go-type-skip-optional-pointer: false, description: Absent if the trial could not tell.}
+
+    ObservationList:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Observation"}}
+
+    HistoryType:
+      type: string
+      enum: [change, rollout, outside_edit, deploy]
+
+    HistoryItem:
+      type: object
+      required: [type, time]
+      description: It has the one part that its `type` names.
+      properties:
+        type: {$ref: "#/components/schemas/HistoryType"}
+        time: {type: string, format: date-time, description: "When it ended or was seen, or else when it was asked for."}
+        change: {allOf: [{$ref: "#/components/schemas/Change"}], x-go-type-skip-optional-pointer: false}
+        rollout: {allOf: [{$ref: "#/components/schemas/Rollout"}], x-go-type-skip-optional-pointer: false}
+        outsideEdit: {allOf: [{$ref: "#/components/schemas/Drift"}], x-go-type-skip-optional-pointer: false}
+        deploy: {$ref: "#/components/schemas/Deploy"}
+
+    Deploy:
+      type: object
+      x-go-type-skip-optional-pointer: false
+      required: [target, actor, before, after]
+      description: The images of a target's containers have changed.
+      properties:
+        target: {$ref: "#/components/schemas/TargetRef"}
+        actor: {$ref: "#/components/schemas/Actor"}
+        before: {type: array, items: {type: string}}
+        after: {type: array, items: {type: string}}
+
+    History:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/HistoryItem"}}
+        nextCursor: {type: string}
+
+    RolloutDecision:
+      type: object
+      required: [action, actor, time]
+      properties:
+        action: {type: string, description: "`approve`, `reject`, `pause`, `resume` or `cancel`."}
+        actor: {$ref: "#/components/schemas/Actor"}
+        reason: {type: string}
+        time: {type: string, format: date-time}
 
     Omission:
       type: object
@@ -1198,7 +1335,7 @@ components:
         warnings:
           type: array
           x-go-type-skip-optional-pointer: false
-          description: For an admin of every target, the rules of the access file that have no effect.
+          description: "Why Amend cannot list its targets and, for an admin of every target, the rules of the access file that have no effect."
           items: {$ref: "#/components/schemas/Notice"}
 
     Op:
@@ -1392,7 +1529,7 @@ components:
       type: object
       required: [format, content, note]
       properties:
-        format: {type: string, description: "`helm-values`, `terraform`, `container` or `argocd`."}
+        format: {type: string, description: "`helm-values`, `helm-list-items`, `terraform`, `container` or `argocd`."}
         content: {type: string}
         note: {type: string}
 
@@ -1663,7 +1800,7 @@ components:
         | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
         | `stopping` | Not done. No further write begins, and those that have begun run to their end |
         | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
-        | `failed` | More did, which stopped it |
+        | `failed` | More did, which stopped it, or none succeeded |
         | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 
     Rollout:
@@ -1680,6 +1817,8 @@ components:
         approval: {$ref: "#/components/schemas/Approval"}
         selector: {$ref: "#/components/schemas/Selector"}
         reverts: {type: string, description: The id of the rollout that this one undoes.}
+        revertedBy: {type: string, description: The id of the latest rollout that undoes this one.}
+        decisions: {type: array, x-go-type-skip-optional-pointer: false, description: "The latest that were taken on it, oldest first.", items: {$ref: "#/components/schemas/RolloutDecision"}}
         waveBy: {$ref: "#/components/schemas/WaveBy"}
         resumesAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false, description: "When the next group starts, while it waits for that."}
         notBefore: {$ref: "#/components/schemas/NotBefore"}
@@ -1729,6 +1868,7 @@ components:
         target: {$ref: "#/components/schemas/TargetRef"}
         wave: {type: integer, description: The first is 1.}
         state: {type: string, description: "`pending`, `running`, `skipped`, or the state in which its change ended."}
+        notReached: {type: boolean, description: "It is `pending`, and the rollout has ended."}
         changeId: {type: string}
         error: {$ref: "#/components/schemas/Failure"}
 
@@ -1988,6 +2128,7 @@ components:
       required: [items]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Target"}}
+        warnings: {type: array, x-go-type-skip-optional-pointer: false, description: "Why a list may be empty, if Amend cannot list its targets.", items: {$ref: "#/components/schemas/Notice"}}
         nextCursor: {type: string, description: Absent on the last page.}
 
     LiveTarget:
@@ -2096,6 +2237,7 @@ components:
         | `revision.deactivated` | A revision that was rolled back was switched off |
         | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
         | `value.searched` | A caller had text looked for in masked values |
+        | `target.tried` | A trial wrote to a scratch target |
         | `target.drifted` | An outside edit was seen; `undoes` lists the changes that it undid |
         | `owner.recorded`, `owner.forgotten` | Terraform was declared to own a target, or no longer to; `reason` has the address |
         | `value.erased` | Stored values were erased |

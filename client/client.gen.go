@@ -56,6 +56,30 @@ func (e HTTPGetHandlerScheme) Valid() bool {
 	}
 }
 
+// Defines values for HistoryType.
+const (
+	HistoryTypeChange      HistoryType = "change"
+	HistoryTypeDeploy      HistoryType = "deploy"
+	HistoryTypeOutsideEdit HistoryType = "outside_edit"
+	HistoryTypeRollout     HistoryType = "rollout"
+)
+
+// Valid indicates whether the value is a known member of the HistoryType enum.
+func (e HistoryType) Valid() bool {
+	switch e {
+	case HistoryTypeChange:
+		return true
+	case HistoryTypeDeploy:
+		return true
+	case HistoryTypeOutsideEdit:
+		return true
+	case HistoryTypeRollout:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for Kind.
 const (
 	KindEnv     Kind = "env"
@@ -453,7 +477,7 @@ type ChangeRequest struct {
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
 
-	// Target An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name that fits exactly one known target.
+	// Target An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name or `GROUP/NAME` that fits exactly one known target.
 	Target string `json:"target"`
 
 	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
@@ -485,6 +509,14 @@ type Checkpoint struct {
 	Note string `json:"note"`
 	Root string `json:"root"`
 	Size int64  `json:"size"`
+}
+
+// Checkup defines model for Checkup.
+type Checkup struct {
+	Findings []Finding `json:"findings"`
+
+	// Ready Whether the caller could make a change, and nothing is a fault.
+	Ready bool `json:"ready"`
 }
 
 // Container defines model for Container.
@@ -519,6 +551,14 @@ type DeclaredResource struct {
 
 	// Skipped Why it was passed over.
 	Skipped string `json:"skipped,omitempty,omitzero"`
+}
+
+// Deploy The images of a target's containers have changed.
+type Deploy struct {
+	Actor  Actor     `json:"actor"`
+	After  []string  `json:"after"`
+	Before []string  `json:"before"`
+	Target TargetRef `json:"target"`
 }
 
 // DiffEntry There is no `before` for an addition, and no `after` for a removal. A restart has neither.
@@ -593,6 +633,7 @@ type Erasure struct {
 // | `revision.deactivated` | A revision that was rolled back was switched off |
 // | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
 // | `value.searched` | A caller had text looked for in masked values |
+// | `target.tried` | A trial wrote to a scratch target |
 // | `target.drifted` | An outside edit was seen; `undoes` lists the changes that it undid |
 // | `owner.recorded`, `owner.forgotten` | Terraform was declared to own a target, or no longer to; `reason` has the address |
 // | `value.erased` | Stored values were erased |
@@ -728,6 +769,18 @@ type FieldRef struct {
 	FieldPath string `json:"fieldPath"`
 }
 
+// Finding defines model for Finding.
+type Finding struct {
+	Detail string `json:"detail"`
+
+	// Level `ok`, `note` for what is optional, `warning` or `fault`.
+	Level string `json:"level"`
+
+	// Remedy The command or the step that mends it.
+	Remedy  string `json:"remedy,omitempty,omitzero"`
+	Subject string `json:"subject"`
+}
+
 // GRPCHandler defines model for GRPCHandler.
 type GRPCHandler struct {
 	// Port A number from 1 to 65535, or the name of a container port.
@@ -779,6 +832,29 @@ type HelmRelease struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 }
+
+// History defines model for History.
+type History struct {
+	Items      []HistoryItem `json:"items"`
+	NextCursor string        `json:"nextCursor,omitempty,omitzero"`
+}
+
+// HistoryItem It has the one part that its `type` names.
+type HistoryItem struct {
+	Change *Change `json:"change,omitempty"`
+
+	// Deploy The images of a target's containers have changed.
+	Deploy      *Deploy  `json:"deploy,omitempty"`
+	OutsideEdit *Drift   `json:"outsideEdit,omitempty"`
+	Rollout     *Rollout `json:"rollout,omitempty"`
+
+	// Time When it ended or was seen, or else when it was asked for.
+	Time time.Time   `json:"time"`
+	Type HistoryType `json:"type"`
+}
+
+// HistoryType defines model for HistoryType.
+type HistoryType string
 
 // KeyRef defines model for KeyRef.
 type KeyRef struct {
@@ -917,6 +993,20 @@ type Notice struct {
 	// Code Example: dollar_escape
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
+}
+
+// Observation defines model for Observation.
+type Observation struct {
+	// Agrees Absent if the trial could not tell.
+	Agrees    *bool  `json:"agrees,omitempty"`
+	Assumed   string `json:"assumed"`
+	Behaviour string `json:"behaviour"`
+	Observed  string `json:"observed"`
+}
+
+// ObservationList defines model for ObservationList.
+type ObservationList struct {
+	Items []Observation `json:"items"`
 }
 
 // Omission defines model for Omission.
@@ -1335,8 +1425,11 @@ type Rollout struct {
 	Actor     Actor     `json:"actor"`
 	Approval  *Approval `json:"approval,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
-	Done      bool      `json:"done"`
-	Error     *Failure  `json:"error,omitempty"`
+
+	// Decisions The latest that were taken on it, oldest first.
+	Decisions *[]RolloutDecision `json:"decisions,omitempty"`
+	Done      bool               `json:"done"`
+	Error     *Failure           `json:"error,omitempty"`
 
 	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
 	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
@@ -1362,6 +1455,9 @@ type Rollout struct {
 	// ResumesAt When the next group starts, while it waits for that.
 	ResumesAt *time.Time `json:"resumesAt,omitempty"`
 
+	// RevertedBy The id of the latest rollout that undoes this one.
+	RevertedBy string `json:"revertedBy,omitempty,omitzero"`
+
 	// Reverts The id of the rollout that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
 
@@ -1373,7 +1469,7 @@ type Rollout struct {
 	// | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
 	// | `stopping` | Not done. No further write begins, and those that have begun run to their end |
 	// | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
-	// | `failed` | More did, which stopped it |
+	// | `failed` | More did, which stopped it, or none succeeded |
 	// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 	State RolloutState `json:"state"`
 
@@ -1383,6 +1479,15 @@ type Rollout struct {
 	// WaveBy Give one of `tag` and `label`. Each group has its own waves, and ends before the next begins. A target with no place in the order is an error.
 	WaveBy *WaveBy `json:"waveBy,omitempty"`
 	Waves  []Wave  `json:"waves"`
+}
+
+// RolloutDecision defines model for RolloutDecision.
+type RolloutDecision struct {
+	// Action `approve`, `reject`, `pause`, `resume` or `cancel`.
+	Action string    `json:"action"`
+	Actor  Actor     `json:"actor"`
+	Reason string    `json:"reason,omitempty,omitzero"`
+	Time   time.Time `json:"time"`
 }
 
 // RolloutList defines model for RolloutList.
@@ -1479,7 +1584,7 @@ type RolloutRevertRequest struct {
 // | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
 // | `stopping` | Not done. No further write begins, and those that have begun run to their end |
 // | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
-// | `failed` | More did, which stopped it |
+// | `failed` | More did, which stopped it, or none succeeded |
 // | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 type RolloutState string
 
@@ -1487,6 +1592,9 @@ type RolloutState string
 type RolloutTarget struct {
 	ChangeID string   `json:"changeId,omitempty,omitzero"`
 	Error    *Failure `json:"error,omitempty"`
+
+	// NotReached It is `pending`, and the rollout has ended.
+	NotReached bool `json:"notReached,omitempty,omitzero"`
 
 	// State `pending`, `running`, `skipped`, or the state in which its change ended.
 	State  string    `json:"state"`
@@ -1584,7 +1692,7 @@ type Size1 = string
 type Snippet struct {
 	Content string `json:"content"`
 
-	// Format `helm-values`, `terraform`, `container` or `argocd`.
+	// Format `helm-values`, `helm-list-items`, `terraform`, `container` or `argocd`.
 	Format string `json:"format"`
 	Note   string `json:"note"`
 }
@@ -1604,7 +1712,7 @@ type Status struct {
 	// Paused Whether writing is paused for all targets.
 	Paused bool `json:"paused"`
 
-	// Warnings For an admin of every target, the rules of the access file that have no effect.
+	// Warnings Why Amend cannot list its targets and, for an admin of every target, the rules of the access file that have no effect.
 	Warnings *[]Notice `json:"warnings,omitempty"`
 }
 
@@ -1652,6 +1760,9 @@ type TargetList struct {
 
 	// NextCursor Absent on the last page.
 	NextCursor string `json:"nextCursor,omitempty,omitzero"`
+
+	// Warnings Why a list may be empty, if Amend cannot list its targets.
+	Warnings *[]Notice `json:"warnings,omitempty"`
 }
 
 // TargetPlan defines model for TargetPlan.
@@ -1677,6 +1788,13 @@ type TerraformResource struct {
 	Address string `json:"address"`
 	State   string `json:"state,omitempty,omitzero"`
 	Type    string `json:"type"`
+}
+
+// TrialRequest defines model for TrialRequest.
+type TrialRequest struct {
+	// Confirm The target's name, to say that it is a scratch one.
+	Confirm   string `json:"confirm"`
+	Container string `json:"container,omitempty,omitzero"`
 }
 
 // Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
@@ -2000,6 +2118,44 @@ type ListEventsParams struct {
 	LastEventID *int64 `json:"Last-Event-ID,omitempty"`
 }
 
+// ListHistoryParams defines parameters for ListHistory.
+type ListHistoryParams struct {
+	// Target A reference, an id, a short name, or a pattern with `*` over references or names.
+	Target string       `form:"target,omitempty" json:"target,omitempty,omitzero"`
+	Type   *HistoryType `form:"type,omitempty" json:"type,omitempty"`
+
+	// ID A part of a change's or a rollout's id.
+	ID string `form:"id,omitempty" json:"id,omitempty,omitzero"`
+
+	// Q Words that must all be in the reason.
+	Q string `form:"q,omitempty" json:"q,omitempty,omitzero"`
+
+	// Label NAME=VALUE.
+	Label []string `form:"label,omitempty" json:"label,omitempty,omitzero"`
+
+	// Name A variable or a probe.
+	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
+
+	// Actor An actor's name or id.
+	Actor string `form:"actor,omitempty" json:"actor,omitempty,omitzero"`
+	State *State `form:"state,omitempty" json:"state,omitempty"`
+
+	// Since Took effect at or after this time, or has not ended.
+	Since *time.Time `form:"since,omitempty" json:"since,omitempty"`
+
+	// Until Took effect before this time.
+	Until *time.Time `form:"until,omitempty" json:"until,omitempty"`
+
+	// Format `csv` or `jsonl` streams every result, instead of one page.
+	Format string `form:"format,omitempty" json:"format,omitempty,omitzero"`
+
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+}
+
 // PlanChangeParams defines parameters for PlanChange.
 type PlanChangeParams struct {
 	// IfMatch The target's ETag. If it is stale now the answer is 412; if it is stale when the change's turn comes, the change ends `conflict`.
@@ -2238,6 +2394,9 @@ type ResumeTargetJSONRequestBody = Note
 
 // RevealValueJSONRequestBody defines body for RevealValue for application/json ContentType.
 type RevealValueJSONRequestBody = RevealRequest
+
+// TryTargetJSONRequestBody defines body for TryTarget for application/json ContentType.
+type TryTargetJSONRequestBody = TrialRequest
 
 // DeclareTerraformJSONRequestBody defines body for DeclareTerraform for application/json ContentType.
 type DeclareTerraformJSONRequestBody = Declaration
@@ -2701,6 +2860,13 @@ type ClientInterface interface {
 	// Corresponds with GET /v1/comparison (the `CompareEnvironments` operationId).
 	CompareEnvironments(ctx context.Context, params *CompareEnvironmentsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
+	// GetDoctor Look at all that a change depends on
+	//
+	// It lists every scope, and writes to none. Only an admin of every target is told of the access file, the subscribers and the scopes' names.
+	//
+	// Corresponds with GET /v1/doctor (the `GetDoctor` operationId).
+	GetDoctor(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
+
 	// ListDrift List outside edits, newest first
 	//
 	// Corresponds with GET /v1/drift (the `ListDrift` operationId).
@@ -2712,6 +2878,13 @@ type ClientInterface interface {
 	//
 	// Corresponds with GET /v1/events (the `ListEvents` operationId).
 	ListEvents(ctx context.Context, params *ListEventsParams, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// ListHistory List changes, rollouts, outside edits and deploys together
+	//
+	// What has not ended comes first. The rest is by when it took effect, newest first.
+	//
+	// Corresponds with GET /v1/history (the `ListHistory` operationId).
+	ListHistory(ctx context.Context, params *ListHistoryParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// PauseAllWithBody Pause writing to all targets
 	//
@@ -3099,6 +3272,24 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
 	RevealValue(ctx context.Context, id TargetID, body RevealValueJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// TryTargetWithBody Try on a scratch app what Amend assumes of its platform
+	//
+	// It writes the variable `AMEND_DOCTOR` outside the queue, and leaves it there. It takes an admin, and up to 45 seconds.
+	//
+	// Takes any type of body and a specified content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
+	TryTargetWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// TryTarget Try on a scratch app what Amend assumes of its platform
+	//
+	// It writes the variable `AMEND_DOCTOR` outside the queue, and leaves it there. It takes an admin, and up to 45 seconds.
+	//
+	// Takes a body of the `application/json` content type.
+	//
+	// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
+	TryTarget(ctx context.Context, id TargetID, body TryTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// DeclareTerraformWithBody Record what Terraform owns
 	//
@@ -3597,6 +3788,23 @@ func (c *Client) CompareEnvironments(ctx context.Context, params *CompareEnviron
 	return c.Client.Do(req)
 }
 
+// GetDoctor Look at all that a change depends on
+//
+// It lists every scope, and writes to none. Only an admin of every target is told of the access file, the subscribers and the scopes' names.
+//
+// Corresponds with GET /v1/doctor (the `GetDoctor` operationId).
+func (c *Client) GetDoctor(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetDoctorRequest(c.Server)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // ListDrift List outside edits, newest first
 //
 // Corresponds with GET /v1/drift (the `ListDrift` operationId).
@@ -3619,6 +3827,23 @@ func (c *Client) ListDrift(ctx context.Context, params *ListDriftParams, reqEdit
 // Corresponds with GET /v1/events (the `ListEvents` operationId).
 func (c *Client) ListEvents(ctx context.Context, params *ListEventsParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewListEventsRequest(c.Server, params)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// ListHistory List changes, rollouts, outside edits and deploys together
+//
+// What has not ended comes first. The rest is by when it took effect, newest first.
+//
+// Corresponds with GET /v1/history (the `ListHistory` operationId).
+func (c *Client) ListHistory(ctx context.Context, params *ListHistoryParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewListHistoryRequest(c.Server, params)
 	if err != nil {
 		return nil, err
 	}
@@ -4516,6 +4741,44 @@ func (c *Client) RevealValueWithBody(ctx context.Context, id TargetID, contentTy
 // Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
 func (c *Client) RevealValue(ctx context.Context, id TargetID, body RevealValueJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewRevealValueRequest(c.Server, id, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// TryTargetWithBody Try on a scratch app what Amend assumes of its platform
+//
+// It writes the variable `AMEND_DOCTOR` outside the queue, and leaves it there. It takes an admin, and up to 45 seconds.
+//
+// Takes any type of body and a specified content type.
+//
+// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
+func (c *Client) TryTargetWithBody(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewTryTargetRequestWithBody(c.Server, id, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
+// TryTarget Try on a scratch app what Amend assumes of its platform
+//
+// It writes the variable `AMEND_DOCTOR` outside the queue, and leaves it there. It takes an admin, and up to 45 seconds.
+//
+// Takes a body of the `application/json` content type.
+//
+// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
+func (c *Client) TryTarget(ctx context.Context, id TargetID, body TryTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewTryTargetRequest(c.Server, id, body)
 	if err != nil {
 		return nil, err
 	}
@@ -5664,6 +5927,33 @@ func NewCompareEnvironmentsRequest(server string, params *CompareEnvironmentsPar
 	return req, nil
 }
 
+// NewGetDoctorRequest constructs an http.Request for the GetDoctor method
+func NewGetDoctorRequest(server string) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/doctor"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewListDriftRequest constructs an http.Request for the ListDrift method
 func NewListDriftRequest(server string, params *ListDriftParams) (*http.Request, error) {
 	var err error
@@ -5814,6 +6104,176 @@ func NewListEventsRequest(server string, params *ListEventsParams) (*http.Reques
 			req.Header.Set("Last-Event-ID", headerParam0)
 		}
 
+	}
+
+	return req, nil
+}
+
+// NewListHistoryRequest constructs an http.Request for the ListHistory method
+func NewListHistoryRequest(server string, params *ListHistoryParams) (*http.Request, error) {
+	var err error
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/history"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	if params != nil {
+		// queryValues collects non-styled parameters (passthrough, JSON)
+		// that are safe to round-trip through url.Values.Encode().
+		queryValues := queryURL.Query()
+		// rawQueryFragments collects pre-encoded query fragments from
+		// styled parameters, preserving literal commas as delimiters
+		// per the OpenAPI spec (e.g. "color=blue,black,brown").
+		var rawQueryFragments []string
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "target", params.Target, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Type != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "type", *params.Type, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "id", params.ID, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "q", params.Q, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Label != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "label", params.Label, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "array", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "name", params.Name, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "actor", params.Actor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.State != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "state", *params.State, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Since != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "since", *params.Since, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if params.Until != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "until", *params.Until, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: "date-time"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "format", params.Format, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "cursor", params.Cursor, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
+		}
+
+		if params.Limit != nil {
+
+			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "limit", *params.Limit, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "integer", Format: "int32"}); err != nil {
+				return nil, err
+			} else {
+				for _, qp := range strings.Split(queryFrag, "&") {
+					rawQueryFragments = append(rawQueryFragments, qp)
+				}
+			}
+
+		}
+
+		if encoded := queryValues.Encode(); encoded != "" {
+			rawQueryFragments = append(rawQueryFragments, encoded)
+		}
+		queryURL.RawQuery = strings.Join(rawQueryFragments, "&")
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
 	}
 
 	return req, nil
@@ -7505,6 +7965,53 @@ func NewRevealValueRequestWithBody(server string, id TargetID, contentType strin
 	return req, nil
 }
 
+// NewTryTargetRequest calls the generic TryTarget builder with application/json body
+func NewTryTargetRequest(server string, id TargetID, body TryTargetJSONRequestBody) (*http.Request, error) {
+	var bodyReader io.Reader
+	buf, err := runtime.JSONMarshal(body)
+	if err != nil {
+		return nil, err
+	}
+	bodyReader = bytes.NewReader(buf)
+	return NewTryTargetRequestWithBody(server, id, "application/json", bodyReader)
+}
+
+// NewTryTargetRequestWithBody constructs an http.Request for the TryTarget method, with any body, and a specified content type
+func NewTryTargetRequestWithBody(server string, id TargetID, contentType string, body io.Reader) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/trial"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodPost, queryURL.String(), body)
+	if err != nil {
+		return nil, err
+	}
+
+	req.Header.Add("Content-Type", contentType)
+
+	return req, nil
+}
+
 // NewDeclareTerraformRequest calls the generic DeclareTerraform builder with application/json body
 func NewDeclareTerraformRequest(server string, body DeclareTerraformJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -7955,6 +8462,15 @@ type ClientWithResponsesInterface interface {
 	// Corresponds with GET /v1/comparison (the `CompareEnvironments` operationId).
 	CompareEnvironmentsWithResponse(ctx context.Context, params *CompareEnvironmentsParams, reqEditors ...RequestEditorFn) (*CompareEnvironmentsResponse, error)
 
+	// GetDoctorWithResponse Look at all that a change depends on
+	//
+	// It lists every scope, and writes to none. Only an admin of every target is told of the access file, the subscribers and the scopes' names.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/doctor (the `GetDoctor` operationId).
+	GetDoctorWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetDoctorResponse, error)
+
 	// ListDriftWithResponse List outside edits, newest first
 	//
 	// Returns a wrapper object for the known response body format(s).
@@ -7970,6 +8486,15 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with GET /v1/events (the `ListEvents` operationId).
 	ListEventsWithResponse(ctx context.Context, params *ListEventsParams, reqEditors ...RequestEditorFn) (*ListEventsResponse, error)
+
+	// ListHistoryWithResponse List changes, rollouts, outside edits and deploys together
+	//
+	// What has not ended comes first. The rest is by when it took effect, newest first.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/history (the `ListHistory` operationId).
+	ListHistoryWithResponse(ctx context.Context, params *ListHistoryParams, reqEditors ...RequestEditorFn) (*ListHistoryResponse, error)
 
 	// PauseAllWithBodyWithResponse Pause writing to all targets
 	//
@@ -8379,6 +8904,24 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/reveal (the `RevealValue` operationId).
 	RevealValueWithResponse(ctx context.Context, id TargetID, body RevealValueJSONRequestBody, reqEditors ...RequestEditorFn) (*RevealValueResponse, error)
+
+	// TryTargetWithBodyWithResponse Try on a scratch app what Amend assumes of its platform
+	//
+	// It writes the variable `AMEND_DOCTOR` outside the queue, and leaves it there. It takes an admin, and up to 45 seconds.
+	//
+	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
+	TryTargetWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*TryTargetResponse, error)
+
+	// TryTargetWithResponse Try on a scratch app what Amend assumes of its platform
+	//
+	// It writes the variable `AMEND_DOCTOR` outside the queue, and leaves it there. It takes an admin, and up to 45 seconds.
+	//
+	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
+	TryTargetWithResponse(ctx context.Context, id TargetID, body TryTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*TryTargetResponse, error)
 
 	// DeclareTerraformWithBodyWithResponse Record what Terraform owns
 	//
@@ -9344,6 +9887,54 @@ func (r CompareEnvironmentsResponse) ContentType() string {
 	return ""
 }
 
+type GetDoctorResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Checkup
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetDoctorResponse) GetJSON200() *Checkup {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetDoctorResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetDoctorResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetDoctorResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetDoctorResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetDoctorResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type ListDriftResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -9434,6 +10025,54 @@ func (r ListEventsResponse) StatusCode() int {
 
 // ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
 func (r ListEventsResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
+type ListHistoryResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *History
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r ListHistoryResponse) GetJSON200() *History {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r ListHistoryResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r ListHistoryResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r ListHistoryResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r ListHistoryResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r ListHistoryResponse) ContentType() string {
 	if r.HTTPResponse != nil {
 		return r.HTTPResponse.Header.Get("Content-Type")
 	}
@@ -11040,6 +11679,54 @@ func (r RevealValueResponse) ContentType() string {
 	return ""
 }
 
+type TryTargetResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *ObservationList
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r TryTargetResponse) GetJSON200() *ObservationList {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r TryTargetResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r TryTargetResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r TryTargetResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r TryTargetResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r TryTargetResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type DeclareTerraformResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -11561,6 +12248,21 @@ func (c *ClientWithResponses) CompareEnvironmentsWithResponse(ctx context.Contex
 	return ParseCompareEnvironmentsResponse(rsp)
 }
 
+// GetDoctorWithResponse Look at all that a change depends on
+//
+// It lists every scope, and writes to none. Only an admin of every target is told of the access file, the subscribers and the scopes' names.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/doctor (the `GetDoctor` operationId).
+func (c *ClientWithResponses) GetDoctorWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*GetDoctorResponse, error) {
+	rsp, err := c.GetDoctor(ctx, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetDoctorResponse(rsp)
+}
+
 // ListDriftWithResponse List outside edits, newest first
 //
 // Returns a wrapper object for the known response body format(s).
@@ -11587,6 +12289,21 @@ func (c *ClientWithResponses) ListEventsWithResponse(ctx context.Context, params
 		return nil, err
 	}
 	return ParseListEventsResponse(rsp)
+}
+
+// ListHistoryWithResponse List changes, rollouts, outside edits and deploys together
+//
+// What has not ended comes first. The rest is by when it took effect, newest first.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/history (the `ListHistory` operationId).
+func (c *ClientWithResponses) ListHistoryWithResponse(ctx context.Context, params *ListHistoryParams, reqEditors ...RequestEditorFn) (*ListHistoryResponse, error) {
+	rsp, err := c.ListHistory(ctx, params, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseListHistoryResponse(rsp)
 }
 
 // PauseAllWithBodyWithResponse Pause writing to all targets
@@ -12302,6 +13019,36 @@ func (c *ClientWithResponses) RevealValueWithResponse(ctx context.Context, id Ta
 		return nil, err
 	}
 	return ParseRevealValueResponse(rsp)
+}
+
+// TryTargetWithBodyWithResponse Try on a scratch app what Amend assumes of its platform
+//
+// It writes the variable `AMEND_DOCTOR` outside the queue, and leaves it there. It takes an admin, and up to 45 seconds.
+//
+// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
+func (c *ClientWithResponses) TryTargetWithBodyWithResponse(ctx context.Context, id TargetID, contentType string, body io.Reader, reqEditors ...RequestEditorFn) (*TryTargetResponse, error) {
+	rsp, err := c.TryTargetWithBody(ctx, id, contentType, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseTryTargetResponse(rsp)
+}
+
+// TryTargetWithResponse Try on a scratch app what Amend assumes of its platform
+//
+// It writes the variable `AMEND_DOCTOR` outside the queue, and leaves it there. It takes an admin, and up to 45 seconds.
+//
+// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
+//
+// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
+func (c *ClientWithResponses) TryTargetWithResponse(ctx context.Context, id TargetID, body TryTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*TryTargetResponse, error) {
+	rsp, err := c.TryTarget(ctx, id, body, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseTryTargetResponse(rsp)
 }
 
 // DeclareTerraformWithBodyWithResponse Record what Terraform owns
@@ -13090,6 +13837,39 @@ func ParseCompareEnvironmentsResponse(rsp *http.Response) (*CompareEnvironmentsR
 	return response, nil
 }
 
+// ParseGetDoctorResponse parses an HTTP response from a GetDoctorWithResponse call
+func ParseGetDoctorResponse(rsp *http.Response) (*GetDoctorResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetDoctorResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Checkup
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
 // ParseListDriftResponse parses an HTTP response from a ListDriftWithResponse call
 func ParseListDriftResponse(rsp *http.Response) (*ListDriftResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -13153,6 +13933,42 @@ func ParseListEventsResponse(rsp *http.Response) (*ListEventsResponse, error) {
 
 	case rsp.StatusCode == 200:
 		// Content-type (text/event-stream) unsupported
+
+	}
+
+	return response, nil
+}
+
+// ParseListHistoryResponse parses an HTTP response from a ListHistoryWithResponse call
+func ParseListHistoryResponse(rsp *http.Response) (*ListHistoryResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &ListHistoryResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest History
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	case rsp.StatusCode == 200:
+		// Content-type (text/csv) unsupported
 
 	}
 
@@ -14328,6 +15144,39 @@ func ParseRevealValueResponse(rsp *http.Response) (*RevealValueResponse, error) 
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest Value
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseTryTargetResponse parses an HTTP response from a TryTargetWithResponse call
+func ParseTryTargetResponse(rsp *http.Response) (*TryTargetResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &TryTargetResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest ObservationList
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

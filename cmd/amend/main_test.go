@@ -137,6 +137,7 @@ func TestTheBuiltCommandAgainstTheBuiltServer(t *testing.T) {
 	s.amend("rollout start A=1", 2, "--match")
 
 	testSecrets(s)
+	testFirstAid(s)
 
 	lead := s.with("AMEND_TOKEN=lead")
 	s.amend("cancel "+s.id("env set mailer A=1 --no-wait"), 0, "cancelled")
@@ -158,6 +159,31 @@ func TestTheBuiltCommandAgainstTheBuiltServer(t *testing.T) {
 	s.amend(verify, 0, "extend the")
 	s.amend("drift example-app", 0, "edited outside Amend", "- V=1.10") // the sandbox's apps start afresh
 	testTokenSources(s)
+}
+
+func testFirstAid(s shell) {
+	s.amend("help", 0, "doctor")
+	s.amend("version", 0, "Amend")
+	s.amend("doctor", 0, "A change could be made")
+	s.amend("env list exmple-app", 3, "example-app")
+	s.amend("env list shop-staging/storefront-staging", 0, "NAME")
+	s.with("COMP_LINE=amend env list exa").amend("", 0, "example-app")
+	s.with("COMP_LINE=amend env unset example-app keyn").amend("", 0, "keyname")
+
+	mistake := s.id("env set example-app OOPS=1")
+	s.amend("show "+mistake[len(mistake)-8:], 0, mistake)
+	s.amend("status example-app", 0, "example-app is healthy", "OOPS")
+	s.amend("history example-app --since 1d --limit 2", 0, "OOPS", "there are more", "UTC")
+	s.amend("pause example-app", 0, "paused")
+	held := s.id("env set example-app HELD=1 --no-wait")
+	s.amend("status example-app", 0, "paused", "HELD")
+	s.amend("cancel "+held, 0)
+	s.amend("resume example-app", 0, "is resumed")
+	s.amend("undo example-app --dry-run", 0, "- OOPS=1", "Nothing was written")
+	s.amend("undo example-app --now --yes", 0, "- OOPS=1", "succeeded")
+	s.run("s3same", strings.Fields("env set example-app --stdin DOOR"), 0)
+	s.amend("reveal example-app DOOR", 0, "s3same")
+	s.amend("show "+s.id("rollout start -t example-app DOOR=open"), 0, "succeeded")
 }
 
 func testSecrets(s shell) {

@@ -39,7 +39,7 @@ func main() {
 		} `cmd:"" help:"Make a token, and the line for the access file."`
 	}
 	settings.DropEmpty()
-	parsed := kong.Parse(&cli, kong.Name("server"), kong.Vars{"version": "Amend " + version.String()},
+	parsed := kong.Parse(&cli, kong.Name("amend-server"), kong.Vars{"version": "Amend " + version.String()},
 		kong.Description("Amend changes one variable or probe of a live workload, and nothing else."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 
@@ -49,7 +49,7 @@ func main() {
 	var err error
 	switch parsed.Selected().Name {
 	case "serve":
-		err = s.Run(ctx)
+		err = s.Serve(ctx)
 	case "rotate-keys":
 		err = s.RotateKeys(ctx)
 	case "check-config":
@@ -58,7 +58,7 @@ func main() {
 		s.NewToken(cli.NewToken.Name)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "server:", err)
+		fmt.Fprintln(os.Stderr, "amend-server:", err)
 		os.Exit(1)
 	}
 }

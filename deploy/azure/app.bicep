@@ -22,10 +22,14 @@ resource logs 'Microsoft.OperationalInsights/workspaces@2022-10-01' = {
   location: location
 }
 
-resource environment 'Microsoft.App/managedEnvironments@2024-03-01' = {
+// Without a mode Azure may make an Express environment, which has neither Key Vault references nor Secret volumes.
+// Only this newer version takes one, and an older Bicep has no types for it.
+#disable-next-line BCP081
+resource environment 'Microsoft.App/managedEnvironments@2026-07-01' = {
   name: 'amend'
   location: location
   properties: {
+    environmentMode: 'WorkloadProfiles'
     vnetConfiguration: { infrastructureSubnetId: subnetId }
     workloadProfiles: [{ name: 'Consumption', workloadProfileType: 'Consumption' }]
     appLogsConfiguration: {

@@ -32,6 +32,9 @@ param settings object = {}
 @secure()
 param secretSettings object = {}
 
+@description('Bring back the vault of a resource group that was deleted, whose name cannot be used again for 90 days.')
+param recoverVault bool = false
+
 resource group 'Microsoft.Resources/resourceGroups@2023-07-01' = {
   name: resourceGroupName
   location: location
@@ -80,6 +83,7 @@ module storage 'storage.bicep' = {
   name: 'storage'
   scope: group
   params: {
+    recoverVault: recoverVault
     location: location
     identityName: identity.outputs.name
     principalId: identity.outputs.principalId

@@ -2,6 +2,7 @@
 param location string
 param identityName string
 param principalId string
+param recoverVault bool
 @secure()
 param encryptionKey string
 @secure()
@@ -59,18 +60,26 @@ resource postgres 'Microsoft.DBforPostgreSQL/flexibleServers@2023-12-01-preview'
   }
   dependsOn: [zone::link]
 
+  // A new server refuses an Entra administrator for a while, and so does one that is busy. So the other two go first, in turn.
+  resource database 'databases' = {
+    name: 'amend'
+  }
+
+  resource encryption 'configurations' = {
+    name: 'require_secure_transport'
+    properties: { value: 'on', source: 'user-override' }
+    dependsOn: [database]
+  }
+
   // The server is Amend's alone, and Amend migrates its own schema.
   resource administrator 'administrators' = {
     name: principalId
     properties: { principalName: identityName, principalType: 'ServicePrincipal', tenantId: tenant().tenantId }
-  }
-
-  resource database 'databases' = {
-    name: 'amend'
-    dependsOn: [administrator]
+    dependsOn: [encryption]
   }
 }
 
+// It comes last, since a vault that is deleted after a failed deployment keeps its name for 90 days.
 resource vault 'Microsoft.KeyVault/vaults@2023-07-01' = {
   name: name
   location: location
@@ -79,7 +88,9 @@ resource vault 'Microsoft.KeyVault/vaults@2023-07-01' = {
     sku: { family: 'A', name: 'standard' }
     enableRbacAuthorization: true
     enablePurgeProtection: true
+    createMode: recoverVault ? 'recover' : 'default'
   }
+  dependsOn: [postgres::administrator]
 
   resource key 'secrets' = {
     name: 'encryption-key'

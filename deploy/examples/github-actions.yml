@@ -12,9 +12,7 @@ jobs:
     env:
       AMEND_URL: https://amend.example
     steps:
-      - uses: actions/setup-go@v6
-        with: {go-version: "1.26", cache: false}
-      - run: go install github.com/amend/amend/cmd/amend@latest
-      - run: amend env set storefront-staging "RELEASE=$GITHUB_SHA" -m "$MESSAGE"
+      - uses: OWNER/amend/deploy/action@v1.2.3 # the repository and the tag of a release
+      - run: amend env set storefront-staging "RELEASE=$GITHUB_SHA" --reason="$MESSAGE"
         env:
           MESSAGE: ${{ github.event.head_commit.message }} # through the environment, so that it stays text

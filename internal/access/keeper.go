@@ -37,6 +37,8 @@ type Keeper struct {
 	// overage names the last caller whose token could not list their groups, and reported is what has been logged.
 	overage  atomic.Pointer[string]
 	reported []workload.Warning
+	// refusal is why the file as it is now was refused, if it was.
+	refusal atomic.Pointer[error]
 }
 
 // NewKeeper loads the access file, if there is one. An empty adminToken is none.
@@ -91,6 +93,7 @@ func (k *Keeper) adopt(ctx context.Context, rules *Rules, digest string) error {
 	k.overage.Store(nil)
 	k.valid.Set(1)
 	k.judged = digest
+	k.refusal.Store(nil)
 	k.log.Info("the access file is in force", "sha256", digest)
 	return nil
 }
@@ -125,6 +128,7 @@ func (k *Keeper) Run(ctx context.Context) {
 		}
 		k.judged = digest
 		k.valid.Set(0)
+		k.refusal.Store(&err)
 		k.log.Error("the access file is refused, and the old rules stay in force", "error", err)
 		_ = k.store.Record(ctx, change.Event{Type: change.EventConfigRejected, Digest: digest}) // the log line above has it
 	})

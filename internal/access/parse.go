@@ -260,10 +260,35 @@ func (c *checker) variableNames(field string, names Patterns) {
 	}
 }
 
+var chatStates = []change.State{change.AwaitingApproval, change.RolledBack, change.Failed, Drifted, change.Succeeded, change.Conflict, change.Cancelled, change.Rejected}
+
+func (c *checker) chat(s *Subscriber) {
+	c.need(s.URLEnv != "" && s.URL+s.SecretEnv == "", "urlEnv", "the webhook's address is a secret, so name the variable that holds it, in place of url and secretEnv")
+	c.need(s.Events == nil, "events", "choose what it hears of with states")
+	for _, state := range s.States {
+		c.need(slices.Contains(chatStates, state), "states", "%q is not among %v", state, chatStates)
+	}
+	if s.States == nil {
+		s.States = chatStates[:4]
+	}
+	if c.secrets && s.URLEnv != "" {
+		s.URL = strings.TrimSpace(os.Getenv(s.URLEnv))
+		if c.need(s.URL != "", "urlEnv", "%s is not set in the server's environment", s.URLEnv); s.URL != "" {
+			c.address("urlEnv", s.URL)
+		}
+	}
+}
+
 func (c *checker) subscriber(s *Subscriber) {
 	c.name(s.Name)
-	c.address("url", s.URL)
-	c.secret(&s.Secret, true)
+	if s.Kind == Slack || s.Kind == Teams {
+		c.chat(s)
+	} else {
+		c.need(s.Kind == "", "kind", "it is slack or teams; leave it out for signed webhooks")
+		c.need(s.Kind != "" || s.URLEnv == "" && s.States == nil, "kind", "urlEnv and states are for the kinds slack and teams")
+		c.address("url", s.URL)
+		c.secret(&s.Secret, true)
+	}
 	for _, pattern := range s.Events {
 		c.need(slices.ContainsFunc(change.EventTypes, pattern.Match), "events", "%q matches no type of event; they are %s", pattern.Text, strings.Join(change.EventTypes, ", "))
 	}

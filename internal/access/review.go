@@ -67,3 +67,11 @@ func (k *Keeper) report(ctx context.Context) {
 	k.reported = warnings
 	k.ineffective.Set(float64(len(warnings)))
 }
+
+// File returns the access file's path, which is empty if there is none, and why it is being refused, if it is.
+func (k *Keeper) File() (path string, refusal error) {
+	if err := k.refusal.Load(); err != nil {
+		refusal = *err
+	}
+	return k.path, refusal
+}

@@ -4,6 +4,7 @@ package access
 import (
 	"time"
 
+	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/workload"
 	"go.yaml.in/yaml/v3"
@@ -56,10 +57,21 @@ type Secret struct {
 	Value     string `yaml:"-"`
 }
 
-// A Subscriber receives the log as outbound webhooks.
+// The kinds of subscriber that are sent messages for people, and the state by which they ask for outside edits.
+const (
+	Slack   = "slack"
+	Teams   = "teams"
+	Drifted = change.State("drifted")
+)
+
+// A Subscriber receives the log as outbound webhooks or, if it has a Kind, messages about some of it.
 type Subscriber struct {
-	Name   string `yaml:"name"`
-	URL    string `yaml:"url"`
+	Kind string `yaml:"kind"`
+	// URLEnv names the variable that gives such a one its URL, which is a secret. States are what it hears of.
+	URLEnv string         `yaml:"urlEnv"`
+	States []change.State `yaml:"states"`
+	Name   string         `yaml:"name"`
+	URL    string         `yaml:"url"`
 	Secret `yaml:",inline"`
 	// Events and Targets narrow what it is sent. Empty means everything.
 	Events  Patterns       `yaml:"events"`

@@ -20,7 +20,7 @@ var ownWords = []string{
 	"target_not_found", "target_out_of_scope",
 	"dollar_escape", "duplicate_name", "env_from_overlap", "no_traffic", "old_revision_active", "reserved_name", "secret_literal", "secretref_literal", "soak_cut",
 	"approval_required", "secret_unused", "unversioned_reference", "changes_ahead", "changes_behind", "writing_paused",
-	"overdue", "later_edit_kept", "masked_passed_over", "no_longer_matches", "left_out", "unclear_line", "vault_literal", "nothing_to_expire", "kinds_left_out",
+	"overdue", "later_edit_kept", "masked_passed_over", "no_longer_matches", "left_out", "unclear_line", "vault_literal", "nothing_to_expire", "kinds_left_out", "terraform_resource",
 }
 
 // Told returns what the caller is told of a failure's or a warning's detail.

@@ -135,6 +135,7 @@ func (d *decider) fold() workload.Workload {
 			continue
 		}
 		w, d.Notes, c.Edits, c.Warnings, c.Forecast = plan.Workload, plan.Notes, plan.Edits, plan.Warnings, plan.Forecast
+		c.Warnings = append(c.Warnings, c.ManagedWarnings(d.facts.Target, c.Edits)...)
 		if c.Restarts = plan.Restarts; len(c.Edits) == 0 {
 			c.Warnings = slices.DeleteFunc(c.Warnings, func(w workload.Warning) bool { return w.Code == remote.CodeRestarts })
 		}

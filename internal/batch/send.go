@@ -141,7 +141,7 @@ func (d *decider) recover() Action {
 			return d.awaitCertainty()
 		}
 		return d.checkReadBack()
-	case d.mayPredateWrite() && (overdue || d.anyCancelled() || d.facts.Loaded.Halted):
+	case d.mayPredateWrite() && (overdue || d.anyCancelled() || d.facts.Loaded.Halted || d.showsAnEdit()): // a list of secrets can be ahead of its read
 		return d.awaitCertainty()
 	case d.anyCancelled():
 		return d.close()
@@ -171,6 +171,10 @@ func (d *decider) landed() bool {
 	} else if !d.Batch.Intent.Restart.IsZero() && !d.live.InPlace && !d.lacksRestart() {
 		return true
 	}
+	return d.showsAnEdit()
+}
+
+func (d *decider) showsAnEdit() bool {
 	return slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool {
 		return d.live.Workload.Holds(e) && !workload.Equivalent(e.Old(), e.After)
 	})

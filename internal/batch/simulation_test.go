@@ -36,6 +36,8 @@ func TestThePromisesHoldInEverySimulatedRun(t *testing.T) {
 					again.tracing = true
 					again.run()
 					t.Errorf("with -seed %d -runs 1: %s\n%s", *firstSeed+n, w.broken[0], strings.Join(again.trace, "\n"))
+				} else if len(w.broken) > 0 && failed.Load() <= 20 {
+					t.Errorf("with -seed %d -runs 1: %s", *firstSeed+n, w.broken[0])
 				}
 			}
 		})
@@ -110,7 +112,7 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 	own, _ := k.app.value(c.own)
 	live := own == c.fate
 	value, shared := k.app.value(c.shared.Key.Name)
-	removalStands := k.wiped > 0 && !shared && slices.ContainsFunc(k.changes, func(other *tracked) bool { // an outside deploy has left that part of it
+	removalStands := (k.wiped > 0 || k.app.inPlace) && !shared && slices.ContainsFunc(k.changes, func(other *tracked) bool { // an outside deploy has left that part of it, or only that was written
 		return other.shared.Set == nil && other.shared.Key == c.shared.Key
 	})
 	wipedSinceRead := k.snapshot != nil && k.wiped > k.snapshot.version

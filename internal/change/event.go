@@ -19,6 +19,7 @@ const (
 	EventKept            = "change.kept"
 	EventExpiryFailed    = "change.expiry_failed"
 
+	EventTried          = "target.tried"
 	EventDrifted        = "target.drifted"
 	EventOwnerRecorded  = "owner.recorded"
 	EventOwnerForgotten = "owner.forgotten"
@@ -66,7 +67,7 @@ var EventTypes = []string{
 	EventWriteStarted, EventWriteAccepted, EventWriteFailed, EventWriteVerifying, EventWriteAbandoned, EventRollbackStarted, EventRollbackIncomplete,
 	EventDrifted, EventErased, EventRollbackUnstuck, EventRevisionRetired, EventPaused, EventResumed, EventTargetPaused, EventTargetResumed,
 	EventOwnerRecorded, EventOwnerForgotten, EventWriteSetAside, EventRollbackFinished, EventWriteCrossed, EventCheckRead,
-	EventDue, EventExtended, EventKept, EventExpiryFailed, EventSearched, EventRolloutDue,
+	EventDue, EventExtended, EventKept, EventExpiryFailed, EventSearched, EventRolloutDue, EventTried,
 	EventRolloutAccepted, EventRolloutApproved, EventRolloutRejected, EventRolloutPaused, EventRolloutResumed, EventRolloutCancelRequested, EventRolloutFinished,
 }
 

@@ -3,6 +3,7 @@ package change
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"time"
 
 	"github.com/amend/amend/internal/owner"
@@ -24,6 +25,8 @@ type Target struct {
 	Notes     remote.Notes
 	// Owner is what deployed it when it was last listed, by tool and name, or nil.
 	Owner *owner.Owner
+	// Images are its containers' when it was last seen, and Managed the paths of the keys that Amend's Terraform provider has set.
+	Images, Managed []string
 	// Unfinished counts its changes that are queued or running.
 	Unfinished int
 	// Paused is the target's own pause. AllPaused is that of all targets, and is known for the target of a change or a lease.
@@ -67,4 +70,26 @@ type Drift struct {
 	By     string          `json:"by,omitzero"`
 	// Undoes lists the changes whose edits it replaced.
 	Undoes []string `json:"undoes,omitempty"`
+}
+
+// A Deploy is a change to a target's images, which Amend never makes itself.
+type Deploy struct {
+	Target        Target
+	By            string
+	Before, After []string
+}
+
+// IsTerraforms reports whether the request comes from a resource of Amend's provider.
+func (r Request) IsTerraforms() bool { return r.Labels["source"] == "terraform" }
+
+// ManagedWarnings warns of the edits that such a resource will take back.
+func (r Request) ManagedWarnings(t Target, edits []workload.Edit) (warnings []workload.Warning) {
+	for _, e := range edits {
+		bare := workload.Key{Kind: e.Key.Kind, Name: e.Key.Name} // a resource need not name the only container
+		if !r.IsTerraforms() && r.Reverts == "" && (slices.Contains(t.Managed, e.Key.Path()) || slices.Contains(t.Managed, bare.Path())) {
+			warnings = append(warnings, workload.Warning{Code: "terraform_resource",
+				Detail: e.Key.String() + " belongs to a resource of Amend's Terraform provider, whose next apply will set it back; make the edit in the Terraform code too"})
+		}
+	}
+	return warnings
 }

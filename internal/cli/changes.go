@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
+	"errors"
 	"net/http"
-	"strings"
-	"time"
 
 	"github.com/amend/amend/client"
 )
@@ -28,10 +26,21 @@ func (s *session) allTargets(search string) ([]client.Target, error) {
 
 func (t *targets) Run(s *session) error {
 	all, err := s.allTargets(t.Search)
-	if err == nil {
-		s.targets(client.TargetList{Items: all})
+	if err != nil || len(all) > 0 {
+		if err == nil {
+			s.targets(client.TargetList{Items: all})
+		}
+		return err
 	}
-	return err
+	first, err := client.Decode[client.TargetList](s.amend.ListTargets(s.ctx, &client.ListTargetsParams{Limit: new(int32(1))}))
+	if err != nil {
+		return err
+	} else if first.Warnings != nil {
+		return errors.New((*first.Warnings)[0].Detail)
+	} else if s.targets(client.TargetList{Items: all}); len(first.Items) == 0 {
+		s.note("Amend knows of no target that you may see; amend doctor says what each scope holds.")
+	}
+	return nil
 }
 
 func (p *printer) targets(list client.TargetList) {
@@ -42,73 +51,15 @@ func (p *printer) targets(list client.TargetList) {
 	p.table(list, "NAME KIND REFERENCE", rows)
 }
 
-// A moment is a time, a date, or how long ago.
-type moment struct{ at *time.Time }
-
-func (m *moment) UnmarshalText(text []byte) error {
-	if ago, err := time.ParseDuration(string(text)); err == nil {
-		m.at = new(time.Now().Add(-ago))
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, string(text), time.Local); err == nil {
-			m.at = &t
-			return nil
-		}
-	}
-	return inputErrorf("give how long ago (90m), a date (2026-01-31) or a time (2026-01-31T09:00:00Z)")
-}
-
-type history struct {
-	Target string                          `arg:"" optional:"" help:"A target, or a pattern with *."`
-	Search string                          `short:"q" help:"Words that must all be in the reason."`
-	Label  []string                        `placeholder:"NAME=VALUE" sep:"none"`
-	Export *client.ListChangesParamsFormat `enum:"csv,jsonl" help:"Write every result, as csv or jsonl."`
-	Name   string                          `help:"Only changes to this variable or probe."`
-	Actor  string                          `help:"Only this caller's."`
-	State  *client.State                   `help:"Only those in this state."`
-	Since  moment                          `help:"From this time, date, or how long ago."`
-	Until  moment                          `help:"Before this."`
-	Limit  int                             `short:"n" default:"20" help:"The most to show."`
-}
-
-func (h *history) Run(s *session) error {
-	params := client.ListChangesParams{Target: h.Target, Name: h.Name, Actor: h.Actor, State: h.State, Since: h.Since.at, Until: h.Until.at,
-		Q: h.Search, Label: h.Label, Format: h.Export}
-	if h.Export != nil {
-		return s.export(&params)
-	}
-	all, rows := client.ChangeList{Items: []client.Change{}}, [][]string(nil)
-	for len(all.Items) < h.Limit {
-		params.Limit = new(int32(min(h.Limit-len(all.Items), 1000)))
-		page, err := client.Decode[client.ChangeList](s.amend.ListChanges(s.ctx, &params))
-		if err != nil {
-			return err
-		}
-		if all.Items, params.Cursor = append(all.Items, page.Items...), page.NextCursor; params.Cursor == "" {
-			break
-		}
-	}
-	for _, c := range all.Items {
-		var names []string
-		for _, op := range c.Operations {
-			names = append(names, cmp.Or(op.Name, string(op.Probe), string(op.Op)))
-		}
-		if len(names) > 3 {
-			names = append(names[:3], "…")
-		}
-		rows = append(rows, []string{c.ID, when(c.CreatedAt), c.Target.Name, string(c.State), c.Actor.Title(), strings.Join(names, ","), c.Reason})
-	}
-	s.table(all, "CHANGE TIME TARGET STATE BY NAMES REASON", rows)
-	return nil
-}
-
 type show struct {
 	ID   string `arg:""`
 	Wait bool   `help:"Wait until it is done, and exit as its end calls for."`
 }
 
 func (c *show) Run(s *session) error {
+	if isRollout(c.ID) {
+		return (&rolloutShow{ID: c.ID, Wait: c.Wait}).Run(s)
+	}
 	change, err := client.Decode[client.Change](s.amend.GetChange(s.ctx, c.ID, nil))
 	if err != nil {
 		return err
@@ -157,6 +108,9 @@ type revert struct {
 }
 
 func (r *revert) Run(s *session) error {
+	if isRollout(r.ID) {
+		return (&rolloutRevert{ID: r.ID, Force: r.Force, paceFlags: paceFlags{changeFlags: r.changeFlags}}).Run(s)
+	}
 	flags, key := r.over(client.ChangeRequest{}), r.key()
 	req := client.RevertRequest{Force: r.Force, Reason: flags.Reason, HealthGate: flags.HealthGate, Acknowledge: flags.Acknowledge, Override: flags.Override, Urgent: flags.Urgent}
 	if r.DryRun {
@@ -180,12 +134,18 @@ type (
 )
 
 func (c *cancel) Run(s *session) error {
+	if isRollout(c.ID) {
+		return s.steer(c.ID, client.SteerRolloutParamsActionCancel, c.Reason)
+	}
 	return s.act(c.NoWait, client.StateCancelled, func() (*http.Response, error) {
 		return s.amend.CancelChange(s.ctx, c.ID, nil, client.Note{Reason: c.Reason})
 	})
 }
 
 func (a *approve) Run(s *session) error {
+	if isRollout(a.ID) {
+		return s.steer(a.ID, client.SteerRolloutParamsActionApprove, a.Reason)
+	}
 	seen, err := client.Decode[client.Change](s.amend.GetChange(s.ctx, a.ID, nil))
 	if err != nil {
 		return err
@@ -204,6 +164,9 @@ func (a *approve) Run(s *session) error {
 }
 
 func (r *reject) Run(s *session) error {
+	if isRollout(r.ID) {
+		return s.steer(r.ID, client.SteerRolloutParamsActionReject, r.Reason)
+	}
 	return s.act(true, client.StateRejected, func() (*http.Response, error) {
 		return s.amend.RejectChange(s.ctx, r.ID, client.Note{Reason: r.Reason})
 	})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/alecthomas/kong"
 	completion "github.com/jotaen/kong-completion"
@@ -32,8 +33,10 @@ const description = `Change one variable, probe or secret of a live workload, an
 
 Exit codes: 0 done, 1 error, 2 usage, 3 refused, 4 conflict, 5 rolled back, 6 failed, 7 cancelled or rejected, 8 not known until apply.`
 
+const defaultURL = "http://127.0.0.1:8080"
+
 type globals struct {
-	URL        string `env:"AMEND_URL" default:"http://127.0.0.1:8080" help:"The server."`
+	URL        string `env:"AMEND_URL" default:"${url}" help:"The server."`
 	Token      string `env:"AMEND_TOKEN" help:"A bearer token. Without one: a local server's own, GitHub Actions', or your Azure login's."`
 	Audience   string `env:"AMEND_AUDIENCE" help:"What to address a GitHub or Azure token to. For GitHub the default is amend."`
 	OnBehalfOf string `help:"Whom you are acting for."`
@@ -64,14 +67,21 @@ type commands struct {
 		Set    secretSet    `cmd:"" help:"Set a secret on one target or on many, and restart what uses it."`
 		Remove secretRemove `cmd:"" help:"Remove a secret that nothing uses."`
 	} `cmd:"" help:"Secrets."`
+	Doctor  doctor  `cmd:"" help:"Say whether a change could be made, and how to mend what is wrong."`
+	Status  status  `cmd:"" help:"Show a target's health, what is under way, and what just happened."`
+	Undo    undo    `cmd:"" help:"Revert the latest change that is in place on a target."`
+	Pause   pause   `cmd:"" help:"Stop writing to one target, or to all."`
+	Resume  pause   `cmd:"" help:"Start writing again."`
+	Abandon abandon `cmd:"" help:"Give up on a target's open write, and undo nothing."`
+	Reveal  reveal  `cmd:"" help:"Print a masked variable or probe. It is logged."`
 	Restart restart `cmd:"" help:"Restart one target or many, and prove that they come back."`
 	Apply   apply   `cmd:"" help:"Submit a change from a JSON or YAML file."`
 	Targets targets `cmd:"" help:"List the targets."`
 	Find    find    `cmd:"" help:"Search every target's variables, secrets or probes."`
 	Compare compare `cmd:"" help:"Put whole environments side by side."`
 	Promote promote `cmd:"" help:"Make one target's variables and probes like another's."`
-	History history `cmd:"" help:"List changes, newest first."`
-	Show    show    `cmd:"" help:"Show a change."`
+	History history `cmd:"" help:"List changes, rollouts, outside edits and deploys, newest first."`
+	Show    show    `cmd:"" help:"Show a change or a rollout."`
 	Revert  revert  `cmd:"" help:"Undo a change with a new one."`
 	Cancel  cancel  `cmd:"" help:"Stop a change, rolling it back if it has been written."`
 	Extend  extend  `cmd:"" help:"Move the time at which a change or a rollout expires."`
@@ -111,7 +121,7 @@ type commands struct {
 type session struct {
 	ctx   context.Context
 	amend *client.Client
-	printer
+	*printer
 }
 
 // An exit ends the command with a code, after all has been said.
@@ -127,28 +137,44 @@ func inputErrorf(format string, args ...any) error { return inputError{fmt.Error
 // Run runs one command and returns its exit code.
 func Run(ctx context.Context, args []string) int {
 	var cli commands
-	parser := kong.Must(&cli, kong.Name("amend"), kong.Description(description),
-		kong.Vars{"version": "Amend " + version.String()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
-	completion.Register(parser)
-	parsed, err := parser.Parse(args)
+	parser := kong.Must(&cli, kong.Name("amend"), kong.Description(description), kong.WithHyphenPrefixedParameters(true),
+		kong.Vars{"url": defaultURL, "version": "Amend " + version.String()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	completion.Register(parser, predictors(ctx))
+	parsed, err := parser.Parse(asFlags(args))
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "amend: %v; see amend --help\n", err)
+		fmt.Fprintf(os.Stderr, "amend: %v; see amend help\n", err)
 		return exitUsage
 	}
 	s := &session{ctx: ctx, printer: newPrinter(cli.JSON)}
+	defer s.progress("")
 	s.amend, err = signin.Connect(signin.Options{URL: cli.URL, Token: cli.Token, Audience: cli.Audience, OnBehalfOf: cli.OnBehalfOf,
 		Unreachable: func() { s.progress("cannot reach " + cli.URL) }})
 	if err != nil {
 		return s.report(inputError{err})
+	} else if err := s.completeID(parsed); err != nil {
+		return s.report(err)
 	}
 	return s.report(parsed.Run(s))
+}
+
+// asFlags takes "help" and "version" as commands too.
+func asFlags(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help" || args[0] == "version":
+		return append(slices.Clone(args[1:]), "--"+args[0])
+	}
+	return args
 }
 
 func (s *session) report(err error) int {
 	if code, said := errors.AsType[exit](err); err == nil || said {
 		return int(code)
 	}
-	s.progress("")
+	if s.progress(""); errors.Is(err, context.Canceled) {
+		err = errors.New("stopped; anything that the server had accepted carries on, and shows in amend history")
+	}
 	problem, answered := errors.AsType[*client.Problem](err)
 	if answered && s.json {
 		s.printJSON(problem)

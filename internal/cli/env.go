@@ -8,7 +8,7 @@ import (
 )
 
 type listFlags struct {
-	Target    string `arg:""`
+	Target    string `arg:"" predictor:"target"`
 	Container string `short:"c" help:"Only this container."`
 	At        moment `help:"As it was at this time, date, or how long ago."`
 }
@@ -55,15 +55,15 @@ func (e *envList) Run(s *session) error {
 }
 
 type envSet struct {
-	Target    string   `arg:""`
-	Pairs     []string `arg:"" optional:"" name:"NAME=VALUE" sep:"none" help:"Each is split at its first =."`
+	Target    string   `arg:"" predictor:"target"`
+	Pairs     []string `arg:"" predictor:"variable" optional:"" name:"NAME=VALUE" sep:"none" help:"Each is split at its first =."`
 	SecretRef []string `placeholder:"NAME=SECRET" sep:"none" help:"Refer to a secret. On Kubernetes, NAME=SECRET/KEY."`
 	Stdin     string   `placeholder:"NAME" help:"Read this variable's value from standard input, and mask it."`
 	Sensitive bool     `help:"Mask the values."`
 	editFlags
 }
 
-func setOperations(pairs, secretRefs []string, sensitive bool) (ops []client.Operation, _ error) {
+func setOperations(pairs, secretRefs []string, fromStdin string, sensitive bool) (ops []client.Operation, _ error) {
 	for i, pair := range slices.Concat(pairs, secretRefs) {
 		name, value, found := strings.Cut(pair, "=")
 		op := client.Operation{Op: client.OpEnvSet, Name: name, Sensitive: sensitive}
@@ -79,20 +79,17 @@ func setOperations(pairs, secretRefs []string, sensitive bool) (ops []client.Ope
 		}
 		ops = append(ops, op)
 	}
-	return ops, nil
+	if fromStdin == "" {
+		return ops, nil
+	}
+	value, err := readValue()
+	return append(ops, client.Operation{Op: client.OpEnvSet, Name: fromStdin, Value: &value, Sensitive: true}), err
 }
 
 func (e *envSet) Run(s *session) error {
-	ops, err := setOperations(e.Pairs, e.SecretRef, e.Sensitive)
+	ops, err := setOperations(e.Pairs, e.SecretRef, e.Stdin, e.Sensitive)
 	if err != nil {
 		return err
-	}
-	if e.Stdin != "" {
-		value, err := readValue()
-		if err != nil {
-			return err
-		}
-		ops = append(ops, client.Operation{Op: client.OpEnvSet, Name: e.Stdin, Value: &value, Sensitive: true})
 	}
 	if len(ops) == 0 {
 		return inputErrorf("give at least one NAME=VALUE")
@@ -101,8 +98,8 @@ func (e *envSet) Run(s *session) error {
 }
 
 type envUnset struct {
-	Target string   `arg:""`
-	Names  []string `arg:"" sep:"none"`
+	Target string   `arg:"" predictor:"target"`
+	Names  []string `arg:"" predictor:"variable" sep:"none"`
 	editFlags
 }
 
@@ -115,7 +112,7 @@ func (e *envUnset) Run(s *session) error {
 }
 
 type envReplace struct {
-	Target string `arg:""`
+	Target string `arg:"" predictor:"target"`
 	Old    string `arg:"" help:"The text to replace."`
 	New    string `arg:""`
 	In     string `placeholder:"PATTERN" default:"*" help:"Only in the variables whose names fit."`

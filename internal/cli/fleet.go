@@ -9,7 +9,7 @@ import (
 
 // fleetFlags are those of every command that can make one change on many targets.
 type fleetFlags struct {
-	Target      []string          `group:"Targets" short:"t" sep:"none" help:"One target. They go in the order given."`
+	Target      []string          `group:"Targets" short:"t" sep:"none" predictor:"target" help:"One target. They go in the order given."`
 	TargetsFile string            `group:"Targets" placeholder:"FILE" help:"A file with one target a line, or - for standard input."`
 	Match       string            `group:"Targets" placeholder:"PATTERN" help:"Those whose reference or name fits."`
 	Tag         map[string]string `group:"Targets" placeholder:"NAME=VALUE" mapsep:"none" help:"Those with this Azure tag."`
@@ -103,7 +103,7 @@ func (s *session) rollOut(f fleetFlags, c client.ChangeRequest) (err error) {
 	if (req.Selector == nil) == (len(req.Targets) == 0) {
 		return inputErrorf("either list targets, with --target or --targets-file, or select them, with --match, --tag, --kube-label, --has, --where or --uses-secret")
 	}
-	if f.DryRun {
+	if s.working("finding and reading the targets"); f.DryRun {
 		return s.rolloutPlan(s.amend.PlanRollout(s.ctx, req))
 	}
 	params := &client.SubmitRolloutParams{IdempotencyKey: f.key()}

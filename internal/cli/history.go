@@ -15,22 +15,10 @@ import (
 	"github.com/amend/amend/internal/repeat"
 )
 
-func when(t time.Time) string { return t.Local().Format(time.DateTime) }
-
-// export copies a search's whole result to standard output.
-func (s *session) export(params *client.ListChangesParams) error {
-	resp, err := s.amend.ListChanges(s.ctx, params)
-	if err != nil || resp.StatusCode != http.StatusOK {
-		_, err = client.Decode[client.ChangeList](resp, err)
-		return err
-	}
-	defer resp.Body.Close()
-	_, err = io.Copy(os.Stdout, resp.Body)
-	return err
-}
+func when(t time.Time) string { return t.Local().Format(time.DateTime + " MST") }
 
 type blame struct {
-	Target string `arg:""`
+	Target string `arg:"" predictor:"target"`
 }
 
 func (b *blame) Run(s *session) error {
@@ -47,8 +35,8 @@ func (b *blame) Run(s *session) error {
 }
 
 type diff struct {
-	Target string `arg:""`
-	Other  string `arg:"" optional:"" help:"Another target to compare it with."`
+	Target string `arg:"" predictor:"target"`
+	Other  string `arg:"" predictor:"target" optional:"" help:"Another target to compare it with."`
 	From   moment `help:"Take the first as it was at this time, date, or how long ago."`
 	To     moment `help:"Take the second as it was then."`
 }
@@ -64,7 +52,7 @@ func (d *diff) Run(s *session) error {
 }
 
 type restore struct {
-	Target string `arg:""`
+	Target string `arg:"" predictor:"target"`
 	At     moment `required:"" help:"The time, date, or how long ago."`
 	changeFlags
 }
@@ -93,7 +81,7 @@ func (r *reapply) Run(s *session) error {
 }
 
 type drift struct {
-	Target string `arg:"" optional:""`
+	Target string `arg:"" predictor:"target" optional:""`
 	Limit  int32  `short:"n" default:"20" help:"The most to look at."`
 }
 
@@ -116,7 +104,7 @@ func (d *drift) Run(s *session) error {
 }
 
 type erase struct {
-	Target string `arg:""`
+	Target string `arg:"" predictor:"target"`
 	Name   string `arg:"" help:"The variable or probe."`
 	Change string `help:"Only the value that this change set."`
 	Reason string `short:"m" help:"Why, for the history."`

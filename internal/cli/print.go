@@ -7,7 +7,9 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"golang.org/x/term"
@@ -25,12 +27,16 @@ const (
 // A printer writes results to standard output and progress to standard error.
 type printer struct {
 	json, colour, live bool
-	lastProgress       string
+
+	mu sync.Mutex
+	// waitingFor is the progress line. On a terminal it is redrawn with how long has passed, until waitingFor is empty.
+	waitingFor string
+	since      time.Time
 }
 
-func newPrinter(asJSON bool) printer {
+func newPrinter(asJSON bool) *printer {
 	fancy := func(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
-	return printer{json: asJSON, colour: fancy(os.Stdout) && os.Getenv("NO_COLOR") == "", live: fancy(os.Stderr)}
+	return &printer{json: asJSON, colour: fancy(os.Stdout) && os.Getenv("NO_COLOR") == "", live: fancy(os.Stderr)}
 }
 
 // printable escapes control characters, so that others' text can neither drive
@@ -48,6 +54,7 @@ func printable(text string) string {
 }
 
 func (p *printer) line(colour, format string, args ...any) {
+	p.progress("")
 	text := printable(fmt.Sprintf(format, args...))
 	if p.colour && colour != "" {
 		text = "\x1b[" + colour + "m" + text + "\x1b[0m"
@@ -55,23 +62,51 @@ func (p *printer) line(colour, format string, args ...any) {
 	fmt.Println(text)
 }
 
-// progress rewrites one line on a terminal, and elsewhere adds a line for each new text.
+// progress rewrites one line on a terminal, and elsewhere adds a line for each new text. Empty text ends it.
 func (p *printer) progress(text string) {
-	if text = printable(text); p.live {
-		width, _, _ := term.GetSize(int(os.Stderr.Fd()))
-		fmt.Fprintf(os.Stderr, "\r\x1b[K%.*s", cmp.Or(width, 80)-1, text)
-	} else if text != p.lastProgress && text != "" {
-		fmt.Fprintln(os.Stderr, text)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	was := p.waitingFor
+	switch p.waitingFor = printable(text); {
+	case !p.live && p.waitingFor != was && text != "":
+		fmt.Fprintln(os.Stderr, p.waitingFor)
+	case p.live && text == "" && was != "":
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+	case p.live && text != "" && was == "":
+		p.since = time.Now()
+		go p.spin(p.since)
 	}
-	p.lastProgress = text
+}
+
+// working is progress that only a person at a terminal needs.
+func (p *printer) working(text string) {
+	if p.live {
+		p.progress(text)
+	}
+}
+
+// spin redraws the progress line that began at a time, for as long as that lasts.
+func (p *printer) spin(since time.Time) {
+	for turn, lasts := 0, true; lasts; turn++ {
+		time.Sleep(200 * time.Millisecond)
+		p.mu.Lock()
+		if lasts = p.waitingFor != "" && p.since.Equal(since); lasts {
+			width, _, _ := term.GetSize(int(os.Stderr.Fd()))
+			line := fmt.Sprintf("%c %s  %s", `|/-\`[turn%4], time.Since(since).Round(time.Second), p.waitingFor)
+			fmt.Fprintf(os.Stderr, "\r\x1b[K%.*s", cmp.Or(width, 80)-1, line)
+		}
+		p.mu.Unlock()
+	}
 }
 
 // note tells the person something that is no part of the result.
 func (p *printer) note(format string, args ...any) {
+	p.progress("")
 	fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
 }
 
 func (p *printer) printJSON(v any) {
+	p.progress("")
 	out := json.NewEncoder(os.Stdout)
 	out.SetIndent("", "  ")
 	out.SetEscapeHTML(false)
@@ -80,7 +115,7 @@ func (p *printer) printJSON(v any) {
 
 // table prints rows, or with --json the reply that they came from.
 func (p *printer) table(reply any, heading string, rows [][]string) {
-	if p.json {
+	if p.progress(""); p.json {
 		p.printJSON(reply)
 		return
 	}

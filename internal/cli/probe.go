@@ -26,7 +26,7 @@ func (p *probeList) Run(s *session) error {
 }
 
 type probeArgs struct {
-	Target string           `arg:""`
+	Target string           `arg:"" predictor:"target"`
 	Probe  client.ProbeName `arg:"" enum:"liveness,readiness,startup" help:"One of: ${enum}."`
 }
 

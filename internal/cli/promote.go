@@ -8,8 +8,8 @@ import (
 )
 
 type promote struct {
-	From    string            `arg:"" help:"The target to copy from."`
-	To      string            `arg:""`
+	From    string            `arg:"" predictor:"target" help:"The target to copy from."`
+	To      string            `arg:"" predictor:"target"`
 	Except  []string          `placeholder:"PATTERN" help:"Names to leave alone, as in 'DB_*'."`
 	Include []string          `placeholder:"NAME" help:"A masked value or a reference to copy too. It needs the right to reveal."`
 	Prune   bool              `help:"Also remove what the source lacks."`

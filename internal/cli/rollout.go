@@ -42,7 +42,9 @@ func (f paceFlags) pace() (waves []client.Size, maxFailures *client.Size) {
 }
 
 type rolloutStart struct {
-	Pairs     []string `arg:"" optional:"" name:"NAME=VALUE" sep:"none" help:"Variables to set."`
+	Pairs     []string `arg:"" predictor:"variable" optional:"" name:"NAME=VALUE" sep:"none" help:"Variables to set."`
+	SecretRef []string `placeholder:"NAME=SECRET" sep:"none" help:"Refer to a secret. On Kubernetes, NAME=SECRET/KEY."`
+	Stdin     string   `placeholder:"NAME" help:"Read this variable's value from standard input, and mask it."`
 	Unset     []string `placeholder:"NAME" sep:"none" help:"A variable to remove."`
 	Replace   string   `placeholder:"OLD=NEW" help:"Text to replace inside values. Unless targets are listed or --where is given, it picks those that have it."`
 	With      *string  `placeholder:"NEW" help:"The new text, where either has an =. All of --replace is then the old."`
@@ -60,7 +62,7 @@ func (r *rolloutStart) change() (req client.ChangeRequest, err error) {
 			return req, inputErrorf("%s: %w", r.File, err)
 		}
 	}
-	ops, err := setOperations(r.Pairs, nil, r.Sensitive)
+	ops, err := setOperations(r.Pairs, r.SecretRef, r.Stdin, r.Sensitive)
 	for _, name := range r.Unset {
 		ops = append(ops, client.Operation{Op: client.OpEnvRemove, Name: name})
 	}
@@ -135,13 +137,16 @@ type rolloutSteer struct {
 }
 
 func (r *rolloutSteer) Run(s *session, command *kong.Context) error {
-	action := client.SteerRolloutParamsAction(command.Selected().Name)
+	return s.steer(r.ID, client.SteerRolloutParamsAction(command.Selected().Name), r.Reason)
+}
+
+func (s *session) steer(id string, action client.SteerRolloutParamsAction, reason string) error {
 	if action == client.SteerRolloutParamsActionApprove {
-		if err := s.showForApproval(r.ID); err != nil {
+		if err := s.showForApproval(id); err != nil {
 			return err
 		}
 	}
-	steered, err := client.Decode[client.Rollout](s.amend.SteerRollout(s.ctx, r.ID, action, client.Note{Reason: r.Reason}))
+	steered, err := client.Decode[client.Rollout](s.amend.SteerRollout(s.ctx, id, action, client.Note{Reason: reason}))
 	if err != nil {
 		return err
 	}
@@ -239,7 +244,7 @@ func (s *session) followRollout(noWait bool, call func() (*http.Response, error)
 			return s.amend.GetRollout(s.ctx, id, &client.GetRolloutParams{Prefer: new("wait=1")})
 		})
 		if err != nil {
-			return fmt.Errorf("stopped waiting, but the rollout carries on (amend rollout show %s): %s", id, err.Error())
+			return s.stoppedWaiting(id, err)
 		}
 	}
 	switch err := s.rollout(r); {
@@ -266,6 +271,12 @@ func (s *session) rollout(r *client.Rollout) error {
 		for _, t := range failed.Items {
 			s.line(red, "%s on %s: %s: %s", t.ChangeID, t.Target.Name, t.State, cmp.Or(t.Error, &client.Failure{}).Detail)
 		}
+	}
+	for _, d := range *cmp.Or(r.Decisions, &[]client.RolloutDecision{}) {
+		s.line("", "%s", strings.TrimSuffix(fmt.Sprintf("%s: %s by %s: %s", when(d.Time), d.Action, d.Actor.Title(), d.Reason), ": "))
+	}
+	if r.RevertedBy != "" {
+		s.line(yellow, "Its revert is %s.", r.RevertedBy)
 	}
 	s.advice(r.Warnings, nil)
 	if p.Succeeded+p.Skipped < p.Total {

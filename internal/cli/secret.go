@@ -8,7 +8,7 @@ import (
 )
 
 type secretList struct {
-	Target string `arg:""`
+	Target string `arg:"" predictor:"target"`
 }
 
 func (l *secretList) Run(s *session) error {

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
+	"unicode/utf16"
 
 	"github.com/amend/amend/client"
 )
@@ -41,7 +43,7 @@ func seconds(d *time.Duration) *int {
 
 // over returns a request with whatever the flags say put over it.
 func (f changeFlags) over(req client.ChangeRequest) client.ChangeRequest {
-	req.Reason, req.Override, req.Urgent = cmp.Or(f.Reason, req.Reason), f.Override || req.Override, f.Now || req.Urgent
+	req.Reason, req.Override, req.Urgent = clipped(cmp.Or(f.Reason, req.Reason)), f.Override || req.Override, f.Now || req.Urgent
 	if len(f.Acknowledge) > 0 {
 		req.Acknowledge = client.Acknowledge{"blocks_owner"}
 	}
@@ -54,6 +56,15 @@ func (f changeFlags) over(req client.ChangeRequest) client.ChangeRequest {
 		gate.Rollback = new(false)
 	}
 	return req
+}
+
+// clipped shortens a reason that the server would refuse, as a commit message can be.
+func clipped(reason string) string {
+	const most = 4000
+	if units := utf16.Encode([]rune(reason)); len(units) > most { // a schema may count these
+		return string(utf16.Decode(units[:most-1])) + "…"
+	}
+	return reason
 }
 
 func (f changeFlags) key() *string { return new(cmp.Or(f.IdempotencyKey, rand.Text())) }
@@ -75,6 +86,7 @@ func (s *session) edit(f editFlags, target string, ops ...client.Operation) erro
 
 func (s *session) submit(f changeFlags, req client.ChangeRequest) error {
 	if req = f.over(req); f.DryRun {
+		s.working("working out the plan")
 		return s.plan(s.amend.PlanChange(s.ctx, nil, req))
 	}
 	c, err := s.amend.Submit(s.ctx, req, &client.SubmitChangeParams{IdempotencyKey: f.key()})
@@ -113,7 +125,7 @@ func (s *session) follow(c *client.Change, noWait bool, hoped client.State) erro
 			return s.amend.GetChange(s.ctx, id, &client.GetChangeParams{Prefer: new("wait=1")})
 		})
 		if err != nil {
-			return fmt.Errorf("stopped waiting, but the change carries on (amend show %s): %s", id, err.Error())
+			return s.stoppedWaiting(id, err)
 		}
 	}
 	if s.change(c); !c.Done || c.State == hoped {
@@ -121,6 +133,15 @@ func (s *session) follow(c *client.Change, noWait bool, hoped client.State) erro
 	}
 	return cmp.Or(map[client.State]exit{client.StateConflict: exitConflict, client.StateRolledBack: exitRolledBack,
 		client.StateCancelled: exitStopped, client.StateRejected: exitStopped}[c.State], exitFailed)
+}
+
+// stoppedWaiting says that a change or a rollout carries on without the command.
+func (s *session) stoppedWaiting(id string, cause error) error {
+	text := fmt.Sprintf("stopped waiting, but %s carries on. Follow it with amend show %[1]s --wait, or stop it with amend cancel %[1]s", id)
+	if s.ctx.Err() == nil {
+		text += ": " + cause.Error()
+	}
+	return errors.New(text)
 }
 
 type apply struct {

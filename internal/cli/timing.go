@@ -26,26 +26,9 @@ func isAhead(notBefore *time.Time) bool { return notBefore != nil && notBefore.A
 type lifetime int
 
 func (l *lifetime) UnmarshalText(text []byte) error {
-	length, err := time.ParseDuration(string(text))
+	length, err := parseLength(string(text))
 	if *l = lifetime(length.Seconds()); err != nil || *l < 1 {
-		return inputErrorf("give a length of time, such as 30m or 48h")
-	}
-	return nil
-}
-
-// A future is a moment that is to come.
-type future moment
-
-func (f *future) UnmarshalText(text []byte) error {
-	now := time.Now()
-	if length, err := time.ParseDuration(string(text)); err == nil {
-		f.at = new(now.Add(length))
-	} else if clock, err := time.Parse("15:04", string(text)); err == nil {
-		for day := 0; f.at == nil || !f.at.After(now); day++ {
-			f.at = new(time.Date(now.Year(), now.Month(), now.Day()+day, clock.Hour(), clock.Minute(), 0, 0, time.Local))
-		}
-	} else if (*moment)(f).UnmarshalText(text) != nil {
-		return inputErrorf("give a time of day (02:00), how long from now (90m) or a time (2026-01-31T09:00:00Z)")
+		return inputErrorf("give a length of time, such as 30m or 2d")
 	}
 	return nil
 }

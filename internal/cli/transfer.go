@@ -10,14 +10,13 @@ import (
 
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/files/envfile"
-	"github.com/amend/amend/internal/files/textfile"
 	"github.com/amend/amend/internal/workload"
 )
 
 // This file has the commands that move variables between a target and files or scripts.
 
 type envImport struct {
-	Target    string `arg:""`
+	Target    string `arg:"" predictor:"target"`
 	File      string `arg:"" help:"A .env file, appsettings.json, local.settings.json, or a list from az or the portal; - for standard input."`
 	Prune     bool   `help:"Also remove the container's variables that the file lacks."`
 	Sensitive bool   `help:"Mask the values."`
@@ -109,7 +108,7 @@ func (s *session) unmask(f revealFlags, live *client.LiveTarget, container strin
 
 type envGet struct {
 	revealFlags
-	Name string `arg:""`
+	Name string `arg:"" predictor:"variable"`
 }
 
 func (e *envGet) Run(s *session) error {
@@ -132,10 +131,8 @@ func (e *envGet) Run(s *session) error {
 		return fmt.Errorf("%s is masked; add --reveal", v.Name)
 	case v.Value == nil:
 		return fmt.Errorf("%s has no value of its own: it is %s", v.Name, describe(&client.Value{SecretRef: v.SecretRef, ValueFrom: v.ValueFrom}))
-	case term.IsTerminal(int(os.Stdout.Fd())):
-		fmt.Println(textfile.Visible(*v.Value))
 	default:
-		fmt.Println(*v.Value)
+		printValue(*v.Value)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ import (
 func (e *Engine) Scan(ctx context.Context, p platform.Platform, interval time.Duration, first func()) {
 	first, started := sync.OnceFunc(first), time.Now()
 	for failures, wait := 0, time.Duration(0); repeat.Sleep(ctx, wait); first() {
-		if err := e.scan(ctx, p, min(interval*9/10, time.Since(started))); err == nil || ctx.Err() != nil {
+		if err := e.scan(ctx, p, interval, min(interval*9/10, time.Since(started))); err == nil || ctx.Err() != nil {
 			failures, wait = 0, interval
 		} else {
 			failures, wait = failures+1, repeat.Backoff(failures, time.Second, interval)
@@ -30,15 +30,25 @@ func (e *Engine) Scan(ctx context.Context, p platform.Platform, interval time.Du
 	first()
 }
 
-func (e *Engine) scan(ctx context.Context, p platform.Platform, unlessWithin time.Duration) error {
+func (e *Engine) scan(ctx context.Context, p platform.Platform, interval, unlessWithin time.Duration) error {
 	ctx, release := e.opts.Memory.Open(platform.WithReservation(ctx, &platform.Reservation{Priority: platform.Background}))
 	defer release()
+	end := func(area platform.Area, err error) error {
+		failure := ""
+		if _, theirs := errors.AsType[*remote.Error](err); theirs && ctx.Err() == nil {
+			failure = secret.Scrub(remote.AsError(err).Detail, nil)
+		} else if err != nil {
+			failure = "Amend could not record what it found; its log says why"
+		}
+		return errors.Join(err, e.store.EndScan(ctx, scanName(p, area), failure, 2*interval+time.Minute))
+	}
 	areas, err := p.Areas(ctx)
+	err = end(platform.Area{KeyPrefix: "all of " + p.Describe().KeyPrefix}, err)
 	for _, area := range areas {
-		if claimed, claimErr := e.store.ClaimScan(ctx, scanName(p, area), unlessWithin); !claimed {
+		if claimed, claimErr := e.store.ClaimScan(ctx, scanName(p, area), unlessWithin); claimed {
+			err = errors.Join(err, end(area, scanArea(ctx, p, e.store, area)))
+		} else {
 			err = errors.Join(err, claimErr)
-		} else if scanErr := scanArea(ctx, p, e.store, area); scanErr != nil {
-			err = errors.Join(err, scanErr, e.store.DropScan(ctx, scanName(p, area)))
 		}
 	}
 	return err

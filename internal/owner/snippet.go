@@ -16,7 +16,7 @@ import (
 
 // A Snippet is text for the owner's own configuration, which makes an edit permanent.
 type Snippet struct {
-	// Format is helm-values, terraform, container or argocd.
+	// Format is helm-values, helm-list-items, terraform, container or argocd.
 	Format  string
 	Content string
 	Note    string
@@ -35,15 +35,18 @@ func (f Forecast) Snippets(edits []workload.Edit) (snippets []Snippet) {
 	}
 	edits = definedBeforeUse(edits)
 	values, rest := f.bitnamiValues(edits)
-	if len(rest) < len(edits) {
-		note := "Merge this into the release's values; in a chart with several components it goes under the component's key, such as primary."
-		if len(values.ExtraEnvVars) > 0 {
-			note += " extraEnvVars replaces the whole list, so keep the entries you have."
-		}
-		// The chart runs these values through its template engine.
-		data := []byte(strings.ReplaceAll(string(toJSON(values)), "{{", "{{`{{`}}"))
-		snippets = append(snippets, Snippet{Format: "helm-values", Content: toYAML(data), Note: note},
+	// The chart runs these values through its template engine.
+	literal := func(data []byte) []byte { return []byte(strings.ReplaceAll(string(data), "{{", "{{`{{`}}")) }
+	if len(values.Custom) > 0 {
+		data := literal(toJSON(values))
+		snippets = append(snippets, Snippet{Format: "helm-values", Content: toYAML(data),
+			Note: "Merge this into the release's values; in a chart with several components it goes under the component's key, such as primary."},
 			Snippet{Format: "terraform", Content: terraformValues(data), Note: "Add this entry to the values of the helm_release."})
+	}
+	// Helm replaces a list whole, and Amend cannot read the release's own. So these are not values, which would drop its entries.
+	if len(values.ExtraEnvVars) > 0 {
+		snippets = append(snippets, Snippet{Format: "helm-list-items", Content: toYAML(literal(toJSON(values.ExtraEnvVars))),
+			Note: "Add these to the end of extraEnvVars in the release's values, after any entries that helm get values shows there."})
 	}
 	if len(rest) > 0 {
 		snippets = append(snippets, o.fragment(rest))
@@ -87,7 +90,7 @@ type probeSwitch struct {
 // bitnami has the custom probes because the chart overrides the handler of the
 // plain ones. A custom probe replaces the whole probe, so it carries every timing.
 type bitnami struct {
-	ExtraEnvVars []variable                 `json:"extraEnvVars,omitempty"`
+	ExtraEnvVars []variable                 `json:"-"`
 	Custom       map[string]*workload.Probe `json:",embed"`
 	Liveness     *probeSwitch               `json:"livenessProbe,omitzero"`
 	Readiness    *probeSwitch               `json:"readinessProbe,omitzero"`

@@ -19,6 +19,10 @@ type Platform interface {
 	Areas(ctx context.Context) ([]Area, error)
 	// Read fetches a workload as it is now.
 	Read(ctx context.Context, ref string) (Snapshot, error)
+	// Identity says who Amend is there.
+	Identity(ctx context.Context) (string, error)
+	// Lacks returns the rights that Amend lacks on a target, or in the area with that KeyPrefix. With onlyToWrite it looks at no other.
+	Lacks(ctx context.Context, refOrArea string, onlyToWrite bool) ([]remote.Lack, error)
 }
 
 // A Poller is a Platform whose writes go on after they are answered.
@@ -58,7 +62,7 @@ type Page struct {
 	Unlisted string
 }
 
-// A Snapshot is one read of a workload, and the only way to write it. It may also be an Opener, a DryRunner, a Cleaner, a Meter or a Witness.
+// A Snapshot is one read of a workload, and the only way to write it. It may also be an Opener, a DryRunner, a Cleaner, a Meter, a Tester or a Witness.
 type Snapshot interface {
 	remote.Reviewer
 	// Write sends desired once, changing nothing else that was read. It sends nothing after notAfter.
@@ -98,6 +102,13 @@ type Meter interface {
 	// Requests counts those of the newest revision since a time, and those among them that it answered
 	// with a 5xx. It fails with errors.ErrUnsupported if the workload takes none.
 	Requests(ctx context.Context, since time.Time) (all, failed float64, _ error)
+}
+
+// A Tester is a Snapshot of a platform whose behaviour Amend assumes, and can try.
+type Tester interface {
+	HasETag() bool
+	// WriteIfMatch is Write with an If-Match of the caller's, or none, and with no guard of Amend's.
+	WriteIfMatch(ctx context.Context, desired workload.Workload, etag string) (remote.Progress, error)
 }
 
 // A Witness is a Snapshot whose platform keeps what a workload says.

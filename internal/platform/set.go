@@ -13,6 +13,8 @@ type Set struct {
 	// Known describes every sort of platform, since the history can name one that is no longer set up.
 	Known     []remote.Description
 	Platforms []Platform
+	// Unasked has the key prefixes of those that are tried although no setting names them.
+	Unasked map[string]bool
 }
 
 // Describe returns the description of a target's platform, which is empty if only a later release knows that.

@@ -31,6 +31,8 @@ type Description struct {
 	// Shared are the kinds whose State is Shared. SecretKind is the one among them whose keys are secrets.
 	Shared     []string
 	SecretKind string
+	// Home names the cloud or the cluster, and SignIn says how to give Amend an identity there.
+	Home, SignIn string
 	// ProbeHandlers are those that it can run.
 	ProbeHandlers []string
 	// HasLabels is true where targets have labels rather than tags.

@@ -178,3 +178,12 @@ type SharedBudget struct {
 	// Now is on the clock that they share.
 	Now time.Time
 }
+
+// A Lack is some rights that Amend has not been given.
+type Lack struct {
+	// Feature is what they are for. It is empty for those that every change needs.
+	Feature string
+	Rights  []string
+	// Remedy is the command that gives them.
+	Remedy string
+}

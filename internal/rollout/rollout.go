@@ -26,7 +26,9 @@ const (
 
 // A Rollout is one request over many targets, each of which gets an ordinary change when its turn comes.
 type Rollout struct {
-	ID string
+	// RevertedBy is the id of the latest rollout that reverts it, if any does.
+	RevertedBy string
+	ID         string
 	Request
 	State change.State
 	Progress
@@ -61,6 +63,8 @@ type Progress struct {
 	Waves    []Wave          `json:"waves"`
 	// Lanes name the request limits that its targets are under.
 	Lanes []string `json:"lanes"`
+	// Decisions are the latest that were taken on it, oldest first.
+	Decisions []Decision `json:"decisions,omitempty"`
 	// ResumeAt is when the next group may start.
 	ResumeAt time.Time `json:"resumeAt,omitzero"`
 	// Running counts the changes that are not done.
@@ -99,6 +103,22 @@ type Wave struct {
 	Skipped   int `json:"skipped,omitzero"`
 	// Group is its targets' under a WaveBy.
 	Group string `json:"group,omitzero"`
+}
+
+// A Decision is the record of one.
+type Decision struct {
+	Action change.Action `json:"action"`
+	By     change.Actor  `json:"by"`
+	Reason string        `json:"reason,omitzero"`
+	At     time.Time     `json:"at"`
+}
+
+// Note records a decision that has made a difference.
+func (r *Rollout) Note(d change.Decision) {
+	const most = 20
+	if d.Action != change.Release {
+		r.Decisions = append(r.Decisions[max(len(r.Decisions)-most+1, 0):], Decision{Action: d.Action, By: d.By, Reason: d.Reason, At: d.At.UTC()})
+	}
 }
 
 // Ended counts those that have had their turn.
@@ -145,6 +165,8 @@ type Member struct {
 	Position, Wave int
 	Lane, Group    string
 	NeedsApproval  bool
+	// NotReached is true if it is Pending, and the rollout has ended.
+	NotReached bool
 	// Preview is what the rollout's approvers are shown of it.
 	Preview change.Preview
 	// Reverts is the change to undo, in a revert.
@@ -183,6 +205,9 @@ func (r *Rollout) AllWarnings() (warnings []workload.Warning) {
 		warnings = slices.Concat(r.Change.Cautions(), r.Change.Notices, r.Approval.Warnings)
 	} else {
 		warnings = slices.DeleteFunc(slices.Clone(r.Change.Notices), func(w workload.Warning) bool { return w.Code != workload.CodePassedOver && w.Code != CodeKindsLeftOut })
+	}
+	if total := r.Total(); r.State == change.Succeeded && total.Failed > 0 {
+		warnings = append(warnings, workload.Warning{Code: "some_failed", Detail: fmt.Sprintf("%d of its %d targets failed, which it tolerates", total.Failed, total.Size)})
 	}
 	for _, w := range r.Warnings {
 		warnings = append(warnings, workload.Warning{Code: w.Code, Detail: w.String()})

@@ -114,6 +114,8 @@ func (r *Rollout) Finish(now time.Time) bool {
 		r.State = change.Cancelled
 	case r.State == Stopping:
 		r.State = change.Failed
+	case r.Current() == len(r.Waves) && r.Total().Failed > 0 && r.Total().Succeeded == 0:
+		r.State, r.Error = change.Failed, &change.Failure{Code: "all_failed", Detail: "none of its targets succeeded. The first was " + r.FirstFailure}
 	case r.Current() == len(r.Waves) && r.Total().Failed <= r.MaxFailures:
 		r.State = change.Succeeded
 	case r.State != change.Rejected:

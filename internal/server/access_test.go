@@ -72,7 +72,8 @@ func TestNoRouteServesACallerWhoseGrantIsElsewhere(t *testing.T) {
 	rollout := As[client.Rollout](r.Post("/v1/rollouts", fleet, "Prefer: wait=60"))
 	bodies := map[string]string{"submitRollout": fleet, "planRollout": fleet, "submitChange": Body(app, "A=2"), "planChange": Body(app, "A=2"), "importEnv": "A=2", "revealValue": `{"name":"A"}`,
 		"eraseValues": `{"name":"A"}`, "restoreTarget": past, "planRestore": past, "declareTerraform": `{"resources":[]}`,
-		"extendChange": `{"expiresAfterSeconds":1}`, "extendRollout": `{"expiresAfterSeconds":1}`, "promoteTarget": `{"from":"other"}`, "planPromotion": `{"from":"other"}`}
+		"extendChange": `{"expiresAfterSeconds":1}`, "extendRollout": `{"expiresAfterSeconds":1}`, "promoteTarget": `{"from":"other"}`, "planPromotion": `{"from":"other"}`,
+		"tryTarget": `{"confirm":"a"}`}
 	for path, item := range Spec().Paths.Map() {
 		for method, op := range item.Operations() {
 			if op.Security != nil {

@@ -1,10 +1,12 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/amend/amend/internal/access"
@@ -35,4 +37,26 @@ func (s Server) NewToken(name string) {
 	token := "amend_" + strings.ToLower(rand.Text())
 	fmt.Fprintf(s.Out, "Give this token to %s. It is not shown again:\n\n  %s\n\nAdd this under tokens in the access file, with a grant:\n\n  - {name: %[1]q, sha256: %[3]q}\n",
 		name, token, access.Hash(token))
+}
+
+// Serve is Run, but a sandbox keeps its log in a file, so that its welcome can be read.
+func (s Server) Serve(ctx context.Context) error {
+	if !s.Settings.Sandbox {
+		return s.Run(ctx)
+	}
+	dir, err := dataDir(s.Settings)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return fmt.Errorf("AMEND_DATA_DIR: %w", err)
+	}
+	file, err := os.OpenFile(filepath.Join(dir, "sandbox.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return fmt.Errorf("AMEND_DATA_DIR: %w", err)
+	}
+	defer file.Close()
+	fmt.Fprintf(s.Out, "Starting the sandbox. Its log is %s.\n", file.Name())
+	s.Log = file
+	return s.Run(ctx)
 }

@@ -44,7 +44,8 @@ func (s Server) platforms(azure *azure, asker ask.Client) (platform.Set, error) 
 		return platform.Set{}, errors.New("AMEND_AZURE_SCOPES: it lists no scope; unset it to allow all that the credential can reach")
 	}
 	clusters, err := s.clusters(azure.client, azure.credential)
-	return platform.Set{Known: known, Platforms: append(clusters, containerapps.New(azure.client, s.Settings.ARMAPIVersion, scopes), appservice.New(azure.client, asker, scopes))}, err
+	return platform.Set{Known: known, Unasked: map[string]bool{containerapps.Description.KeyPrefix: len(scopes) == 0},
+		Platforms: append(clusters, containerapps.New(azure.client, s.Settings.ARMAPIVersion, scopes), appservice.New(azure.client, asker, scopes))}, err
 }
 
 // azure is the server's identity there, with the client that uses it.

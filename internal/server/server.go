@@ -115,7 +115,7 @@ func (s Server) Run(ctx context.Context) error {
 			RestartTime: set.SiteRestartTime, ScheduleGrace: set.ScheduleGrace},
 		Rules: keeper.Rules, Asker: asker, Pulse: reader, Memory: &memory.Budget{Size: workersMemory, Queues: true},
 	}, storage.store, platforms, log, registry)
-	useCases := service.New(storage.store, platforms, keeper, reader, service.Times{Soak: set.Soak, Restart: set.SiteRestartTime, ScheduleGrace: set.ScheduleGrace}, log, workers.Wake)
+	useCases := service.New(storage.store, platforms, keeper, reader, service.Times{Soak: set.Soak, Restart: set.SiteRestartTime, ReadLag: set.ReadLag, ScheduleGrace: set.ScheduleGrace}, log, workers.Wake)
 	pages := console.Options{Service: useCases, Keeper: keeper, Store: storage.store, Log: log, LinkSignsIn: set.Sandbox}
 	handler, err := httpapi.New(httpapi.Options{Console: pages.Mount, Service: useCases, Keeper: keeper, RateLimit: set.RateLimit,
 		Memory: httpapi.Memory{Strangers: &memory.Budget{Size: strangersMemory}, Callers: &memory.Budget{Size: callersMemory}},
@@ -132,7 +132,7 @@ func (s Server) Run(ctx context.Context) error {
 	background.Go(func() { reader.Run(ctx) })
 	background.Go(func() { keeper.Run(ctx) })
 	background.Go(func() { useCases.RunTimers(ctx) })
-	sender := webhook.NewSender(storage.store, keeper, log, registry)
+	sender := webhook.NewSender(storage.store, keeper, set.PublicURL, log, registry)
 	background.Go(func() { sender.Run(ctx, reader) })
 	discover := func() { s.discover(ctx, &background, platforms.Platforms, workers) }
 	if !set.Sandbox {

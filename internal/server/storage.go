@@ -73,13 +73,18 @@ func openStorage(ctx context.Context, set settings.Settings, azure *azure, log *
 	return s, nil
 }
 
+func dataDir(set settings.Settings) (string, error) {
+	if set.DataDir != "" {
+		return set.DataDir, nil
+	}
+	return local.DefaultDataDir()
+}
+
 // startOwn starts the server's own Postgres, and fills in the settings that are kept beside it.
 func (s *storage) startOwn(ctx context.Context, set *settings.Settings, log *slog.Logger) (err error) {
-	dir := set.DataDir
-	if dir == "" {
-		if dir, err = local.DefaultDataDir(); err != nil {
-			return err
-		}
+	dir, err := dataDir(*set)
+	if err != nil {
+		return err
 	}
 	downloads := filepath.Join(dir, "downloads")
 	if set.Sandbox {

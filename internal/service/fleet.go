@@ -156,7 +156,7 @@ func (s *Service) completeReads(ctx context.Context, req rollout.Request, page [
 	}
 	for i, m := range page {
 		t := m.Target
-		t.Sensitive, t.Notes = stored[t.ID].Sensitive, stored[t.ID].Notes
+		t.Sensitive, t.Notes, t.Managed = stored[t.ID].Sensitive, stored[t.ID].Notes, stored[t.ID].Managed
 		page[i].read.Target, page[i].read.terraform, page[i].operations = t, owners[i], req.Operations(undone[m.Reverts])
 		if m.problem == nil {
 			page[i].read.live, page[i].problem = withUsers(patient(ctx), m.read.live, page[i].operations)

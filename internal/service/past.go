@@ -123,12 +123,6 @@ func (s *Service) differences(t change.Target, before, after workload.Workload) 
 	})
 }
 
-// Drifts returns a page of outside edits, as far as the caller may see them, and the id to go on from.
-func (s *Service) Drifts(ctx context.Context, by *access.Caller, target string, beforeID int64, limit int32) (page []change.Drift, next int64, err error) {
-	found, err := s.outsideEdits(ctx, by, Search{Target: target, ChangeQuery: store.ChangeQuery{Limit: limit}}, beforeID)
-	return found.Drifts, found.Next, err
-}
-
 // Timeline returns the steps of a change.
 func (s *Service) Timeline(ctx context.Context, by *access.Caller, id string) ([]change.Entry, error) {
 	c, err := s.Get(ctx, by, id)

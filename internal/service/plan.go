@@ -74,7 +74,7 @@ func (s *Service) newPlan(read liveTarget, req change.Request) (Plan, *workload.
 	if refusal != nil {
 		plan = remote.Plan{}
 	}
-	plan.Warnings = slices.Concat(req.Notices, plan.Warnings, warnings)
+	plan.Warnings = slices.Concat(req.Notices, plan.Warnings, warnings, req.ManagedWarnings(t, plan.Edits))
 	checks := s.checksFor(t)
 	for _, ref := range plan.Restarts {
 		for _, c := range s.keeper.Rules().ChecksFor(ref) {
@@ -138,6 +138,9 @@ func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, err
 		if err := dryRun(ctx, runner, &plan, plan.Target.Sensitive.Among(w, req.Operations, nil)); err != nil {
 			return Plan{}, err
 		}
+	}
+	if problem := s.unwritable(ctx, target); problem != nil {
+		return Plan{}, problem
 	}
 	if allPaused, err := s.store.Paused(ctx); err != nil {
 		return Plan{}, err

@@ -104,6 +104,7 @@ func (s *Service) planMembers(ctx context.Context, by *access.Caller, r rollout.
 	for i, m := range members {
 		places[m.Target.ID] = i
 	}
+	unwritable := map[string]*Error{} // by place and kind, as one target of each shows
 	return plan, s.readMembers(ctx, r.Request, members, func(page []memberRead) (err error) {
 		var previews map[int]*change.Preview
 		if r.Approval.Made {
@@ -117,6 +118,13 @@ func (s *Service) planMembers(ctx context.Context, by *access.Caller, r rollout.
 		}
 		for _, m := range page {
 			one := planOne(m, previews[m.Position])
+			place := s.Describe(m.Target).Place(m.Target.Ref) + " " + m.Target.Kind
+			if _, asked := unwritable[place]; !asked && len(unwritable) < sampledPlaces {
+				unwritable[place] = s.unwritable(ctx, m.Target)
+			}
+			if problem := unwritable[place]; problem != nil && one.Problem == nil {
+				one.Problem = &change.Failure{Code: problem.Code, Detail: problem.Detail}
+			}
 			one.Problem, one.Warnings = by.TellFailure(m.Target.Ref, one.Problem), by.TellWarnings(m.Target.Ref, one.Warnings)
 			one.Group = r.Waves[m.Wave-1].Group
 			plan.Targets[places[m.Target.ID]], err = one, cmp.Or(err, memory.Keep(ctx, values.share(one.Edits)))

@@ -22,7 +22,7 @@ func (s *Service) preview(read liveTarget, req change.Request, ops []workload.Op
 	if noDiff != nil {
 		return change.Preview{Warnings: []workload.Warning{wouldFail(noDiff.Detail)}, Made: true}, noDiff
 	}
-	plan, refusal := s.newPlan(read, change.Request{Operations: workload.Unconditional(ops), Notices: passedOver})
+	plan, refusal := s.newPlan(read, change.Request{Operations: workload.Unconditional(ops), Notices: passedOver, Labels: req.Labels, Reverts: req.Reverts})
 	result, unmet := workload.Apply(read.live.State().Workload, ops)
 	if refusal != nil {
 		result, noDiff = workload.Apply(read.live.State().Workload, workload.Unconditional(ops)) // without steps, the approval covers nothing

@@ -46,12 +46,13 @@ func (s *Service) Rollouts(ctx context.Context, by *access.Caller, state change.
 
 // RolloutTargets lists a rollout's targets, each with its change if it has one.
 func (s *Service) RolloutTargets(ctx context.Context, by *access.Caller, id string, query store.RolloutTargetQuery) ([]rollout.Member, error) {
-	if _, err := s.Rollout(ctx, by, id); err != nil {
+	r, err := s.Rollout(ctx, by, id)
+	if err != nil {
 		return nil, err
 	}
 	members, err := s.store.RolloutTargets(ctx, id, query)
 	for i, m := range members {
-		members[i].Error = by.TellFailure(m.Target.Ref, m.Error)
+		members[i].Error, members[i].NotReached = by.TellFailure(m.Target.Ref, m.Error), r.Done() && m.State == rollout.Pending
 	}
 	return members, err
 }

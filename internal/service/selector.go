@@ -120,8 +120,8 @@ func (s *Service) selected(ctx context.Context, by *access.Caller, req RolloutRe
 // otherKinds warns of the targets that met a selector's Where when they were last seen, and are of kinds that it would have to name.
 func (s *Service) otherKinds(ctx context.Context, by *access.Caller, req RolloutRequest) ([]workload.Warning, error) {
 	var pattern access.TargetPattern
-	if req.Where == nil || req.Selector.Kinds != nil || pattern.UnmarshalText([]byte(cmp.Or(req.Selector.Pattern, "**"))) != nil {
-		return nil, nil
+	if err := pattern.UnmarshalText([]byte(cmp.Or(req.Selector.Pattern, "**"))); err != nil || req.Where == nil || req.Selector.Kinds != nil {
+		return nil, err
 	}
 	var kinds []string
 	err := s.visitKnown(ctx, by, "", Place{}, func(known store.Known) error {

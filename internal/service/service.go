@@ -34,6 +34,8 @@ type Service struct {
 type Times struct {
 	// Soak is the default one, and Restart is how long a site is given for that.
 	Soak, Restart time.Duration
+	// ReadLag is how long a read is taken to go on showing a target as it was.
+	ReadLag time.Duration
 	// ScheduleGrace is how long after its time what is scheduled may still start.
 	ScheduleGrace time.Duration
 }

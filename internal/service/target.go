@@ -1,13 +1,17 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/agext/levenshtein"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
@@ -31,7 +35,9 @@ var shortName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 // lacks what is stored about the target. Names and ids find only what the caller may see.
 func (s *Service) resolve(ctx context.Context, by *access.Caller, text string) (change.Target, error) {
 	text = strings.TrimSpace(text)
-	if !shortName.MatchString(text) {
+	if place, name, _ := strings.Cut(text, "/"); shortName.MatchString(name) && placeName.MatchString(place) {
+		return s.resolveName(ctx, by, name, place)
+	} else if !shortName.MatchString(text) {
 		_, t, err := s.platforms.Resolve(text)
 		if err != nil {
 			return change.Target{}, fromPlatform(err, nil)
@@ -45,7 +51,7 @@ func (s *Service) resolve(ctx context.Context, by *access.Caller, text string) (
 		}
 		return t, err
 	}
-	return s.resolveName(ctx, by, text)
+	return s.resolveName(ctx, by, text, "")
 }
 
 // writable resolves a target that must be in scope, which a stored one may have left since.
@@ -68,12 +74,17 @@ func (s *Service) Target(ctx context.Context, by *access.Caller, text string) (c
 	return t, err
 }
 
-func (s *Service) resolveName(ctx context.Context, by *access.Caller, name string) (change.Target, error) {
+var placeName = regexp.MustCompile(`^[\pL\pN_().-]+$`)
+
+// resolveName finds a target by its name and, if that is given, its resource group or namespace.
+func (s *Service) resolveName(ctx context.Context, by *access.Caller, name, place string) (change.Target, error) {
 	targets, err := s.store.TargetsNamed(ctx, name)
 	if err != nil {
 		return change.Target{}, err
 	}
-	targets = slices.DeleteFunc(targets, func(t change.Target) bool { return !by.Is(access.Viewer, t.Ref) })
+	targets = slices.DeleteFunc(targets, func(t change.Target) bool {
+		return !by.Is(access.Viewer, t.Ref) || place != "" && !strings.EqualFold(path.Base(s.Describe(t).Place(t.Ref)), place)
+	})
 	// One that has gone keeps its name, for its history, until another takes it.
 	if present := slices.DeleteFunc(slices.Clone(targets), s.gone); len(present) > 0 {
 		targets = present
@@ -84,8 +95,7 @@ func (s *Service) resolveName(ctx context.Context, by *access.Caller, name strin
 	}
 	switch len(targets) {
 	case 0:
-		return change.Target{}, &Error{Kind: NotFound, Code: remote.CodeNotFound,
-			Detail: fmt.Sprintf("no known target is named %q; see GET /v1/targets, or give its full reference", name)}
+		return change.Target{}, s.unknownName(ctx, by, name, place)
 	case 1:
 		return targets[0], nil
 	}
@@ -94,7 +104,28 @@ func (s *Service) resolveName(ctx context.Context, by *access.Caller, name strin
 		refs = append(refs, t.Ref)
 	}
 	return change.Target{}, &Error{Kind: Invalid, Code: "target_ambiguous",
-		Detail: fmt.Sprintf("%d targets are named %q; give one in full: %s", len(targets), name, workload.List(refs))}
+		Detail: fmt.Sprintf("%d targets are named %q; put its group or namespace first, as in GROUP/NAME, or give one in full: %s", len(targets), name, workload.List(refs))}
+}
+
+// unknownName says what a name that no target has may have been meant as, or why Amend may not know it.
+func (s *Service) unknownName(ctx context.Context, by *access.Caller, name, place string) error {
+	known, err := s.store.NamesNear(ctx, name)
+	causes, causesErr := s.Causes(ctx, by)
+	distance := func(other string) int { return levenshtein.Distance(strings.ToLower(name), other, nil) }
+	var near []string
+	for ref, other := range known {
+		if (distance(other) <= min(len(name)/3, 3) || strings.Contains(other, strings.ToLower(name))) && by.Is(access.Viewer, ref) {
+			near = append(near, other)
+		}
+	}
+	slices.SortFunc(near, func(a, b string) int { return cmp.Or(distance(a)-distance(b), strings.Compare(a, b)) })
+	advice := "check the list of targets, or give its full reference"
+	if near = slices.Compact(near); len(near) > 0 {
+		advice = "did you mean " + strings.Join(near[:min(len(near), 3)], " or ") + "?"
+	} else if causes != nil {
+		advice = causes[0].Detail
+	}
+	return cmp.Or[error](err, causesErr, &Error{Kind: NotFound, Code: remote.CodeNotFound, Detail: fmt.Sprintf("no known target is named %q; %s", path.Join(place, name), advice)})
 }
 
 // gone reports whether a target has been deleted, or may no longer be touched.

@@ -61,7 +61,7 @@ func (s *Store) update(ctx context.Context, q *db.Queries, targetID string, chan
 		if c.State.Done() {
 			c.FinishedAt, c.ExpiresAt = &params.Now, c.Expiry(params.Now)
 			events = append(events, endEvents(c, values)...)
-			if err := addTerms(ctx, q, c); err != nil {
+			if err := errors.Join(addTerms(ctx, q, c), noteManaged(ctx, q, c)); err != nil {
 				return err
 			}
 		}

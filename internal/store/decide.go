@@ -117,6 +117,7 @@ func (s *Store) DecideRollout(ctx context.Context, id string, d change.Decision)
 		if eventType == "" {
 			return err
 		}
+		r.Note(d)
 		if err = insertEvents(ctx, q, r.Event(eventType, d.By, d.Reason)); err == nil {
 			_, err = s.stepRollout(ctx, q, &r)
 		}

@@ -36,6 +36,8 @@ type Cursor struct {
 	// Position is the last event that needs no more delivering, and Failures how often the next has failed.
 	Position int64
 	Failures int32
+	// Failure is why the last message was not taken, if it was not.
+	Failure string
 
 	name  string
 	epoch int64
@@ -45,16 +47,32 @@ type Cursor struct {
 // there is nothing to deliver, or it is not the time.
 func (s *Store) ClaimSubscriber(ctx context.Context, name string, length time.Duration) (Cursor, error) {
 	row, err := s.q.ClaimSubscriber(ctx, length.Seconds(), name)
-	return Cursor{Position: row.Position, Failures: row.Failures, name: name, epoch: row.Epoch}, err
+	return Cursor{Position: row.Position, Failures: row.Failures, Failure: row.Failure, name: name, epoch: row.Epoch}, err
 }
 
 // SaveCursor saves a cursor, and keeps every replica from claiming it for a while.
 func (s *Store) SaveCursor(ctx context.Context, c Cursor, hold time.Duration) error {
-	saved, err := s.q.AdvanceSubscriber(ctx, db.AdvanceSubscriberParams{Name: c.name, Epoch: c.epoch, Position: c.Position, Failures: c.Failures, Seconds: hold.Seconds()})
+	saved, err := s.q.AdvanceSubscriber(ctx, db.AdvanceSubscriberParams{Name: c.name, Epoch: c.epoch, Position: c.Position, Failures: c.Failures, Failure: c.Failure, Seconds: hold.Seconds()})
 	if err == nil && saved == 0 {
 		return ErrLeaseLost
 	}
 	return err
+}
+
+// A Delivery is how a subscriber is doing: how many events it is behind, and why it did not take its last message.
+type Delivery struct {
+	Lag     int64
+	Failure string
+}
+
+// Deliveries returns those by the subscribers' names.
+func (s *Store) Deliveries(ctx context.Context) (map[string]Delivery, error) {
+	rows, err := s.q.ListSubscribers(ctx)
+	deliveries := map[string]Delivery{}
+	for _, row := range rows {
+		deliveries[row.Name] = Delivery{Lag: row.Lag, Failure: row.Failure}
+	}
+	return deliveries, err
 }
 
 // A Callback tells an Azure DevOps task how its change ended. It is stored encrypted, under its JSON names.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"time"
 
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/memory"
@@ -14,37 +13,26 @@ import (
 // A DriftQuery selects a page of outside edits. Zero fields select everything.
 type DriftQuery struct {
 	Scope
-	Since, Until time.Time
-	// By is who made them, and Name a variable or a probe that they edited.
-	By, Name string
 	BeforeID int64
 	Limit    int32
-}
-
-// A DriftPage is some outside edits, newest first.
-type DriftPage struct {
-	Drifts []change.Drift
-	// Next is the BeforeID of the next page if there may be one, and Reached the time that this one goes back to.
-	Next    int64
-	Reached time.Time
 }
 
 // driftSteps is the most outside edits that one search looks at.
 const driftSteps = 3000
 
-// Drifts lists outside edits. A page is cut short as one of Changes is.
-func (s *Store) Drifts(ctx context.Context, query DriftQuery) (page DriftPage, _ error) {
+// Drifts lists outside edits, newest first, and returns the BeforeID of the next page if there may be one. A page is cut short as one of Changes is.
+func (s *Store) Drifts(ctx context.Context, query DriftQuery) (page []change.Drift, next int64, _ error) {
 	limit := query.Limit + 1
-	if query.By+query.Name+query.Reach.Whole != "" || !query.Until.IsZero() {
+	if query.Reach.Whole != "" {
 		limit = driftSteps
 	}
 	ids, more, err := s.newestDrifts(ctx, query, limit)
 	if err != nil {
-		return page, err
+		return nil, 0, err
 	}
-	rows, err := s.q.SiftDrifts(ctx, db.SiftDriftsParams{Ids: ids, Since: query.Since, Until: cmp.Or(query.Until, endOfTime), By: query.By, Name: query.Name, Whole: query.Reach.Whole, Names: query.Reach.Names, NamesOn: query.Reach.NamesOn})
+	rows, err := s.q.SiftDrifts(ctx, db.SiftDriftsParams{Ids: ids, Whole: query.Reach.Whole, Names: query.Reach.Names, NamesOn: query.Reach.NamesOn})
 	if err != nil {
-		return page, err
+		return nil, 0, err
 	}
 	var wanted []int64
 	size := 0
@@ -52,20 +40,20 @@ func (s *Store) Drifts(ctx context.Context, query DriftQuery) (page DriftPage, _
 		if row.Wanted && (len(wanted) == int(query.Limit) || size > maxLoadBytes) {
 			more = true
 			break
-		} else if page.Next, page.Reached = row.ID, row.Since; row.Wanted {
+		} else if next = row.ID; row.Wanted {
 			wanted, size = append(wanted, row.ID), size+int(row.Size)*compression
 		}
 	}
 	n, err := memory.Fit(ctx, wanted, func(ids []int64) (err error) {
-		page.Drifts, err = s.driftsByID(ctx, ids)
+		page, err = s.driftsByID(ctx, ids)
 		return err
 	})
 	if err == nil && n < len(wanted) {
-		page.Next, page.Reached = page.Drifts[n-1].ID, page.Drifts[n-1].SeenAt
-	} else if !more || page.Reached.Before(query.Since) {
-		page.Next, page.Reached = 0, time.Time{}
+		next = page[n-1].ID
+	} else if !more {
+		next = 0
 	}
-	return page, err
+	return page, next, err
 }
 
 func (s *Store) newestDrifts(ctx context.Context, query DriftQuery, limit int32) (ids []int64, more bool, _ error) {

@@ -32,8 +32,6 @@ type Origin struct {
 	By string
 }
 
-func blameKey(k workload.Key) string { return k.Container + "/" + string(k.Kind) + "/" + k.Name }
-
 func blameOf(ctx context.Context, q *db.Queries, targetID string) (map[string]db.Blame, error) {
 	rows, err := q.GetBlame(ctx, targetID)
 	byKey := map[string]db.Blame{}
@@ -55,12 +53,12 @@ func (s *Store) Origins(ctx context.Context, targetID string, keys []workload.Ke
 	}
 	var ids []string
 	for _, key := range keys {
-		ids = append(ids, blame[blameKey(key)].ChangeID)
+		ids = append(ids, blame[key.Path()].ChangeID)
 	}
 	changes, err := s.outlinesByID(ctx, ids)
 	for _, key := range keys {
 		origin := Origin{Since: firstSeen}
-		if b, ok := blame[blameKey(key)]; ok {
+		if b, ok := blame[key.Path()]; ok {
 			origin = Origin{Since: b.Since, Change: changes[b.ChangeID], Outside: b.ChangeID == "", By: b.Outsider}
 		}
 		origins = append(origins, origin)

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/oklog/ulid/v2"
 
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/remote"
@@ -18,7 +21,7 @@ var endOfTime = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Knows reports whether a read shows what t was last seen as, so that observing it would record nothing.
 func (s *Store) Knows(t change.Target, state remote.State) bool {
-	return s.KnowsSettings(t, state.Workload) && !state.Modified.After(t.Newest.Modified)
+	return s.KnowsSettings(t, state.Workload) && !state.Modified.After(t.Newest.Modified) && (state.Failed || slices.Equal(t.Images, imagesOf(state)))
 }
 
 // KnowsSettings is Knows for its variables, its probes and the names of its secrets alone.
@@ -64,7 +67,9 @@ func (s *Store) observe(ctx context.Context, targetID string, state remote.State
 		}
 		readAt, ok := current(row)
 		// A busy target shows what was submitted, which may not stay.
-		if err != nil || !ok || state.Busy || s.KnowsSettings(t, state.Workload) {
+		if err != nil || !ok || state.Busy {
+			return err
+		} else if err := recordImages(ctx, q, t, state, readAt, row.Now); err != nil || s.KnowsSettings(t, state.Workload) {
 			return err
 		}
 		o := observation{Store: s, q: q, target: t, values: s.newSealer(targetID), state: state, now: row.Now,
@@ -75,6 +80,25 @@ func (s *Store) observe(ctx context.Context, targetID string, state remote.State
 		known := db.SetKnownParams{ID: targetID, KnownEtag: s.Digest(targetID, state.Workload), KnownSeq: o.seq, SettledAt: readAt}
 		return errors.Join(q.SetKnown(ctx, known), o.values.save(ctx, q), s.saveEntry(ctx, q, targetID, state, row.Now))
 	})
+}
+
+// imagesOf returns them as plain text, which a platform may give as JSON.
+func imagesOf(state remote.State) (images []string) {
+	for _, image := range state.Images {
+		images = append(images, strings.Trim(image, `"`))
+	}
+	return images
+}
+
+// recordImages notes a target's images, and a deploy if they are not the first that were seen.
+func recordImages(ctx context.Context, q *db.Queries, t change.Target, state remote.State, readAt, now time.Time) error {
+	images := imagesOf(state)
+	if slices.Equal(t.Images, images) || images == nil || state.Failed { // a write that has failed still shows
+		return nil
+	} else if err := q.SetImages(ctx, t.ID, images, readAt); err != nil || len(t.Images) == 0 {
+		return err
+	}
+	return q.InsertDeploy(ctx, db.InsertDeployParams{ID: newID("dep_", ulid.Make()), TargetID: t.ID, SeenAt: now, Author: state.ModifiedBy, Before: t.Images, After: images})
 }
 
 // An observation is one read being recorded, under its target's lock.
@@ -124,7 +148,7 @@ func (o *observation) record(ctx context.Context) error {
 	}
 	params := db.SetBlameParams{TargetID: o.target.ID}
 	for key, b := range o.blame {
-		params.Keys, params.Since = append(params.Keys, blameKey(key)), append(params.Since, b.Since)
+		params.Keys, params.Since = append(params.Keys, key.Path()), append(params.Since, b.Since)
 		params.ChangeIds, params.Outsiders = append(params.ChangeIds, b.ChangeID), append(params.Outsiders, b.Outsider)
 	}
 	return o.q.SetBlame(ctx, params)
@@ -169,7 +193,7 @@ func (o *observation) recordDrift(ctx context.Context, edits []workload.Edit) er
 	for _, e := range edits {
 		was, ok := o.blame[e.Key]
 		if !ok {
-			was = earlier[blameKey(e.Key)]
+			was = earlier[e.Key.Path()]
 		}
 		if was.ChangeID != "" && !slices.Contains(drift.Undoes, was.ChangeID) {
 			drift.Undoes = append(drift.Undoes, was.ChangeID)

@@ -71,7 +71,10 @@ func (s *Store) stepRollout(ctx context.Context, q *db.Queries, r *rollout.Rollo
 	if r.Finish(time.Now().UTC()) {
 		event := r.Event(change.EventRolloutFinished, r.Change.Actor, "")
 		event.Error, event.Time = r.Error, *r.FinishedAt
-		err = errors.Join(insertEvents(ctx, q, event), q.DeleteValuesOf(ctx, r.ID))
+		if r.FirstChange == "" { // no change has a copy of its values to show
+			err = q.HandOverValues(ctx, r.ID)
+		}
+		err = errors.Join(err, insertEvents(ctx, q, event), q.DeleteValuesOf(ctx, r.ID))
 	}
 	if err != nil {
 		return false, err

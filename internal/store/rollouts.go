@@ -71,6 +71,11 @@ func (s *Store) showRollout(ctx context.Context, q *db.Queries, row db.Rollout) 
 		}
 		r.Change.Operations, r.Change.Where = first.Operations, first.Where
 	}
+	if r.Done() && r.Wrote {
+		if r.RevertedBy, err = q.RevertOfRollout(ctx, r.ID); err != nil {
+			return r, err
+		}
+	}
 	marks, err := q.RolloutMarks(ctx, r.ID)
 	r.Sensitive = secret.SensitiveNames(marks).With(r.Change.Operations)
 	return r, err

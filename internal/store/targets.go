@@ -25,7 +25,7 @@ func targetFrom(row db.Target) change.Target {
 		Owner:  seen,
 		Target: remote.Target{Ref: row.Ref, Key: row.Key, Name: row.Name, Platform: row.Platform, Kind: row.Kind},
 		ID:     row.ID, Missing: row.Missing, Sensitive: row.Sensitive, Notes: row.Memo, Unfinished: int(row.Unfinished), Paused: row.Paused, Writing: row.Writing, WaitingFor: row.WaitingFor,
-		Newest: watermark(row), Undoing: row.Undoing, Bulk: row.Bulk, KnownETag: row.KnownEtag, Unobserved: row.Unobserved,
+		Newest: watermark(row), Undoing: row.Undoing, Bulk: row.Bulk, KnownETag: row.KnownEtag, Unobserved: row.Unobserved, Images: row.Images, Managed: row.Managed,
 	}
 }
 
@@ -147,5 +147,28 @@ func (s *Store) ClaimScan(ctx context.Context, area string, unlessWithin time.Du
 	return claimed > 0, err
 }
 
-// DropScan leaves an area whose scan has failed to whichever replica comes next.
-func (s *Store) DropScan(ctx context.Context, area string) error { return s.q.DropScan(ctx, area) }
+// EndScan records how an area's scan went. One that has failed is left to whichever replica comes next, and its cause is said for a while.
+func (s *Store) EndScan(ctx context.Context, area, failure string, sayFor time.Duration) error {
+	if failure == "" {
+		return s.q.PassScan(ctx, area)
+	}
+	return s.q.FailScan(ctx, area, failure, sayFor.Seconds())
+}
+
+// Scans returns why those that are failing do, and when one was last worked on, which is long ago if none has been.
+func (s *Store) Scans(ctx context.Context) (failures []string, last time.Time, err error) {
+	if failures, err = s.q.FailingScans(ctx); err == nil {
+		last, err = s.q.LastScan(ctx)
+	}
+	return failures, last, err
+}
+
+// NamesNear returns, by reference, the names that a mistyped one could have been.
+func (s *Store) NamesNear(ctx context.Context, name string) (map[string]string, error) {
+	rows, err := s.q.NamesNear(ctx, strings.ToLower(name))
+	names := map[string]string{}
+	for _, row := range rows {
+		names[row.Ref] = row.Name
+	}
+	return names, err
+}

@@ -91,3 +91,19 @@ func (s *Store) Declare(ctx context.Context, by change.Actor, state string, reco
 	})
 	return forgotten, err
 }
+
+// noteManaged keeps track of what Amend's own provider has set.
+func noteManaged(ctx context.Context, q *db.Queries, c *change.Change) error {
+	if c.State != change.Succeeded || !c.IsTerraforms() || c.Reverts != "" {
+		return nil
+	}
+	var added, removed []string
+	for _, op := range c.Operations {
+		if op.Set == nil {
+			removed = append(removed, op.Key.Path())
+		} else {
+			added = append(added, op.Key.Path())
+		}
+	}
+	return q.SetManaged(ctx, removed, added, c.Target.ID)
+}

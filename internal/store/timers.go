@@ -41,7 +41,7 @@ func (s *Store) Expire(ctx context.Context, id string) error {
 			return err
 		}
 		for _, op := range sub.Request.Operations {
-			if b, ok := blame[blameKey(op.Key)]; ok && b.ChangeID == "" && b.Since.After(*c.FinishedAt) && !slices.Contains(sub.Request.LaterEdits, op.Key) {
+			if b, ok := blame[op.Key.Path()]; ok && b.ChangeID == "" && b.Since.After(*c.FinishedAt) && !slices.Contains(sub.Request.LaterEdits, op.Key) {
 				sub.Request.LaterEdits = append(sub.Request.LaterEdits, op.Key)
 			}
 		}

@@ -6,11 +6,16 @@ import (
 	"sync"
 )
 
-// String returns the module's version as the Go toolchain recorded it.
+// released is set by the linker, in a release.
+var released string
+
+// String returns the release's version, or else the module's as the Go toolchain recorded it.
 func String() string { return read() }
 
 var read = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+	if released != "" {
+		return released
+	} else if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
 	return "v0.0.0-dev"

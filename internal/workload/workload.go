@@ -68,6 +68,9 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Container, other.Container), cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Name, other.Name))
 }
 
+// Path returns the key as one word, as it is stored in lists.
+func (k Key) Path() string { return k.Container + "/" + string(k.Kind) + "/" + k.Name }
+
 func (k Key) String() string {
 	switch {
 	case k == Restart:

@@ -112,7 +112,7 @@ func (c *Cluster) keyPrefix() string { return scheme + c.opts.Name + "/" }
 // Describe implements platform.Platform.
 func (c *Cluster) Describe() remote.Description {
 	d := Description
-	d.KeyPrefix = c.keyPrefix()
+	d.KeyPrefix, d.Home, d.SignIn = c.keyPrefix(), "Cluster "+c.opts.Name, "try Amend's kubeconfig or service account with: kubectl auth whoami"
 	return d
 }
 

@@ -109,7 +109,7 @@ func (c *connection) do(ctx context.Context, method, path string, query url.Valu
 		req.Param(name, query.Get(name))
 	}
 	if body != nil {
-		req.SetHeader("Content-Type", map[string]string{http.MethodPatch: "application/json-patch+json", http.MethodDelete: "application/json"}[method]).Body(body)
+		req.SetHeader("Content-Type", map[string]string{http.MethodPatch: "application/json-patch+json", http.MethodDelete: "application/json", http.MethodPost: "application/json"}[method]).Body(body)
 	}
 	result := req.Do(callCtx)
 	for _, warning := range result.Warnings() {

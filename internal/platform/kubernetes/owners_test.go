@@ -66,9 +66,13 @@ func testRabbitMQ(s *scene) {
 		s.want(ref, firstContainer+".readinessProbe.timeoutSeconds", "20")
 
 		values, edited := snippet(c.Permanent, "helm-values"), s.get(ref, ".spec.template.spec")
+		if strings.Contains(values, "extraEnvVars") {
+			s.T.Errorf("the values would replace the release's own variables: %s", values)
+		}
+		values += "extraEnvVars:\n" + snippet(c.Permanent, "helm-list-items")
 		s.want(s.install(helm, release, values), ".spec.template.spec", edited)
 		s.want(s.install(helm, release+"-afresh", values), ".spec.template.spec", edited)
-		if hcl := snippet(c.Permanent, "terraform"); !strings.HasPrefix(hcl, "values = [yamlencode({") || !strings.Contains(hcl, `"$${x}"`) {
+		if hcl := snippet(c.Permanent, "terraform"); !strings.HasPrefix(hcl, "values = [yamlencode({") || !strings.Contains(hcl, "customLivenessProbe") {
 			s.T.Errorf("the Terraform is %s", hcl)
 		}
 	}

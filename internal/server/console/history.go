@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/amend/amend/internal/change"
@@ -16,10 +15,13 @@ import (
 // chartedChanges is how many of the newest matching changes the chart counts.
 const chartedChanges = 1000
 
+// outside is the state by which the filter asks for outside edits alone.
+const outside change.State = "outside"
+
 var (
 	filters = []string{"q", "target", "name", "actor", "state", "label", "since", "until"}
 	states  = []change.State{change.Succeeded, change.RolledBack, change.Failed, change.Conflict, change.Cancelled, change.Rejected,
-		change.AwaitingApproval, change.Scheduled, change.Queued, change.Applying, change.Verifying, service.Outside}
+		change.AwaitingApproval, change.Scheduled, change.Queued, change.Applying, change.Verifying, outside}
 )
 
 // filtered returns a path with the filters of this page, and more pairs of name and value.
@@ -30,8 +32,11 @@ func (v *visit) filtered(path string, more ...string) string {
 	return link(path, more...)
 }
 
-func (v *visit) search() (search service.Search, err error) {
-	search = service.Search{Target: v.field("target"), ChangeQuery: store.ChangeQuery{Text: v.field("q"), Name: v.field("name"), Actor: v.field("actor"), State: change.State(v.field("state")), Limit: pageSize}}
+func (v *visit) search() (search service.HistorySearch, err error) {
+	search.Target, search.ChangeQuery = v.field("target"), store.ChangeQuery{Text: v.field("q"), Name: v.field("name"), Actor: v.field("actor"), State: change.State(v.field("state")), Limit: pageSize}
+	if search.State == outside {
+		search.State, search.Type = "", store.TypeOutsideEdit
+	}
 	if v.field("label") != "" {
 		search.Labels = []string{v.field("label")}
 	}
@@ -43,7 +48,7 @@ func (v *visit) search() (search service.Search, err error) {
 
 // A history is one page of it.
 type history struct {
-	page    []service.HistoryItem
+	page    []store.Item
 	next    string
 	chart   chart
 	problem string
@@ -64,16 +69,18 @@ func (v *visit) readHistory() (h history, _ error) {
 	if err != nil {
 		return h, err
 	}
-	from := service.Bookmark{Change: v.field("before")}
-	from.Drift, _ = strconv.ParseInt(v.field("before-edit"), 10, 64) // without one it starts at the newest
-	page, next, err := v.Service.History(v.ctx, v.by, search, from)
+	search.From.ID = v.field("before")
+	if search.From.At, err = parseTime(v.field("before-time")); err != nil {
+		return h, err
+	}
+	page, next, err := v.Service.History(v.ctx, v.by, search)
 	if h.page = page; err != nil {
 		return h, err
 	} else if next != nil {
-		h.next = v.filtered("/history", "before", next.Change, "before-edit", strconv.FormatInt(next.Drift, 10))
+		h.next = v.filtered("/history", "before", next.ID, "before-time", next.At.UTC().Format(time.RFC3339Nano))
 	}
-	if search.Limit = chartedChanges; search.State != service.Outside {
-		changes, _, err := v.Service.List(v.ctx, v.by, search)
+	if search.Limit = chartedChanges; search.Type == "" {
+		changes, _, err := v.Service.List(v.ctx, v.by, service.Search{Target: search.Target, ChangeQuery: search.ChangeQuery})
 		h.chart = chartOf(changes)
 		return h, err
 	}

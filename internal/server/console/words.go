@@ -40,7 +40,7 @@ func count(n int, thing string) string {
 }
 
 func stateName(state change.State) string {
-	if state == service.Outside {
+	if state == outside {
 		return "Outside edit"
 	}
 	return title(strings.ReplaceAll(string(state), "_", " "))
@@ -51,7 +51,7 @@ func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 
 // tone returns the class that colours a state.
 func tone(state change.State) string {
-	return cmp.Or(map[change.State]string{change.Succeeded: "good", change.Failed: "bad", change.RolledBack: "warn", change.Conflict: "warn", service.Outside: "warn",
+	return cmp.Or(map[change.State]string{change.Succeeded: "good", change.Failed: "bad", change.RolledBack: "warn", change.Conflict: "warn", outside: "warn",
 		change.Cancelled: "quiet", change.Rejected: "quiet", rollout.Pending: "quiet", rollout.Skipped: "quiet"}[state], "busy")
 }
 

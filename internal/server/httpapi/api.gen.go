@@ -56,6 +56,30 @@ func (e HTTPGetHandlerScheme) Valid() bool {
 	}
 }
 
+// Defines values for HistoryType.
+const (
+	HistoryTypeChange      HistoryType = "change"
+	HistoryTypeDeploy      HistoryType = "deploy"
+	HistoryTypeOutsideEdit HistoryType = "outside_edit"
+	HistoryTypeRollout     HistoryType = "rollout"
+)
+
+// Valid indicates whether the value is a known member of the HistoryType enum.
+func (e HistoryType) Valid() bool {
+	switch e {
+	case HistoryTypeChange:
+		return true
+	case HistoryTypeDeploy:
+		return true
+	case HistoryTypeOutsideEdit:
+		return true
+	case HistoryTypeRollout:
+		return true
+	default:
+		return false
+	}
+}
+
 // Defines values for Kind.
 const (
 	KindEnv     Kind = "env"
@@ -453,7 +477,7 @@ type ChangeRequest struct {
 	// Reason Why, for the history. It is stored in clear, apart from any secret that is recognised in it.
 	Reason Reason `json:"reason,omitempty,omitzero"`
 
-	// Target An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name that fits exactly one known target.
+	// Target An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name or `GROUP/NAME` that fits exactly one known target.
 	Target string `json:"target"`
 
 	// Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
@@ -485,6 +509,14 @@ type Checkpoint struct {
 	Note string `json:"note"`
 	Root string `json:"root"`
 	Size int64  `json:"size"`
+}
+
+// Checkup defines model for Checkup.
+type Checkup struct {
+	Findings []Finding `json:"findings"`
+
+	// Ready Whether the caller could make a change, and nothing is a fault.
+	Ready bool `json:"ready"`
 }
 
 // Container defines model for Container.
@@ -519,6 +551,14 @@ type DeclaredResource struct {
 
 	// Skipped Why it was passed over.
 	Skipped string `json:"skipped,omitempty,omitzero"`
+}
+
+// Deploy The images of a target's containers have changed.
+type Deploy struct {
+	Actor  Actor     `json:"actor"`
+	After  []string  `json:"after"`
+	Before []string  `json:"before"`
+	Target TargetRef `json:"target"`
 }
 
 // DiffEntry There is no `before` for an addition, and no `after` for a removal. A restart has neither.
@@ -593,6 +633,7 @@ type Erasure struct {
 // | `revision.deactivated` | A revision that was rolled back was switched off |
 // | `request.refused`, `value.revealed` | A known caller was refused, or read a masked value |
 // | `value.searched` | A caller had text looked for in masked values |
+// | `target.tried` | A trial wrote to a scratch target |
 // | `target.drifted` | An outside edit was seen; `undoes` lists the changes that it undid |
 // | `owner.recorded`, `owner.forgotten` | Terraform was declared to own a target, or no longer to; `reason` has the address |
 // | `value.erased` | Stored values were erased |
@@ -728,6 +769,18 @@ type FieldRef struct {
 	FieldPath string `json:"fieldPath"`
 }
 
+// Finding defines model for Finding.
+type Finding struct {
+	Detail string `json:"detail"`
+
+	// Level `ok`, `note` for what is optional, `warning` or `fault`.
+	Level string `json:"level"`
+
+	// Remedy The command or the step that mends it.
+	Remedy  string `json:"remedy,omitempty,omitzero"`
+	Subject string `json:"subject"`
+}
+
 // GRPCHandler defines model for GRPCHandler.
 type GRPCHandler struct {
 	// Port A number from 1 to 65535, or the name of a container port.
@@ -779,6 +832,29 @@ type HelmRelease struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 }
+
+// History defines model for History.
+type History struct {
+	Items      []HistoryItem `json:"items"`
+	NextCursor string        `json:"nextCursor,omitempty,omitzero"`
+}
+
+// HistoryItem It has the one part that its `type` names.
+type HistoryItem struct {
+	Change *Change `json:"change,omitempty"`
+
+	// Deploy The images of a target's containers have changed.
+	Deploy      *Deploy  `json:"deploy,omitempty"`
+	OutsideEdit *Drift   `json:"outsideEdit,omitempty"`
+	Rollout     *Rollout `json:"rollout,omitempty"`
+
+	// Time When it ended or was seen, or else when it was asked for.
+	Time time.Time   `json:"time"`
+	Type HistoryType `json:"type"`
+}
+
+// HistoryType defines model for HistoryType.
+type HistoryType string
 
 // KeyRef defines model for KeyRef.
 type KeyRef struct {
@@ -917,6 +993,20 @@ type Notice struct {
 	// Code Example: dollar_escape
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
+}
+
+// Observation defines model for Observation.
+type Observation struct {
+	// Agrees Absent if the trial could not tell.
+	Agrees    *bool  `json:"agrees,omitempty"`
+	Assumed   string `json:"assumed"`
+	Behaviour string `json:"behaviour"`
+	Observed  string `json:"observed"`
+}
+
+// ObservationList defines model for ObservationList.
+type ObservationList struct {
+	Items []Observation `json:"items"`
 }
 
 // Omission defines model for Omission.
@@ -1335,8 +1425,11 @@ type Rollout struct {
 	Actor     Actor     `json:"actor"`
 	Approval  *Approval `json:"approval,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
-	Done      bool      `json:"done"`
-	Error     *Failure  `json:"error,omitempty"`
+
+	// Decisions The latest that were taken on it, oldest first.
+	Decisions *[]RolloutDecision `json:"decisions,omitempty"`
+	Done      bool               `json:"done"`
+	Error     *Failure           `json:"error,omitempty"`
 
 	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
 	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
@@ -1362,6 +1455,9 @@ type Rollout struct {
 	// ResumesAt When the next group starts, while it waits for that.
 	ResumesAt *time.Time `json:"resumesAt,omitempty"`
 
+	// RevertedBy The id of the latest rollout that undoes this one.
+	RevertedBy string `json:"revertedBy,omitempty,omitzero"`
+
 	// Reverts The id of the rollout that this one undoes.
 	Reverts string `json:"reverts,omitempty,omitzero"`
 
@@ -1373,7 +1469,7 @@ type Rollout struct {
 	// | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
 	// | `stopping` | Not done. No further write begins, and those that have begun run to their end |
 	// | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
-	// | `failed` | More did, which stopped it |
+	// | `failed` | More did, which stopped it, or none succeeded |
 	// | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 	State RolloutState `json:"state"`
 
@@ -1383,6 +1479,15 @@ type Rollout struct {
 	// WaveBy Give one of `tag` and `label`. Each group has its own waves, and ends before the next begins. A target with no place in the order is an error.
 	WaveBy *WaveBy `json:"waveBy,omitempty"`
 	Waves  []Wave  `json:"waves"`
+}
+
+// RolloutDecision defines model for RolloutDecision.
+type RolloutDecision struct {
+	// Action `approve`, `reject`, `pause`, `resume` or `cancel`.
+	Action string    `json:"action"`
+	Actor  Actor     `json:"actor"`
+	Reason string    `json:"reason,omitempty,omitzero"`
+	Time   time.Time `json:"time"`
 }
 
 // RolloutList defines model for RolloutList.
@@ -1479,7 +1584,7 @@ type RolloutRevertRequest struct {
 // | `awaiting_approval`, `scheduled`, `running`, `paused` | Not done |
 // | `stopping` | Not done. No further write begins, and those that have begun run to their end |
 // | `succeeded` | Every target had its turn, and at most `maxFailures` failed |
-// | `failed` | More did, which stopped it |
+// | `failed` | More did, which stopped it, or none succeeded |
 // | `cancelled`, `rejected` | Stopped by a caller, or no longer allowed when its time came |
 type RolloutState string
 
@@ -1487,6 +1592,9 @@ type RolloutState string
 type RolloutTarget struct {
 	ChangeID string   `json:"changeId,omitempty,omitzero"`
 	Error    *Failure `json:"error,omitempty"`
+
+	// NotReached It is `pending`, and the rollout has ended.
+	NotReached bool `json:"notReached,omitempty,omitzero"`
 
 	// State `pending`, `running`, `skipped`, or the state in which its change ended.
 	State  string    `json:"state"`
@@ -1584,7 +1692,7 @@ type Size1 = string
 type Snippet struct {
 	Content string `json:"content"`
 
-	// Format `helm-values`, `terraform`, `container` or `argocd`.
+	// Format `helm-values`, `helm-list-items`, `terraform`, `container` or `argocd`.
 	Format string `json:"format"`
 	Note   string `json:"note"`
 }
@@ -1604,7 +1712,7 @@ type Status struct {
 	// Paused Whether writing is paused for all targets.
 	Paused bool `json:"paused"`
 
-	// Warnings For an admin of every target, the rules of the access file that have no effect.
+	// Warnings Why Amend cannot list its targets and, for an admin of every target, the rules of the access file that have no effect.
 	Warnings *[]Notice `json:"warnings,omitempty"`
 }
 
@@ -1652,6 +1760,9 @@ type TargetList struct {
 
 	// NextCursor Absent on the last page.
 	NextCursor string `json:"nextCursor,omitempty,omitzero"`
+
+	// Warnings Why a list may be empty, if Amend cannot list its targets.
+	Warnings *[]Notice `json:"warnings,omitempty"`
 }
 
 // TargetPlan defines model for TargetPlan.
@@ -1677,6 +1788,13 @@ type TerraformResource struct {
 	Address string `json:"address"`
 	State   string `json:"state,omitempty,omitzero"`
 	Type    string `json:"type"`
+}
+
+// TrialRequest defines model for TrialRequest.
+type TrialRequest struct {
+	// Confirm The target's name, to say that it is a scratch one.
+	Confirm   string `json:"confirm"`
+	Container string `json:"container,omitempty,omitzero"`
 }
 
 // Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
@@ -2000,6 +2118,44 @@ type ListEventsParams struct {
 	LastEventID *int64 `json:"Last-Event-ID,omitempty"`
 }
 
+// ListHistoryParams defines parameters for ListHistory.
+type ListHistoryParams struct {
+	// Target A reference, an id, a short name, or a pattern with `*` over references or names.
+	Target string       `form:"target,omitempty" json:"target,omitempty,omitzero"`
+	Type   *HistoryType `form:"type,omitempty" json:"type,omitempty"`
+
+	// ID A part of a change's or a rollout's id.
+	ID string `form:"id,omitempty" json:"id,omitempty,omitzero"`
+
+	// Q Words that must all be in the reason.
+	Q string `form:"q,omitempty" json:"q,omitempty,omitzero"`
+
+	// Label NAME=VALUE.
+	Label []string `form:"label,omitempty" json:"label,omitempty,omitzero"`
+
+	// Name A variable or a probe.
+	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
+
+	// Actor An actor's name or id.
+	Actor string `form:"actor,omitempty" json:"actor,omitempty,omitzero"`
+	State *State `form:"state,omitempty" json:"state,omitempty"`
+
+	// Since Took effect at or after this time, or has not ended.
+	Since *time.Time `form:"since,omitempty" json:"since,omitempty"`
+
+	// Until Took effect before this time.
+	Until *time.Time `form:"until,omitempty" json:"until,omitempty"`
+
+	// Format `csv` or `jsonl` streams every result, instead of one page.
+	Format string `form:"format,omitempty" json:"format,omitempty,omitzero"`
+
+	// Cursor The `nextCursor` of the page before. A page may be short or empty and still have one.
+	Cursor Cursor `form:"cursor,omitempty" json:"cursor,omitempty,omitzero"`
+
+	// Limit The most items on a page. The default is 100.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+}
+
 // PlanChangeParams defines parameters for PlanChange.
 type PlanChangeParams struct {
 	// IfMatch The target's ETag. If it is stale now the answer is 412; if it is stale when the change's turn comes, the change ends `conflict`.
@@ -2239,6 +2395,9 @@ type ResumeTargetJSONRequestBody = Note
 // RevealValueJSONRequestBody defines body for RevealValue for application/json ContentType.
 type RevealValueJSONRequestBody = RevealRequest
 
+// TryTargetJSONRequestBody defines body for TryTarget for application/json ContentType.
+type TryTargetJSONRequestBody = TrialRequest
+
 // DeclareTerraformJSONRequestBody defines body for DeclareTerraform for application/json ContentType.
 type DeclareTerraformJSONRequestBody = Declaration
 
@@ -2475,12 +2634,18 @@ type ServerInterface interface {
 	// CompareEnvironments Put environments side by side
 	// (GET /v1/comparison)
 	CompareEnvironments(w http.ResponseWriter, r *http.Request, params CompareEnvironmentsParams)
+	// GetDoctor Look at all that a change depends on
+	// (GET /v1/doctor)
+	GetDoctor(w http.ResponseWriter, r *http.Request)
 	// ListDrift List outside edits, newest first
 	// (GET /v1/drift)
 	ListDrift(w http.ResponseWriter, r *http.Request, params ListDriftParams)
 	// ListEvents Read the log, oldest first
 	// (GET /v1/events)
 	ListEvents(w http.ResponseWriter, r *http.Request, params ListEventsParams)
+	// ListHistory List changes, rollouts, outside edits and deploys together
+	// (GET /v1/history)
+	ListHistory(w http.ResponseWriter, r *http.Request, params ListHistoryParams)
 	// PauseAll Pause writing to all targets
 	// (POST /v1/pause)
 	PauseAll(w http.ResponseWriter, r *http.Request)
@@ -2574,6 +2739,9 @@ type ServerInterface interface {
 	// RevealValue Read one masked value
 	// (POST /v1/targets/{id}/reveal)
 	RevealValue(w http.ResponseWriter, r *http.Request, id TargetID)
+	// TryTarget Try on a scratch app what Amend assumes of its platform
+	// (POST /v1/targets/{id}/trial)
+	TryTarget(w http.ResponseWriter, r *http.Request, id TargetID)
 	// DeclareTerraform Record what Terraform owns
 	// (POST /v1/terraform/owners)
 	DeclareTerraform(w http.ResponseWriter, r *http.Request)
@@ -2690,6 +2858,12 @@ func (_ Unimplemented) CompareEnvironments(w http.ResponseWriter, r *http.Reques
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
+// GetDoctor Look at all that a change depends on
+// (GET /v1/doctor)
+func (_ Unimplemented) GetDoctor(w http.ResponseWriter, r *http.Request) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
 // ListDrift List outside edits, newest first
 // (GET /v1/drift)
 func (_ Unimplemented) ListDrift(w http.ResponseWriter, r *http.Request, params ListDriftParams) {
@@ -2699,6 +2873,12 @@ func (_ Unimplemented) ListDrift(w http.ResponseWriter, r *http.Request, params 
 // ListEvents Read the log, oldest first
 // (GET /v1/events)
 func (_ Unimplemented) ListEvents(w http.ResponseWriter, r *http.Request, params ListEventsParams) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// ListHistory List changes, rollouts, outside edits and deploys together
+// (GET /v1/history)
+func (_ Unimplemented) ListHistory(w http.ResponseWriter, r *http.Request, params ListHistoryParams) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -2885,6 +3065,12 @@ func (_ Unimplemented) ResumeTarget(w http.ResponseWriter, r *http.Request, id T
 // RevealValue Read one masked value
 // (POST /v1/targets/{id}/reveal)
 func (_ Unimplemented) RevealValue(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// TryTarget Try on a scratch app what Amend assumes of its platform
+// (POST /v1/targets/{id}/trial)
+func (_ Unimplemented) TryTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -3818,6 +4004,20 @@ func (siw *ServerInterfaceWrapper) CompareEnvironments(w http.ResponseWriter, r 
 	handler.ServeHTTP(w, r)
 }
 
+// GetDoctor operation middleware
+func (siw *ServerInterfaceWrapper) GetDoctor(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetDoctor(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListDrift operation middleware
 func (siw *ServerInterfaceWrapper) ListDrift(w http.ResponseWriter, r *http.Request) {
 
@@ -3948,6 +4148,195 @@ func (siw *ServerInterfaceWrapper) ListEvents(w http.ResponseWriter, r *http.Req
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListEvents(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListHistory operation middleware
+func (siw *ServerInterfaceWrapper) ListHistory(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListHistoryParams
+
+	// ------------- Optional query parameter "target" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "target", r.URL.Query(), &params.Target, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "target"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "target", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "type" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "type", r.URL.Query(), &params.Type, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "type"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "type", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "id" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "id", r.URL.Query(), &params.ID, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "id"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "q" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "q", r.URL.Query(), &params.Q, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "q"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "q", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "label" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "label", r.URL.Query(), &params.Label, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "label"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "label", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "name" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "name", r.URL.Query(), &params.Name, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "name"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "actor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "actor", r.URL.Query(), &params.Actor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "actor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "actor", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "state" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "state", r.URL.Query(), &params.State, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "state"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "state", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "since" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "since", r.URL.Query(), &params.Since, runtime.BindQueryParameterOptions{Type: "string", Format: "date-time"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "since"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "since", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "until" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "until", r.URL.Query(), &params.Until, runtime.BindQueryParameterOptions{Type: "string", Format: "date-time"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "until"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "until", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "format" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "format", r.URL.Query(), &params.Format, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "format"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "format", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "cursor" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "cursor", r.URL.Query(), &params.Cursor, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "cursor"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "cursor", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: "int32"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListHistory(w, r, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -5193,6 +5582,32 @@ func (siw *ServerInterfaceWrapper) RevealValue(w http.ResponseWriter, r *http.Re
 	handler.ServeHTTP(w, r)
 }
 
+// TryTarget operation middleware
+func (siw *ServerInterfaceWrapper) TryTarget(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.TryTarget(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // DeclareTerraform operation middleware
 func (siw *ServerInterfaceWrapper) DeclareTerraform(w http.ResponseWriter, r *http.Request) {
 
@@ -5578,6 +5993,15 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/status", wrapper.GetStatus)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/doctor", wrapper.GetDoctor)
+	})
+	r.Group(func(r chi.Router) {
+		r.Post(options.BaseURL+"/v1/targets/{id}/trial", wrapper.TryTarget)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/history", wrapper.ListHistory)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/events", wrapper.ListEvents)
@@ -6537,6 +6961,44 @@ func (response CompareEnvironmentsdefaultApplicationProblemPlusJSONResponse) Vis
 	return err
 }
 
+type GetDoctorRequestObject struct {
+}
+
+type GetDoctorResponseObject interface {
+	VisitGetDoctorResponse(w http.ResponseWriter) error
+}
+
+type GetDoctor200JSONResponse Checkup
+
+func (response GetDoctor200JSONResponse) VisitGetDoctorResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetDoctordefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetDoctordefaultApplicationProblemPlusJSONResponse) VisitGetDoctorResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type ListDriftRequestObject struct {
 	Params ListDriftParams
 }
@@ -6647,6 +7109,108 @@ type ListEventsdefaultApplicationProblemPlusJSONResponse struct {
 }
 
 func (response ListEventsdefaultApplicationProblemPlusJSONResponse) VisitListEventsResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListHistoryRequestObject struct {
+	Params ListHistoryParams
+}
+
+type ListHistoryResponseObject interface {
+	VisitListHistoryResponse(w http.ResponseWriter) error
+}
+
+type ListHistory200JSONResponse History
+
+func (response ListHistory200JSONResponse) VisitListHistoryResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type ListHistory200ApplicationJsonlResponse struct {
+	Body          io.Reader
+	ContentLength int64
+}
+
+func (response ListHistory200ApplicationJsonlResponse) VisitListHistoryResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "application/jsonl")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	flusher, ok := w.(http.Flusher)
+	if !ok {
+		// If w doesn't support flushing, fall back to io.Copy.
+		_, err := io.Copy(w, response.Body)
+		return err
+	}
+	// text/event-stream messages are typically small; use a
+	// modest buffer and flush after each chunk so clients see
+	// events immediately instead of waiting on OS buffering.
+	buf := make([]byte, 4096)
+	for {
+		n, err := response.Body.Read(buf)
+		if n > 0 {
+			if _, writeErr := w.Write(buf[:n]); writeErr != nil {
+				return writeErr
+			}
+			flusher.Flush()
+		}
+		if err != nil {
+			if err == io.EOF {
+				return nil
+			}
+			return err
+		}
+	}
+}
+
+type ListHistory200TextCsvResponse struct {
+	Body          io.Reader
+	ContentLength int64
+}
+
+func (response ListHistory200TextCsvResponse) VisitListHistoryResponse(w http.ResponseWriter) error {
+
+	w.Header().Set("Content-Type", "text/csv")
+	if response.ContentLength != 0 {
+		w.Header().Set("Content-Length", fmt.Sprint(response.ContentLength))
+	}
+	w.WriteHeader(200)
+
+	if closer, ok := response.Body.(io.ReadCloser); ok {
+		defer closer.Close()
+	}
+	_, err := io.Copy(w, response.Body)
+	return err
+}
+
+type ListHistorydefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response ListHistorydefaultApplicationProblemPlusJSONResponse) VisitListHistoryResponse(w http.ResponseWriter) error {
 
 	var buf bytes.Buffer
 	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
@@ -8060,6 +8624,46 @@ func (response RevealValuedefaultApplicationProblemPlusJSONResponse) VisitReveal
 	return err
 }
 
+type TryTargetRequestObject struct {
+	ID   TargetID `json:"id"`
+	Body *TryTargetJSONRequestBody
+}
+
+type TryTargetResponseObject interface {
+	VisitTryTargetResponse(w http.ResponseWriter) error
+}
+
+type TryTarget200JSONResponse ObservationList
+
+func (response TryTarget200JSONResponse) VisitTryTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type TryTargetdefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response TryTargetdefaultApplicationProblemPlusJSONResponse) VisitTryTargetResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type DeclareTerraformRequestObject struct {
 	Body *DeclareTerraformJSONRequestBody
 }
@@ -8229,12 +8833,18 @@ type StrictServerInterface interface {
 	// CompareEnvironments Put environments side by side
 	// (GET /v1/comparison)
 	CompareEnvironments(ctx context.Context, request CompareEnvironmentsRequestObject) (CompareEnvironmentsResponseObject, error)
+	// GetDoctor Look at all that a change depends on
+	// (GET /v1/doctor)
+	GetDoctor(ctx context.Context, request GetDoctorRequestObject) (GetDoctorResponseObject, error)
 	// ListDrift List outside edits, newest first
 	// (GET /v1/drift)
 	ListDrift(ctx context.Context, request ListDriftRequestObject) (ListDriftResponseObject, error)
 	// ListEvents Read the log, oldest first
 	// (GET /v1/events)
 	ListEvents(ctx context.Context, request ListEventsRequestObject) (ListEventsResponseObject, error)
+	// ListHistory List changes, rollouts, outside edits and deploys together
+	// (GET /v1/history)
+	ListHistory(ctx context.Context, request ListHistoryRequestObject) (ListHistoryResponseObject, error)
 	// PauseAll Pause writing to all targets
 	// (POST /v1/pause)
 	PauseAll(ctx context.Context, request PauseAllRequestObject) (PauseAllResponseObject, error)
@@ -8328,6 +8938,9 @@ type StrictServerInterface interface {
 	// RevealValue Read one masked value
 	// (POST /v1/targets/{id}/reveal)
 	RevealValue(ctx context.Context, request RevealValueRequestObject) (RevealValueResponseObject, error)
+	// TryTarget Try on a scratch app what Amend assumes of its platform
+	// (POST /v1/targets/{id}/trial)
+	TryTarget(ctx context.Context, request TryTargetRequestObject) (TryTargetResponseObject, error)
 	// DeclareTerraform Record what Terraform owns
 	// (POST /v1/terraform/owners)
 	DeclareTerraform(ctx context.Context, request DeclareTerraformRequestObject) (DeclareTerraformResponseObject, error)
@@ -8910,6 +9523,30 @@ func (sh *strictHandler) CompareEnvironments(w http.ResponseWriter, r *http.Requ
 	}
 }
 
+// GetDoctor operation middleware
+func (sh *strictHandler) GetDoctor(w http.ResponseWriter, r *http.Request) {
+	var request GetDoctorRequestObject
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetDoctor(ctx, request.(GetDoctorRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetDoctor")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetDoctorResponseObject); ok {
+		if err := validResponse.VisitGetDoctorResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
 // ListDrift operation middleware
 func (sh *strictHandler) ListDrift(w http.ResponseWriter, r *http.Request, params ListDriftParams) {
 	var request ListDriftRequestObject
@@ -8955,6 +9592,32 @@ func (sh *strictHandler) ListEvents(w http.ResponseWriter, r *http.Request, para
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(ListEventsResponseObject); ok {
 		if err := validResponse.VisitListEventsResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// ListHistory operation middleware
+func (sh *strictHandler) ListHistory(w http.ResponseWriter, r *http.Request, params ListHistoryParams) {
+	var request ListHistoryRequestObject
+
+	request.Params = params
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.ListHistory(ctx, request.(ListHistoryRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "ListHistory")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(ListHistoryResponseObject); ok {
+		if err := validResponse.VisitListHistoryResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {
@@ -9930,6 +10593,39 @@ func (sh *strictHandler) RevealValue(w http.ResponseWriter, r *http.Request, id 
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(RevealValueResponseObject); ok {
 		if err := validResponse.VisitRevealValueResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// TryTarget operation middleware
+func (sh *strictHandler) TryTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request TryTargetRequestObject
+
+	request.ID = id
+
+	var body TryTargetJSONRequestBody
+	if err := runtime.BindJSONBody(r, &body); err != nil {
+		sh.options.RequestErrorHandlerFunc(w, r, fmt.Errorf("can't decode JSON body: %w", err))
+		return
+	}
+	request.Body = &body
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.TryTarget(ctx, request.(TryTargetRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "TryTarget")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(TryTargetResponseObject); ok {
+		if err := validResponse.VisitTryTargetResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

@@ -3,6 +3,8 @@ package httpapi
 import (
 	"cmp"
 	"context"
+
+	"github.com/amend/amend/internal/service"
 )
 
 func reasonOf(note *Note) string { return orDefault(note, Note{}).Reason }
@@ -10,11 +12,26 @@ func reasonOf(note *Note) string { return orDefault(note, Note{}).Reason }
 func (h *handlers) GetStatus(ctx context.Context, _ GetStatusRequestObject) (GetStatusResponseObject, error) {
 	paused, err := h.service.Paused(ctx)
 	warnings, reviewErr := h.service.RuleWarnings(ctx, caller(ctx))
+	causes, causesErr := h.service.Causes(ctx, caller(ctx))
 	status := GetStatus200JSONResponse{Paused: paused}
-	if len(warnings) > 0 {
+	if warnings = append(warnings, causes...); len(warnings) > 0 {
 		status.Warnings = new(viewWarnings(warnings))
 	}
-	return status, cmp.Or(err, reviewErr)
+	return status, cmp.Or(err, reviewErr, causesErr)
+}
+
+func (h *handlers) GetDoctor(ctx context.Context, _ GetDoctorRequestObject) (GetDoctorResponseObject, error) {
+	findings, ready := h.service.Doctor(ctx, caller(ctx))
+	return GetDoctor200JSONResponse{Ready: ready, Findings: each(findings, func(f service.Finding) Finding {
+		return Finding{Level: string(f.Level), Subject: f.Subject, Detail: f.Detail, Remedy: f.Remedy}
+	})}, nil
+}
+
+func (h *handlers) TryTarget(ctx context.Context, r TryTargetRequestObject) (TryTargetResponseObject, error) {
+	seen, err := h.service.Try(ctx, caller(ctx), r.ID, r.Body.Container, r.Body.Confirm)
+	return TryTarget200JSONResponse{Items: each(seen, func(o service.Observation) Observation {
+		return Observation{Behaviour: o.Behaviour, Assumed: o.Assumed, Observed: o.Observed, Agrees: o.Agrees}
+	})}, err
 }
 
 func (h *handlers) PauseAll(ctx context.Context, r PauseAllRequestObject) (PauseAllResponseObject, error) {

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/service"
@@ -69,13 +71,49 @@ func (h *handlers) ListDrift(ctx context.Context, r ListDriftRequestObject) (Lis
 		return nil, err
 	}
 	drifts, next, err := h.service.Drifts(ctx, caller(ctx), r.Params.Target, before, orDefault(r.Params.Limit, defaultLimit))
-	page := ListDrift200JSONResponse{Items: each(drifts, func(d change.Drift) Drift {
-		return Drift{Target: viewTargetRef(d.Target), Time: d.SeenAt.UTC(), Actor: viewActor(change.Outsider(d.By)), Undoes: d.Undoes, Diff: h.viewDiff(d.Target, d.Edits, owner.Forecast{})}
-	})}
+	page := ListDrift200JSONResponse{Items: each(drifts, h.viewDrift)}
 	if next > 0 {
 		page.NextCursor = makeCursor("drift", strconv.FormatInt(next, 10))
 	}
 	return page, err
+}
+
+func (h *handlers) viewDrift(d change.Drift) Drift {
+	return Drift{Target: viewTargetRef(d.Target), Time: d.SeenAt.UTC(), Actor: viewActor(change.Outsider(d.By)), Undoes: d.Undoes, Diff: h.viewDiff(d.Target, d.Edits, owner.Forecast{})}
+}
+
+func (h *handlers) ListHistory(ctx context.Context, r ListHistoryRequestObject) (ListHistoryResponseObject, error) {
+	p := r.Params
+	search := service.HistorySearch{Target: p.Target, HistoryQuery: store.HistoryQuery{Type: string(orDefault(p.Type, "")), IDPart: p.ID,
+		ChangeQuery: store.ChangeQuery{Text: p.Q, Labels: p.Label, Name: p.Name, Actor: p.Actor, State: change.State(orDefault(p.State, "")),
+			Since: orDefault(p.Since, time.Time{}), Until: orDefault(p.Until, time.Time{}), Limit: orDefault(p.Limit, defaultLimit)}}}
+	at := time.Time{}.Format(time.RFC3339Nano)
+	if readCursor(p.Cursor, "history", &at, &search.From.ID) != nil || search.From.At.UnmarshalText([]byte(at)) != nil {
+		return nil, errBadCursor
+	} else if p.Format != "" {
+		return streamed(func(w *stream) error { return h.exportHistory(ctx, w, caller(ctx), search, p.Format == "csv") }), nil
+	}
+	items, next, err := h.service.History(ctx, caller(ctx), search)
+	page := ListHistory200JSONResponse{Items: each(items, func(item store.Item) HistoryItem { return h.viewItem(caller(ctx), item) })}
+	if next != nil {
+		page.NextCursor = makeCursor("history", next.At.UTC().Format(time.RFC3339Nano), next.ID)
+	}
+	return page, err
+}
+
+func (h *handlers) viewItem(by *access.Caller, item store.Item) HistoryItem {
+	view := HistoryItem{Type: HistoryType(item.Type), Time: item.Time()}
+	switch d := item.Deploy; {
+	case item.Change != nil:
+		view.Change = new(h.viewChange(by, item.Change))
+	case item.Rollout != nil:
+		view.Rollout = new(h.viewRollout(by, *item.Rollout))
+	case item.Drift != nil:
+		view.OutsideEdit = new(h.viewDrift(*item.Drift))
+	default:
+		view.Deploy = &Deploy{Target: viewTargetRef(d.Target), Actor: viewActor(change.Outsider(d.By)), Before: d.Before, After: d.After}
+	}
+	return view
 }
 
 func (h *handlers) EraseValues(ctx context.Context, r EraseValuesRequestObject) (EraseValuesResponseObject, error) {

@@ -171,7 +171,7 @@ func (h *handlers) ListRolloutTargets(ctx context.Context, r ListRolloutTargetsR
 		places, page.NextCursor = places[:limit], makeCursor("rollout targets", strconv.Itoa(places[limit-1].Position))
 	}
 	page.Items = each(places, func(p rollout.Member) RolloutTarget {
-		return RolloutTarget{Target: viewTargetRef(p.Target), Wave: p.Wave, State: string(p.State), ChangeID: p.ChangeID, Error: viewFailure(p.Error)}
+		return RolloutTarget{Target: viewTargetRef(p.Target), Wave: p.Wave, State: string(p.State), NotReached: p.NotReached, ChangeID: p.ChangeID, Error: viewFailure(p.Error)}
 	})
 	return page, err
 }
@@ -202,7 +202,7 @@ func (h *handlers) viewRollout(by *access.Caller, r rollout.Rollout) Rollout {
 		Waves: each(r.Waves, func(w rollout.Wave) Wave {
 			return Wave{Size: w.Size, Succeeded: w.Succeeded, Failed: w.Failed, Skipped: w.Skipped, Group: w.Group}
 		}),
-		WaveBy: workload.ToAPI[WaveBy](r.WaveBy), NotBefore: viewTime(c.NotBefore), ExpiresAfterSeconds: c.ExpiresAfterSeconds,
+		RevertedBy: r.RevertedBy, WaveBy: workload.ToAPI[WaveBy](r.WaveBy), NotBefore: viewTime(c.NotBefore), ExpiresAfterSeconds: c.ExpiresAfterSeconds,
 		Warnings: viewWarnings(r.AllWarnings()),
 		Error:    viewFailure(r.Error), CreatedAt: r.CreatedAt}
 	view.Operations = each(c.Operations, func(op workload.Operation) ShownOperation {
@@ -212,6 +212,11 @@ func (h *handlers) viewRollout(by *access.Caller, r rollout.Rollout) Rollout {
 		}
 		return shown
 	})
+	if r.Decisions != nil {
+		view.Decisions = new(each(r.Decisions, func(d rollout.Decision) RolloutDecision {
+			return RolloutDecision{Action: string(d.Action), Actor: viewActor(d.By), Reason: d.Reason, Time: d.At}
+		}))
+	}
 	if c.Where != nil {
 		if view.Selector.Where = (&Where{Name: c.Where.Name}); c.Where.Value != nil {
 			view.Selector.Where.Value = cmp.Or(service.ShowSearched(by, marked, c, c.Where.Value), new(secret.Redacted))

@@ -40,8 +40,8 @@ type Edge struct {
 	Memory Memory
 	// Admit holds a caller to the rate limit.
 	Admit func(*access.Caller) error
-	// Export writes every change that a search finds. After an error that it returns, nothing has been written.
-	Export func(ctx context.Context, w http.ResponseWriter, by *access.Caller, search service.Search, asCSV bool) error
+	// Export writes all that a search finds. After an error that it returns, nothing has been written.
+	Export func(ctx context.Context, w http.ResponseWriter, by *access.Caller, search service.HistorySearch, asCSV bool) error
 	// Explain logs an error if it is no caller's fault, and says how to show it.
 	Explain func(context.Context, error) Problem
 }
@@ -92,8 +92,8 @@ func New(opts Options) (http.Handler, error) {
 	r.Get("/docs/*", docs.ServeHTTP)
 	r.Post("/v1/hooks/{name}", h.receiveHook)
 	opts.Console(r, Edge{Memory: opts.Memory, Admit: h.limits.admit, Explain: h.explain,
-		Export: func(ctx context.Context, w http.ResponseWriter, by *access.Caller, search service.Search, asCSV bool) error {
-			return streamed(func(w *stream) error { return h.export(ctx, w, by, search, asCSV) }).write(w)
+		Export: func(ctx context.Context, w http.ResponseWriter, by *access.Caller, search service.HistorySearch, asCSV bool) error {
+			return streamed(func(w *stream) error { return h.exportHistory(ctx, w, by, search, asCSV) }).write(w)
 		}})
 
 	// Every generated route is in this group, so none can be added without a token.

@@ -36,3 +36,4 @@ func (f streamed) VisitListChangesResponse(w http.ResponseWriter) error       { 
 func (f streamed) VisitPlanRolloutResponse(w http.ResponseWriter) error       { return f.write(w) }
 func (f streamed) VisitPlanRolloutRevertResponse(w http.ResponseWriter) error { return f.write(w) }
 func (f streamed) VisitGetRolloutPlanResponse(w http.ResponseWriter) error    { return f.write(w) }
+func (f streamed) VisitListHistoryResponse(w http.ResponseWriter) error       { return f.write(w) }

@@ -23,8 +23,13 @@ func (h *handlers) ListTargets(ctx context.Context, r ListTargetsRequestObject) 
 	if more {
 		last := targets[len(targets)-1]
 		page.NextCursor = makeCursor("targets", last.Name, last.ID)
+	} else if len(targets) == 0 {
+		var causes []workload.Warning
+		if causes, err = h.service.Causes(ctx, caller(ctx)); causes != nil {
+			page.Warnings = new(viewWarnings(causes))
+		}
 	}
-	return page, nil
+	return page, err
 }
 
 func (h *handlers) ListSecretUsers(ctx context.Context, r ListSecretUsersRequestObject) (ListSecretUsersResponseObject, error) {

@@ -101,6 +101,9 @@ func fate(app string, containers []armsim.Container) armsim.Fate {
 	if strings.HasPrefix(app, "help-centre") && containers[0].Value("SEARCH_BACKEND") == "legacy" {
 		return armsim.Fate{Status: http.StatusInternalServerError}
 	}
+	if containers[0].ProbesClosedPort() {
+		return armsim.Fate{Crash: "Container failed its liveness probe: " + containers[0].Name}
+	}
 	return armsim.Fate{}
 }
 
@@ -115,6 +118,8 @@ The API is at %[1]s/docs. Try:
 
   curl %[1]s/v1/changes -H 'Authorization: Bearer %[2]s' -H 'Prefer: wait=30' -H 'Content-Type: application/json' \
     -d '{"target": "example-app", "reason": "Try Amend", "operations": [{"op": "env.set", "name": "testname", "value": "testvalue"}]}'
+
+Or, in another terminal: amend status checkout-api
 
 To see a rollback, set CACHE_MODE=broken on checkout-api, or set its secret db-password to "wrong".
 To see a value that starts well and fails a check, set SEARCH_BACKEND=legacy on help-centre.

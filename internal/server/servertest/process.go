@@ -20,7 +20,11 @@ func Build(t testing.TB, program string, flags ...string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), program)
 	args := slices.Concat([]string{"build", "-o", path}, flags, []string{"github.com/amend/amend/cmd/" + program})
-	if out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput(); err != nil {
+	cmd := exec.CommandContext(t.Context(), "go", args...)
+	if !slices.Contains(flags, "-race") { // as in a release
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return path
@@ -60,7 +64,7 @@ func Spawn(t testing.TB, path string, env []string, args ...string) *Process {
 	return p
 }
 
-var serving = regexp.MustCompile(`"msg":"serving","url":"([^"]+)"`)
+var serving = regexp.MustCompile(`(?:"msg":"serving","url":"|The API is at )(http://[^"/]+)["/]`)
 
 // URL waits until the server serves, and returns its address.
 func (p *Process) URL(t testing.TB) string {

@@ -22,6 +22,7 @@ type Settings struct {
 	Listen      string `env:"AMEND_LISTEN" default:"127.0.0.1:8080" help:"Address to serve on."`
 	StartPaused bool   `env:"AMEND_START_PAUSED" help:"Pause all writing before anything is done, as after a database restore."`
 	Config      string `env:"AMEND_CONFIG" placeholder:"FILE" help:"The access file: tokens, issuers, hooks, grants, policies, checks and subscribers."`
+	PublicURL   string `name:"public-url" env:"AMEND_PUBLIC_URL" placeholder:"URL" help:"The address at which people reach the console, for the links in Slack and Teams."`
 	RateLimit   int    `env:"AMEND_RATE_LIMIT" default:"200" help:"Requests a second for each caller. 0 turns the limit off."`
 
 	DatabaseURL         string        `group:"Storage" env:"DATABASE_URL" placeholder:"URL" help:"Postgres to use. Without it the server runs one of its own."`
@@ -99,6 +100,9 @@ func (s *Settings) Check() error {
 	need(s.ReadLag >= time.Second && s.ReadLag <= remote.MaxReadLag, "AMEND_READ_LAG", "it must be from 1s to 10m")
 	need(s.SiteRestartTime >= 0, "AMEND_SITE_RESTART_TIME", "it cannot be negative")
 	need(s.ScheduleGrace >= time.Second, "AMEND_SCHEDULE_GRACE", "it must be at least 1s")
+	need(s.PublicURL == "" || publicURL.MatchString(s.PublicURL), "AMEND_PUBLIC_URL", "it must be an address such as https://amend.example")
 	need(s.DriftInterval > 0, "AMEND_DRIFT_INTERVAL", "it must be more than 0s")
 	return errors.Join(faults...)
 }
+
+var publicURL = regexp.MustCompile(`^https?://[^\s/|<>?#]+[^\s|<>?#]*$`)

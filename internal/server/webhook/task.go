@@ -55,7 +55,7 @@ func (s *Sender) callBack(ctx context.Context, sending *sync.WaitGroup) {
 				result = "succeeded"
 			}
 			body, _ := json.Marshal(map[string]string{"name": "TaskCompleted", "taskId": callback.TaskID, "jobId": callback.JobID, "result": result})
-			if _, err := s.post(ctx, callback.URL, body, http.Header{"Authorization": {"Bearer " + callback.Token}}); err != nil {
+			if err := s.post(ctx, callback.URL, body, http.Header{"Authorization": {"Bearer " + callback.Token}}); err != nil {
 				if s.log.Warn("a pipeline could not be called back", "change", callback.ChangeID, "error", err); callback.Tries < maxCallbackTries {
 					return
 				}

@@ -28,7 +28,7 @@ WITH placed AS (
             ELSE coalesce(t.due_at, excluded.due_at) END,
         sensitive = CASE WHEN t.sensitive @> excluded.sensitive THEN t.sensitive ELSE ARRAY(SELECT DISTINCT unnest(t.sensitive || excluded.sensitive)) END
     WHERE t.unfinished < $12 OR t.unfinished < $13 AND t.id = ANY ($11::text[])
-    RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures
+    RETURNING id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures, images, managed
 ), accepted AS (
     -- These arrays are in the order of the targets', or empty.
     SELECT c.n, c.id, c.target_id, c.places, c.actor_id, c.idempotency_key, c.request_hash, c.size, c.request, c.state, c.approval, c.event, c.has_callback, placed.last_seq * c.places AS seq
@@ -60,7 +60,7 @@ WITH placed AS (
 ), to_position AS (
     INSERT INTO unpositioned_events SELECT id FROM logged
 )
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM placed
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures, images, managed FROM placed
 `
 
 type EnqueueParams struct {
@@ -129,6 +129,8 @@ type EnqueueRow struct {
 	EndedSeq   int64
 	Yields     bool
 	Failures   int32
+	Images     []string
+	Managed    []string
 }
 
 // Takes places in the queues of distinct targets (one each, or none for a change that awaits
@@ -207,6 +209,8 @@ func (q *Queries) Enqueue(ctx context.Context, arg EnqueueParams) ([]EnqueueRow,
 			&i.EndedSeq,
 			&i.Yields,
 			&i.Failures,
+			&i.Images,
+			&i.Managed,
 		); err != nil {
 			return nil, err
 		}

@@ -110,7 +110,7 @@ func (q *Queries) SaveApproval(ctx context.Context, iD string, approval []byte) 
 }
 
 const targetsByID = `-- name: TargetsByID :many
-SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.ended_seq, targets.yields, targets.failures, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.ended_seq, targets.yields, targets.failures, targets.images, targets.managed, (SELECT c.paused FROM controls c)::boolean AS all_paused FROM targets WHERE id = ANY ($1::text[])
 `
 
 type TargetsByIDRow struct {
@@ -160,6 +160,8 @@ func (q *Queries) TargetsByID(ctx context.Context, ids []string) ([]TargetsByIDR
 			&i.Target.EndedSeq,
 			&i.Target.Yields,
 			&i.Target.Failures,
+			&i.Target.Images,
+			&i.Target.Managed,
 			&i.AllPaused,
 		); err != nil {
 			return nil, err

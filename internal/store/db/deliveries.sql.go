@@ -18,13 +18,14 @@ func (q *Queries) AddSubscribers(ctx context.Context, names []string) error {
 }
 
 const advanceSubscriber = `-- name: AdvanceSubscriber :execrows
-UPDATE subscribers SET position = $1, failures = $2, due_at = now() + make_interval(secs => $3::float8)
-WHERE name = $4 AND epoch = $5
+UPDATE subscribers SET position = $1, failures = $2, failure = $3, due_at = now() + make_interval(secs => $4::float8)
+WHERE name = $5 AND epoch = $6
 `
 
 type AdvanceSubscriberParams struct {
 	Position int64
 	Failures int32
+	Failure  string
 	Seconds  float64
 	Name     string
 	Epoch    int64
@@ -34,6 +35,7 @@ func (q *Queries) AdvanceSubscriber(ctx context.Context, arg AdvanceSubscriberPa
 	result, err := q.db.Exec(ctx, advanceSubscriber,
 		arg.Position,
 		arg.Failures,
+		arg.Failure,
 		arg.Seconds,
 		arg.Name,
 		arg.Epoch,
@@ -89,7 +91,7 @@ func (q *Queries) ClaimCallbacks(ctx context.Context) ([]ClaimCallbacksRow, erro
 const claimSubscriber = `-- name: ClaimSubscriber :one
 UPDATE subscribers SET epoch = epoch + 1, due_at = now() + make_interval(secs => $1::float8)
 WHERE name = $2 AND due_at <= now() AND position < (SELECT size FROM log_head)
-RETURNING name, position, failures, due_at, epoch
+RETURNING name, position, failures, due_at, epoch, failure
 `
 
 func (q *Queries) ClaimSubscriber(ctx context.Context, seconds float64, name string) (Subscriber, error) {
@@ -101,6 +103,7 @@ func (q *Queries) ClaimSubscriber(ctx context.Context, seconds float64, name str
 		&i.Failures,
 		&i.DueAt,
 		&i.Epoch,
+		&i.Failure,
 	)
 	return i, err
 }
@@ -113,6 +116,36 @@ DELETE FROM stored_values WHERE id = $1
 func (q *Queries) DeleteCallback(ctx context.Context, id string) error {
 	_, err := q.db.Exec(ctx, deleteCallback, id)
 	return err
+}
+
+const listSubscribers = `-- name: ListSubscribers :many
+SELECT s.name, s.failure, (h.size - s.position)::bigint AS lag FROM subscribers s, log_head h
+`
+
+type ListSubscribersRow struct {
+	Name    string
+	Failure string
+	Lag     int64
+}
+
+func (q *Queries) ListSubscribers(ctx context.Context) ([]ListSubscribersRow, error) {
+	rows, err := q.db.Query(ctx, listSubscribers)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListSubscribersRow
+	for rows.Next() {
+		var i ListSubscribersRow
+		if err := rows.Scan(&i.Name, &i.Failure, &i.Lag); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const setConfigDigest = `-- name: SetConfigDigest :execrows

@@ -102,7 +102,7 @@ func (q *Queries) ChangesInEffectAfter(ctx context.Context, targetID string, seq
 }
 
 const driftAt = `-- name: DriftAt :one
-SELECT s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures FROM target_states s JOIN targets t ON t.id = s.target_id
+SELECT s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures, t.images, t.managed FROM target_states s JOIN targets t ON t.id = s.target_id
 WHERE s.target_id = $1 AND s.since = $2 AND s.drift IS NOT NULL LIMIT 1
 `
 
@@ -148,6 +148,8 @@ func (q *Queries) DriftAt(ctx context.Context, targetID string, since time.Time)
 		&i.Target.EndedSeq,
 		&i.Target.Yields,
 		&i.Target.Failures,
+		&i.Target.Images,
+		&i.Target.Managed,
 	)
 	return i, err
 }
@@ -373,7 +375,7 @@ func (q *Queries) InsertState(ctx context.Context, arg InsertStateParams) error 
 }
 
 const lockTarget = `-- name: LockTarget :one
-SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.ended_seq, targets.yields, targets.failures, clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE
+SELECT targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.ended_seq, targets.yields, targets.failures, targets.images, targets.managed, clock_timestamp()::timestamptz AS now FROM targets WHERE id = $1 FOR NO KEY UPDATE
 `
 
 type LockTargetRow struct {
@@ -417,6 +419,8 @@ func (q *Queries) LockTarget(ctx context.Context, id string) (LockTargetRow, err
 		&i.Target.EndedSeq,
 		&i.Target.Yields,
 		&i.Target.Failures,
+		&i.Target.Images,
+		&i.Target.Managed,
 		&i.Now,
 	)
 	return i, err

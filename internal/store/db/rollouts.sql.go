@@ -103,6 +103,17 @@ func (q *Queries) GetRollout(ctx context.Context, id string) (Rollout, error) {
 	return i, err
 }
 
+const handOverValues = `-- name: HandOverValues :exec
+UPDATE stored_values v SET target_id = (SELECT m.target_id FROM rollout_targets m WHERE m.rollout_id = $1 AND m.position = 1)
+WHERE v.target_id = $1 AND strpos((SELECT r.request::text FROM rollouts r WHERE r.id = $1), v.id) > 0
+`
+
+// What a rollout asked goes to its first target, so that it is erased and expires as that target's values do.
+func (q *Queries) HandOverValues(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, handOverValues, id)
+	return err
+}
+
 const insertRollout = `-- name: InsertRollout :exec
 INSERT INTO rollouts (id, actor_id, idempotency_key, request_hash, request, state, progress, format)
 VALUES ($1, $2, $3, $4, $5, $6, $7, replica_format())
@@ -198,7 +209,7 @@ func (q *Queries) KnowTargets(ctx context.Context, arg KnowTargetsParams) error 
 }
 
 const listRolloutTargets = `-- name: ListRolloutTargets :many
-SELECT r.position, r.wave, r.state, r.change_id, r.reverts, r.needs_approval, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures, (c.outcome -> 'error')::jsonb AS error
+SELECT r.position, r.wave, r.state, r.change_id, r.reverts, r.needs_approval, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures, t.images, t.managed, (c.outcome -> 'error')::jsonb AS error
 FROM rollout_targets r JOIN targets t ON t.id = r.target_id LEFT JOIN changes c ON c.id = r.change_id AND c.finished_at IS NOT NULL
 WHERE r.rollout_id = $1 AND r.position > $2 AND ($3::text[] IS NULL OR r.state = ANY ($3::text[]))
 ORDER BY r.position LIMIT $4
@@ -275,6 +286,8 @@ func (q *Queries) ListRolloutTargets(ctx context.Context, arg ListRolloutTargets
 			&i.Target.EndedSeq,
 			&i.Target.Yields,
 			&i.Target.Failures,
+			&i.Target.Images,
+			&i.Target.Managed,
 			&i.Error,
 		); err != nil {
 			return nil, err
@@ -356,7 +369,7 @@ func (q *Queries) LockRollout(ctx context.Context, id string) (Rollout, error) {
 }
 
 const nextRolloutTargets = `-- name: NextRolloutTargets :many
-SELECT r.position, r.reverts, targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.ended_seq, targets.yields, targets.failures
+SELECT r.position, r.reverts, targets.id, targets.key, targets.ref, targets.name, targets.platform, targets.kind, targets.missing, targets.sensitive, targets.last_seq, targets.unfinished, targets.due_at, targets.leased, targets.epoch, targets.progress, targets.writing, targets.waiting_for, targets.paused, targets.nudged, targets.memo, targets.known_etag, targets.known_seq, targets.unobserved, targets.settled_at, targets.bulk, targets.undoing, targets.owner, targets.format, targets.newest, targets.newest_at, targets.ended_seq, targets.yields, targets.failures, targets.images, targets.managed
 FROM (SELECT unnest($1::text[]) AS lane, unnest($2::integer[]) AS room) AS l,
     LATERAL (SELECT p.position, p.reverts, p.target_id FROM rollout_targets p
         WHERE p.rollout_id = $3 AND p.state = 'pending' AND p.wave = $4 AND p.lane = l.lane COLLATE "C"
@@ -429,6 +442,8 @@ func (q *Queries) NextRolloutTargets(ctx context.Context, arg NextRolloutTargets
 			&i.Target.EndedSeq,
 			&i.Target.Yields,
 			&i.Target.Failures,
+			&i.Target.Images,
+			&i.Target.Managed,
 		); err != nil {
 			return nil, err
 		}
@@ -503,6 +518,17 @@ func (q *Queries) PreviewWarnings(ctx context.Context, rolloutID string) ([]Prev
 		return nil, err
 	}
 	return items, nil
+}
+
+const revertOfRollout = `-- name: RevertOfRollout :one
+SELECT coalesce(max(id), '')::text FROM rollouts WHERE request ? 'reverts' AND request ->> 'reverts' = $1::text AND state NOT IN ('rejected', 'cancelled')
+`
+
+func (q *Queries) RevertOfRollout(ctx context.Context, id string) (string, error) {
+	row := q.db.QueryRow(ctx, revertOfRollout, id)
+	var column_1 string
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const rolloutMarks = `-- name: RolloutMarks :many

@@ -36,6 +36,15 @@ type Change struct {
 	ExpiredBy      string
 }
 
+type Deploy struct {
+	ID       string
+	TargetID string
+	SeenAt   time.Time
+	Author   string
+	Before   []string
+	After    []string
+}
+
 type LogHash struct {
 	Index int64
 	Hash  []byte
@@ -69,6 +78,7 @@ type Subscriber struct {
 	Failures int32
 	DueAt    time.Time
 	Epoch    int64
+	Failure  string
 }
 
 type Target struct {
@@ -104,6 +114,8 @@ type Target struct {
 	EndedSeq   int64
 	Yields     bool
 	Failures   int32
+	Images     []string
+	Managed    []string
 }
 
 type TargetState struct {

@@ -9,7 +9,7 @@ import (
 )
 
 const driftsByID = `-- name: DriftsByID :many
-SELECT s.id, s.since, s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures FROM target_states s JOIN targets t ON t.id = s.target_id WHERE s.id = ANY ($1::bigint[]) ORDER BY s.id DESC
+SELECT s.id, s.since, s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures, t.images, t.managed FROM target_states s JOIN targets t ON t.id = s.target_id WHERE s.id = ANY ($1::bigint[]) ORDER BY s.id DESC
 `
 
 type DriftsByIDRow struct {
@@ -64,6 +64,8 @@ func (q *Queries) DriftsByID(ctx context.Context, ids []int64) ([]DriftsByIDRow,
 			&i.Target.EndedSeq,
 			&i.Target.Yields,
 			&i.Target.Failures,
+			&i.Target.Images,
+			&i.Target.Managed,
 		); err != nil {
 			return nil, err
 		}
@@ -383,21 +385,16 @@ func (q *Queries) SiftChanges(ctx context.Context, arg SiftChangesParams) ([]Sif
 }
 
 const siftDrifts = `-- name: SiftDrifts :many
-SELECT s.id, s.since, pg_column_size(s.drift)::integer AS size,
-    (s.since >= $1 AND s.since < $2 AND ($3::text = '' OR s.drift ->> 'by' = $3)
-     AND ($4::text = '' AND $5::text = '' OR EXISTS (
-        SELECT FROM jsonb_array_elements(s.drift -> 'edits') e WHERE ($4::text = '' OR e -> 'key' ->> 'name' = $4)
-            AND (SELECT t.key ~* $5 OR EXISTS (SELECT FROM (SELECT unnest($6::text[]) AS name, unnest($7::text[]) AS target) g
+SELECT s.id, pg_column_size(s.drift)::integer AS size,
+    (($1::text = '' OR EXISTS (
+        SELECT FROM jsonb_array_elements(s.drift -> 'edits') e
+        WHERE (SELECT t.key ~* $1 OR EXISTS (SELECT FROM (SELECT unnest($2::text[]) AS name, unnest($3::text[]) AS target) g
                                                    WHERE t.key ~* g.target AND e -> 'key' ->> 'name' ~ g.name)
                  FROM targets t WHERE t.id = s.target_id))))::boolean AS wanted
-FROM target_states s WHERE s.id = ANY ($8::bigint[]) ORDER BY s.id DESC
+FROM target_states s WHERE s.id = ANY ($4::bigint[]) ORDER BY s.id DESC
 `
 
 type SiftDriftsParams struct {
-	Since   time.Time
-	Until   time.Time
-	By      string
-	Name    string
 	Whole   string
 	Names   []string
 	NamesOn []string
@@ -406,17 +403,12 @@ type SiftDriftsParams struct {
 
 type SiftDriftsRow struct {
 	ID     int64
-	Since  time.Time
 	Size   int32
 	Wanted bool
 }
 
 func (q *Queries) SiftDrifts(ctx context.Context, arg SiftDriftsParams) ([]SiftDriftsRow, error) {
 	rows, err := q.db.Query(ctx, siftDrifts,
-		arg.Since,
-		arg.Until,
-		arg.By,
-		arg.Name,
 		arg.Whole,
 		arg.Names,
 		arg.NamesOn,
@@ -429,12 +421,7 @@ func (q *Queries) SiftDrifts(ctx context.Context, arg SiftDriftsParams) ([]SiftD
 	var items []SiftDriftsRow
 	for rows.Next() {
 		var i SiftDriftsRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.Since,
-			&i.Size,
-			&i.Wanted,
-		); err != nil {
+		if err := rows.Scan(&i.ID, &i.Size, &i.Wanted); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

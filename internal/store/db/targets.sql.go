@@ -30,13 +30,38 @@ func (q *Queries) CountFinished(ctx context.Context, finished int32, iD string) 
 	return err
 }
 
-const dropScan = `-- name: DropScan :exec
-DELETE FROM scans WHERE area = $1
+const failScan = `-- name: FailScan :exec
+INSERT INTO scans (area, worked_at, failure, failing_until) VALUES ($1, '2000-01-01Z', $2, now() + make_interval(secs => $3::float8))
+ON CONFLICT (area) DO UPDATE SET worked_at = excluded.worked_at, failure = excluded.failure, failing_until = excluded.failing_until
 `
 
-func (q *Queries) DropScan(ctx context.Context, area string) error {
-	_, err := q.db.Exec(ctx, dropScan, area)
+func (q *Queries) FailScan(ctx context.Context, area string, failure string, seconds float64) error {
+	_, err := q.db.Exec(ctx, failScan, area, failure, seconds)
 	return err
+}
+
+const failingScans = `-- name: FailingScans :many
+SELECT DISTINCT failure FROM scans WHERE failing_until > now() ORDER BY failure LIMIT 10
+`
+
+func (q *Queries) FailingScans(ctx context.Context) ([]string, error) {
+	rows, err := q.db.Query(ctx, failingScans)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var failure string
+		if err := rows.Scan(&failure); err != nil {
+			return nil, err
+		}
+		items = append(items, failure)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const fitSomeTarget = `-- name: FitSomeTarget :many
@@ -65,7 +90,7 @@ func (q *Queries) FitSomeTarget(ctx context.Context, expressions []string) ([]bo
 }
 
 const getTarget = `-- name: GetTarget :one
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets WHERE id = $1
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures, images, managed FROM targets WHERE id = $1
 `
 
 func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
@@ -104,8 +129,21 @@ func (q *Queries) GetTarget(ctx context.Context, id string) (Target, error) {
 		&i.EndedSeq,
 		&i.Yields,
 		&i.Failures,
+		&i.Images,
+		&i.Managed,
 	)
 	return i, err
+}
+
+const lastScan = `-- name: LastScan :one
+SELECT coalesce(max(worked_at), '2000-01-01Z')::timestamptz FROM scans
+`
+
+func (q *Queries) LastScan(ctx context.Context) (time.Time, error) {
+	row := q.db.QueryRow(ctx, lastScan)
+	var column_1 time.Time
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const latestActivity = `-- name: LatestActivity :many
@@ -141,7 +179,7 @@ func (q *Queries) LatestActivity(ctx context.Context, ids []string) ([]LatestAct
 }
 
 const listTargets = `-- name: ListTargets :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures, images, managed FROM targets
 WHERE NOT missing AND (name, id) > ($1::text, $2::text) AND strpos(lower(key), $3::text) > 0
     AND ($4::text = '' OR key ~* $4)
 ORDER BY name, id
@@ -204,6 +242,8 @@ func (q *Queries) ListTargets(ctx context.Context, arg ListTargetsParams) ([]Tar
 			&i.EndedSeq,
 			&i.Yields,
 			&i.Failures,
+			&i.Images,
+			&i.Managed,
 		); err != nil {
 			return nil, err
 		}
@@ -261,6 +301,44 @@ func (q *Queries) MarkPresent(ctx context.Context, arg MarkPresentParams) error 
 	return err
 }
 
+const namesNear = `-- name: NamesNear :many
+SELECT DISTINCT name, ref FROM targets WHERE NOT missing AND (abs(length(name) - length($1::text)) <= 3 OR strpos(name, $1) > 0) LIMIT 20000
+`
+
+type NamesNearRow struct {
+	Name string
+	Ref  string
+}
+
+func (q *Queries) NamesNear(ctx context.Context, name string) ([]NamesNearRow, error) {
+	rows, err := q.db.Query(ctx, namesNear, name)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []NamesNearRow
+	for rows.Next() {
+		var i NamesNearRow
+		if err := rows.Scan(&i.Name, &i.Ref); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const passScan = `-- name: PassScan :exec
+UPDATE scans SET failure = '', failing_until = NULL WHERE area = $1 AND failure <> ''
+`
+
+func (q *Queries) PassScan(ctx context.Context, area string) error {
+	_, err := q.db.Exec(ctx, passScan, area)
+	return err
+}
+
 const setNewest = `-- name: SetNewest :exec
 UPDATE targets SET newest = $2, newest_at = $3 WHERE id = $1
 `
@@ -291,7 +369,7 @@ func (q *Queries) TakePlace(ctx context.Context, id string) (int64, error) {
 }
 
 const targetsNamed = `-- name: TargetsNamed :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets WHERE name = $1 ORDER BY key
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures, images, managed FROM targets WHERE name = $1 ORDER BY key
 `
 
 func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, error) {
@@ -336,6 +414,8 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 			&i.EndedSeq,
 			&i.Yields,
 			&i.Failures,
+			&i.Images,
+			&i.Managed,
 		); err != nil {
 			return nil, err
 		}
@@ -348,7 +428,7 @@ func (q *Queries) TargetsNamed(ctx context.Context, name string) ([]Target, erro
 }
 
 const targetsUnder = `-- name: TargetsUnder :many
-SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures FROM targets WHERE starts_with(key, $1::text)
+SELECT id, key, ref, name, platform, kind, missing, sensitive, last_seq, unfinished, due_at, leased, epoch, progress, writing, waiting_for, paused, nudged, memo, known_etag, known_seq, unobserved, settled_at, bulk, undoing, owner, format, newest, newest_at, ended_seq, yields, failures, images, managed FROM targets WHERE starts_with(key, $1::text)
 `
 
 func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]Target, error) {
@@ -393,6 +473,8 @@ func (q *Queries) TargetsUnder(ctx context.Context, keyPrefix string) ([]Target,
 			&i.EndedSeq,
 			&i.Yields,
 			&i.Failures,
+			&i.Images,
+			&i.Managed,
 		); err != nil {
 			return nil, err
 		}

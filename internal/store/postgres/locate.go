@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -60,12 +62,30 @@ func locate(ctx context.Context, major, downloadDir string) (installation, error
 	if downloadDir == "" || cmp.Or(major, downloadMajor) != downloadMajor {
 		return best, fmt.Errorf("no Postgres was found; %s", advice)
 	}
+	asRoot := runtime.GOOS == "linux" && os.Geteuid() == 0
+	if asRoot { // Postgres then runs as another user, who may not enter root's own folders
+		downloadDir = "/var/cache/amend"
+	}
 	got, err := embedded.DownloadProvider{CacheDir: downloadDir}.Acquire(ctx,
 		embedded.BinaryRequest{Version: embedded.V17, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH})
 	if err != nil {
 		return best, fmt.Errorf("no Postgres was found and none could be downloaded (%s); %s", strings.Join(strings.Fields(err.Error()), " "), advice)
 	}
-	return installation{dir: filepath.Join(got.Dir, "bin"), release: got.Release}, nil
+	if asRoot {
+		err = openToAll(downloadDir)
+	}
+	return installation{dir: filepath.Join(got.Dir, "bin"), release: got.Release}, err
+}
+
+// openToAll lets every user read, and run, what its owner may in a folder.
+func openToAll(dir string) error {
+	return filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if err != nil || info.Mode()&fs.ModeSymlink != 0 {
+			return err
+		}
+		own := info.Mode().Perm() & 0o500
+		return os.Chmod(path, info.Mode().Perm()|own>>3|own>>6)
+	})
 }
 
 func candidates(ctx context.Context) []string {

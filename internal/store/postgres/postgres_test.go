@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -48,5 +49,18 @@ func TestDataOfAVersionThatIsNotInstalledSaysWhatToInstall(t *testing.T) {
 	_, err := Start(t.Context(), Options{Dir: dir})
 	if err == nil || !strings.Contains(err.Error(), "install PostgreSQL 99") || strings.Contains(err.Error(), "\n") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestADownloadIsOpenedToTheAccountThatRunsIt(t *testing.T) {
+	dir := t.TempDir()
+	program, text := filepath.Join(dir, "initdb"), filepath.Join(dir, "sample")
+	if err := errors.Join(os.Chmod(dir, 0o700), os.WriteFile(program, nil, 0o700), os.WriteFile(text, nil, 0o600), openToAll(dir)); err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]os.FileMode{dir: 0o755, program: 0o755, text: 0o644} {
+		if info, err := os.Stat(path); err != nil || info.Mode().Perm() != want {
+			t.Errorf("%s is %v, %v; want %v", path, info, err, want)
+		}
 	}
 }

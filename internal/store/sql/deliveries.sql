@@ -11,8 +11,11 @@ WHERE name = @name AND due_at <= now() AND position < (SELECT size FROM log_head
 RETURNING *;
 
 -- name: AdvanceSubscriber :execrows
-UPDATE subscribers SET position = @position, failures = @failures, due_at = now() + make_interval(secs => @seconds::float8)
+UPDATE subscribers SET position = @position, failures = @failures, failure = @failure, due_at = now() + make_interval(secs => @seconds::float8)
 WHERE name = @name AND epoch = @epoch;
+
+-- name: ListSubscribers :many
+SELECT s.name, s.failure, (h.size - s.position)::bigint AS lag FROM subscribers s, log_head h;
 
 -- Claiming also schedules the next try, in case this one fails or is cut short.
 -- name: ClaimCallbacks :many

@@ -89,3 +89,11 @@ FROM (SELECT DISTINCT ON (r.position, e ->> 'code') r.position, r.target_id, (e 
       FROM rollout_targets r, jsonb_array_elements(r.preview -> 'warnings') e WHERE r.rollout_id = $1) w
 JOIN targets t ON t.id = w.target_id
 ORDER BY w.code, w.position;
+
+-- What a rollout asked goes to its first target, so that it is erased and expires as that target's values do.
+-- name: HandOverValues :exec
+UPDATE stored_values v SET target_id = (SELECT m.target_id FROM rollout_targets m WHERE m.rollout_id = @id AND m.position = 1)
+WHERE v.target_id = @id AND strpos((SELECT r.request::text FROM rollouts r WHERE r.id = @id), v.id) > 0;
+
+-- name: RevertOfRollout :one
+SELECT coalesce(max(id), '')::text FROM rollouts WHERE request ? 'reverts' AND request ->> 'reverts' = @id::text AND state NOT IN ('rejected', 'cancelled');

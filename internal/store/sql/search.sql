@@ -62,11 +62,10 @@ SELECT n.id, (n.nth = @share::integer)::boolean AS ends_share FROM (SELECT unnes
 ORDER BY n.id DESC LIMIT @row_limit;
 
 -- name: SiftDrifts :many
-SELECT s.id, s.since, pg_column_size(s.drift)::integer AS size,
-    (s.since >= @since AND s.since < @until AND (@by::text = '' OR s.drift ->> 'by' = @by)
-     AND (@name::text = '' AND @whole::text = '' OR EXISTS (
-        SELECT FROM jsonb_array_elements(s.drift -> 'edits') e WHERE (@name::text = '' OR e -> 'key' ->> 'name' = @name)
-            AND (SELECT t.key ~* @whole OR EXISTS (SELECT FROM (SELECT unnest(@names::text[]) AS name, unnest(@names_on::text[]) AS target) g
+SELECT s.id, pg_column_size(s.drift)::integer AS size,
+    ((@whole::text = '' OR EXISTS (
+        SELECT FROM jsonb_array_elements(s.drift -> 'edits') e
+        WHERE (SELECT t.key ~* @whole OR EXISTS (SELECT FROM (SELECT unnest(@names::text[]) AS name, unnest(@names_on::text[]) AS target) g
                                                    WHERE t.key ~* g.target AND e -> 'key' ->> 'name' ~ g.name)
                  FROM targets t WHERE t.id = s.target_id))))::boolean AS wanted
 FROM target_states s WHERE s.id = ANY (@ids::bigint[]) ORDER BY s.id DESC;

@@ -49,5 +49,18 @@ FROM (SELECT unnest(@expressions::text[]) AS expression, generate_series(1, card
 INSERT INTO scans AS s (area, worked_at) VALUES (@area, now())
 ON CONFLICT (area) DO UPDATE SET worked_at = now() WHERE s.worked_at <= now() - make_interval(secs => @seconds::float8);
 
--- name: DropScan :exec
-DELETE FROM scans WHERE area = $1;
+-- name: FailScan :exec
+INSERT INTO scans (area, worked_at, failure, failing_until) VALUES (@area, '2000-01-01Z', @failure, now() + make_interval(secs => @seconds::float8))
+ON CONFLICT (area) DO UPDATE SET worked_at = excluded.worked_at, failure = excluded.failure, failing_until = excluded.failing_until;
+
+-- name: PassScan :exec
+UPDATE scans SET failure = '', failing_until = NULL WHERE area = $1 AND failure <> '';
+
+-- name: FailingScans :many
+SELECT DISTINCT failure FROM scans WHERE failing_until > now() ORDER BY failure LIMIT 10;
+
+-- name: LastScan :one
+SELECT coalesce(max(worked_at), '2000-01-01Z')::timestamptz FROM scans;
+
+-- name: NamesNear :many
+SELECT DISTINCT name, ref FROM targets WHERE NOT missing AND (abs(length(name) - length(@name::text)) <= 3 OR strpos(name, @name) > 0) LIMIT 20000;

@@ -30,7 +30,7 @@ var Description = remote.Description{
 	Kinds:          map[string]string{kindSite: "App Service site", kindSlot: "App Service slot"},
 	OptIn:          map[string]string{kindSite: "/subscriptions/**/Microsoft.Web/sites/*", kindSlot: "/subscriptions/**/Microsoft.Web/sites/*/slots/*"},
 	ListsOnlyNames: true, IgnoresCase: true, ProbeHandlers: []string{"httpGet"}, Guard: remote.ReadAgain,
-	Check: check, Place: arm.GroupOf, Parts: arm.Parts,
+	Check: check, Home: arm.Home, SignIn: arm.SignIn, Place: arm.GroupOf, Parts: arm.Parts,
 }
 
 // An Adapter implements platform.Platform.
@@ -91,4 +91,18 @@ func call(ref, below, action string) arm.Call {
 		action = "slots/" + action
 	}
 	return arm.Call{Path: ref + below, APIVersion: apiVersion, Action: "Microsoft.Web/sites/" + action}
+}
+
+// Identity implements platform.Platform.
+func (a *Adapter) Identity(ctx context.Context) (string, error) { return a.client.Identity(ctx) }
+
+// Lacks implements platform.Platform. The role is optional where Amend has been shown no site.
+func (a *Adapter) Lacks(ctx context.Context, refOrArea string, onlyToWrite bool) ([]remote.Lack, error) {
+	role := arm.Role{File: "role-sites.json"}
+	if _, err := a.Resolve(refOrArea); err != nil {
+		role.Feature = "App Service sites"
+	} else if onlyToWrite {
+		role.Part = call(refOrArea, "", "config/write").Action
+	}
+	return a.client.Lacks(ctx, refOrArea, role)
 }

@@ -95,3 +95,14 @@ func (s *snapshot) send(ctx context.Context, p part, first bool, notAfter time.T
 	accepted.Crossed = p.below == appSettingsPath && etag != "" && accepted.ETag != "" && accepted.ETag != etag
 	return accepted.Progress, err
 }
+
+// WriteIfMatch implements platform.Tester, for app settings.
+func (s *snapshot) WriteIfMatch(ctx context.Context, desired workload.Workload, etag string) (remote.Progress, error) {
+	body, _ := json.Marshal(properties[map[string]*string]{s.settings.with(workload.Diff(s.state.Workload, desired)).app}) // they were decoded from JSON
+	accepted, err := s.adapter.client.Write(ctx, arm.Write{Call: call(s.state.Target.Ref, appSettingsPath, "config/write"), Method: http.MethodPut, Body: body, IfMatch: etag, NotAfter: time.Now().Add(time.Minute)})
+	accepted.Done = err == nil && accepted.Status != http.StatusAccepted
+	return accepted.Progress, err
+}
+
+// HasETag implements platform.Tester.
+func (s *snapshot) HasETag() bool { return s.etag != "" }

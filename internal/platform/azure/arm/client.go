@@ -48,6 +48,9 @@ type Client struct {
 	throttle *throttle
 	// plain sends no token of its own.
 	plain *http.Client
+	// credential gives the tokens for audience.
+	credential azcore.TokenCredential
+	audience   string
 }
 
 // New returns a client. It makes no call, not even for a token.
@@ -75,7 +78,8 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ARM pipeline: %w", err)
 	}
-	return &Client{pipeline: pipeline, origin: origin, throttle: throttle, plain: withoutRedirects(opts.Transport)}, nil
+	return &Client{pipeline: pipeline, origin: origin, throttle: throttle, plain: withoutRedirects(opts.Transport),
+		credential: signIn{opts.Credential}, audience: opts.Cloud.Services[cloud.ResourceManager].Audience}, nil
 }
 
 func withoutRedirects(transport http.RoundTripper) *http.Client {

@@ -58,9 +58,11 @@ func (f fault) String() string {
 }
 
 var (
-	deniedAction = regexp.MustCompile(`not have (?:authorization|permission) to perform action(?:\(s\))? '([\w./]+)'`)
-	plainID      = regexp.MustCompile(`^[\w-]{1,64}$`)
-	plainCode    = regexp.MustCompile(`^[A-Za-z]{1,80}$`)
+	deniedAction   = regexp.MustCompile(`not have (?:authorization|permission) to perform action(?:\(s\))? '([\w./]+)'`)
+	plainID        = regexp.MustCompile(`^[\w-]{1,64}$`)
+	plainCode      = regexp.MustCompile(`^[A-Za-z]{1,80}$`)
+	refusedVersion = regexp.MustCompile(`^(NoRegisteredProviderFound|InvalidApiVersionParameter|InvalidResourceType)$`)
+	apiVersion     = regexp.MustCompile(`\d{4}-\d\d-\d\d(-preview)?`)
 	// A 409 with any other code is taken to be another write in progress.
 	lastingConflict = regexp.MustCompile(`Locked$|DisabledSubscription|MissingSubscriptionRegistration|BeingDeleted`)
 )
@@ -79,6 +81,9 @@ func (r *reply) failure(action string) *remote.Error {
 		return &remote.Error{Class: class, Code: code, Detail: detail, RetryAfter: retryAfter(r.header), CorrelationID: correlationID(r.header)}
 	}
 	switch status := r.status; {
+	case refusedVersion.MatchString(f.Code) && apiVersion.MatchString(f.Message):
+		offered := apiVersion.FindAllString(f.Message[max(strings.Index(f.Message, "supported"), 0):], -1)
+		return e(remote.Rejected, remote.CodeRejected, fmt.Sprintf("%s: it does not take this api-version; for Container Apps, set AMEND_ARM_API_VERSION to one that it offers: %s", summary, strings.Join(offered, ", ")))
 	case status == http.StatusUnauthorized:
 		return e(remote.Transient, remote.CodeSignIn, summary+"; check that Amend signs in to the subscription's tenant")
 	case f.Code == "ContainerAppSecretInUse": // by a revision that is on its way out, since any other is found beforehand

@@ -27,6 +27,12 @@ func GroupOf(ref string) string { return strings.Split(ref, "/")[4] }
 // GroupID returns its id.
 func GroupID(ref string) string { return strings.Join(strings.Split(ref, "/")[:5], "/") }
 
+// These are a remote.Description's Home and SignIn.
+const (
+	Home   = "Azure"
+	SignIn = "run az login where the server runs, or give it a managed identity and set AZURE_CLIENT_ID"
+)
+
 // Parts is a remote.Description's Parts.
 func Parts(ref string) map[string]string { return map[string]string{"resourceGroup": GroupOf(ref)} }
 

@@ -154,7 +154,7 @@ func (s *Sim) write(r *request, res *resource, merge func(doc, sent object)) rep
 	if match := r.Header.Get("If-Match"); s.opts.ETags && match != "" && match != "*" && match != res.etag() {
 		return failure(http.StatusPreconditionFailed, "PreconditionFailed", "The ETag does not match.")
 	}
-	if res.operation != nil {
+	if res.operation != nil && !s.opts.Unlocked {
 		code := "ContainerAppOperationInProgress"
 		if res.job {
 			code = "ContainerAppsJobOperationInProgress"

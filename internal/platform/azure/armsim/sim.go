@@ -26,6 +26,8 @@ type Options struct {
 	OperationTime, ReadyTime time.Duration
 	// ETags makes resources give and enforce an ETag, which real ones do not.
 	ETags bool
+	// Unlocked takes a write to an app while another is in progress, which real ones were recorded to refuse.
+	Unlocked bool
 	// LocationOnly leaves out Azure-AsyncOperation for apps, as ARM does for jobs.
 	LocationOnly bool
 	// PageSize limits a page of a list. Zero means 100.
@@ -77,27 +79,32 @@ func New(opts Options) *Sim {
 		group    = "/subscriptions/{subscription}/resourcegroups/{group}" + provider
 		one      = group + "/{type:(?:containerapps|jobs)}/{name}"
 		revision = group + "/{type:containerapps}/{name}/revisions/{revision}"
+		site     = "/subscriptions/{subscription}/resourcegroups/{group}/providers/microsoft.web/sites/{name}"
+		rights   = "/providers/microsoft.authorization/permissions"
 	)
 	routes := map[string]handler{
-		"GET /subscriptions/{subscription}/resourcegroups/{group}/providers/microsoft.authorization/permissions": s.listPermissions,
-		"GET /subscriptions": s.listSubscriptions,
+		"GET /subscriptions/{subscription}/resourcegroups/{group}" + rights:               s.listPermissions,
+		"GET /subscriptions/{subscription}" + rights:                                      s.listPermissions,
+		"GET " + site + rights:                                                            s.listPermissions,
+		"GET " + site + "/slots/{slot}" + rights:                                          s.listPermissions,
+		"GET /subscriptions":                                                              s.listSubscriptions,
 		"GET /subscriptions/{subscription}" + provider + "/{type:(?:containerapps|jobs)}": s.listResources,
 		"GET " + group + "/{type:(?:containerapps|jobs)}":                                 s.listResources,
-		"GET " + one:                          s.withResource(s.get),
-		"PATCH " + one:                        s.withResource(s.patch),
-		"PUT " + one:                          s.put,
-		"DELETE " + one:                       s.remove,
-		"POST " + one + "/getauthtoken":       s.withResource(getAuthToken),
-		"POST " + one + "/listsecrets":        s.needs("listSecrets/action", s.withResource(s.listSecrets)),
-		"GET " + one + "/authconfigs/current": s.needs("authConfigs/read", s.withResource(getAuthConfig)),
-		"GET " + one + "/providers/microsoft.authorization/permissions": s.listPermissions,
-		"GET " + one + metricsPath:                                      s.needs("metrics/read", s.withResource(s.appMetrics)),
-		"POST " + revision + "/restart":                                 s.needs("revisions/restart/action", s.withRevision(s.restart)),
-		"GET " + group + "/managedenvironments/{name}":                  s.getEnvironment,
-		"GET " + one + "/revisions":                                     s.withResource(s.listRevisions),
-		"GET " + revision:                                               s.withRevision(s.getRevision),
-		"GET " + revision + "/replicas":                                 s.withRevision(s.listReplicas),
-		"POST " + revision + "/deactivate":                              s.withRevision(s.deactivate),
+		"GET " + one:                                   s.withResource(s.get),
+		"PATCH " + one:                                 s.needs("write", s.withResource(s.patch)),
+		"PUT " + one:                                   s.put,
+		"DELETE " + one:                                s.remove,
+		"POST " + one + "/getauthtoken":                s.withResource(getAuthToken),
+		"POST " + one + "/listsecrets":                 s.needs("listSecrets/action", s.withResource(s.listSecrets)),
+		"GET " + one + "/authconfigs/current":          s.needs("authConfigs/read", s.withResource(getAuthConfig)),
+		"GET " + one + rights:                          s.listPermissions,
+		"GET " + one + metricsPath:                     s.needs("metrics/read", s.withResource(s.appMetrics)),
+		"POST " + revision + "/restart":                s.needs("revisions/restart/action", s.withRevision(s.restart)),
+		"GET " + group + "/managedenvironments/{name}": s.getEnvironment,
+		"GET " + one + "/revisions":                    s.withResource(s.listRevisions),
+		"GET " + revision:                              s.withRevision(s.getRevision),
+		"GET " + revision + "/replicas":                s.withRevision(s.listReplicas),
+		"POST " + revision + "/deactivate":             s.withRevision(s.deactivate),
 		"GET /subscriptions/{subscription}" + provider + "/locations/{location}/{collection}/{operation}": s.poll,
 	}
 	maps.Copy(routes, s.siteRoutes())

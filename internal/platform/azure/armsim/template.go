@@ -19,6 +19,20 @@ type Container struct {
 	Probes []json.RawMessage `json:"probes"`
 }
 
+// ProbesClosedPort reports whether its liveness probe is of port 1, on which nothing listens.
+func (c Container) ProbesClosedPort() bool {
+	for _, raw := range c.Probes {
+		var probe struct {
+			Type      string
+			TCPSocket struct{ Port int }
+		}
+		if json.Unmarshal(raw, &probe) == nil && probe.Type == "Liveness" && probe.TCPSocket.Port == 1 {
+			return true
+		}
+	}
+	return false
+}
+
 // An EnvVar is one of a container's variables.
 type EnvVar struct {
 	Name      string `json:"name"`

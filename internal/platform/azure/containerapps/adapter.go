@@ -31,7 +31,7 @@ var Description = remote.Description{
 	Kinds:         map[string]string{kindApp: "Container App", kindJob: "Container Apps job"},
 	Unwatched:     []string{kindJob},
 	ProbeHandlers: []string{"httpGet", "tcpSocket"}, Guard: remote.OneAtATime, Check: check,
-	Place: arm.GroupOf, Parts: arm.Parts,
+	Home: arm.Home, SignIn: arm.SignIn, Place: arm.GroupOf, Parts: arm.Parts,
 }
 
 // Describe implements platform.Platform.
@@ -64,4 +64,20 @@ func (a *Adapter) Poll(ctx context.Context, operation string) (remote.Progress, 
 // call addresses a path below a target. The action is relative to the target's type.
 func (a *Adapter) call(target remote.Target, below, action string) arm.Call {
 	return arm.Call{Path: target.Ref + below, APIVersion: a.apiVersion, Action: "Microsoft.App/" + resourceType(target.Kind) + "/" + action}
+}
+
+// Identity implements platform.Platform.
+func (a *Adapter) Identity(ctx context.Context) (string, error) { return a.client.Identity(ctx) }
+
+// Lacks implements platform.Platform. On a target it leaves out what is about the other kind, and the operations, which lie outside it.
+func (a *Adapter) Lacks(ctx context.Context, refOrArea string, onlyToWrite bool) ([]remote.Lack, error) {
+	part := ""
+	if t, err := a.Resolve(refOrArea); err == nil {
+		part = "/" + resourceType(t.Kind) + "/"
+	}
+	if onlyToWrite {
+		return a.client.Lacks(ctx, refOrArea, arm.Role{File: "role.json", Part: part + "write"})
+	}
+	return a.client.Lacks(ctx, refOrArea, arm.Role{File: "role.json", Part: part}, arm.Role{File: "role-secrets.json", Feature: "secrets", Part: part},
+		arm.Role{File: "role-logs.json", Feature: "logs as evidence", Part: part}, arm.Metrics)
 }

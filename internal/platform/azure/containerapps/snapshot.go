@@ -176,3 +176,13 @@ func (l *snapshot) Write(ctx context.Context, desired workload.Workload, notAfte
 	accepted, err := l.adapter.client.Write(ctx, arm.Write{Call: l.adapter.call(l.state.Target, "", "write"), Method: http.MethodPatch, Body: body, IfMatch: l.etag, NotAfter: notAfter})
 	return accepted.Progress, err
 }
+
+// WriteIfMatch implements platform.Tester.
+func (l *snapshot) WriteIfMatch(ctx context.Context, desired workload.Workload, etag string) (remote.Progress, error) {
+	other := *l
+	other.etag = etag
+	return other.Write(ctx, desired, time.Now().Add(time.Minute))
+}
+
+// HasETag implements platform.Tester.
+func (l *snapshot) HasETag() bool { return l.etag != "" }

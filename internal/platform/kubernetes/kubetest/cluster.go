@@ -35,8 +35,10 @@ type Cluster struct {
 	port              int
 	// inNetwork starts a command that joins the node's network, if there is a node.
 	inNetwork []string
-	// forward makes a loopback address of that network reachable here.
-	forward func(t testing.TB, address string)
+	// forward makes an address of that network reachable at one here, and backward the reverse.
+	forward, backward func(t testing.TB, listen, dial string)
+	// accounts gives pods the tokens of their service accounts.
+	accounts bool
 }
 
 // Require returns the path of a program, and skips the test without it.
@@ -84,11 +86,15 @@ func (c *Cluster) start(t *testing.T) {
 	key := x509.MarshalPKCS1PrivateKey(must(rsa.GenerateKey(rand.Reader, 2048)))
 	keyFile := c.write(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: key})))
 	tokens := c.write(t, "tokens.csv", adminToken+",admin,1,system:masters\n"+AmendToken+",system:serviceaccount:amend:amend,2\n")
+	disabled, controllers := "ServiceAccount,", ""
+	if c.accounts {
+		disabled, controllers = "", ",serviceaccount,root-ca-cert-publisher"
+	}
 	server := c.spawn(t, "kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir="+c.dir, fmt.Sprint("--secure-port=", c.port),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--feature-gates=WatchList=false",
 		"--service-cluster-ip-range=10.0.0.0/24", "--token-auth-file="+tokens, "--authorization-mode=RBAC", "--kubelet-preferred-address-types=InternalIP",
 		"--service-account-issuer=test", "--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile,
-		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+		"--disable-admission-plugins="+disabled+"TaintNodesByCondition")
 	servertest.Until(t, "the API server", func() bool {
 		if server.Ended() {
 			t.Fatal(server.Output)
@@ -97,7 +103,7 @@ func (c *Cluster) start(t *testing.T) {
 		return err == nil
 	})
 	c.spawn(t, "kube-controller-manager", "--kubeconfig="+c.Admin, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200",
-		"--controllers=deployment,replicaset,statefulset,daemonset,garbagecollector")
+		"--controllers=deployment,replicaset,statefulset,daemonset,garbagecollector"+controllers, "--root-ca-file="+c.dir+"/apiserver.crt")
 	_, source, _, _ := runtime.Caller(0)
 	c.Kubectl(t, "", "apply", "--filename="+filepath.Join(filepath.Dir(source), "../../../../deploy/kubernetes"))
 }
@@ -139,7 +145,7 @@ scrape_configs:
     kubernetes_sd_configs: [{role: pod, kubeconfig_file: %q, namespaces: {names: [%s]}}]
     relabel_configs: [{source_labels: [__meta_kubernetes_namespace], target_label: namespace}, {source_labels: [__meta_kubernetes_pod_name], target_label: pod}]`, c.Admin, namespace))
 	server := c.spawn(t, "prometheus", "--config.file="+config, "--storage.tsdb.path="+t.TempDir(), "--web.listen-address="+address)
-	c.forward(t, address)
+	c.forward(t, address, address)
 	servertest.Until(t, "Prometheus", func() bool {
 		if server.Ended() {
 			t.Fatal(server.Output)
@@ -147,4 +153,18 @@ scrape_configs:
 		return strings.Contains(server.Output.String(), "ready to receive web requests")
 	})
 	return "http://" + address
+}
+
+// Reach returns a loopback address that leads to one on the node's network, such as a pod's.
+func (c *Cluster) Reach(t testing.TB, address string) string {
+	here := fmt.Sprint("127.0.0.1:", must(postgres.FreePort()))
+	c.forward(t, here, address)
+	return here
+}
+
+// Offer returns an address at which pods reach a loopback one here.
+func (c *Cluster) Offer(t testing.TB, address string) string {
+	there := fmt.Sprint("10.88.0.1:", must(postgres.FreePort()))
+	c.backward(t, there, address)
+	return there
 }

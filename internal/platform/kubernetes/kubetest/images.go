@@ -22,6 +22,8 @@ type Image struct {
 	Names, Command, Env []string
 	// Layer is a tar archive.
 	Layer []byte
+	// Archive, in place of the rest, is a whole image.
+	Archive []byte
 }
 
 // busyboxImages returns the sandbox, an init container "init:1", and app.sh as "v1:1" and as a stand-in for the test chart's.
@@ -47,6 +49,9 @@ func RabbitMQ(t *testing.T) Image {
 
 // archive returns the image as docker save would.
 func (i Image) archive() []byte {
+	if i.Archive != nil {
+		return i.Archive
+	}
 	env := append([]string{"PATH=/usr/lib/rabbitmq/bin:/usr/bin:/bin"}, i.Env...)
 	return archive(map[string][]byte{"layer.tar": i.Layer,
 		"manifest.json": fmt.Appendf(nil, `[{"Config":"config.json","RepoTags":%s,"Layers":["layer.tar"]}]`, must(json.Marshal(i.Names))),

@@ -7,10 +7,12 @@ busybox ip link set lo up
 busybox ip link add cni0 type bridge
 busybox ip address add 10.88.0.1/24 dev cni0
 busybox ip link set cni0 up
+# No proxy runs, so the address of the service "kubernetes" is the node's own.
+busybox ip address add 10.0.0.1/32 dev cni0
 
 mkdir cni
 cat >cni/10.conflist <<END
-{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true, "ipam": {"type": "host-local", "subnet": "10.88.0.0/24"}}]}
+{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true, "ipam": {"type": "host-local", "subnet": "10.88.0.0/24", "routes": [{"dst": "10.0.0.1/32"}]}}]}
 END
 cat >containerd.toml <<END
 version = 2

@@ -29,10 +29,24 @@ const nodeRoot = 200000
 // lives in namespaces of its own, so it changes nothing on this machine, and its network reaches nothing else.
 func StartWithNode(t *testing.T, images ...Image) *Cluster {
 	t.Helper()
+	return startWithNode(t, false, images)
+}
+
+// StartWithAccounts is StartWithNode for pods that call the API server, as their service accounts.
+func StartWithAccounts(t *testing.T, images ...Image) *Cluster {
+	t.Helper()
+	c := startWithNode(t, true, images)
+	c.backward(t, "10.0.0.1:443", fmt.Sprint("127.0.0.1:", c.port))
+	return c
+}
+
+func startWithNode(t *testing.T, accounts bool, images []Image) *Cluster {
+	t.Helper()
 	for _, program := range []string{"kubelet", "kube-scheduler", "containerd", "runc", "nsenter"} {
 		Require(t, program)
 	}
 	c := newCluster(t)
+	c.accounts = accounts
 	dir := must(os.MkdirTemp("", "amend-node-"))
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	err := os.WriteFile(dir+"/kubeconfig", []byte(c.kubeconfig(adminToken, `"insecure-skip-tls-verify":true`)), 0o644)
@@ -64,8 +78,9 @@ func StartWithNode(t *testing.T, images ...Image) *Cluster {
 
 	network := fmt.Sprintf("/proc/%d/ns/net", node.Process.Pid)
 	c.inNetwork = []string{"nsenter", "--net=" + network}
-	c.forward = func(t testing.TB, address string) { forward(t, address, must(os.Open(network))) }
-	c.forward(t, fmt.Sprint("127.0.0.1:", c.port))
+	c.forward = func(t testing.TB, listen, dial string) { relay(t, "", listen, network, dial) }
+	c.backward = func(t testing.TB, listen, dial string) { relay(t, network, listen, "", dial) }
+	c.forward(t, fmt.Sprint("127.0.0.1:", c.port), fmt.Sprint("127.0.0.1:", c.port))
 	c.start(t)
 	c.spawn(t, "kube-scheduler", "--kubeconfig="+c.Admin, "--secure-port=0", "--leader-elect=false")
 	servertest.Until(t, "the node", func() bool {
@@ -75,18 +90,39 @@ func StartWithNode(t *testing.T, images ...Image) *Cluster {
 	return c
 }
 
-// forward joins a loopback address here to the same one in a network namespace.
-func forward(t testing.TB, address string, network *os.File) {
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", address))
-	t.Cleanup(func() { _, _ = listener.Close(), network.Close() })
+// within opens a socket in a network namespace, or in this one if that is "".
+func within[Socket any](network string, open func() (Socket, error)) (socket Socket, err error) {
+	if network == "" {
+		return open()
+	}
+	done := make(chan struct{})
 	go func() {
-		runtime.LockOSThread() // it is never unlocked, so the thread ends with the listener
-		for err := unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err == nil; {
-			var outer net.Conn
-			if outer, err = listener.Accept(); err != nil {
+		defer close(done)
+		runtime.LockOSThread() // it is never unlocked, so the thread ends with this
+		var file *os.File
+		if file, err = os.Open(network); err != nil {
+			return
+		}
+		defer file.Close()
+		if err = unix.Setns(int(file.Fd()), unix.CLONE_NEWNET); err == nil {
+			socket, err = open()
+		}
+	}()
+	<-done
+	return socket, err
+}
+
+// relay joins an address in one network namespace to an address in another.
+func relay(t testing.TB, from, listen, to, dial string) {
+	listener := must(within(from, func() (net.Listener, error) { return new(net.ListenConfig).Listen(t.Context(), "tcp", listen) }))
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for {
+			outer, err := listener.Accept()
+			if err != nil {
 				return
 			}
-			inner, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+			inner, err := within(to, func() (net.Conn, error) { return new(net.Dialer).DialContext(t.Context(), "tcp", dial) })
 			if err != nil {
 				_ = outer.Close()
 				continue

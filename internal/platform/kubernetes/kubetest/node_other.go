@@ -9,3 +9,6 @@ func StartWithNode(t *testing.T, _ ...Image) *Cluster {
 	t.Skip("a node needs Linux's namespaces")
 	return nil
 }
+
+// StartWithAccounts does likewise.
+func StartWithAccounts(t *testing.T, images ...Image) *Cluster { return StartWithNode(t, images...) }

@@ -1,0 +1,66 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
+)
+
+// A HistorySearch selects items of the history.
+type HistorySearch struct {
+	store.HistoryQuery
+	// Target is one target, or a pattern as in the access file.
+	Target string
+}
+
+// History returns what the caller may see of a page of changes, rollouts, outside edits and deploys, and where to go on if there may be more.
+func (s *Service) History(ctx context.Context, by *access.Caller, search HistorySearch) (page []store.Item, next *store.Bookmark, err error) {
+	if search.Scope, err = s.scope(ctx, by, search.Target); err != nil {
+		return nil, nil, err
+	}
+	all, next, err := s.store.History(ctx, search.HistoryQuery)
+	for i := 0; i < len(all) && err == nil; i++ {
+		item, sees := all[i], false
+		switch item.Type {
+		case store.TypeChange:
+			sees = by.Sees(item.Change)
+			by.Tell(item.Change)
+		case store.TypeRollout:
+			sees, err = s.holds(ctx, by, access.Viewer, *item.Rollout)
+			by.TellRollout(item.Rollout)
+		case store.TypeOutsideEdit:
+			item.Drift.Edits = visibleEdits(by, *item.Drift, search.Name)
+			sees = len(item.Drift.Edits) > 0
+		case store.TypeDeploy:
+			sees = by.IsWhole(access.Viewer, item.Deploy.Target.Ref)
+		}
+		if sees {
+			page = append(page, item)
+		}
+	}
+	return page, next, err
+}
+
+// visibleEdits returns those that the caller may see, and that are to a name if one is given.
+func visibleEdits(by *access.Caller, d change.Drift, name string) []workload.Edit {
+	return slices.DeleteFunc(d.Edits, func(e workload.Edit) bool {
+		return !by.Covers(access.Viewer, d.Target.Ref, e.Key) || name != "" && e.Key.Name != name
+	})
+}
+
+// Drifts returns a page of outside edits, as far as the caller may see them, and the id to go on from.
+func (s *Service) Drifts(ctx context.Context, by *access.Caller, target string, beforeID int64, limit int32) (page []change.Drift, next int64, _ error) {
+	scope, err := s.scope(ctx, by, target)
+	if err != nil {
+		return nil, 0, err
+	}
+	page, next, err = s.store.Drifts(ctx, store.DriftQuery{Scope: scope, BeforeID: beforeID, Limit: limit})
+	for i, d := range page {
+		page[i].Edits = visibleEdits(by, d, "")
+	}
+	return slices.DeleteFunc(page, func(d change.Drift) bool { return len(d.Edits) == 0 }), next, err
+}
