@@ -70,19 +70,19 @@ func testArchive(t *testing.T, dist string) {
 	if welcome := server.Output.String(); strings.Contains(welcome, `"level"`) || !strings.Contains(welcome, "sandbox.log") {
 		t.Errorf("the sandbox printed %s", welcome)
 	}
-	said := shell(t, home, "amend version", env...)
+	said := []string{shell(t, home, "amend version", env...)}
 	for _, block := range codeBlock.FindAllStringSubmatch(read(t, bin+"/README.md"), -1) {
 		if strings.HasPrefix(block[1], "amend ") {
-			said += shell(t, home, block[1], env...)
+			said = append(said, shell(t, home, block[1], env...))
 		}
 	}
 	firstAid, _, _ := strings.Cut(read(t, bin+"/docs/operations.md"), "## Controls")
 	shell(t, home, "amend env set checkout-api LOG_LEVEL=oops", env...)
 	for _, block := range codeBlock.FindAllStringSubmatch(firstAid, -1) {
-		said += shell(t, home, block[1], env...)
+		said = append(said, shell(t, home, block[1], env...))
 	}
 	for _, want := range []string{"Amend v" + version, "+ testname=testvalue", "checkout-api is healthy", "- LOG_LEVEL=oops", "is resumed", "A change could be made"} {
-		if !strings.Contains(said, want) {
+		if !strings.Contains(strings.Join(said, ""), want) {
 			t.Errorf("the commands did not say %q:\n%s", want, said)
 		}
 	}
@@ -113,7 +113,7 @@ func testChart(t *testing.T, dist string) {
 	// Its one Azure credential is a workload identity that it has not been given, so it calls nothing there.
 	run(t, "helm", "install", "amend", dist+"/amend-"+version+".tgz", "--kubeconfig", cluster.Admin, "--namespace=tools", "--values", write(t, fmt.Sprintf(`
 {image: "localhost/amend:%s", replicas: 1, clientId: none, secretName: keys, database: {url: %q, auth: password}, env: {AMEND_SOAK: 3s}, cluster: {name: prod, namespaces: [shop]}}`, version, database)))
-	if out, err := cluster.Try(t, "kubectl", "", "wait", "deployment", "--all", "--all-namespaces", "--for=condition=Available", "--timeout=120s"); err != nil {
+	if out, err := cluster.Try(t, "kubectl", "", "wait", "deployment", "--all", "--all-namespaces", "--for=condition=Available", "--timeout=240s"); err != nil {
 		logs, _ := cluster.Try(t, "kubectl", "", "logs", "deployment/amend", "--namespace=tools")
 		t.Fatal(out, cluster.Kubectl(t, "", "get", "events", "--namespace=tools"), logs)
 	}

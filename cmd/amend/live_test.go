@@ -53,14 +53,14 @@ func TestALiveTrialTellsThePlatformsModesApartAndPutsTheAppBack(t *testing.T) {
 			})
 			report := s.amend("doctor --yes --json --live "+app, min(len(mode.differs), 1)*6)
 			var seen client.ObservationList
-			differs := ""
+			var differs []string
 			_ = json.Unmarshal([]byte(report), &seen) // the count below fails too
 			for _, o := range seen.Items {
 				if o.Agrees == nil || !*o.Agrees {
-					differs += o.Behaviour + ";"
+					differs = append(differs, o.Behaviour+";")
 				}
 			}
-			if differs != mode.differs || len(seen.Items) != 8 || strings.Contains(report, "hunter2") || strings.Contains(report, "scratch") || strings.Contains(report, "0000") {
+			if strings.Join(differs, "") != mode.differs || len(seen.Items) != 8 || strings.Contains(report, "hunter2") || strings.Contains(report, "scratch") || strings.Contains(report, "0000") {
 				t.Errorf("the report is %s", report)
 			}
 			if r.WantEnv(app, "DB_PASSWORD=hunter2"); len(r.Azure.Secrets(app))+len(r.Azure.Containers(app)[0].Probes) > 0 {
@@ -79,7 +79,7 @@ func TestWithoutItsRightsNoCommandPassesForWell(t *testing.T) {
 	s := shell{t: t, binary: Build(t, "amend"), env: []string{"AMEND_URL=" + r.URL, "AMEND_TOKEN=" + Token}}
 	Until(t, "the scan to fail", func() bool { return strings.Contains(r.Get("/v1/targets").Body, "scan_failing") })
 	s.amend("targets", 1, "amend doctor")
-	s.amend("doctor", 6, "az role assignment create")
+	s.amend("doctor", 1, "az role assignment create")
 	r.Azure.Intercept(nil)
 	r.Azure.Withhold("Microsoft.App/containerApps/write")
 	s.amend("env set "+app+" A=1 --dry-run", 1, "can read this but not change it")

@@ -46,6 +46,13 @@ func TestThePromisesHoldInEverySimulatedRun(t *testing.T) {
 	t.Logf("%d of %d runs failed. They had %d changes, and took %s", failed.Load(), *runs, changes.Load(), time.Since(began).Round(time.Millisecond))
 }
 
+func TestAListOfSecretsAheadOfItsReadDoesNotHideAnUnansweredWrite(t *testing.T) {
+	w := newWorld(95154) // too rare for the default seeds
+	if w.run(); len(w.broken) > 0 {
+		t.Error(w.broken[0])
+	}
+}
+
 func BenchmarkASimulatedRun(b *testing.B) {
 	for seed := uint64(1); b.Loop(); seed++ {
 		newWorld(seed).run()

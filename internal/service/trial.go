@@ -17,6 +17,8 @@ import (
 const (
 	// TrialVariable is what a trial sets. It is left for the caller to remove, with an ordinary change.
 	TrialVariable = "AMEND_DOCTOR"
+	// wrongETag has the form of a site's, from 2014.
+	wrongETag = `"1D0000000000000"`
 	// trialTime bounds a trial, which callers wait for in one request. Reads are taken trialGap apart, for trialWatch at least.
 	trialTime, trialWatch, trialGap = 45 * time.Second, 3 * time.Second, 250 * time.Millisecond
 )
@@ -96,7 +98,7 @@ func (t trial) run(ctx context.Context) (seen []Observation, _ error) {
 	}
 	observe("A read gives an ETag", inPlace, hasETag, "yes", "no")
 
-	first, err := t.write(ctx, value, `"0"`)
+	first, err := t.write(ctx, value, wrongETag)
 	if observe("A write with a wrong If-Match", false, isBusy(err), "is refused", "is taken"); isBusy(err) {
 		first, err = t.write(ctx, value, "")
 	}

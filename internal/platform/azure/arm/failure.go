@@ -81,9 +81,8 @@ func (r *reply) failure(action string) *remote.Error {
 		return &remote.Error{Class: class, Code: code, Detail: detail, RetryAfter: retryAfter(r.header), CorrelationID: correlationID(r.header)}
 	}
 	switch status := r.status; {
-	case refusedVersion.MatchString(f.Code) && apiVersion.MatchString(f.Message):
-		offered := apiVersion.FindAllString(f.Message[max(strings.Index(f.Message, "supported"), 0):], -1)
-		return e(remote.Rejected, remote.CodeRejected, fmt.Sprintf("%s: it does not take this api-version; for Container Apps, set AMEND_ARM_API_VERSION to one that it offers: %s", summary, strings.Join(offered, ", ")))
+	case f.offeredVersions() != "":
+		return e(remote.Rejected, remote.CodeRejected, fmt.Sprintf("%s: it does not take this api-version; for Container Apps, set AMEND_ARM_API_VERSION to one that it offers: %s", summary, f.offeredVersions()))
 	case status == http.StatusUnauthorized:
 		return e(remote.Transient, remote.CodeSignIn, summary+"; check that Amend signs in to the subscription's tenant")
 	case f.Code == "ContainerAppSecretInUse": // by a revision that is on its way out, since any other is found beforehand
@@ -109,12 +108,20 @@ func (r *reply) failure(action string) *remote.Error {
 		return e(remote.Transient, remote.CodeBusy, "ARM answered 429: another operation has the site locked")
 	case status == http.StatusTooManyRequests:
 		return e(remote.Transient, remote.CodeThrottled, summary+": the subscription is being throttled")
-	case status == http.StatusRequestTimeout || status >= 500:
+	case status == http.StatusRequestTimeout, status >= 500:
 		return e(remote.Uncertain, remote.CodeUnavailable, summary)
 	case status >= 400:
 		return e(remote.Rejected, remote.CodeRejected, explained)
 	}
 	return e(remote.Uncertain, remote.CodeUnavailable, summary+", which was not expected")
+}
+
+// offeredVersions returns the api-versions that ARM would take, if it has refused the call's.
+func (f fault) offeredVersions() string {
+	if !refusedVersion.MatchString(f.Code) {
+		return ""
+	}
+	return strings.Join(apiVersion.FindAllString(f.Message[max(strings.Index(f.Message, "supported"), 0):], -1), ", ")
 }
 
 // isLock reports whether a 429 is App Service's word for a site that is busy, which has nothing to do with the subscription's limits.
