@@ -708,7 +708,8 @@ paths:
         - {name: label, in: query, description: "NAME=VALUE.", schema: {type: array, maxItems: 16, items: {type: string}}}
         - {name: name, in: query, description: A variable or a probe., schema: {type: string}}
         - {name: actor, in: query, description: An actor's name or id., schema: {type: string}}
-        - {name: state, in: query, x-go-type-skip-optional-pointer: false, schema: {$ref: "#/components/schemas/State"}}
+        - {name: state, in: query, description: "A change's or a rollout's.", schema: {type: string, pattern: "^(awaiting_approval|scheduled|queued|applying|verifying|running|paused|stopping|succeeded|conflict|failed|rolled_back|cancelled|rejected)$"}}
+        - {name: pending, in: query, description: "Only what has not ended, and changes that are to expire.", schema: {type: boolean}}
         - {name: since, in: query, x-go-type-skip-optional-pointer: false, description: "Took effect at or after this time, or has not ended.", schema: {type: string, format: date-time}}
         - {name: until, in: query, x-go-type-skip-optional-pointer: false, description: Took effect before this time., schema: {type: string, format: date-time}}
         - {name: format, in: query, description: "`csv` or `jsonl` streams every result, instead of one page.", schema: {type: string, pattern: "^(csv|jsonl)$"}}
@@ -766,6 +767,22 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/ChangeDone"}
         "202": {$ref: "#/components/responses/ChangeUnderWay"}
+        default: {$ref: "#/components/responses/Refused"}
+
+  /v1/targets/{id}/undo:
+    get:
+      tags: [history]
+      operationId: getUndo
+      summary: Find the latest change that is in place
+      description: |
+        Revert it to undo it or, if it is not done, cancel it. Reverts and what they have undone are passed over.
+        The answer is 409 if there is none, or if something is being undone already.
+      parameters:
+        - $ref: "#/components/parameters/TargetID"
+      responses:
+        "200":
+          description: The change.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Undo"}}}
         default: {$ref: "#/components/responses/Refused"}
 
   /v1/targets/{id}/blame:
@@ -2017,6 +2034,16 @@ components:
         outcome: {type: string, description: "`passed`, `failed` or `no_data`."}
         detail: {type: string}
         before: {type: boolean, description: It was taken ahead of the write.}
+
+    Undo:
+      type: object
+      required: [change]
+      properties:
+        change: {$ref: "#/components/schemas/Change"}
+        warnings:
+          type: array
+          description: Later things that undoing it leaves as they are.
+          items: {$ref: "#/components/schemas/Notice"}
 
     Notice:
       type: object

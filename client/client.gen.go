@@ -1797,6 +1797,15 @@ type TrialRequest struct {
 	Container string `json:"container,omitempty,omitzero"`
 }
 
+// Undo defines model for Undo.
+type Undo struct {
+	// Change Example: {"actor":{"id":"token:admin","name":"admin"},"applied":true,"createdAt":"2026-12-25T10:00:00Z","diff":[{"after":{"value":"testvalue"},"container":"examplecontainerapp","kind":"env","name":"testname"}],"done":true,"finishedAt":"2026-12-25T10:00:31Z","healthGate":{"enabled":true,"rollback":true,"timeoutSeconds":600},"id":"chg_01kd9x5v7q8m2c4r6t8w0y2a4c","operations":[{"name":"testname","op":"env.set","value":"testvalue"}],"reason":"Try Amend","revision":"example-app--0000001","state":"succeeded","target":{"id":"tgt_5f0c1d2e3a4b5c6d7e8f9a0b","name":"example-app","ref":"/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/resource_group/providers/Microsoft.App/containerApps/example-app"},"warnings":[]}
+	Change Change `json:"change"`
+
+	// Warnings Later things that undoing it leaves as they are.
+	Warnings []Notice `json:"warnings,omitempty,omitzero"`
+}
+
 // Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
 type Urgent = bool
 
@@ -2138,7 +2147,12 @@ type ListHistoryParams struct {
 
 	// Actor An actor's name or id.
 	Actor string `form:"actor,omitempty" json:"actor,omitempty,omitzero"`
-	State *State `form:"state,omitempty" json:"state,omitempty"`
+
+	// State A change's or a rollout's.
+	State string `form:"state,omitempty" json:"state,omitempty,omitzero"`
+
+	// Pending Only what has not ended, and changes that are to expire.
+	Pending bool `form:"pending,omitempty" json:"pending,omitempty,omitzero"`
 
 	// Since Took effect at or after this time, or has not ended.
 	Since *time.Time `form:"since,omitempty" json:"since,omitempty"`
@@ -3290,6 +3304,14 @@ type ClientInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
 	TryTarget(ctx context.Context, id TargetID, body TryTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
+
+	// GetUndo Find the latest change that is in place
+	//
+	// Revert it to undo it or, if it is not done, cancel it. Reverts and what they have undone are passed over.
+	// The answer is 409 if there is none, or if something is being undone already.
+	//
+	// Corresponds with GET /v1/targets/{id}/undo (the `GetUndo` operationId).
+	GetUndo(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// DeclareTerraformWithBody Record what Terraform owns
 	//
@@ -4789,6 +4811,24 @@ func (c *Client) TryTarget(ctx context.Context, id TargetID, body TryTargetJSONR
 	return c.Client.Do(req)
 }
 
+// GetUndo Find the latest change that is in place
+//
+// Revert it to undo it or, if it is not done, cancel it. Reverts and what they have undone are passed over.
+// The answer is 409 if there is none, or if something is being undone already.
+//
+// Corresponds with GET /v1/targets/{id}/undo (the `GetUndo` operationId).
+func (c *Client) GetUndo(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*http.Response, error) {
+	req, err := NewGetUndoRequest(c.Server, id)
+	if err != nil {
+		return nil, err
+	}
+	req = req.WithContext(ctx)
+	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
+		return nil, err
+	}
+	return c.Client.Do(req)
+}
+
 // DeclareTerraformWithBody Record what Terraform owns
 //
 // Plans for those targets then warn of its next apply. What is out of scope, or not the caller's to edit, is skipped.
@@ -6201,16 +6241,20 @@ func NewListHistoryRequest(server string, params *ListHistoryParams) (*http.Requ
 			}
 		}
 
-		if params.State != nil {
-
-			if queryFrag, err := runtime.StyleParamWithOptions("form", true, "state", *params.State, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
-				return nil, err
-			} else {
-				for _, qp := range strings.Split(queryFrag, "&") {
-					rawQueryFragments = append(rawQueryFragments, qp)
-				}
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "state", params.State, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "string", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
 			}
+		}
 
+		if queryFrag, err := runtime.StyleParamWithOptions("form", true, "pending", params.Pending, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationQuery, Type: "boolean", Format: ""}); err != nil {
+			return nil, err
+		} else {
+			for _, qp := range strings.Split(queryFrag, "&") {
+				rawQueryFragments = append(rawQueryFragments, qp)
+			}
 		}
 
 		if params.Since != nil {
@@ -8012,6 +8056,40 @@ func NewTryTargetRequestWithBody(server string, id TargetID, contentType string,
 	return req, nil
 }
 
+// NewGetUndoRequest constructs an http.Request for the GetUndo method
+func NewGetUndoRequest(server string, id TargetID) (*http.Request, error) {
+	var err error
+
+	var pathParam0 string
+
+	pathParam0, err = runtime.StyleParamWithOptions("simple", false, "id", id, runtime.StyleParamOptions{ParamLocation: runtime.ParamLocationPath, Type: "string", Format: ""})
+	if err != nil {
+		return nil, err
+	}
+
+	serverURL, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+
+	operationPath := "/v1/targets/" + pathParam0 + "/undo"
+	if operationPath[0] == '/' {
+		operationPath = "." + operationPath
+	}
+
+	queryURL, err := serverURL.Parse(operationPath)
+	if err != nil {
+		return nil, err
+	}
+
+	req, err := http.NewRequest(http.MethodGet, queryURL.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+
+	return req, nil
+}
+
 // NewDeclareTerraformRequest calls the generic DeclareTerraform builder with application/json body
 func NewDeclareTerraformRequest(server string, body DeclareTerraformJSONRequestBody) (*http.Request, error) {
 	var bodyReader io.Reader
@@ -8922,6 +9000,16 @@ type ClientWithResponsesInterface interface {
 	//
 	// Corresponds with POST /v1/targets/{id}/trial (the `TryTarget` operationId).
 	TryTargetWithResponse(ctx context.Context, id TargetID, body TryTargetJSONRequestBody, reqEditors ...RequestEditorFn) (*TryTargetResponse, error)
+
+	// GetUndoWithResponse Find the latest change that is in place
+	//
+	// Revert it to undo it or, if it is not done, cancel it. Reverts and what they have undone are passed over.
+	// The answer is 409 if there is none, or if something is being undone already.
+	//
+	// Returns a wrapper object for the known response body format(s).
+	//
+	// Corresponds with GET /v1/targets/{id}/undo (the `GetUndo` operationId).
+	GetUndoWithResponse(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*GetUndoResponse, error)
 
 	// DeclareTerraformWithBodyWithResponse Record what Terraform owns
 	//
@@ -11727,6 +11815,54 @@ func (r TryTargetResponse) ContentType() string {
 	return ""
 }
 
+type GetUndoResponse struct {
+	Body         []byte
+	HTTPResponse *http.Response
+	// JSON200 the response for an HTTP 200 `application/json` response
+	JSON200 *Undo
+	// ApplicationProblemJSONDefault the response for an HTTP default `application/problem+json` response
+	ApplicationProblemJSONDefault *Refused
+}
+
+// GetJSON200 returns the response for an HTTP 200 `application/json` response
+func (r GetUndoResponse) GetJSON200() *Undo {
+	return r.JSON200
+}
+
+// GetApplicationProblemJSONDefault returns the response for an HTTP default `application/problem+json` response
+func (r GetUndoResponse) GetApplicationProblemJSONDefault() *Refused {
+	return r.ApplicationProblemJSONDefault
+}
+
+// GetBody returns the raw response body bytes
+func (r GetUndoResponse) GetBody() []byte {
+	return r.Body
+}
+
+// Status returns HTTPResponse.Status
+func (r GetUndoResponse) Status() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Status
+	}
+	return http.StatusText(0)
+}
+
+// StatusCode returns HTTPResponse.StatusCode
+func (r GetUndoResponse) StatusCode() int {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.StatusCode
+	}
+	return 0
+}
+
+// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
+func (r GetUndoResponse) ContentType() string {
+	if r.HTTPResponse != nil {
+		return r.HTTPResponse.Header.Get("Content-Type")
+	}
+	return ""
+}
+
 type DeclareTerraformResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -13049,6 +13185,22 @@ func (c *ClientWithResponses) TryTargetWithResponse(ctx context.Context, id Targ
 		return nil, err
 	}
 	return ParseTryTargetResponse(rsp)
+}
+
+// GetUndoWithResponse Find the latest change that is in place
+//
+// Revert it to undo it or, if it is not done, cancel it. Reverts and what they have undone are passed over.
+// The answer is 409 if there is none, or if something is being undone already.
+//
+// Returns a wrapper object for the known response body format(s).
+//
+// Corresponds with GET /v1/targets/{id}/undo (the `GetUndo` operationId).
+func (c *ClientWithResponses) GetUndoWithResponse(ctx context.Context, id TargetID, reqEditors ...RequestEditorFn) (*GetUndoResponse, error) {
+	rsp, err := c.GetUndo(ctx, id, reqEditors...)
+	if err != nil {
+		return nil, err
+	}
+	return ParseGetUndoResponse(rsp)
 }
 
 // DeclareTerraformWithBodyWithResponse Record what Terraform owns
@@ -15177,6 +15329,39 @@ func ParseTryTargetResponse(rsp *http.Response) (*TryTargetResponse, error) {
 	switch {
 	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
 		var dest ObservationList
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.JSON200 = &dest
+
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && true:
+		var dest Refused
+		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
+			return nil, err
+		}
+		response.ApplicationProblemJSONDefault = &dest
+
+	}
+
+	return response, nil
+}
+
+// ParseGetUndoResponse parses an HTTP response from a GetUndoWithResponse call
+func ParseGetUndoResponse(rsp *http.Response) (*GetUndoResponse, error) {
+	bodyBytes, err := io.ReadAll(rsp.Body)
+	defer func() { _ = rsp.Body.Close() }()
+	if err != nil {
+		return nil, err
+	}
+
+	response := &GetUndoResponse{
+		Body:         bodyBytes,
+		HTTPResponse: rsp,
+	}
+
+	switch {
+	case strings.Contains(rsp.Header.Get("Content-Type"), "json") && rsp.StatusCode == 200:
+		var dest Undo
 		if err := runtime.JSONUnmarshal(bodyBytes, &dest); err != nil {
 			return nil, err
 		}

@@ -137,7 +137,7 @@ func inputErrorf(format string, args ...any) error { return inputError{fmt.Error
 // Run runs one command and returns its exit code.
 func Run(ctx context.Context, args []string) int {
 	var cli commands
-	parser := kong.Must(&cli, kong.Name("amend"), kong.Description(description), kong.WithHyphenPrefixedParameters(true),
+	parser := kong.Must(&cli, kong.Name("amend"), kong.Description(description),
 		kong.Vars{"url": defaultURL, "version": "Amend " + version.String()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	completion.Register(parser, predictors(ctx))
 	parsed, err := parser.Parse(asFlags(args))

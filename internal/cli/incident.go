@@ -27,7 +27,11 @@ func (c *status) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	items, _, err := s.history(client.ListHistoryParams{Target: c.Target}, 8, nil)
+	items, _, err := s.history(client.ListHistoryParams{Target: c.Target}, 8)
+	if err != nil {
+		return err
+	}
+	pending, _, err := s.history(client.ListHistoryParams{Target: c.Target, Pending: true}, 20)
 	if err != nil {
 		return err
 	}
@@ -40,14 +44,15 @@ func (c *status) Run(s *session) error {
 	reply := struct {
 		Health  *client.TargetHealth `json:"health"`
 		Paused  bool                 `json:"paused"`
+		Pending []client.HistoryItem `json:"pending"`
 		History []client.HistoryItem `json:"history"`
-	}{health, paused, append([]client.HistoryItem{}, items...)}
+	}{health, paused, append([]client.HistoryItem{}, pending...), append([]client.HistoryItem{}, items...)}
 	if !s.json {
 		s.line(cmp.Or(map[string]string{"healthy": green, "unhealthy": red}[health.State], yellow), "%s is %s: %s", c.Target, strings.ReplaceAll(health.State, "_", " "), health.Detail)
 		if paused {
 			s.line(yellow, "Writing to it is paused; see amend resume.")
 		}
-		s.underWay(items)
+		s.underWay(pending)
 	}
 	s.items(reply, items)
 	return nil
@@ -77,56 +82,54 @@ type undo struct {
 	changeFlags
 }
 
-// latestInPlace passes over reverts and what they have undone, so that undoing twice goes further back and never makes a change again.
-func (u *undo) latestInPlace(s *session) (*client.Change, error) {
-	var reverted []string
-	found := false
-	items, _, err := s.history(client.ListHistoryParams{Target: u.Target}, 1, func(item client.HistoryItem) bool {
-		switch c := item.Change; {
-		case found:
-			return true // which ends the search
-		case item.OutsideEdit != nil || item.Deploy != nil:
-			s.note("There was a later %s at %s, which this does not undo.", strings.ReplaceAll(string(item.Type), "_", " "), when(item.Time))
-		case c == nil:
-		case !c.Done:
-			s.note("%s is %s, and is left as it is. To stop it: amend cancel %[1]s", c.ID, c.State)
-		case c.Reverts != "" && c.Applied:
-			reverted = append(reverted, c.Reverts)
-		default:
-			found = c.Applied && c.UndoneAt == nil && !slices.Contains(reverted, c.ID) && slices.ContainsFunc(c.Diff, func(e client.DiffEntry) bool { return e.Kind != client.KindRestart })
-		}
-		return found
-	})
-	if err != nil || len(items) == 0 {
-		return nil, cmp.Or(err, fmt.Errorf("no change of Amend's is in place on %s; for an outside edit, see amend restore", u.Target))
-	}
-	return items[0].Change, nil
-}
-
 func (u *undo) Run(s *session) error {
-	if strings.Contains(u.Target, "*") {
-		return inputErrorf("name one target, and not a pattern")
-	} else if _, err := s.read(listFlags{Target: u.Target}); err != nil { // the read records any outside edit
+	if _, err := s.read(listFlags{Target: u.Target}); err != nil { // the read records any outside edit
 		return err
 	}
-	c, err := u.latestInPlace(s)
+	found, err := client.Decode[client.Undo](s.amend.GetUndo(s.ctx, u.Target))
 	if err != nil {
 		return err
 	}
-	if u.Reason = cmp.Or(u.Reason, "Undo of "+c.ID); !s.json {
-		s.line("", "%s", strings.TrimSuffix(fmt.Sprintf("Undoing %s, made by %s at %s: %s", c.ID, c.Actor.Title(), when(*c.FinishedAt), c.Reason), ": "))
+	for _, w := range found.Warnings {
+		s.note("Note: %s.", w.Detail)
 	}
-	if !u.DryRun && !u.Yes && isInteractive() {
+	c := found.Change
+	if u.Reason = cmp.Or(u.Reason, "Undo of "+c.ID); !s.json {
+		s.line("", "%s", strings.TrimSuffix(fmt.Sprintf("Undoing %s, made by %s at %s: %s", c.ID, c.Actor.Title(), when(*cmp.Or(c.FinishedAt, &c.CreatedAt)), c.Reason), ": "))
+	}
+	if !c.Done {
+		return u.cancel(s, c)
+	} else if !u.DryRun && u.asks() {
 		plan, err := client.Decode[client.Plan](s.amend.PlanRevert(s.ctx, c.ID, client.RevertRequest{Reason: u.Reason, Override: u.Override, Urgent: u.Now}))
 		if err != nil {
 			return err
-		}
-		if s.diff(plan.Diff); !slices.Contains([]string{"y", "yes"}, strings.ToLower(s.ask("Revert it? [y/N] "))) {
-			s.note("Nothing was written.")
+		} else if s.diff(plan.Diff); !s.confirms("Revert it?") {
 			return exit(exitStopped)
 		}
 	}
 	return (&revert{ID: c.ID, changeFlags: u.changeFlags}).Run(s)
+}
+
+func (u *undo) asks() bool { return !u.Yes && isInteractive() }
+
+// cancel undoes a change that has not ended.
+func (u *undo) cancel(s *session, c client.Change) error {
+	if s.note("It is still %s, so cancelling it rolls it back.", c.State); u.DryRun {
+		return s.said(c, nil, "Nothing was written.")
+	} else if u.asks() {
+		if s.diff(c.Diff); !s.confirms("Cancel it?") {
+			return exit(exitStopped)
+		}
+	}
+	return (&cancel{decision{ID: c.ID, Reason: u.Reason, NoWait: u.NoWait}}).Run(s)
+}
+
+func (s *session) confirms(question string) bool {
+	yes := slices.Contains([]string{"y", "yes"}, strings.ToLower(s.ask(question+" [y/N] ")))
+	if !yes {
+		s.note("Nothing was written.")
+	}
+	return yes
 }
 
 func isInteractive() bool { return term.IsTerminal(int(os.Stdin.Fd())) }

@@ -21,23 +21,21 @@ type history struct {
 	Type   *client.HistoryType `enum:"change,rollout,outside_edit,deploy" help:"Only one of: change, rollout, outside_edit, deploy."`
 	Name   string              `predictor:"variable" help:"Only what edited this variable or probe."`
 	Actor  string              `help:"Only this caller's."`
-	State  *client.State       `help:"Only those in this state."`
+	State  string       `help:"Only those in this state."`
 	Since  moment              `help:"From this time, date, or how long ago."`
 	Until  moment              `help:"Before this."`
 	Limit  int                 `short:"n" default:"20" help:"The most to show."`
 }
 
-// history returns up to so many of the items that are wanted, and whether there may be more.
-func (s *session) history(params client.ListHistoryParams, most int, wanted func(client.HistoryItem) bool) (items []client.HistoryItem, more bool, _ error) {
+// history returns up to so many items, and whether there may be more.
+func (s *session) history(params client.ListHistoryParams, most int) (items []client.HistoryItem, more bool, _ error) {
 	for params.Limit = new(int32(min(max(most, 1)+1, 1000))); ; {
 		page, err := client.Decode[client.History](s.amend.ListHistory(s.ctx, &params))
 		if err != nil {
 			return nil, false, err
 		}
 		for _, item := range page.Items {
-			if wanted != nil && !wanted(item) {
-				continue
-			} else if len(items) >= most {
+			if len(items) >= most {
 				return items, true, nil
 			}
 			items = append(items, item)
@@ -54,7 +52,7 @@ func (h *history) Run(s *session) error {
 		params.Format = *h.Export
 		return s.export(&params)
 	}
-	items, more, err := s.history(params, h.Limit, nil)
+	items, more, err := s.history(params, h.Limit)
 	if err != nil {
 		return err
 	}
@@ -64,7 +62,7 @@ func (h *history) Run(s *session) error {
 		History []client.HistoryItem `json:"history"`
 	}{[]client.Change{}, append([]client.HistoryItem{}, items...)}
 	if params.Type = new(client.HistoryTypeChange); s.json && *cmp.Or(h.Type, params.Type) == *params.Type {
-		changes, _, err := s.history(params, h.Limit, nil)
+		changes, _, err := s.history(params, h.Limit)
 		if err != nil {
 			return err
 		}
@@ -143,7 +141,7 @@ func (s *session) completeID(parsed *kong.Context) error {
 		if strings.HasPrefix(parsed.Command(), "rollout") {
 			params.Type = new(client.HistoryTypeRollout)
 		}
-		items, more, err := s.history(params, 1, nil)
+		items, more, err := s.history(params, 1)
 		if more {
 			return inputErrorf("several ids have %q in them; give more of it. Their ends differ most", part)
 		} else if len(items) == 1 { // otherwise the command says that there is none

@@ -59,7 +59,10 @@ func (d *doctor) tryLive(s *session) error {
 		t.secret()
 	}
 	t.putBack()
-	return cmp.Or(err, t.report())
+	if err = cmp.Or(err, t.report()); s.ctx.Err() != nil {
+		return s.ctx.Err()
+	}
+	return err
 }
 
 func (t *trial) observe(behaviour, assumed, observed string) {
@@ -78,7 +81,8 @@ func (t *trial) change(what string, gate client.HealthGate, ops ...client.Operat
 			ops[i].Container = t.Container
 		}
 	}
-	c, err := t.amend.Submit(t.ctx, client.ChangeRequest{Target: t.before.ID, Reason: "amend doctor --live: " + what, Operations: ops, HealthGate: gate}, nil)
+	c, err := t.amend.Submit(t.ctx, client.ChangeRequest{Target: t.before.ID, Reason: "amend doctor --live: " + what, Operations: ops, HealthGate: gate,
+		Labels: map[string]string{"source": "doctor"}}, nil)
 	if err == nil {
 		t.made = append(t.made, c.ID)
 		c, err = t.amend.Wait(t.ctx, c.ID)
@@ -141,6 +145,8 @@ func (t *trial) crash() {
 		end = assumed
 	} else if c != nil && slices.ContainsFunc(c.Warnings, func(w client.Notice) bool { return w.Code == "health_not_observed" }) {
 		end = "not tried (the app runs no replica)"
+	} else if c != nil && c.Error == nil && name != "" { // only the user knows whether that value can crash it
+		end = "not tried (the app stayed healthy with that value)"
 	}
 	t.observe(behaviour, assumed, end)
 	t.undo()

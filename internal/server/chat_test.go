@@ -45,11 +45,11 @@ policies: [{targets: ["**/prod"], approvals: 1}]`, kind, t.Name()))
 	}
 }
 
-const hostileReason = `"reason":"<!channel> @here <at>Ann</at> [pay](https://evil.example) www.evil.example"`
+const hostileReason = `"reason":"<!channel> @here <at>Ann</at> [pay](https://evil.example) WWW.evil.example evil.com/x"`
 
 func wantInert(t *testing.T, message string) {
 	t.Helper()
-	for _, live := range []string{`\u003c!`, `\u003cat`, "@here", "](", "://evil", "www.evil", "hunter2"} {
+	for _, live := range []string{`\u003c!`, `\u003cat`, "@here", "](", "://evil", "WWW.evil", "evil.com", "evil.example", "hunter2"} {
 		if strings.Contains(message, live) {
 			t.Errorf("%q is in %s", live, message)
 		}
@@ -95,4 +95,14 @@ func TestTeamsGetsACardAndOneThatIsRefusedBlocksNoOther(t *testing.T) {
 		t.Errorf("the card has %d bytes", len(card))
 	}
 	wantNowhere(t, r, told, chatKey)
+}
+
+func TestAChatHearsOnlyOfItsOwnTargetsInARollout(t *testing.T) {
+	r, taken := startWithChat(t, `slack, targets: ["**/app001"]`)
+	apps(r, 3)
+	r.Post("/v1/rollouts", everyApp("FATE=crash", `"waves":["100%"]`), "Prefer: wait=120")
+	message := taken(1)[0]
+	if wantText(t, message, "0 of 1 succeeded", "app001"); strings.Contains(message, "app000") || strings.Contains(message, "app002") {
+		t.Errorf("it was told %s", message)
+	}
 }

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -36,6 +37,10 @@ func TestTheDoctorNamesEachMissingRightWithItsRemedyAndWritesNothing(t *testing.
 	r.Site("site", "")
 	wantCheckup(r.API, true, "admin, who may edit", "Amend is ", "it takes writes", "Container App: 1", "App Service site: 1")
 	wantCheckup(as(r, "bob"), false, "may only look")
+
+	r.Post("/v1/targets/"+url.PathEscape(app)+"/pause", "")
+	wantCheckup(as(r, "ann"), false, "writing to it is paused", "amend resume tgt_")
+	r.Post("/v1/targets/"+url.PathEscape(app)+"/resume", "")
 
 	r.Azure.Withhold("Microsoft.App/containerApps/listSecrets/action")
 	wantCheckup(r.API, true, "listSecrets/action", "role-secrets.json")

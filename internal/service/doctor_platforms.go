@@ -72,12 +72,19 @@ type place struct {
 func (c *checkup) scope(ctx context.Context, p platform.Platform, area platform.Area, level Level) {
 	d, kinds, places := p.Describe(), map[string]int{}, map[string]*place{}
 	err := area.List(ctx, func(page platform.Page) error {
+		var ids []string
 		for _, t := range page.Targets {
+			ids = append(ids, change.NewTarget(t).ID)
+		}
+		known, _ := c.store.TargetsByID(ctx, ids) // the database has a finding of its own
+		for i, t := range page.Targets {
 			if name := d.Place(t.Ref); c.by.Is(access.Viewer, t.Ref) {
 				if kinds[d.Kinds[t.Kind]]++; places[name] == nil {
 					places[name] = &place{sample: t}
 				}
-				if c.by.Is(access.Editor, t.Ref) {
+				if edits := c.by.Is(access.Editor, t.Ref); edits && known[ids[i]].Paused {
+					c.find(Warning, t.Name, "amend resume "+ids[i], "writing to it is paused")
+				} else if edits {
 					places[name].editable++
 				}
 			}

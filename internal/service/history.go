@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/amend/amend/internal/access"
@@ -43,6 +44,38 @@ func (s *Service) History(ctx context.Context, by *access.Caller, search History
 		}
 	}
 	return page, next, err
+}
+
+// ToUndo returns a target's latest change that is in place, as far as the caller may see its history.
+func (s *Service) ToUndo(ctx context.Context, by *access.Caller, target string) (undo change.Undo, _ error) {
+	t, err := s.Target(ctx, by, target)
+	if err != nil {
+		return undo, err
+	}
+	search := HistorySearch{Target: t.ID, HistoryQuery: store.HistoryQuery{ChangeQuery: store.ChangeQuery{Limit: 20}}}
+	for next := &search.From; next != nil && !undo.Ended(); {
+		var page []store.Item
+		search.From = *next
+		if page, next, err = s.History(ctx, by, search); err != nil {
+			return undo, err
+		}
+		for i := 0; i < len(page) && !undo.Ended(); i++ {
+			switch item := page[i]; item.Type {
+			case store.TypeChange:
+				undo.AddChange(item.Change)
+			case store.TypeOutsideEdit:
+				undo.AddDrift(*item.Drift)
+			case store.TypeDeploy:
+				undo.AddDeploy(item.At)
+			}
+		}
+	}
+	if c := undo.Busy; c != nil {
+		return undo, &Error{Kind: Conflict, Code: "undo_under_way", Detail: fmt.Sprintf("%s is being put back already, under %s, which is %s; wait for that to end", t.Name, c.ID, c.State)}
+	} else if undo.Change == nil {
+		return undo, &Error{Kind: Conflict, Code: "nothing_to_undo", Detail: "no change of Amend's is in place on " + t.Name + "; for an outside edit, restore it to an earlier time"}
+	}
+	return undo, nil
 }
 
 // visibleEdits returns those that the caller may see, and that are to a name if one is given.

@@ -55,7 +55,9 @@ type HistoryQuery struct {
 	ChangeQuery
 	// Type is one of the types, and IDPart a part of a change's or a rollout's id.
 	Type, IDPart string
-	From         Bookmark
+	// Pending selects what has not ended, and changes that are to expire.
+	Pending bool
+	From Bookmark
 }
 
 // History lists what has not ended, and then the rest by when it took effect, newest first. It returns where to go on if there may be more.
@@ -96,18 +98,18 @@ func (s *Store) newestItems(ctx context.Context, q HistoryQuery) (items []Item, 
 		from.At = cmp.Or(q.Until, endOfTime.Add(time.Second))
 	}
 	wanted := func(itemType string, can bool) bool { return err == nil && can && cmp.Or(q.Type, itemType) == itemType }
-	unasked := q.Text == "" && len(q.Labels) == 0 && q.State == "" && q.IDPart == "" // what is done outside has none of these
+	unasked := q.Text == "" && len(q.Labels) == 0 && q.State == "" && q.IDPart == "" && !q.Pending // what is done outside has none of these
 	if wanted(TypeChange, true) {
 		var rows []db.ChangesByEffectRow
 		rows, err = s.q.ChangesByEffect(ctx, db.ChangesByEffectParams{Before: from.At, BeforeID: from.ID, Since: q.Since, TargetIds: targetIDs, TargetID: q.TargetID,
-			State: string(q.State), IDPart: q.IDPart, Rarest: cmp.Or(q.terms()...), Terms: q.terms(), RowLimit: limit})
+			State: string(q.State), IDPart: q.IDPart, Pending: q.Pending, Rarest: cmp.Or(q.terms()...), Terms: q.terms(), RowLimit: limit})
 		for _, row := range rows {
 			items = append(items, Item{Type: TypeChange, Bookmark: Bookmark{row.At, row.ID}, size: int(row.Size)})
 		}
 	}
 	if wanted(TypeRollout, true) {
 		var rows []db.RolloutsByEffectRow
-		rows, err = s.q.RolloutsByEffect(ctx, db.RolloutsByEffectParams{Before: from.At, BeforeID: from.ID, Since: q.Since, TargetIds: targetIDs, State: string(q.State), IDPart: q.IDPart, RowLimit: limit})
+		rows, err = s.q.RolloutsByEffect(ctx, db.RolloutsByEffectParams{Before: from.At, BeforeID: from.ID, Since: q.Since, TargetIds: targetIDs, State: string(q.State), IDPart: q.IDPart, Pending: q.Pending, RowLimit: limit})
 		for _, row := range rows {
 			items = append(items, Item{Type: TypeRollout, Bookmark: Bookmark{row.At, row.ID}})
 		}

@@ -1797,6 +1797,15 @@ type TrialRequest struct {
 	Container string `json:"container,omitempty,omitzero"`
 }
 
+// Undo defines model for Undo.
+type Undo struct {
+	// Change Example: {"actor":{"id":"token:admin","name":"admin"},"applied":true,"createdAt":"2026-12-25T10:00:00Z","diff":[{"after":{"value":"testvalue"},"container":"examplecontainerapp","kind":"env","name":"testname"}],"done":true,"finishedAt":"2026-12-25T10:00:31Z","healthGate":{"enabled":true,"rollback":true,"timeoutSeconds":600},"id":"chg_01kd9x5v7q8m2c4r6t8w0y2a4c","operations":[{"name":"testname","op":"env.set","value":"testvalue"}],"reason":"Try Amend","revision":"example-app--0000001","state":"succeeded","target":{"id":"tgt_5f0c1d2e3a4b5c6d7e8f9a0b","name":"example-app","ref":"/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/resource_group/providers/Microsoft.App/containerApps/example-app"},"warnings":[]}
+	Change Change `json:"change"`
+
+	// Warnings Later things that undoing it leaves as they are.
+	Warnings []Notice `json:"warnings,omitempty,omitzero"`
+}
+
 // Urgent Go ahead of the target's other changes. It needs the right to override and a reason, and policies still apply.
 type Urgent = bool
 
@@ -2138,7 +2147,12 @@ type ListHistoryParams struct {
 
 	// Actor An actor's name or id.
 	Actor string `form:"actor,omitempty" json:"actor,omitempty,omitzero"`
-	State *State `form:"state,omitempty" json:"state,omitempty"`
+
+	// State A change's or a rollout's.
+	State string `form:"state,omitempty" json:"state,omitempty,omitzero"`
+
+	// Pending Only what has not ended, and changes that are to expire.
+	Pending bool `form:"pending,omitempty" json:"pending,omitempty,omitzero"`
 
 	// Since Took effect at or after this time, or has not ended.
 	Since *time.Time `form:"since,omitempty" json:"since,omitempty"`
@@ -2742,6 +2756,9 @@ type ServerInterface interface {
 	// TryTarget Try on a scratch app what Amend assumes of its platform
 	// (POST /v1/targets/{id}/trial)
 	TryTarget(w http.ResponseWriter, r *http.Request, id TargetID)
+	// GetUndo Find the latest change that is in place
+	// (GET /v1/targets/{id}/undo)
+	GetUndo(w http.ResponseWriter, r *http.Request, id TargetID)
 	// DeclareTerraform Record what Terraform owns
 	// (POST /v1/terraform/owners)
 	DeclareTerraform(w http.ResponseWriter, r *http.Request)
@@ -3071,6 +3088,12 @@ func (_ Unimplemented) RevealValue(w http.ResponseWriter, r *http.Request, id Ta
 // TryTarget Try on a scratch app what Amend assumes of its platform
 // (POST /v1/targets/{id}/trial)
 func (_ Unimplemented) TryTarget(w http.ResponseWriter, r *http.Request, id TargetID) {
+	w.WriteHeader(http.StatusNotImplemented)
+}
+
+// GetUndo Find the latest change that is in place
+// (GET /v1/targets/{id}/undo)
+func (_ Unimplemented) GetUndo(w http.ResponseWriter, r *http.Request, id TargetID) {
 	w.WriteHeader(http.StatusNotImplemented)
 }
 
@@ -4266,6 +4289,19 @@ func (siw *ServerInterfaceWrapper) ListHistory(w http.ResponseWriter, r *http.Re
 			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "state"})
 		} else {
 			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "state", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "pending" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "pending", r.URL.Query(), &params.Pending, runtime.BindQueryParameterOptions{Type: "boolean", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "pending"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "pending", Err: err})
 		}
 		return
 	}
@@ -5608,6 +5644,32 @@ func (siw *ServerInterfaceWrapper) TryTarget(w http.ResponseWriter, r *http.Requ
 	handler.ServeHTTP(w, r)
 }
 
+// GetUndo operation middleware
+func (siw *ServerInterfaceWrapper) GetUndo(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id TargetID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", chi.URLParam(r, "id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: r.URL.RawPath == ""})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetUndo(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // DeclareTerraform operation middleware
 func (siw *ServerInterfaceWrapper) DeclareTerraform(w http.ResponseWriter, r *http.Request) {
 
@@ -6011,6 +6073,9 @@ func HandlerWithOptions(si ServerInterface, options ChiServerOptions) http.Handl
 	})
 	r.Group(func(r chi.Router) {
 		r.Post(options.BaseURL+"/v1/changes/{id}/reapply", wrapper.ReapplyChange)
+	})
+	r.Group(func(r chi.Router) {
+		r.Get(options.BaseURL+"/v1/targets/{id}/undo", wrapper.GetUndo)
 	})
 	r.Group(func(r chi.Router) {
 		r.Get(options.BaseURL+"/v1/targets/{id}/blame", wrapper.GetBlame)
@@ -8664,6 +8729,45 @@ func (response TryTargetdefaultApplicationProblemPlusJSONResponse) VisitTryTarge
 	return err
 }
 
+type GetUndoRequestObject struct {
+	ID TargetID `json:"id"`
+}
+
+type GetUndoResponseObject interface {
+	VisitGetUndoResponse(w http.ResponseWriter) error
+}
+
+type GetUndo200JSONResponse Undo
+
+func (response GetUndo200JSONResponse) VisitGetUndoResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(200)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
+type GetUndodefaultApplicationProblemPlusJSONResponse struct {
+	Body       Problem
+	StatusCode int
+}
+
+func (response GetUndodefaultApplicationProblemPlusJSONResponse) VisitGetUndoResponse(w http.ResponseWriter) error {
+
+	var buf bytes.Buffer
+	if err := runtime.JSONMarshalWrite(&buf, response.Body); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(response.StatusCode)
+	_, err := buf.WriteTo(w)
+	return err
+}
+
 type DeclareTerraformRequestObject struct {
 	Body *DeclareTerraformJSONRequestBody
 }
@@ -8941,6 +9045,9 @@ type StrictServerInterface interface {
 	// TryTarget Try on a scratch app what Amend assumes of its platform
 	// (POST /v1/targets/{id}/trial)
 	TryTarget(ctx context.Context, request TryTargetRequestObject) (TryTargetResponseObject, error)
+	// GetUndo Find the latest change that is in place
+	// (GET /v1/targets/{id}/undo)
+	GetUndo(ctx context.Context, request GetUndoRequestObject) (GetUndoResponseObject, error)
 	// DeclareTerraform Record what Terraform owns
 	// (POST /v1/terraform/owners)
 	DeclareTerraform(ctx context.Context, request DeclareTerraformRequestObject) (DeclareTerraformResponseObject, error)
@@ -10626,6 +10733,32 @@ func (sh *strictHandler) TryTarget(w http.ResponseWriter, r *http.Request, id Ta
 		sh.options.ResponseErrorHandlerFunc(w, r, err)
 	} else if validResponse, ok := response.(TryTargetResponseObject); ok {
 		if err := validResponse.VisitTryTargetResponse(w); err != nil {
+			sh.options.ResponseErrorHandlerFunc(w, r, err)
+		}
+	} else if response != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, fmt.Errorf("unexpected response type: %T", response))
+	}
+}
+
+// GetUndo operation middleware
+func (sh *strictHandler) GetUndo(w http.ResponseWriter, r *http.Request, id TargetID) {
+	var request GetUndoRequestObject
+
+	request.ID = id
+
+	handler := func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		return sh.ssi.GetUndo(ctx, request.(GetUndoRequestObject))
+	}
+	for _, middleware := range sh.middlewares {
+		handler = middleware(handler, "GetUndo")
+	}
+
+	response, err := handler(r.Context(), w, r, request)
+
+	if err != nil {
+		sh.options.ResponseErrorHandlerFunc(w, r, err)
+	} else if validResponse, ok := response.(GetUndoResponseObject); ok {
+		if err := validResponse.VisitGetUndoResponse(w); err != nil {
 			sh.options.ResponseErrorHandlerFunc(w, r, err)
 		}
 	} else if response != nil {

@@ -34,6 +34,14 @@ func (h *handlers) GetBlame(ctx context.Context, r GetBlameRequestObject) (GetBl
 	})}, err
 }
 
+func (h *handlers) GetUndo(ctx context.Context, r GetUndoRequestObject) (GetUndoResponseObject, error) {
+	undo, err := h.service.ToUndo(ctx, caller(ctx), r.ID)
+	if err != nil {
+		return nil, err
+	}
+	return GetUndo200JSONResponse{Change: h.viewChange(caller(ctx), undo.Change), Warnings: viewWarnings(undo.Passed)}, nil
+}
+
 func (h *handlers) GetDiff(ctx context.Context, r GetDiffRequestObject) (GetDiffResponseObject, error) {
 	p := r.Params
 	plan, err := h.service.Compare(ctx, caller(ctx), service.Side{Target: r.ID, At: p.From}, service.Side{Target: cmp.Or(p.Other, r.ID), At: p.To})
@@ -84,8 +92,8 @@ func (h *handlers) viewDrift(d change.Drift) Drift {
 
 func (h *handlers) ListHistory(ctx context.Context, r ListHistoryRequestObject) (ListHistoryResponseObject, error) {
 	p := r.Params
-	search := service.HistorySearch{Target: p.Target, HistoryQuery: store.HistoryQuery{Type: string(orDefault(p.Type, "")), IDPart: p.ID,
-		ChangeQuery: store.ChangeQuery{Text: p.Q, Labels: p.Label, Name: p.Name, Actor: p.Actor, State: change.State(orDefault(p.State, "")),
+	search := service.HistorySearch{Target: p.Target, HistoryQuery: store.HistoryQuery{Type: string(orDefault(p.Type, "")), IDPart: p.ID, Pending: p.Pending,
+		ChangeQuery: store.ChangeQuery{Text: p.Q, Labels: p.Label, Name: p.Name, Actor: p.Actor, State: change.State(p.State),
 			Since: orDefault(p.Since, time.Time{}), Until: orDefault(p.Until, time.Time{}), Limit: orDefault(p.Limit, defaultLimit)}}}
 	at := time.Time{}.Format(time.RFC3339Nano)
 	if readCursor(p.Cursor, "history", &at, &search.From.ID) != nil || search.From.At.UnmarshalText([]byte(at)) != nil {

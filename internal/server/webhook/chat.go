@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"time"
 
@@ -21,11 +22,14 @@ var chats = map[string]chat{access.Slack: {time.Second, slackBody}, access.Teams
 const maxFactRunes = 400
 
 // defuser breaks up what either service could take for a mention or a link, even in plain text.
-var defuser = strings.NewReplacer("<", "‹", ">", "›", "@", "＠", "://", "[:]//", "www.", "www[.]", "](", "] (")
+var defuser = strings.NewReplacer("<", "‹", ">", "›", "@", "＠", "://", "[:]//", "](", "] (")
+
+// hostName finds a dot in what could be one. Both services make a link of a bare host name.
+var hostName = regexp.MustCompile(`(?i)([\pL\pN])\.(\pL{2,})\b`)
 
 // inert returns anyone's text as one short line that is only text.
 func inert(text string) string {
-	runes := []rune(defuser.Replace(strings.Join(strings.Fields(text), " ")))
+	runes := []rune(hostName.ReplaceAllString(defuser.Replace(strings.Join(strings.Fields(text), " ")), "$1[.]$2"))
 	if len(runes) > maxFactRunes {
 		runes = append(runes[:maxFactRunes], '…')
 	}

@@ -122,17 +122,27 @@ func (s *Sender) aboutRollout(ctx context.Context, to access.Subscriber, e chang
 		return nil, err
 	}
 	members, err := s.store.RolloutTargets(ctx, r.ID, store.RolloutTargetQuery{})
+	all := len(members)
+	members = slices.DeleteFunc(members, func(m rollout.Member) bool { return len(to.Targets) > 0 && !to.Targets.Match(m.Target.Ref) })
 	if err != nil || !slices.ContainsFunc(members, func(m rollout.Member) bool {
-		ended := e.Type == change.EventRolloutFinished && m.State != change.Succeeded
-		return (len(to.Targets) == 0 || to.Targets.Match(m.Target.Ref)) && (hears(to, e.State, nil) || ended && hears(to, m.State, m.Error))
+		return hears(to, e.State, nil) || e.Type == change.EventRolloutFinished && m.State != change.Succeeded && hears(to, m.State, m.Error)
 	}) {
 		return nil, err
+	} else if len(members) < all { // the rollout's own cause can tell of a target that is not this subscriber's
+		e.Error = nil
 	}
-	m, total := &message{headline: "A rollout " + stateWords[e.State], path: "/rollouts/" + r.ID}, r.Total()
+	m, succeeded, failed := &message{headline: "A rollout " + stateWords[e.State], path: "/rollouts/" + r.ID}, 0, 0
+	for _, member := range members {
+		if member.State == change.Succeeded {
+			succeeded++
+		} else if member.Error != nil && slices.Contains([]change.State{change.Failed, change.RolledBack, change.Conflict}, member.State) {
+			failed, e.Error = failed+1, cmp.Or(e.Error, &change.Failure{Detail: member.Target.Name + ": " + member.Error.Detail})
+		}
+	}
 	if e.Type == change.EventRolloutAccepted {
-		m.add("Targets", fmt.Sprint(total.Size))
-	} else if m.add("Targets", fmt.Sprintf("%d of %d succeeded, and %d failed or were rolled back", total.Succeeded, total.Size, total.Failed)); e.Error == nil && total.Failed > 0 {
-		m.headline, e.Error = "A rollout has ended with failures", &change.Failure{Detail: r.FirstFailure}
+		m.add("Targets", fmt.Sprint(len(members)))
+	} else if m.add("Targets", fmt.Sprintf("%d of %d succeeded, and %d failed or were rolled back", succeeded, len(members), failed)); e.State == change.Succeeded && failed > 0 {
+		m.headline = "A rollout has ended with failures"
 	}
 	m.addRequest(r.Change, r.Names(), e.Error)
 	m.add("Rollout", r.ID)

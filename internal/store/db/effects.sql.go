@@ -14,10 +14,11 @@ SELECT c.id, coalesce(c.finished_at, '9999-01-01Z')::timestamptz AS at, c.size F
 WHERE (coalesce(c.finished_at, '9999-01-01Z'), c.id) < ($1::timestamptz, $2::text) AND coalesce(c.finished_at, '9999-01-01Z') >= $3::timestamptz
     AND ($4::text[] IS NULL OR c.target_id = ANY ($4::text[])) AND ($5::text = '' OR c.target_id = $5)
     AND ($6::text = '' OR c.state = $6) AND ($7::text = '' OR strpos(c.id, $7) > 0)
-    AND ($8::text = '' OR c.id IN (SELECT w.change_id FROM change_terms w WHERE w.term = $8))
-    AND NOT EXISTS (SELECT FROM unnest($9::text[]) AS wanted (term)
+    AND (NOT $8::boolean OR c.finished_at IS NULL OR c.due_at IS NOT NULL)
+    AND ($9::text = '' OR c.id IN (SELECT w.change_id FROM change_terms w WHERE w.term = $9))
+    AND NOT EXISTS (SELECT FROM unnest($10::text[]) AS wanted (term)
         WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = c.id OFFSET 0))
-ORDER BY coalesce(c.finished_at, '9999-01-01Z') DESC, c.id DESC LIMIT $10
+ORDER BY coalesce(c.finished_at, '9999-01-01Z') DESC, c.id DESC LIMIT $11
 `
 
 type ChangesByEffectParams struct {
@@ -28,6 +29,7 @@ type ChangesByEffectParams struct {
 	TargetID  string
 	State     string
 	IDPart    string
+	Pending   bool
 	Rarest    string
 	Terms     []string
 	RowLimit  int32
@@ -49,6 +51,7 @@ func (q *Queries) ChangesByEffect(ctx context.Context, arg ChangesByEffectParams
 		arg.TargetID,
 		arg.State,
 		arg.IDPart,
+		arg.Pending,
 		arg.Rarest,
 		arg.Terms,
 		arg.RowLimit,
@@ -241,8 +244,8 @@ const rolloutsByEffect = `-- name: RolloutsByEffect :many
 SELECT r.id, coalesce(r.finished_at, '9999-01-01Z')::timestamptz AS at FROM rollouts r
 WHERE (coalesce(r.finished_at, '9999-01-01Z'), r.id) < ($1::timestamptz, $2::text) AND coalesce(r.finished_at, '9999-01-01Z') >= $3::timestamptz
     AND ($4::text[] IS NULL OR r.id IN (SELECT m.rollout_id FROM rollout_targets m WHERE m.target_id = ANY ($4::text[])))
-    AND ($5::text = '' OR r.state = $5) AND ($6::text = '' OR strpos(r.id, $6) > 0)
-ORDER BY 2 DESC, r.id DESC LIMIT $7
+    AND ($5::text = '' OR r.state = $5) AND ($6::text = '' OR strpos(r.id, $6) > 0) AND (NOT $7::boolean OR r.finished_at IS NULL)
+ORDER BY 2 DESC, r.id DESC LIMIT $8
 `
 
 type RolloutsByEffectParams struct {
@@ -252,6 +255,7 @@ type RolloutsByEffectParams struct {
 	TargetIds []string
 	State     string
 	IDPart    string
+	Pending   bool
 	RowLimit  int32
 }
 
@@ -268,6 +272,7 @@ func (q *Queries) RolloutsByEffect(ctx context.Context, arg RolloutsByEffectPara
 		arg.TargetIds,
 		arg.State,
 		arg.IDPart,
+		arg.Pending,
 		arg.RowLimit,
 	)
 	if err != nil {

@@ -5,6 +5,7 @@ SELECT c.id, coalesce(c.finished_at, '9999-01-01Z')::timestamptz AS at, c.size F
 WHERE (coalesce(c.finished_at, '9999-01-01Z'), c.id) < (@before::timestamptz, @before_id::text) AND coalesce(c.finished_at, '9999-01-01Z') >= @since::timestamptz
     AND (@target_ids::text[] IS NULL OR c.target_id = ANY (@target_ids::text[])) AND (@target_id::text = '' OR c.target_id = @target_id)
     AND (@state::text = '' OR c.state = @state) AND (@id_part::text = '' OR strpos(c.id, @id_part) > 0)
+    AND (NOT @pending::boolean OR c.finished_at IS NULL OR c.due_at IS NOT NULL)
     AND (@rarest::text = '' OR c.id IN (SELECT w.change_id FROM change_terms w WHERE w.term = @rarest))
     AND NOT EXISTS (SELECT FROM unnest(@terms::text[]) AS wanted (term)
         WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = c.id OFFSET 0))
@@ -14,7 +15,7 @@ ORDER BY coalesce(c.finished_at, '9999-01-01Z') DESC, c.id DESC LIMIT @row_limit
 SELECT r.id, coalesce(r.finished_at, '9999-01-01Z')::timestamptz AS at FROM rollouts r
 WHERE (coalesce(r.finished_at, '9999-01-01Z'), r.id) < (@before::timestamptz, @before_id::text) AND coalesce(r.finished_at, '9999-01-01Z') >= @since::timestamptz
     AND (@target_ids::text[] IS NULL OR r.id IN (SELECT m.rollout_id FROM rollout_targets m WHERE m.target_id = ANY (@target_ids::text[])))
-    AND (@state::text = '' OR r.state = @state) AND (@id_part::text = '' OR strpos(r.id, @id_part) > 0)
+    AND (@state::text = '' OR r.state = @state) AND (@id_part::text = '' OR strpos(r.id, @id_part) > 0) AND (NOT @pending::boolean OR r.finished_at IS NULL)
 ORDER BY 2 DESC, r.id DESC LIMIT @row_limit;
 
 -- name: DriftsByEffect :many
