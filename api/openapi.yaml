@@ -1370,7 +1370,7 @@ components:
       description: |
         | `op` | Needs |
         |---|---|
-        | `env.set` | `name`, and one of `value`, `secretRef` (Container Apps) and `valueFrom` (Kubernetes) |
+        | `env.set` | `name`, and one of `value`, `secretRef` (Container Apps and ECS) and `valueFrom` (Kubernetes) |
         | `env.remove` | `name` |
         | `env.replace` | `name`, which may have `*`, and `old` and `new`. It replaces plain text inside literal values, in every container unless one is named. No match is no error |
         | `probe.set` | `probe` and `spec` |
@@ -1396,7 +1396,7 @@ components:
           description: A literal of at most 128 KiB, stored exactly as sent.
         old: {type: string, minLength: 1, maxLength: 131072, description: The text to replace.}
         new: {type: string, x-go-type-skip-optional-pointer: false, description: What takes its place.}
-        secretRef: {type: string, minLength: 1, maxLength: 253, description: The name of one of a Container App's secrets.}
+        secretRef: {type: string, minLength: 1, maxLength: 2048, description: "The name of one of a Container App's secrets. On ECS, the ARN of a secret or a parameter, or a parameter's name."}
         valueFrom: {$ref: "#/components/schemas/ValueFrom"}
         keyVaultUrl: {type: string, minLength: 1, maxLength: 2048, description: "The address of a secret in Key Vault, best with its version."}
         identity: {type: string, minLength: 1, maxLength: 1024, description: "What the app reads it as: `system`, or the id of an assigned identity."}

@@ -1022,7 +1022,7 @@ type Op string
 
 // Operation | `op` | Needs |
 // |---|---|
-// | `env.set` | `name`, and one of `value`, `secretRef` (Container Apps) and `valueFrom` (Kubernetes) |
+// | `env.set` | `name`, and one of `value`, `secretRef` (Container Apps and ECS) and `valueFrom` (Kubernetes) |
 // | `env.remove` | `name` |
 // | `env.replace` | `name`, which may have `*`, and `old` and `new`. It replaces plain text inside literal values, in every container unless one is named. No match is no error |
 // | `probe.set` | `probe` and `spec` |
@@ -1062,7 +1062,7 @@ type Operation struct {
 	// Replace Start from nothing instead of merging `spec` into the existing probe.
 	Replace bool `json:"replace,omitempty,omitzero"`
 
-	// SecretRef The name of one of a Container App's secrets.
+	// SecretRef The name of one of a Container App's secrets. On ECS, the ARN of a secret or a parameter, or a parameter's name.
 	SecretRef string `json:"secretRef,omitempty,omitzero"`
 
 	// Sensitive Masks this variable or probe of this target from now on, in past changes too.

@@ -29,6 +29,7 @@ func TestTheBuiltServer(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, string){
 		"runs the README's curl in the sandbox, and keeps its history": testSandbox,
 		"needs only a sign-in to Azure":                                testOwnPostgres,
+		"changes an ECS service in moto":                               testMoto,
 		"names a bad setting":                                          testBadSettings,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -55,7 +56,7 @@ func testSandbox(t *testing.T, binary string) {
 	env := Environment(t, untouchable(t), "AMEND_DATA_DIR="+dir, "DATABASE_URL=postgres://127.0.0.1:1/production")
 	server := Spawn(t, binary, env, "--sandbox")
 	api := API{T: t, URL: server.URL(t), Token: "sandbox"}
-	if targets := As[client.TargetList](api.Get("/v1/targets")).Items; len(targets) != 15 {
+	if targets := As[client.TargetList](api.Get("/v1/targets")).Items; len(targets) != 16 {
 		t.Errorf("there are %d sample apps", len(targets))
 	}
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/platform/azure/armsim"
+	"github.com/amend/amend/internal/platform/ecs/ecssim"
 	"github.com/amend/amend/internal/platform/kubernetes/kubetest"
 	. "github.com/amend/amend/internal/server/servertest"
 	"github.com/amend/amend/internal/server/settings"
@@ -57,12 +58,13 @@ func TestWithRealTerraformAndOpenTofu(t *testing.T) {
 		{"a job and its probes are checked", testJob, "terraform", false},
 		{"a site's plan is checked, and its export agrees with it", testSiteUnderAzureRM, "terraform", false},
 		{"a site takes variables, connection strings and a path", testSiteResources, "terraform", false},
+		{"an ECS service takes variables, references and a health check", testECS, "terraform", false},
 		{"Kubernetes takes commands, secrets and a declared release", testKubernetes, "terraform", true},
 	} {
 		for program := range strings.FieldsSeq(test.programs) {
 			t.Run(test.name+" "+program, func(t *testing.T) {
 				t.Parallel()
-				r := New(t, Options{Azure: armsim.Options{Fate: func(_ string, containers []armsim.Container) armsim.Fate {
+				r := New(t, Options{ECS: &ecssim.Options{}, Azure: armsim.Options{Fate: func(_ string, containers []armsim.Container) armsim.Fate {
 					return map[string]armsim.Fate{"crash": {Crash: "Container crashing: app"}, "hang": {NeverReady: true}}[containers[0].Value("MODE")]
 				}}})
 				s := scene{Rig: r, Workspace: tftest.New(t, program, r.Azure, provider), cli: cli}
@@ -399,4 +401,23 @@ output "seen" { value = jsonencode([data.amend_target.mq.containers.v1.probes.re
 		{"mode":"managed","type":"aws_s3_bucket","name":"b","instances":[{"index_key":0,"attributes":{}},{"index_key":1,"attributes":{}}]}]}`,
 		0, "k8s://test/default/helm-release/queue", "outside AMEND_KUBE_NAMESPACES", "Recorded 1", "2 aws")
 	s.amend("env set mq A=1 --dry-run", "", 0, "Terraform owns this target as helm_release.queue")
+}
+
+func testECS(s scene) {
+	arn := s.Service(ecssim.Service{Name: "shop"})
+	target := fmt.Sprintf("%q", arn)
+	s.Write("env.tf", variable("b", target, "B", `value = "2"`)+variable("db", target, "DB", `secret_ref = "/shop/db"`)+
+		"resource \"amend_probe\" \"alive\" {\ntarget = "+target+"\ntype = \"liveness\"\ncommand = [\"CMD-SHELL\", \"true\"]\ntimeout_seconds = 5\n}\n")
+	s.Run(apply, 0)
+	s.Run(planChanges, 0)
+	if env, _, _ := s.ECS.Running(arn); env["B"] != "2" || env["DB"] != "@/shop/db" {
+		s.T.Errorf("it runs %v", env)
+	}
+	s.Write("terraform.tfstate", "")
+	s.Write("env.tf", s.amend("tf export "+arn, "", 0))
+	s.Run(apply, 0, "4 imported, 0 added, 0 changed")
+	s.Run("destroy -auto-approve", 0)
+	if env, _, _ := s.ECS.Running(arn); len(env) > 0 {
+		s.T.Errorf("it is left with %v", env)
+	}
 }

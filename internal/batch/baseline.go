@@ -62,7 +62,7 @@ func (d *decider) pressed() bool {
 
 // readTooOld reports whether an answer took so long that the target is to be read again before it is written.
 func (d *decider) readTooOld(answered time.Time) bool {
-	return !d.live.InPlace && answered.Sub(d.facts.Read.Began) > rereadAfter
+	return !d.live.ReadsAgain() && answered.Sub(d.facts.Read.Began) > rereadAfter
 }
 
 // wasBroken reports whether there is evidence that the target is broken. What a change that is set aside may have done is none, since that can be undone.

@@ -20,5 +20,5 @@
 //
 // To follow the life of a write, read decide.go, and then baseline.go, fold.go, send.go,
 // await.go, readback.go, gate.go, watch.go, checks.go, verdict.go and rollback.go in that order.
-// What is done differently when calls are scarce is in sparing.go.
+// What is done differently when calls are scarce is in sparing.go, and when the platform rolls back by itself in retreat.go.
 package batch

@@ -87,7 +87,7 @@ func (d *decider) foldAndSend() Action {
 	desired := d.fold()
 	b := &Batch{Gate: gate, Intent: Intent{TemplateHash: d.templateHash(desired),
 		WasUnhealthy: d.wasBroken(before), WasUnready: before.Status != remote.Healthy, WasUnreachable: before.Unreachable, WasFailed: d.live.Failed,
-		Version: d.live.Version, PreviousRevision: d.live.Revision, SwappedAt: d.live.Swap.At, Checks: checks}}
+		Version: d.live.Version, Modified: d.live.Modified, PreviousRevision: d.live.Revision, SwappedAt: d.live.Swap.At, Checks: checks}}
 	if d.restartsItself() {
 		if b.Intent.Restart = d.restartMark(); d.Batch != nil && d.Batch.Intent.Version == d.live.Version { // so the earlier try and this make one restart
 			b.Intent.Restart = cmp.Or(d.Batch.Intent.Restart, b.Intent.Restart)

@@ -24,6 +24,10 @@ type app struct {
 	operationTime, readyTime time.Duration
 	// inPlace is a conditional one like a site, whose old process answers for the operationTime. If it is private, Amend cannot reach it.
 	inPlace, private bool
+	// deploys is one like an ECS service, which only the adapter's own read makes conditional. If it goesBack,
+	// it undoes a revision that crashes, and if it tells, it says so in retreat.
+	deploys, goesBack, tells bool
+	retreat                  *remote.Retreat
 
 	// A stopped app runs nothing, and one that is asleep runs nothing until it wakes.
 	stopped, asleep bool
@@ -124,6 +128,7 @@ func newApp(t template) app {
 }
 
 func (a *app) busy() bool        { return !a.operationEnds.IsZero() }
+func (a *app) lags() bool        { return !a.conditional || a.inPlace || a.deploys }
 func (a *app) latest() *revision { return &a.revisions[len(a.revisions)-1] }
 
 // begin shows a template at once, as ARM does, and starts the operation that may yet fail.
@@ -189,7 +194,10 @@ func (a *app) read() *snapshot {
 		w.IsSite, w.Restarted, s.state.InPlace, s.state.Revision = true, time.Time{}, true, ""
 		workload.SortByName(w.Containers[0].Env)
 	}
-	if !a.conditional || a.inPlace {
+	if a.deploys {
+		s.state.Deploys, s.state.GoesBack, s.state.Retreat, s.state.Revision, s.state.Workload.Restarted = true, a.goesBack, a.retreat, a.template.String(), time.Time{}
+	}
+	if a.lags() {
 		s.state.Modified = a.modified.Add(a.skew)
 	}
 	return s
@@ -197,7 +205,7 @@ func (a *app) read() *snapshot {
 
 // readAsOf returns what a read showed at an earlier time, where reads can lag.
 func (a *app) readAsOf(then time.Time) *snapshot {
-	if i := slices.IndexFunc(a.past, func(p pastRead) bool { return p.until.After(then) }); i >= 0 && (!a.conditional || a.inPlace) {
+	if i := slices.IndexFunc(a.past, func(p pastRead) bool { return p.until.After(then) }); i >= 0 && a.lags() {
 		return a.past[i].snapshot
 	}
 	return a.read()
@@ -208,7 +216,7 @@ var errConflict = &remote.Error{Class: remote.Transient, Code: remote.CodeBusy, 
 // refusal returns why the platform will not take a write that was made from a read.
 func (a *app) refusal(from *snapshot, t template) *remote.Error {
 	switch {
-	case a.busy(), a.conditional && from.state.Version != strconv.Itoa(a.version):
+	case a.busy(), a.conditional && !a.deploys && from.state.Version != strconv.Itoa(a.version):
 		return errConflict
 	case a.conditional && t.has("refuse"):
 		return &remote.Error{Class: remote.Rejected, Code: remote.CodeRejected, Detail: "it is not valid"}

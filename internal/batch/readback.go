@@ -46,6 +46,8 @@ func (d *decider) checkReadBack() Action {
 	switch {
 	case d.dropCancelled():
 		return d.beginRollback(change.Failure{Code: change.CodeCancelled, Detail: "a change in the write was cancelled"})
+	case d.wentBack():
+		return d.failOrRollBack(d.retreatCause())
 	case b.Intent.Writes && !b.Result.Seen && d.live.Failed && !b.Operation.Confirmed:
 		return d.failOrRollBack(change.Failure{Code: codeOperationFailed, Detail: "the platform shows its last write as failed, so what it lists may not be running."})
 	case !b.Intent.Writes && !b.Result.Seen && d.live.Failed:

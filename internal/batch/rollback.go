@@ -38,6 +38,8 @@ func (d *decider) rollBack() Action {
 		return Read{}
 	case d.unsettled() != nil:
 		return d.rollbackBlocked(d.unsettled())
+	case u.Restored && d.live.GoesBack && !d.restored(): // the platform has gone back from the rollback itself
+		u.Restored, b.Watch, u.LastFailure = false, Watch{SoakMillis: b.Watch.SoakMillis}, "The platform keeps going back to a revision that has the edit."
 	case u.Restored: // whatever has come since is someone else's
 		return d.verifyRollback()
 	case u.Writes == 0 && u.Carried == "":
@@ -81,6 +83,9 @@ func (d *decider) undone() workload.Workload {
 	var edits [][]workload.Edit
 	for _, c := range d.members {
 		edits = append(edits, slices.DeleteFunc(slices.Clone(c.Standing()), d.heldBack))
+	}
+	if d.live.GoesBack {
+		dropRetreated(edits, d.live.Workload)
 	}
 	return workload.Undo(d.live.Workload, edits)
 }

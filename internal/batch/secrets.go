@@ -107,6 +107,9 @@ func (d *decider) lacksRestart() bool {
 		return d.onlyRestartsInPlace() && !d.Batch.Operation.Confirmed
 	}
 	mark := d.Batch.Intent.Restart
+	if d.live.Deploys {
+		return !mark.IsZero() && (d.live.Version == d.Batch.Intent.Version || d.changesSettings() && !d.showsAnEdit())
+	}
 	return !mark.IsZero() && !d.live.Workload.Restarted.Equal(mark)
 }
 

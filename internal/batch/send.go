@@ -22,13 +22,13 @@ const (
 
 // send has the intent committed, and then written once.
 func (d *decider) send(desired workload.Workload) Action {
-	if read := d.facts.Read; !read.Again && !d.live.InPlace && d.since(read.Began) > maxReadAge/2 { // as when recording it took long
+	if read := d.facts.Read; !read.Again && !d.live.ReadsAgain() && d.since(read.Began) > maxReadAge/2 { // as when recording it took long
 		return Read{}
 	}
 	d.enter(Sending)
 	d.log(change.EventWriteStarted, nil)
 	write := Write{Desired: desired, MaxAge: maxReadAge, WaitingFor: d.awaited()}
-	if d.live.InPlace {
+	if d.live.ReadsAgain() {
 		write.MaxAge = 0
 	} else if d.Blocked.LateWrites >= lateWrites {
 		write.MaxAge = slowReadAge
@@ -136,12 +136,12 @@ func (d *decider) recover() Action {
 		return d.writeBlocked(d.unsettled())
 	case d.landed() && d.unsent() != nil && !d.anyCancelled():
 		return d.sendRest(overdue)
-	case d.landed():
+	case d.landed() || d.wentBack():
 		if d.enter(Verifying); d.editsSecrets() && d.mayHideWrite() {
 			return d.awaitCertainty()
 		}
 		return d.checkReadBack()
-	case d.mayPredateWrite() && (overdue || d.anyCancelled() || d.facts.Loaded.Halted || d.showsAnEdit()): // a list of secrets can be ahead of its read
+	case d.mayPredateWrite() && (overdue || d.anyCancelled() || d.facts.Loaded.Halted || d.mayRestartTwice() || d.showsAnEdit()): // a list of secrets can be ahead of its read
 		return d.awaitCertainty()
 	case d.anyCancelled():
 		return d.close()

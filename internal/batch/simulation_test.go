@@ -46,10 +46,19 @@ func TestThePromisesHoldInEverySimulatedRun(t *testing.T) {
 	t.Logf("%d of %d runs failed. They had %d changes, and took %s", failed.Load(), *runs, changes.Load(), time.Since(began).Round(time.Millisecond))
 }
 
-func TestAListOfSecretsAheadOfItsReadDoesNotHideAnUnansweredWrite(t *testing.T) {
-	w := newWorld(95154) // too rare for the default seeds
-	if w.run(); len(w.broken) > 0 {
-		t.Error(w.broken[0])
+// These are too rare for the default seeds.
+func TestThePromisesHoldInRareRuns(t *testing.T) {
+	for seed, what := range map[uint64]string{
+		95154: "a list of secrets is ahead of its read, and hides an unanswered write",
+		30311: "the platform goes back from the rollback, to a revision with the edit",
+		33719: "the platform has picked out the failing change, over one that was set aside",
+		35773: "a stale read and a skewed clock hide a deployment",
+		46061: "the platform undoes the later of two changes to one variable, during the rollback of both",
+	} {
+		w := newWorld(seed)
+		if w.run(); len(w.broken) > 0 {
+			t.Errorf("when %s: %s", what, w.broken[0])
+		}
 	}
 }
 
@@ -112,6 +121,8 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 	if k.checkTimedMove(c, next); next.State == change.Applying {
 		k.turns++
 		c.turn, c.cameUp = k.turns, false
+	} else if next.State == change.Queued {
+		c.deployments, c.retreated = 0, false
 	}
 	if !next.State.Done() || c.alreadySo {
 		return
@@ -123,12 +134,13 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 		return other.shared.Set == nil && other.shared.Key == c.shared.Key
 	})
 	wipedSinceRead := k.snapshot != nil && k.wiped > k.snapshot.version
-	if !next.Applied && live || next.Applied && !live && value != c.own && !wipedSinceRead && !removalStands {
+	if !next.Applied && live && (!c.revived || next.State != change.Conflict) || next.Applied && !live && value != c.own && !wipedSinceRead && !removalStands {
 		k.breaks("%s says that applied is %t, and the app has [%s]", c.ID, next.Applied, k.app.template)
 	}
 	k.checkVerdict(c, next, live)
 	k.checkRunning(c, next)
 	k.checkExcuse(next)
+	k.checkRetreat(c, next)
 }
 
 // checkVerdict holds a change's end to what its value really does.

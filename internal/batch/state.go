@@ -136,6 +136,8 @@ type Intent struct {
 	WasFailed        bool   `json:"wasFailed,omitzero"`
 	Version          string `json:"version,omitzero"`
 	PreviousRevision string `json:"previousRevision,omitzero"`
+	// Modified is when it had last been written, on its platform's clock.
+	Modified time.Time `json:"modified,omitzero"`
 	// SwappedAt is when it had last changed places with another slot.
 	SwappedAt time.Time `json:"swappedAt,omitzero"`
 	// Checks has what each said then.

@@ -29,7 +29,7 @@ func (d *decider) takeRead() {
 	if d.Batch != nil { // an open write is never judged on an older read, however long that takes
 		now = d.Newest.At
 	}
-	outdated := d.Newest.Outdates(d.live, now)
+	outdated := d.Newest.Outdates(d.live, now) && !d.mayHaveGoneBack()
 	if !outdated {
 		d.Newest = d.Newest.With(d.live.Modified, d.facts.Now)
 	}
@@ -41,7 +41,7 @@ func (d *decider) takeRead() {
 // mayHideWrite reports whether the latest read lacks the latest write, and could be from before it.
 func (d *decider) mayHideWrite() bool {
 	switch b := d.Batch; {
-	case d.MayFold() || !d.mayPredateWrite() || d.open() != nil:
+	case d.MayFold() || !d.mayPredateWrite() || d.open() != nil || d.toldOfRetreat() && (b.Undo == nil || b.Undo.Writes == 0):
 		return false
 	case b.Undo == nil:
 		return len(d.missing()) > 0 || d.lacksRestart()
@@ -55,10 +55,12 @@ func (d *decider) mayHideWrite() bool {
 
 // mayPredateWrite reports whether the latest read could be from before the latest write, although it is
 // the newest so far: a write that Amend has not seen may have come between. A platform whose clock
-// is behind only makes Amend wait. A list of secrets or of settings can be older than the read that it came with.
+// is behind only makes Amend wait. A list of secrets or of settings can be older than the read that it came with,
+// and a deployment that the write replaced can be too recent for the clocks to tell apart.
 func (d *decider) mayPredateWrite() bool {
 	sent := d.Batch.Intent.SentAt
-	return !d.live.Modified.IsZero() && (d.live.Modified.Before(sent) || d.live.InPlace || d.editsSecrets() && d.facts.Read.Opened) && d.facts.Read.Began.Sub(sent) < d.limits.ReadLag
+	undatable := d.live.InPlace || d.live.Deploys && !d.Batch.Result.Seen || d.editsSecrets() && d.facts.Read.Opened
+	return !d.live.Modified.IsZero() && (d.live.Modified.Before(sent) || undatable) && d.facts.Read.Began.Sub(sent) < d.limits.ReadLag
 }
 
 func isDenial(err *remote.Error) bool {

@@ -82,8 +82,8 @@ func (d *decider) failOrRollBack(failure change.Failure) Action {
 	}
 	kept := d.whyKept(failure)
 	var joined []string
-	if gated := d.Batch.Result.Seen; gated {
-		if kept == nil {
+	if gated := d.Batch.Result.Seen || d.wentBack(); gated {
+		if kept == nil && !d.wentBack() { // the platform has picked out what it failed
 			joined = d.joinAside()
 		}
 		if next := d.gather(kept != nil); next != nil {
@@ -102,6 +102,8 @@ func (d *decider) failOrRollBack(failure change.Failure) Action {
 // whyKept returns the error of a failed batch that stays in place, or nil if it is to be undone.
 func (d *decider) whyKept(failure change.Failure) *change.Failure {
 	switch b := d.Batch; {
+	case d.wentBack():
+		return nil
 	case !b.Intent.Writes:
 		failure.Code, failure.Detail = codeUnhealthy, "nothing had to be written, but the workload is not healthy: "+failure.Detail
 	case b.Watch.CameUpBefore && failure.Code != codeCheckFailed && (!b.Watch.CameUp || failure.Code == codeTimeout):

@@ -248,6 +248,8 @@ func (k *worker) write(a batch.Write) (remote.Progress, *remote.Error) {
 		return remote.Progress{}, remote.Late()
 	} else if refusal := k.app.refusal(k.snapshot, t); refusal != nil {
 		return remote.Progress{}, refusal
+	} else if k.app.deploys {
+		return k.deploy(t)
 	}
 	k.note("Amend writes [%s]", t)
 	k.raced = k.raced || k.deployed > k.seen

@@ -88,6 +88,11 @@ type tracked struct {
 	// turn is its latest, and cameUp is true if Amend has seen it healthy since.
 	turn   int
 	cameUp bool
+	// deployments counts the restarts that Amend has made for it since it left the queue. retreated is true if the platform has undone it.
+	deployments int
+	retreated   bool
+	// revived is true if the platform went back to its edit after Amend had undone that, which is an outside edit like any other.
+	revived bool
 }
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -103,6 +108,8 @@ func newWorld(seed uint64) *world {
 		w.app.inPlace, w.app.private, w.app.operationTime, w.partial = true, w.chance(5), w.upTo(limits.RestartTime-time.Second), pick(w, 0, 0, 1, 3)
 		w.app.cleanups, w.app.skew = nil, 0
 		workload.SortByName(w.app.env)
+	} else if w.app.conditional && w.chance(50) {
+		w.app.deploys, w.app.goesBack, w.app.tells, w.app.cleanups = true, w.chance(70), w.chance(70), nil
 	}
 	if w.sinceBlip = map[string]int{}; w.app.readers == nil {
 		w.checks, w.blips = pick(w, nil, nil, []check.Check{request}, []check.Check{metric}, []check.Check{request, metric}), w.chance(30)
@@ -322,5 +329,6 @@ func (w *world) deployFromOutside() {
 	}
 	a.begin(t, w.now, outsideOperation)
 	w.deployed = a.version
+	w.armBreaker()
 	w.note("an outsider deploys [%s]", t)
 }

@@ -24,10 +24,10 @@ func TestUndoTakesTheLatestChangeThatIsInPlace(t *testing.T) {
 		history          []*Change
 		want, busy, said string
 	}{
-		"the latest":                {history: []*Change{last, old}, want: "last"},
-		"one that is being watched": {history: []*Change{made("bad", Verifying, ""), last}, want: "bad"},
-		"not one that waits":        {history: []*Change{made("next", Queued, ""), last}, want: "last", said: "later_change"},
-		"not one that rolled back":  {history: []*Change{made("bad", RolledBack, ""), last}, want: "last", said: "later_rollback"},
+		"the latest":                 {history: []*Change{last, old}, want: "last"},
+		"one that is being watched":  {history: []*Change{made("bad", Verifying, ""), last}, want: "bad"},
+		"not one that waits":         {history: []*Change{made("next", Queued, ""), last}, want: "last", said: "later_change"},
+		"not one that rolled back":   {history: []*Change{made("bad", RolledBack, ""), last}, want: "last", said: "later_rollback"},
 		"further back after an undo": {history: []*Change{made("r", Succeeded, "last"), last, old}, want: "old"},
 		"one whose undo was undone":  {history: []*Change{made("rr", Succeeded, "r"), made("r", Succeeded, "last"), last, old}, want: "last"},
 		"none during an undo":        {history: []*Change{made("r", Queued, "last"), last, old}, busy: "r"},

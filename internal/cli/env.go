@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/workload"
 )
 
 type listFlags struct {
@@ -57,7 +58,7 @@ func (e *envList) Run(s *session) error {
 type envSet struct {
 	Target    string   `arg:"" predictor:"target"`
 	Pairs     []string `arg:"" predictor:"variable" optional:"" name:"NAME=VALUE" sep:"none" help:"Each is split at its first =."`
-	SecretRef []string `placeholder:"NAME=SECRET" sep:"none" help:"Refer to a secret. On Kubernetes, NAME=SECRET/KEY."`
+	SecretRef []string `placeholder:"NAME=SECRET" sep:"none" help:"Refer to a secret. On Kubernetes, NAME=SECRET/KEY. On ECS, NAME=ARN."`
 	Stdin     string   `placeholder:"NAME" help:"Read this variable's value from standard input, and mask it."`
 	Sensitive bool     `help:"Mask the values."`
 	editFlags
@@ -67,7 +68,7 @@ func setOperations(pairs, secretRefs []string, fromStdin string, sensitive bool)
 	for i, pair := range slices.Concat(pairs, secretRefs) {
 		name, value, found := strings.Cut(pair, "=")
 		op := client.Operation{Op: client.OpEnvSet, Name: name, Sensitive: sensitive}
-		switch secret, key, keyed := strings.Cut(value, "/"); {
+		switch secret, key, keyed := workload.CutKeyRef(value); {
 		case !found: // it is not quoted, since it may be the second half of a secret
 			return nil, inputErrorf("variable %d is not NAME=VALUE; quote a value that has spaces", i+1)
 		case i < len(pairs):

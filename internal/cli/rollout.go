@@ -43,7 +43,7 @@ func (f paceFlags) pace() (waves []client.Size, maxFailures *client.Size) {
 
 type rolloutStart struct {
 	Pairs     []string `arg:"" predictor:"variable" optional:"" name:"NAME=VALUE" sep:"none" help:"Variables to set."`
-	SecretRef []string `placeholder:"NAME=SECRET" sep:"none" help:"Refer to a secret. On Kubernetes, NAME=SECRET/KEY."`
+	SecretRef []string `placeholder:"NAME=SECRET" sep:"none" help:"Refer to a secret. On Kubernetes, NAME=SECRET/KEY. On ECS, NAME=ARN."`
 	Stdin     string   `placeholder:"NAME" help:"Read this variable's value from standard input, and mask it."`
 	Unset     []string `placeholder:"NAME" sep:"none" help:"A variable to remove."`
 	Replace   string   `placeholder:"OLD=NEW" help:"Text to replace inside values. Unless targets are listed or --where is given, it picks those that have it."`

@@ -9,6 +9,9 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
+// ECSService is the type of resource that owns one.
+const ECSService = "aws_ecs_service"
+
 // A Resource is one instance of a Terraform resource.
 type Resource struct {
 	Type    string `json:"type"`
@@ -77,6 +80,8 @@ func leavesOut(s *workload.Setting) bool {
 func IgnorePath(resourceType string, w workload.Workload, key workload.Key) string {
 	if IsSite(resourceType) {
 		return siteIgnorePath(key)
+	} else if resourceType == ECSService {
+		return "task_definition"
 	} else if key.Kind == workload.KindSecret && strings.HasPrefix(resourceType, "azapi_") {
 		return "body.properties.configuration.secrets"
 	} else if key.Kind == workload.KindSecret {

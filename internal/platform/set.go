@@ -44,7 +44,9 @@ func (s Set) Resolve(ref string) (Platform, remote.Target, error) {
 			nearest.Detail += "; " + failure.Detail
 		}
 	}
-	if nearest == nil {
+	if i := slices.IndexFunc(s.Known, func(d remote.Description) bool { return d.Setting != "" && strings.HasPrefix(ref, d.KeyPrefix) }); nearest == nil && i >= 0 {
+		nearest = &remote.Error{Class: remote.Denied, Code: remote.CodeMalformed, Detail: "this server does not use " + s.Known[i].Home + ", since " + s.Known[i].Setting + " is not set"}
+	} else if nearest == nil {
 		nearest = &remote.Error{Class: remote.Denied, Code: remote.CodeMalformed, Detail: "a target is "}
 		for _, d := range s.Known {
 			nearest.Detail += d.Form + ", "

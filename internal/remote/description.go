@@ -40,6 +40,10 @@ type Description struct {
 	Guard     Guard
 	// Check judges operations on a kind of target by the platform's own rules.
 	Check func(kind string, ops []workload.Operation) ([]workload.Warning, []workload.Refusal)
+	// Setting, if there is one, is what turns the platform on.
+	Setting string
+	// Respell, if set, returns a setting as a read would give it back.
+	Respell func(workload.Setting) workload.Setting
 	// Place returns the part of a reference that tells a person where its target is.
 	Place func(ref string) string
 	// Parts returns those of a reference that a check can name, by their placeholders.
@@ -52,6 +56,17 @@ type Description struct {
 func (d Description) Adapt(kind string, ops []workload.Operation) []workload.Operation {
 	if kind == d.SecretKind {
 		return workload.AsSecrets(ops)
+	} else if d.Respell == nil {
+		return ops
+	}
+	ops = slices.Clone(ops)
+	for i, op := range ops {
+		if op.Set != nil {
+			ops[i].Set = new(d.Respell(*op.Set))
+		}
+		if op.Expect != nil && op.Expect.Setting != nil {
+			ops[i].Expect = &workload.Expect{Setting: new(d.Respell(*op.Expect.Setting))}
+		}
 	}
 	return ops
 }
@@ -103,7 +118,8 @@ func (d Description) Fits(pattern string) (whole bool, want []string) {
 		return whole, nil
 	}
 	for i, part := range parts[:min(len(parts), len(shape))] {
-		if words := strings.Split(shape[i], "|"); shape[i] != "*" && part != "" && !strings.Contains(part, "*") && !slices.Contains(words, part) {
+		words := strings.Split(shape[i], "|")
+		if part != "" && !strings.Contains(part, "*") && !slices.ContainsFunc(words, func(word string) bool { return workload.Fits(word, part) }) {
 			return whole, words
 		}
 	}

@@ -49,6 +49,11 @@ type State struct {
 	// InPlace is true where there are no revisions and no lock. A write is then made in parts, each after a read
 	// of the adapter's own, and restarts the one process some time later.
 	InPlace bool
+	// Deploys is true where a write starts a deployment, after a read of the adapter's own. Any new deployment is a restart, and leaves no mark of one.
+	Deploys bool
+	// GoesBack is true if the platform returns by itself to an earlier revision when a deployment fails. Retreat is set if it says that it last did so.
+	GoesBack bool
+	Retreat  *Retreat
 	// Sticky are the variables that stay when it changes places with another, as it last did in Swap.
 	Sticky []string
 	Swap   Swap
@@ -69,12 +74,24 @@ type State struct {
 	SecretValues []string
 }
 
+// A Retreat is a platform's own rollback.
+type Retreat struct {
+	// At is on the clock of Modified, and Why is in the platform's words, which quote no value.
+	At  time.Time
+	Why string
+	// From is what it gave up on, as far as that can be told.
+	From workload.Workload
+}
+
 // A Swap is an exchange of settings between two targets.
 type Swap struct {
 	At time.Time
 	// Of names both, in words.
 	Of string
 }
+
+// ReadsAgain reports whether the adapter makes a read of its own just before a write, so that the age of this one does not matter.
+func (s State) ReadsAgain() bool { return s.InPlace || s.Deploys }
 
 // Tag returns the value of a tag, whose name may be in any letter case.
 func (s State) Tag(name string) (value string, found bool) {

@@ -38,13 +38,18 @@ func startWithAccess(t *testing.T, rest string) *Rig {
 	return r
 }
 
-func newWithAccess(t *testing.T, azure armsim.Options, rest string) *Rig {
+func writeAccessFile(t *testing.T, rest string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "access.yaml")
 	if err := os.WriteFile(path, accessFile(rest), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return New(t, Options{Azure: azure, Settings: func(s *settings.Settings) { s.Config = path }})
+	return path
+}
+
+func newWithAccess(t *testing.T, azure armsim.Options, rest string) *Rig {
+	t.Helper()
+	return New(t, Options{Azure: azure, Settings: func(s *settings.Settings) { s.Config = writeAccessFile(t, rest) }})
 }
 
 func as(r *Rig, token string) API { return API{T: r.T, URL: r.URL, Token: token} }

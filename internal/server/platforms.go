@@ -13,6 +13,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/amend/amend/internal/check/ask"
@@ -20,15 +22,16 @@ import (
 	"github.com/amend/amend/internal/platform/azure/appservice"
 	"github.com/amend/amend/internal/platform/azure/arm"
 	"github.com/amend/amend/internal/platform/azure/containerapps"
+	"github.com/amend/amend/internal/platform/ecs"
 	"github.com/amend/amend/internal/platform/kubernetes"
 	"github.com/amend/amend/internal/remote"
 )
 
 // known describes every sort of platform.
-var known = []remote.Description{containerapps.Description, appservice.Description, kubernetes.Description}
+var known = []remote.Description{containerapps.Description, appservice.Description, kubernetes.Description, ecs.Description}
 
 // platforms builds the adapters. It calls none of them.
-func (s Server) platforms(azure *azure, asker ask.Client) (platform.Set, error) {
+func (s Server) platforms(ctx context.Context, azure *azure, asker ask.Client) (platform.Set, error) {
 	var scopes arm.Scopes
 	for _, text := range s.Settings.AzureScopes {
 		if strings.TrimSpace(text) == "" {
@@ -44,8 +47,29 @@ func (s Server) platforms(azure *azure, asker ask.Client) (platform.Set, error) 
 		return platform.Set{}, errors.New("AMEND_AZURE_SCOPES: it lists no scope; unset it to allow all that the credential can reach")
 	}
 	clusters, err := s.clusters(azure.client, azure.credential)
+	if err == nil && len(s.Settings.ECSClusters) > 0 {
+		var services platform.Platform
+		services, err = s.ecs(ctx)
+		clusters = append(clusters, services)
+	}
 	return platform.Set{Known: known, Unasked: map[string]bool{containerapps.Description.KeyPrefix: len(scopes) == 0},
 		Platforms: append(clusters, containerapps.New(azure.client, s.Settings.ARMAPIVersion, scopes), appservice.New(azure.client, asker, scopes))}, err
+}
+
+// ecs makes no call. Nothing else reads the AWS settings.
+func (s Server) ecs(ctx context.Context) (platform.Platform, error) {
+	if s.AWS == nil {
+		first, _ := arn.Parse(strings.TrimSpace(s.Settings.ECSClusters[0])) // the adapter refuses one that is malformed
+		config, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithDefaultRegion(first.Region))
+		if s.AWS = &config; err != nil {
+			return nil, fmt.Errorf("the AWS_* settings: %w", err)
+		}
+	}
+	adapter, err := ecs.New(*s.AWS, s.Settings.ECSClusters)
+	if err != nil {
+		return nil, fmt.Errorf("AMEND_ECS_CLUSTERS: %w", err)
+	}
+	return adapter, nil
 }
 
 // azure is the server's identity there, with the client that uses it.

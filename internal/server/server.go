@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
@@ -48,6 +49,8 @@ type Server struct {
 	Settings settings.Settings
 	// Credential signs in to Azure. Nil means azidentity's default chain.
 	Credential azcore.TokenCredential
+	// AWS has the credentials and the addresses for ECS. Nil means the SDK's default chain.
+	AWS *aws.Config
 	// Workloads carries the requests to workloads, and to Prometheus. Nil means the network.
 	Workloads http.RoundTripper
 	// Log gets JSON lines, and Out what is meant for a person at a terminal.
@@ -67,13 +70,13 @@ func (s Server) Run(ctx context.Context) error {
 		return fmt.Errorf("AMEND_LISTEN: %w", err)
 	}
 	defer listener.Close()
-	var simulated *sandbox.Azure
+	var simulated *sandbox.Clouds
 	if s.Settings.Sandbox {
 		if simulated, err = sandbox.Start(); err != nil {
 			return err
 		}
 		defer simulated.Close()
-		s.Settings, s.Credential, s.Workloads = simulated.Settings(s.Settings), sandbox.Credential, simulated.Workloads()
+		s.Settings, s.Credential, s.AWS, s.Workloads = simulated.Settings(s.Settings), sandbox.Credential, simulated.AWS(), simulated.Workloads()
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -82,7 +85,7 @@ func (s Server) Run(ctx context.Context) error {
 		return err
 	}
 	asker := ask.Client{Transport: cmp.Or(s.Workloads, azure.transport)}
-	platforms, err := s.platforms(azure, asker)
+	platforms, err := s.platforms(ctx, azure, asker)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func (s *Service) Doctor(ctx context.Context, by *access.Caller) (findings []Fin
 	c.scans(ctx)
 	faulty := slices.ContainsFunc(c.findings, func(f Finding) bool { return f.Level == Fault })
 	if c.editable == 0 && !faulty {
-		c.find(Fault, "Targets", "check AMEND_AZURE_SCOPES, AMEND_KUBE_NAMESPACES and the targets of your grant", "there is none that you could change")
+		c.find(Fault, "Targets", "check AMEND_AZURE_SCOPES, AMEND_KUBE_NAMESPACES, AMEND_ECS_CLUSTERS and the targets of your grant", "there is none that you could change")
 	}
 	return c.findings, c.editable > 0 && !faulty
 }

@@ -75,7 +75,7 @@ func (t *trial) allow(ctx context.Context, by *access.Caller, target change.Targ
 	case refusal != nil:
 		return InvalidFields(refusal.Code, FieldError{Pointer: "/container", Detail: refusal.Detail})
 	case !testable:
-		return &Error{Kind: Conflict, Code: "nothing_assumed", Detail: "Amend is tested against this platform itself, so there is nothing to try"}
+		return &Error{Kind: Conflict, Code: "nothing_assumed", Detail: "only a Container App or a site can be tried; on other platforms, make and undo a change to a scratch target"}
 	case sub.Approval.Required > 0 || paused || target.Paused || target.Unfinished > 0 || t.live.State().Busy:
 		return &Error{Kind: Conflict, Code: "not_scratch", Detail: "the target needs approvals, is paused or is being changed, so it is not a scratch one"}
 	}

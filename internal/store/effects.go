@@ -57,7 +57,7 @@ type HistoryQuery struct {
 	Type, IDPart string
 	// Pending selects what has not ended, and changes that are to expire.
 	Pending bool
-	From Bookmark
+	From    Bookmark
 }
 
 // History lists what has not ended, and then the rest by when it took effect, newest first. It returns where to go on if there may be more.

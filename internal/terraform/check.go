@@ -87,7 +87,7 @@ func (c Checker) Check(ctx context.Context, plan Plan) (Report, error) {
 			report.Checked, report.Findings = report.Checked+1, append(report.Findings, r.findings(change.Address)...)
 			continue
 		}
-		w, err := c.writeOf(change)
+		w, err := c.writeOf(plan, change)
 		if err == nil && w != nil {
 			err = c.checkWrite(ctx, plan, w, &report)
 		}
@@ -104,7 +104,7 @@ func (c Checker) Check(ctx context.Context, plan Plan) (Report, error) {
 }
 
 // writeOf returns nil for a change that writes no existing workload.
-func (c Checker) writeOf(change *tfjson.ResourceChange) (*write, error) {
+func (c Checker) writeOf(plan Plan, change *tfjson.ResourceChange) (*write, error) {
 	actions := change.Change.Actions
 	if !actions.Create() && !actions.Update() && !actions.Delete() && !actions.Replace() {
 		return nil, nil
@@ -113,6 +113,8 @@ func (c Checker) writeOf(change *tfjson.ResourceChange) (*write, error) {
 		return siteWrite(change)
 	}
 	switch change.Type {
+	case owner.ECSService:
+		return plan.serviceWrite(change)
 	case typeApp, typeJob:
 		return azurermWrite(change)
 	case typeAzAPI, typeAzAPIUpdate, typeAzAPIAction:
@@ -189,7 +191,8 @@ func (c Checker) checkWrite(ctx context.Context, plan Plan, w *write, report *Re
 	}
 	target, err := client.Retry[client.LiveTarget](ctx, func() (*http.Response, error) { return c.Amend.GetTarget(ctx, w.id, nil) })
 	if problem, refused := errors.AsType[*client.Problem](err); refused {
-		if owner.IsSite(w.Type) && (problem.Code == "platform_forbidden" || problem.Code == "forbidden") { // both the role and the grant for sites are optional
+		if optional := owner.IsSite(w.Type) || w.Type == owner.ECSService; optional && (problem.Code == "platform_forbidden" || problem.Code == "forbidden") ||
+			w.Type == owner.ECSService && problem.Code == "invalid_target" { // the role and the grant for these are optional, as AWS is
 			report.Skipped = append(report.Skipped, w.Address+": "+problem.Detail)
 			return nil
 		}

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/amend/amend/client"
+	"github.com/amend/amend/internal/platform/ecs/ecssim"
 	. "github.com/amend/amend/internal/server/servertest"
 	"github.com/amend/amend/internal/store/postgres/pgtest"
 	"github.com/amend/amend/internal/terraform"
@@ -158,4 +159,35 @@ func FuzzCheckRelease(f *testing.F) {
 			t.Errorf("got %+v, %v", report, err)
 		}
 	})
+}
+
+// The aws provider is not run here, so these follow its documented attributes.
+func TestAnECSServiceIsJudgedByTheRevisionThatItIsToRun(t *testing.T) {
+	r := Start(t, Options{ECS: &ecssim.Options{}})
+	arn := r.Service(ecssim.Service{Name: "shop"})
+	r.Apply(arn, "B=2", `{"op":"probe.set","probe":"liveness","spec":{"exec":{"command":["true"]}}}`)
+	amend, _ := client.New(r.URL, Token)
+	const same = `[{"name":"app","environment":[{"name":"B","value":"2"}],"healthCheck":{"command":["CMD","true"]}}]`
+	for _, c := range []struct{ runs, revision, containers, want string }{
+		{"null", "null", `[{"name":"app","environment":[{"name":"B","value":"3"}]}]`, "overwrites B, removes liveness"},
+		{"null", "null", same, ""},
+		{`"shop:1"`, "1", `[{"name":"app"}]`, "removes B, removes liveness"},
+		{`"shop:7"`, "1", same, "unknown B, unknown liveness"},
+		{`"shop:2"`, "null", `[{"name":"app"}]`, ""},
+	} {
+		plan := fmt.Appendf(nil, `{"format_version":"1.2","timestamp":"2100-01-01T00:00:00Z","resource_changes":[
+			{"address":"module.a.module.b.aws_ecs_task_definition.d","module_address":"module.a.module.b","mode":"managed","type":"aws_ecs_task_definition",
+				"change":{"actions":[%q],"after":{"family":"shop","revision":%s,"container_definitions":%q},"after_unknown":{"revision":%t}}},
+			{"address":"module.a.aws_ecs_service.s","module_address":"module.a","mode":"managed","type":"aws_ecs_service",
+				"change":{"actions":["update"],"before":{"id":%q,"task_definition":"shop:2"},"after":{"id":%[5]q,"task_definition":%s},"after_unknown":{"task_definition":%t}}}]}`,
+			map[bool]string{true: "create", false: "no-op"}[c.revision == "null"], c.revision, c.containers, c.revision == "null", arn, c.runs, c.runs == "null")
+		if got := verdicts(t, terraform.Checker{Amend: amend}, plan); got != c.want {
+			t.Errorf("%+v gave %q", c, got)
+		}
+	}
+	state, err := terraform.ReadState([]byte(`{"version":4,"terraform_version":"1.15.0","resources":[{"module":"module.a.module.b","mode":"managed","type":"aws_ecs_service","name":"s",
+		"instances":[{"attributes":{"id":"arn:aws:ecs:eu-west-1:111122223333:service/shop","cluster":"` + ecssim.Cluster + `"}}]}]}`))
+	if err != nil || len(state.Owners) != 1 || state.Owners[0].ID != arn || state.Owners[0].Address != "module.a.module.b.aws_ecs_service.s" {
+		t.Errorf("the state has %+v, %v", state.Owners, err)
+	}
 }

@@ -108,7 +108,7 @@ func AzureRM(live Live) ([]byte, error) {
 	if live.IsSite {
 		return azurermSite(live), nil
 	} else if live.Target.Platform != "containerapps" {
-		return nil, errors.New("azurerm has no resource for a Kubernetes workload; export it as amend")
+		return nil, errors.New("azurerm has no resource for a workload that is not Azure's; export it as amend")
 	}
 	x := newExporter(live)
 	for _, c := range live.Containers {

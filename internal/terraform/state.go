@@ -28,7 +28,7 @@ const (
 
 var workloadID = regexp.MustCompile(`(?i)^/subscriptions/[^/]+/resourceGroups/[^/]+/providers/Microsoft\.App/(containerApps|jobs)/[^/]+$`)
 
-// An Owner is a resource that manages the workload with an ARM id, or a Helm release.
+// An Owner is a resource that manages the workload with an ARM id or an ARN, or a Helm release.
 type Owner struct {
 	Type, Address      string
 	ID                 string
@@ -131,6 +131,14 @@ func index(key json.RawMessage) string {
 }
 
 func (s *State) add(resourceType, address string, attributes any) error {
+	if resourceType == owner.ECSService {
+		var service ecsService
+		err := recode(attributes, &service)
+		s.Owners = append(s.Owners, Owner{Type: resourceType, Address: address, ID: service.ref()})
+		return err
+	} else if resourceType == typeTaskDefinition { // it reaches a target only through a service
+		return nil
+	}
 	var a struct{ ID, Name, Namespace string }
 	if slices.Contains([]string{typeApp, typeJob, typeAzAPI, typeAzAPIUpdate, typeRelease}, resourceType) || owner.IsSite(resourceType) {
 		if err := recode(attributes, &a); err != nil {

@@ -21,6 +21,9 @@ func advise(after Workload, steps []Edit) []Warning {
 			continue
 		} else if step.Key.Container == "" { // the rest is about a process's variables
 			continue
+		} else if after.Unordered {
+			adviseName(after.Container(step.Key.Container).Env, step, warn)
+			continue
 		}
 		c := after.Container(step.Key.Container)
 		if users[c.Name] == nil {

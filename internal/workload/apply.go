@@ -36,10 +36,12 @@ func Apply(w Workload, ops []Operation) (Result, *Refusal) {
 		c := a.w.Container(name)
 		c.Env = insertBeforeUse(c.Env, added)
 	}
-	if a.w.IsSite {
+	if a.w.IsSite || a.w.Unordered {
 		for _, c := range a.w.Containers {
 			SortByName(c.Env)
 		}
+	}
+	if a.w.IsSite {
 		return Result{Workload: a.w, Steps: a.steps}, nil
 	}
 	return Result{Workload: a.w, Steps: a.steps, Warnings: append(a.warnings, advise(a.w, a.steps)...)}, nil
@@ -125,7 +127,7 @@ func (w Workload) resolve(key Key) (Key, *Refusal) {
 // wholeProbe merges an operation's spec into the existing probe, and checks
 // that the result can run.
 func (a *application) wholeProbe(c *Container, key Key, old *Setting, op Operation) (*Probe, *Refusal) {
-	var base Probe
+	base := or(a.w.ProbeDefaults, Probe{})
 	if old != nil && !op.Replace {
 		base = *old.Probe
 	}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -53,4 +54,12 @@ func (s Source) effective() *Source {
 		s.ResourceFieldRef = &ResourceFieldRef{ContainerName: r.ContainerName, Resource: r.Resource, Divisor: cmp.Or(r.Divisor, "0")}
 	}
 	return &s
+}
+
+// CutKeyRef splits a reference that is written as one word, if it is Kubernetes' SECRET/KEY. An ARN or a parameter's path is not, although it has slashes.
+func CutKeyRef(text string) (secret, key string, keyed bool) {
+	if strings.HasPrefix(text, "arn:") || strings.HasPrefix(text, "/") {
+		return text, "", false
+	}
+	return strings.Cut(text, "/")
 }

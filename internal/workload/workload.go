@@ -29,6 +29,10 @@ type Workload struct {
 	Restarted time.Time `json:"-"`
 	// IsSite is true where names ignore letter case and have no order, nothing expands $(NAME), and the one probe is a path.
 	IsSite bool `json:"-"`
+	// Unordered is true where variables have no order, and so nothing expands $(NAME). They are then kept sorted.
+	Unordered bool `json:"-"`
+	// ProbeDefaults, if set, has the timings that a new probe starts from.
+	ProbeDefaults *Probe `json:"-"`
 	// Removed are the variables that Apply has taken from a site. One that is set again keeps its spelling, and so its key.
 	Removed []Setting `json:"-"`
 }

@@ -107,7 +107,7 @@ func (d draft) newRows(container string) (rows []newRow) {
 
 func (r newRow) operation(container string) workload.Operation {
 	op := workload.Operation{Key: workload.Key{Container: container, Kind: workload.KindEnv, Name: r.name}, Set: &workload.Setting{Name: r.name}, Sensitive: r.kind == asMasked}
-	switch secret, key, keyed := strings.Cut(strings.TrimSpace(r.value), "/"); {
+	switch secret, key, keyed := workload.CutKeyRef(strings.TrimSpace(r.value)); {
 	case r.kind != asReference:
 		op.Set.Value = &r.value
 	case keyed:

@@ -1,4 +1,4 @@
-// Package sandbox is a simulated Azure with sample apps, for trying Amend
+// Package sandbox is a simulated Azure and ECS with sample apps, for trying Amend
 // without a subscription. Its apps start afresh each time.
 package sandbox
 
@@ -13,7 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/amend/amend/internal/platform/azure/armsim"
+	"github.com/amend/amend/internal/platform/ecs/ecssim"
 	"github.com/amend/amend/internal/server/settings"
 )
 
@@ -33,6 +36,8 @@ var (
 	apps []byte
 	//go:embed sites.json
 	sites []byte
+	//go:embed orders.json
+	orders string
 )
 
 // Rules is the sandbox's access file, unless it is given another.
@@ -44,15 +49,15 @@ checks:
     interval: 500ms
 `
 
-// Azure is the simulator, serving on loopback.
-type Azure struct {
+// Clouds are the simulators, serving on loopback.
+type Clouds struct {
 	sim    *armsim.Sim
 	server *http.Server
 	url    string
 }
 
 // Start serves the sample apps until Close.
-func Start() (*Azure, error) {
+func Start() (*Clouds, error) {
 	sim := armsim.New(armsim.Options{OperationTime: operationTime, ReadyTime: readyTime, Fate: fate, RequestsPerMinute: 600})
 	var bodies, more []json.RawMessage
 	if err := errors.Join(json.Unmarshal(apps, &bodies), json.Unmarshal(sites, &more)); err != nil {
@@ -63,30 +68,40 @@ func Start() (*Azure, error) {
 			return nil, fmt.Errorf("the sample apps: %w", err)
 		}
 	}
+	services, mux := ecssim.New(ecssim.Options{Step: readyTime / 2, Fate: taskFate}), http.NewServeMux()
+	if _, err := services.Add(ecssim.Service{Name: "orders", Definition: orders, Breaker: true, Tags: map[string]string{"env": "prod", "team": "shop"}}); err != nil {
+		return nil, fmt.Errorf("the sample service: %w", err)
+	}
+	mux.Handle("/", sim)
+	mux.Handle("/aws/", services)
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, err
 	}
-	azure := &Azure{sim: sim, server: &http.Server{Handler: sim, ReadHeaderTimeout: 10 * time.Second}, url: "http://" + listener.Addr().String()}
-	go func() { _ = azure.server.Serve(listener) }() // it ends with Close
-	return azure, nil
+	c := &Clouds{sim: sim, server: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}, url: "http://" + listener.Addr().String()}
+	go func() { _ = c.server.Serve(listener) }() // it ends with Close
+	return c, nil
 }
 
 // Workloads answers for the sample apps, and reaches nothing else but loopback.
-func (a *Azure) Workloads() http.RoundTripper { return a.sim.Workloads() }
+func (c *Clouds) Workloads() http.RoundTripper { return c.sim.Workloads() }
+
+// AWS reaches the simulated ECS, with credentials of its own.
+func (c *Clouds) AWS() *aws.Config { return ecssim.Config(c.url + "/aws/") }
 
 // Close stops the simulator.
-func (a *Azure) Close() { _ = a.server.Close() }
+func (c *Clouds) Close() { _ = c.server.Close() }
 
 // Settings returns s with everything that could reach real systems or real data replaced.
-func (a *Azure) Settings(s settings.Settings) settings.Settings {
+func (c *Clouds) Settings(s settings.Settings) settings.Settings {
 	s.DatabaseURL, s.DatabaseAuth, s.EncryptionKey, s.ExtraEncryptionKeys, s.AdminToken = "", "password", "", nil, Token
 	if _, given := os.LookupEnv("AMEND_SOAK"); !given { // a change should take seconds here
 		s.Soak, s.MaxProbeSoak = min(s.Soak, time.Second), min(s.MaxProbeSoak, 3*time.Second)
 	}
 	s.SiteRestartTime = min(s.SiteRestartTime, 2*time.Second)
 	s.Kubeconfig, s.InCluster, s.AKSClusters, s.KubeNamespaces = "", "", nil, nil
-	s.AzureCloud, s.ARMEndpoint, s.AzureScopes = "public", a.url, []string{subscription}
+	s.ECSClusters = []string{ecssim.Cluster}
+	s.AzureCloud, s.ARMEndpoint, s.AzureScopes = "public", c.url, []string{subscription}
 	return s
 }
 
@@ -107,10 +122,17 @@ func fate(app string, containers []armsim.Container) armsim.Fate {
 	return armsim.Fate{}
 }
 
+func taskFate(env map[string]string) ecssim.Fate {
+	if env["QUEUE_MODE"] == "broken" {
+		return ecssim.Exits
+	}
+	return ecssim.Healthy
+}
+
 // Greeting tells a newcomer what to try.
 func Greeting(url string) string {
 	return fmt.Sprintf(`
-The Amend sandbox is running, and Azure is simulated. This link signs you in to the console:
+The Amend sandbox is running, and Azure and AWS are simulated. This link signs you in to the console:
 
   %[1]s/signin?token=%[2]s
 

@@ -51,15 +51,15 @@ grants:
 policies: [{targets: ["**/storefront"], approvals: 1, approvalTimeout: 8760h}]`
 
 // Seed calls discover and, if nothing has been changed yet, makes a sample history through the running engine.
-func (a *Azure) Seed(ctx context.Context, db *store.Store, platforms platform.Set, reader *pulse.Reader, log *slog.Logger, wake, discover func()) error {
+func (c *Clouds) Seed(ctx context.Context, db *store.Store, platforms platform.Set, reader *pulse.Reader, log *slog.Logger, wake, discover func()) error {
 	if changes, _, err := db.Changes(ctx, store.ChangeQuery{Limit: 1}); err != nil || len(changes) > 0 {
 		discover()
 		return err
 	}
-	a.sim.SetTimes(0, 0)
-	defer a.sim.SetTimes(operationTime, readyTime)
+	c.sim.SetTimes(0, 0)
+	defer c.sim.SetTimes(operationTime, readyTime)
 	for app, pairs := range earlier {
-		a.edit(app, "deployer", pairs)
+		c.edit(app, "deployer", pairs)
 	}
 	discover()
 	rules, err := access.Parse(fmt.Appendf(nil, sampleRules, access.Hash("pipeline"), access.Hash("portal"), access.Hash("on-call")), platforms.Known, false)
@@ -69,7 +69,7 @@ func (a *Azure) Seed(ctx context.Context, db *store.Store, platforms platform.Se
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	keeper := access.Fixed(rules)
-	s := &story{Azure: a, service: service.New(db, platforms, keeper, reader, service.Times{}, log, wake)}
+	s := &story{Clouds: c, service: service.New(db, platforms, keeper, reader, service.Times{}, log, wake)}
 	var errs [3]error
 	s.pipeline, errs[0] = keeper.Identify(ctx, "pipeline")
 	s.portal, errs[1] = keeper.Identify(ctx, "portal")
@@ -84,12 +84,12 @@ func (a *Azure) Seed(ctx context.Context, db *store.Store, platforms platform.Se
 	return threads.Wait()
 }
 
-func (a *Azure) edit(app, by, pairs string) {
+func (c *Clouds) edit(app, by, pairs string) {
 	edit := armsim.Edit{By: by}
 	for _, op := range set(pairs) {
 		edit.Set = append(edit.Set, armsim.EnvVar{Name: op.Key.Name, Value: *op.Set.Value})
 	}
-	a.sim.Edit(appID(app), edit)
+	c.sim.Edit(appID(app), edit)
 }
 
 func set(pairs string) (ops []workload.Operation) {
@@ -106,7 +106,7 @@ func set(pairs string) (ops []workload.Operation) {
 
 // A story is the sample history. Each of its threads keeps to its own apps.
 type story struct {
-	*Azure
+	*Clouds
 	service                  *service.Service
 	pipeline, portal, onCall *access.Caller
 }

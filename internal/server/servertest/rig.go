@@ -1,9 +1,10 @@
 // Package servertest runs Amend for tests: the whole server on real Postgres,
-// with only Azure simulated, driven over HTTP.
+// with only the clouds simulated, driven over HTTP.
 package servertest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -15,8 +16,10 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/alecthomas/kong"
+	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/amend/amend/internal/platform/azure/armsim"
+	"github.com/amend/amend/internal/platform/ecs/ecssim"
 	"github.com/amend/amend/internal/server"
 	"github.com/amend/amend/internal/server/settings"
 	"github.com/amend/amend/internal/store/keyring"
@@ -35,6 +38,8 @@ const (
 // Options adjust a Rig.
 type Options struct {
 	Azure armsim.Options
+	// ECS, if set, adds a simulated cluster.
+	ECS *ecssim.Options
 	// Settings edits the settings before the first start.
 	Settings func(*settings.Settings)
 }
@@ -43,9 +48,11 @@ type Options struct {
 type Rig struct {
 	API
 	Azure    *armsim.Sim
+	ECS      *ecssim.Sim
 	Settings settings.Settings
 	// Credential gives the server its tokens.
 	Credential azcore.TokenCredential
+	aws        *aws.Config
 	Log        *Buffer
 	stop       func()
 }
@@ -70,6 +77,12 @@ func New(t testing.TB, opts Options) *Rig {
 	s.Listen, s.AdminToken, s.EncryptionKey = "127.0.0.1:0", Token, keyring.NewKey().Base64()
 	s.ARMEndpoint, s.AzureScopes, s.Soak, s.RateLimit = azure.URL, []string{Group}, 0, 0
 	s.ReadLag, s.SiteRestartTime = 3*time.Second, time.Second
+	if r.aws = ecssim.Config(azure.URL); opts.ECS != nil { // never the default chain, whatever the settings
+		r.ECS, s.ECSClusters = ecssim.New(*opts.ECS), []string{ecssim.Cluster}
+		ecs := httptest.NewServer(r.ECS)
+		t.Cleanup(ecs.Close)
+		r.aws = ecssim.Config(ecs.URL)
+	}
 	if opts.Settings != nil {
 		opts.Settings(s)
 	}
@@ -105,7 +118,7 @@ func (r *Rig) Start() {
 func (r *Rig) TryStart() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	started, ended := make(chan string, 1), make(chan error, 1)
-	s := server.Server{Settings: r.Settings, Credential: r.Credential, Workloads: r.Azure.Workloads(), Log: r.Log, Out: io.Discard,
+	s := server.Server{Settings: r.Settings, Credential: r.Credential, AWS: r.aws, Workloads: r.Azure.Workloads(), Log: r.Log, Out: io.Discard,
 		Started: func(url string) { started <- url }}
 	go func() { ended <- s.Run(ctx) }()
 	select {
@@ -178,6 +191,22 @@ func (r *Rig) AppWith(name, properties string) string {
 	r.T.Helper()
 	r.Add(fmt.Appendf(nil, `{"id":%q,"properties":%s}`, AppID(name), properties))
 	return AppID(name)
+}
+
+// TaskDefinition returns one whose container, "app", has the variables given as NAME=VALUE.
+func TaskDefinition(family string, env ...string) string {
+	return fmt.Sprintf(`{"family":%q,"executionRoleArn":"arn:aws:iam::111122223333:role/pull","containerDefinitions":[{"name":"app","image":"v1","environment":%s}]}`, family, envList(env))
+}
+
+// Service adds an ECS service, by default with A=1, and returns its ARN.
+func (r *Rig) Service(spec ecssim.Service) string {
+	r.T.Helper()
+	spec.Definition = cmp.Or(spec.Definition, TaskDefinition(spec.Name, "A=1"))
+	arn, err := r.ECS.Add(spec)
+	if err != nil {
+		r.T.Fatal(err)
+	}
+	return arn
 }
 
 // Add adds a resource from the body of a read.

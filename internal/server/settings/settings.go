@@ -45,13 +45,15 @@ type Settings struct {
 	KubeNamespaces  []string `group:"Kubernetes" env:"AMEND_KUBE_NAMESPACES" placeholder:"NAME" help:"Namespaces, each optionally as CLUSTER/NAME: what is discovered, and all that may be touched."`
 	DeleteStuckPods bool     `group:"Kubernetes" env:"AMEND_DELETE_STUCK_PODS" help:"Let a rollback delete the pod that a StatefulSet is stuck on."`
 
+	ECSClusters []string `group:"AWS" name:"ecs-clusters" env:"AMEND_ECS_CLUSTERS" placeholder:"ARN" help:"ECS clusters: what is discovered, and all that may be touched. Without it AWS is not used."`
+
 	Workers         int32         `group:"Tuning" env:"AMEND_WORKERS" default:"32" help:"How many targets are visited at once."`
 	Lease           time.Duration `group:"Tuning" env:"AMEND_LEASE" default:"10s" help:"How long a target waits for a replica that has died."`
 	WriteTimeout    time.Duration `group:"Tuning" env:"AMEND_WRITE_TIMEOUT" default:"25m" help:"Time allowed to get a write accepted, and again for the platform to finish it."`
 	Soak            time.Duration `group:"Tuning" env:"AMEND_SOAK" default:"15s" help:"How long a healthy rollout is watched by default."`
 	MaxProbeSoak    time.Duration `group:"Tuning" env:"AMEND_MAX_PROBE_SOAK" default:"10m" help:"The most that a probe's timings can raise the default soak to."`
 	RollbackGrace   time.Duration `group:"Tuning" env:"AMEND_ROLLBACK_GRACE" default:"1m" help:"Time that a rollback gets beyond its change's health timeout."`
-	ReadLag         time.Duration `group:"Tuning" env:"AMEND_READ_LAG" default:"75s" help:"How long Azure's reads may lag behind a write."`
+	ReadLag         time.Duration `group:"Tuning" env:"AMEND_READ_LAG" default:"75s" help:"How long Azure's and ECS's reads may lag behind a write."`
 	SiteRestartTime time.Duration `group:"Tuning" env:"AMEND_SITE_RESTART_TIME" default:"75s" help:"How long a site's old process may go on answering after a write."`
 	ScheduleGrace   time.Duration `group:"Tuning" env:"AMEND_SCHEDULE_GRACE" default:"1h" help:"How long after its time a scheduled change may still start."`
 	DriftInterval   time.Duration `group:"Tuning" env:"AMEND_DRIFT_INTERVAL" default:"5m" help:"How often the platforms are scanned."`

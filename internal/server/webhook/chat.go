@@ -25,11 +25,11 @@ const maxFactRunes = 400
 var defuser = strings.NewReplacer("<", "‹", ">", "›", "@", "＠", "://", "[:]//", "](", "] (")
 
 // hostName finds a dot in what could be one. Both services make a link of a bare host name.
-var hostName = regexp.MustCompile(`(?i)([\pL\pN])\.(\pL{2,})\b`)
+var hostName = regexp.MustCompile(`\.(\pL{2})`)
 
 // inert returns anyone's text as one short line that is only text.
 func inert(text string) string {
-	runes := []rune(hostName.ReplaceAllString(defuser.Replace(strings.Join(strings.Fields(text), " ")), "$1[.]$2"))
+	runes := []rune(hostName.ReplaceAllString(defuser.Replace(strings.Join(strings.Fields(text), " ")), "[.]$1"))
 	if len(runes) > maxFactRunes {
 		runes = append(runes[:maxFactRunes], '…')
 	}

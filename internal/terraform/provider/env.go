@@ -2,7 +2,6 @@ package provider
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
@@ -43,7 +42,7 @@ func (m *envModel) name() *types.String { return &m.Name }
 func (m *envModel) operation() (client.Operation, client.Expect) {
 	op := client.Operation{Op: client.OpEnvSet, Name: m.Name.ValueString(), Sensitive: !m.WriteOnly.IsNull(),
 		Value: cmp.Or(m.Value.ValueStringPointer(), m.WriteOnly.ValueStringPointer()), SecretRef: m.SecretRef.ValueString()}
-	if secret, key, keyed := strings.Cut(op.SecretRef, "/"); keyed {
+	if secret, key, keyed := workload.CutKeyRef(op.SecretRef); keyed {
 		op.SecretRef, op.ValueFrom = "", &client.ValueFrom{SecretKeyRef: &client.KeyRef{Name: secret, Key: key}}
 	}
 	return op, client.Expect{Value: op.Value, SecretRef: op.SecretRef, ValueFrom: op.ValueFrom}

@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -121,11 +122,13 @@ func (m *probeModel) operation() (client.Operation, client.Expect) {
 	return client.Operation{Op: client.OpProbeSet, Probe: client.ProbeName(m.Type.ValueString()), Spec: spec, Replace: true}, client.Expect{Spec: spec}
 }
 
-// show leaves a port that was left out to the platform.
+// show leaves a port that was left out to the platform, and keeps ECS's spelling of a command.
 func (m *probeModel) show(live *workload.Setting) {
-	leftOut := m.HTTPGet != nil && m.HTTPGet.Port.IsNull()
+	leftOut, command := m.HTTPGet != nil && m.HTTPGet.Port.IsNull(), m.Command
 	if m.probeSpec = specOf(live.Probe); m.HTTPGet != nil && (leftOut || live.Probe.HTTPGet.Port == workload.Port{}) {
 		m.HTTPGet.Port = types.StringNull()
+	} else if slices.Equal(workload.PlainCommand(command), m.Command) {
+		m.Command = command
 	}
 }
 

@@ -1,0 +1,62 @@
+package batch
+
+import (
+	"slices"
+
+	"github.com/amend/amend/internal/change"
+	"github.com/amend/amend/internal/workload"
+)
+
+// This file notices a platform that has undone the batch's write by itself, as ECS's circuit breaker does. That is steady
+// afterwards, and so looks like success. The batch then goes through its rollback, which finds nothing to write.
+
+// toldOfRetreat reports whether the platform says that it has gone back since the read behind the batch's write.
+func (d *decider) toldOfRetreat() bool {
+	return d.Batch != nil && d.live.Retreat != nil && d.live.Retreat.At.After(d.Batch.Intent.Modified)
+}
+
+// wentBack reports whether the platform has undone the batch's write.
+func (d *decider) wentBack() bool {
+	switch b := d.Batch; {
+	case !d.live.Deploys || !b.Intent.Writes || d.showsAnEdit():
+		return false
+	case b.Phase == Sending: // the write may never have arrived, and then the failure is someone else's
+		return d.toldOfRetreat() && !slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool { return e.Key != workload.Restart && !d.live.Retreat.From.Holds(e) })
+	case !d.changesSettings():
+		return d.toldOfRetreat() && !b.Watch.CameUp && !b.Watch.CameUpBefore || d.lacksRestart()
+	default:
+		return d.toldOfRetreat() || d.live.GoesBack && !b.Watch.CameUp && !b.Watch.CameUpBefore && d.live.Revision == b.Intent.PreviousRevision
+	}
+}
+
+func (d *decider) changesSettings() bool {
+	return slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool { return !workload.Equivalent(e.Old(), e.After) })
+}
+
+func (d *decider) retreatCause() change.Failure {
+	cause := change.Failure{Code: codeUnhealthy, Detail: "the new deployment did not become healthy, and the platform went back to " + d.live.Revision + " by itself"}
+	if d.toldOfRetreat() {
+		cause.Detail += ": " + d.live.Retreat.Why
+	}
+	return cause
+}
+
+// mayHaveGoneBack reports whether a read that seems stale is to be believed, since going back can take the time of the last write back with it.
+func (d *decider) mayHaveGoneBack() bool {
+	return d.live.GoesBack && d.facts.Read.Began.Sub(d.Newest.At) >= d.limits.ReadLag
+}
+
+// mayRestartTwice reports whether sending the batch's write again could start a second deployment. One that edits something
+// names the same revision again, which does nothing.
+func (d *decider) mayRestartTwice() bool { return d.live.Deploys && !d.changesSettings() }
+
+// dropRetreated takes out of a run of changes the last edits of each key that the platform has undone already, so that those under them are still found.
+func dropRetreated(changes [][]workload.Edit, live workload.Workload) {
+	reached := map[workload.Key]bool{}
+	for i, edits := range slices.Backward(changes) {
+		changes[i] = slices.DeleteFunc(edits, func(e workload.Edit) bool {
+			reached[e.Key] = reached[e.Key] || live.Holds(e) || !workload.Equivalent(live.Get(e.Key), e.Old())
+			return !reached[e.Key]
+		})
+	}
+}
