@@ -393,7 +393,7 @@ output "seen" { value = jsonencode([data.amend_target.mq.containers.v1.probes.re
 	s.Run("output -raw seen", 0, `[["sh","-c","echo a,b","5672"],{"DB":"db/password"}]`)
 	s.Run(planChanges, 0)
 	s.amend("tf export mq", "", 0, `command = ["sh", "-c", "echo a,b", "5672"]`, `secret_ref = "db/password"`)
-	s.amend("tf export mq --as azurerm", "", 2, "Kubernetes")
+	s.amend("tf export mq --as azurerm", "", 2, "not Azure's")
 
 	s.amend("tf targets", `{"version":4,"terraform_version":"1.15.0","resources":[
 		{"mode":"managed","type":"helm_release","name":"queue","instances":[{"attributes":{"id":"queue","name":"queue","namespace":"default"}}]},

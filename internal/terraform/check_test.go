@@ -165,7 +165,7 @@ func FuzzCheckRelease(f *testing.F) {
 func TestAnECSServiceIsJudgedByTheRevisionThatItIsToRun(t *testing.T) {
 	r := Start(t, Options{ECS: &ecssim.Options{}})
 	arn := r.Service(ecssim.Service{Name: "shop"})
-	r.Apply(arn, "B=2", `{"op":"probe.set","probe":"liveness","spec":{"exec":{"command":["true"]}}}`)
+	r.Apply(arn, "B=2", `{"op":"probe.set","probe":"liveness","spec":{"exec":{"command":["true"]}}}`, `"healthGate":{"soakSeconds":0}`)
 	amend, _ := client.New(r.URL, Token)
 	const same = `[{"name":"app","environment":[{"name":"B","value":"2"}],"healthCheck":{"command":["CMD","true"]}}]`
 	for _, c := range []struct{ runs, revision, containers, want string }{
