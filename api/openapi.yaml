@@ -706,8 +706,8 @@ paths:
         - {name: id, in: query, description: "A part of a change's or a rollout's id.", schema: {type: string, minLength: 4, maxLength: 30}}
         - {name: q, in: query, description: "Words that must all be in the reason.", schema: {type: string, maxLength: 200}}
         - {name: label, in: query, description: "NAME=VALUE.", schema: {type: array, maxItems: 16, items: {type: string}}}
-        - {name: name, in: query, description: A variable or a probe., schema: {type: string}}
-        - {name: actor, in: query, description: An actor's name or id., schema: {type: string}}
+        - {name: name, in: query, description: "A variable or a probe, in any letter case. `*` stands for anything.", schema: {type: string}}
+        - {name: actor, in: query, description: "An actor's name or id, in any letter case. `*` stands for anything.", schema: {type: string}}
         - {name: state, in: query, description: "A change's or a rollout's.", schema: {type: string, pattern: "^(awaiting_approval|scheduled|queued|applying|verifying|running|paused|stopping|succeeded|conflict|failed|rolled_back|cancelled|rejected)$"}}
         - {name: pending, in: query, description: "Only what has not ended, and changes that are to expire.", schema: {type: boolean}}
         - {name: since, in: query, x-go-type-skip-optional-pointer: false, description: "Took effect at or after this time, or has not ended.", schema: {type: string, format: date-time}}
@@ -1122,6 +1122,7 @@ components:
           minLength: 1
           maxLength: 1024
           description: An ARM id in any letter case, `k8s://CLUSTER/NAMESPACE/KIND/NAME`, a target's `id`, or a short name or `GROUP/NAME` that fits exactly one known target.
+        digest: {$ref: "#/components/schemas/Digest"}
         reason: {$ref: "#/components/schemas/Reason"}
         operations:
           type: array
@@ -1135,6 +1136,11 @@ components:
         healthGate: {$ref: "#/components/schemas/HealthGate"}
         notBefore: {$ref: "#/components/schemas/NotBefore"}
         expiresAfterSeconds: {$ref: "#/components/schemas/ExpiresAfterSeconds"}
+
+    Digest:
+      type: string
+      maxLength: 200
+      description: The `digest` of a plan. If the request would now do anything else, the answer is 412. If that happens by a change's turn, it ends `conflict`.
 
     NotBefore:
       type: string
@@ -1162,7 +1168,7 @@ components:
         except: {type: array, maxItems: 500, description: Patterns of the names to leave alone., items: {type: string, minLength: 1, maxLength: 1024}}
         include: {type: array, maxItems: 500, description: "The names of masked values and references to copy. Each needs the right `reveal` on both targets.", items: {type: string, minLength: 1, maxLength: 1024}}
         prune: {type: boolean, description: Also remove what the source lacks.}
-        digest: {type: string, maxLength: 200, description: "The `digest` of a plan. If the promotion would now do anything else, the answer is 412."}
+        digest: {$ref: "#/components/schemas/Digest"}
         reason: {$ref: "#/components/schemas/Reason"}
         labels: {$ref: "#/components/schemas/Labels"}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
@@ -1337,6 +1343,7 @@ components:
       type: object
       additionalProperties: false
       properties:
+        digest: {$ref: "#/components/schemas/Digest"}
         reason: {$ref: "#/components/schemas/Reason"}
         force: {type: boolean, description: Restore the old values even where they have been changed again since.}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
@@ -1789,6 +1796,7 @@ components:
         notBefore: {$ref: "#/components/schemas/NotBefore"}
         expiresAfterSeconds: {$ref: "#/components/schemas/ExpiresAfterSeconds"}
         maxFailures: {$ref: "#/components/schemas/Size"}
+        digest: {$ref: "#/components/schemas/Digest"}
         reason: {$ref: "#/components/schemas/Reason"}
         labels: {$ref: "#/components/schemas/Labels"}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
@@ -1803,6 +1811,7 @@ components:
         force: {type: boolean, description: Restore the old values even where they have been changed again since.}
         waves: {$ref: "#/components/schemas/Waves"}
         maxFailures: {$ref: "#/components/schemas/Size"}
+        digest: {$ref: "#/components/schemas/Digest"}
         reason: {$ref: "#/components/schemas/Reason"}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}
         override: {type: boolean}
@@ -1902,6 +1911,7 @@ components:
       properties:
         waves: {type: array, description: Their sizes., items: {type: integer}}
         approvals: {type: integer, description: How many it needs.}
+        digest: {type: string, description: Ties a request to this plan.}
         targets: {type: array, items: {$ref: "#/components/schemas/TargetPlan"}}
 
     TargetPlan:
@@ -2006,7 +2016,7 @@ components:
       properties:
         restarts: {$ref: "#/components/schemas/Restarts"}
         leftOut: {type: array, description: What a promotion does not copy., items: {$ref: "#/components/schemas/Omission"}}
-        digest: {type: string, description: Ties a promotion to this plan.}
+        digest: {type: string, description: Ties a request to this plan.}
         checks: {type: array, description: The checks that would run., items: {$ref: "#/components/schemas/Check"}}
         target: {$ref: "#/components/schemas/TargetRef"}
         diff: {type: array, items: {$ref: "#/components/schemas/DiffEntry"}}
@@ -2346,6 +2356,7 @@ components:
       required: [at]
       properties:
         at: {type: string, format: date-time}
+        digest: {$ref: "#/components/schemas/Digest"}
         reason: {$ref: "#/components/schemas/Reason"}
         healthGate: {$ref: "#/components/schemas/HealthGate"}
         acknowledge: {$ref: "#/components/schemas/Acknowledge"}

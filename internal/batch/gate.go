@@ -15,9 +15,10 @@ func (d *decider) planSoak(desired workload.Workload) {
 	b, soak := d.Batch, d.limits.Soak
 	for _, c := range d.members {
 		for _, e := range c.Edits {
-			probe := e.After
+			key, probe := e.Key, e.After
 			if probe == nil && e.Key.Name == workload.Startup { // it no longer shields the liveness probe
-				probe = desired.Get(workload.Key{Container: e.Key.Container, Kind: e.Key.Kind, Name: workload.Liveness})
+				key.Name = workload.Liveness
+				probe = desired.Get(key)
 			}
 			if e.Key.Kind != workload.KindProbe || e.Key.Name == workload.Readiness || probe == nil {
 				continue
@@ -26,7 +27,7 @@ func (d *decider) planSoak(desired workload.Workload) {
 			b.Watch.ForgivesNone, soak = true, max(soak, min(needs, d.limits.MaxProbeSoak))
 			if needs > max(d.limits.MaxProbeSoak, d.limits.Soak) && b.Gate.Enabled && !b.Gate.SoakGiven {
 				c.Warnings = append(c.Warnings, workload.Warning{Code: change.CodeSoakCut, Detail: fmt.Sprintf(
-					"%s needs %s to fail, but is watched for only %s; set healthGate.soakSeconds to watch longer", e.Key, needs, d.limits.MaxProbeSoak)})
+					"%s needs %s to fail, but is watched for only %s; set healthGate.soakSeconds to watch longer", key, needs, d.limits.MaxProbeSoak)})
 			}
 		}
 	}

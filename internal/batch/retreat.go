@@ -18,14 +18,15 @@ func (d *decider) toldOfRetreat() bool {
 // wentBack reports whether the platform has undone the batch's write.
 func (d *decider) wentBack() bool {
 	switch b := d.Batch; {
-	case !d.live.Deploys || !b.Intent.Writes || d.showsAnEdit():
+	case !d.live.Deploys || !b.Intent.Writes:
 		return false
-	case b.Phase == Sending: // the write may never have arrived, and then the failure is someone else's
-		return d.toldOfRetreat() && !slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool { return e.Key != workload.Restart && !d.live.Retreat.From.Holds(e) })
+	case b.Phase == Sending || d.showsAnEdit(): // the write may never have arrived, or the older revision has some of its values too
+		return d.toldOfRetreat() && (!d.showsAnEdit() || len(d.missing()) > 0) &&
+			!slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool { return e.Key != workload.Restart && !d.live.Retreat.From.Holds(e) })
 	case !d.changesSettings():
 		return d.toldOfRetreat() && !b.Watch.CameUp && !b.Watch.CameUpBefore || d.lacksRestart()
-	default:
-		return d.toldOfRetreat() || d.live.GoesBack && !b.Watch.CameUp && !b.Watch.CameUpBefore && d.live.Revision == b.Intent.PreviousRevision
+	default: // without the platform's word, it is someone's deploy of the old revision
+		return d.toldOfRetreat()
 	}
 }
 
@@ -45,10 +46,6 @@ func (d *decider) retreatCause() change.Failure {
 func (d *decider) mayHaveGoneBack() bool {
 	return d.live.GoesBack && d.facts.Read.Began.Sub(d.Newest.At) >= d.limits.ReadLag
 }
-
-// mayRestartTwice reports whether sending the batch's write again could start a second deployment. One that edits something
-// names the same revision again, which does nothing.
-func (d *decider) mayRestartTwice() bool { return d.live.Deploys && !d.changesSettings() }
 
 // dropRetreated takes out of a run of changes the last edits of each key that the platform has undone already, so that those under them are still found.
 func dropRetreated(changes [][]workload.Edit, live workload.Workload) {

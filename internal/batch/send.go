@@ -128,7 +128,7 @@ func (d *decider) writeBlocked(cause *remote.Error) Action {
 // clear answer. It goes by the committed intent, since a new fold would find
 // nothing to do and so lose the values that were replaced.
 //
-// Sending the same edits again is harmless. Anything else waits until a read can be trusted to lack them.
+// Sending the same edits again is harmless, unless that starts a second deployment. Anything else waits until a read can be trusted to lack them.
 func (d *decider) recover() Action {
 	overdue := !d.Blocked.Since.IsZero() && d.blockedTooLong()
 	switch {
@@ -141,7 +141,7 @@ func (d *decider) recover() Action {
 			return d.awaitCertainty()
 		}
 		return d.checkReadBack()
-	case d.mayPredateWrite() && (overdue || d.anyCancelled() || d.facts.Loaded.Halted || d.mayRestartTwice() || d.showsAnEdit()): // a list of secrets can be ahead of its read
+	case d.mayPredateWrite() && (overdue || d.anyCancelled() || d.facts.Loaded.Halted || d.live.Deploys || d.showsAnEdit()): // a list of secrets can be ahead of its read
 		return d.awaitCertainty()
 	case d.anyCancelled():
 		return d.close()

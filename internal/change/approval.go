@@ -52,7 +52,7 @@ func (a *Approval) Take(d Decision, state State) (counted bool, rejection *Failu
 	return true, nil, nil
 }
 
-// A Preview is what the approvers of a change are shown, and all that their approval covers. It never changes once it is made.
+// A Preview is what the approvers of a change are shown, and all that their approval covers. A change that is tied to a plan has one too. It never changes once it is made.
 type Preview struct {
 	// Shown has one step for each operation, or none if they could not be worked out.
 	Shown    []workload.Edit    `json:"shown,omitempty"`
@@ -74,18 +74,18 @@ func (p Preview) Misses(steps []workload.Edit, warnings []workload.Warning) stri
 	if !p.Exists() {
 		return ""
 	} else if len(steps) != len(p.Shown) {
-		return "its approvers were shown no diff for this target"
+		return "no diff was reviewed for this target"
 	}
 	for i, step := range steps {
 		if shown := p.Shown[i]; step.Key != shown.Key || !workload.Equivalent(step.Old(), shown.Old()) || !workload.Equivalent(step.After, shown.After) {
-			return step.Key.String() + " is no longer what its approvers were shown"
+			return step.Key.String() + " is no longer what was reviewed"
 		}
 	}
 	for _, w := range warnings {
 		// One about the target as a whole names what moves by itself, such as its revision.
 		ofStep := slices.ContainsFunc(steps, func(step workload.Edit) bool { return strings.HasPrefix(w.Detail, step.Key.String()) })
 		if p.Made && !slices.ContainsFunc(p.Warnings, func(shown workload.Warning) bool { return shown == w || shown.Code == w.Code && !ofStep }) {
-			return "it has a warning that its approvers were not shown, " + w.Code
+			return "it has a warning that was not reviewed, " + w.Code
 		}
 	}
 	return ""

@@ -33,6 +33,7 @@ func (e *Engine) runJobs(ctx context.Context, jobs *sync.WaitGroup) {
 	when(rolloutsMayMove(), 150*time.Millisecond, "move a rollout on", e.stepRollouts)
 	when(func(p store.Pulse) bool { return p.ApprovalsExpired }, time.Second, "expire approvals", e.store.ExpireApprovals)
 	when(func(p store.Pulse) bool { return p.Unpositioned }, 200*time.Millisecond, "extend the log", e.store.PositionEvents)
+	when(func(store.Pulse) bool { return true }, 10*time.Minute, "delete old drafts", e.store.DeleteOldDrafts)
 	expire := func(what string, retention time.Duration, erase func(context.Context, time.Duration) (int, error)) {
 		when(func(store.Pulse) bool { return retention > 0 }, min(retention, 10*time.Minute), "erase old "+what, func(ctx context.Context) (err error) {
 			for erased := 1; erased > 0 && err == nil; {

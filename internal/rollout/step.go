@@ -53,7 +53,7 @@ func (r *Rollout) Advance(started []Member, now time.Time) (step Step) {
 		r.State, r.Error = change.Rejected, &change.ApprovalExpired
 	case total.Failed > r.MaxFailures && (r.State == Running || r.State == Paused):
 		r.State, r.Error = Stopping, &change.Failure{Code: "too_many_failures",
-			Detail: fmt.Sprintf("it was stopped because more than %d of its %d targets failed. The first was %s", r.MaxFailures, total.Size, r.FirstFailure)}
+			Detail: fmt.Sprintf("it was stopped when %d of its %d targets had failed, and it tolerates %d. The first was %s", total.Failed, total.Size, r.MaxFailures, r.FirstFailure)}
 	}
 	// A rollback takes as long as a write, which is too long to carry on as if all were well.
 	if r.State != Running || total.Failed+undoing > r.MaxFailures || now.Before(r.ResumeAt) {

@@ -165,16 +165,11 @@ func TestTasksThatFailAreRolledBackWithTheirReasons(t *testing.T) {
 }
 
 func TestWhenTheCircuitBreakerGoesBackFirstAmendDoesNotUndoItAgain(t *testing.T) {
-	for _, sim := range []ecssim.Options{{}, {NewRollbacks: true}, {Silent: true}, {Silent: true, NewRollbacks: true}} {
-		t.Run(fmt.Sprint(sim.Silent, sim.NewRollbacks), func(t *testing.T) {
+	for _, sim := range []ecssim.Options{{}, {NewRollbacks: true}} {
+		t.Run(fmt.Sprint(sim.NewRollbacks), func(t *testing.T) {
 			r := startECS(t, sim)
 			arn := r.Service(ecssim.Service{Name: "shop", Breaker: true})
-			r.ECS.Intercept(func(action string) *ecssim.Fault { // Amend sees nothing until it is over
-				if env, _, _ := r.ECS.Running(arn); env["FATE"] != "" {
-					return &ecssim.Fault{Type: "ServerException"}
-				}
-				return nil
-			})
+			blindWhileItCrashes(r, arn)
 			r.Submit(arn, "FATE=crash").Ends(client.StateRolledBack, "unhealthy", "went back to shop:1 by itself").WantApplied(false)
 			r.Apply(arn, "B=2")
 			wantRunning(r, arn, 2, "A=1", "B=2")
@@ -245,4 +240,51 @@ func TestOnlyAGrantThatNamesECSReachesAService(t *testing.T) {
 	as(r, "ann").Post("/v1/changes", Body(arn, "B=2")).WantProblem(403)
 	as(r, "bob").Post("/v1/changes", Body(r.Service(ecssim.Service{Name: "other"}), "B=2")).WantProblem(403)
 	as(r, "bob").Apply(arn, "B=2")
+}
+
+func TestADeploymentThatECSNeverCompletesDoesNotSucceed(t *testing.T) {
+	r := startECS(t, ecssim.Options{Step: 2500 * time.Millisecond})
+	r.Submit(r.Service(ecssim.Service{Name: "shop"}), "FATE=sick", `"healthGate":{"timeoutSeconds":5,"soakSeconds":0,"rollback":false}`).Ends(client.StateFailed, "health_timeout")
+}
+
+func TestWithoutECSsWordGoingBackIsSomeoneElsesDeploy(t *testing.T) {
+	r := startECS(t, ecssim.Options{Silent: true})
+	arn := r.Service(ecssim.Service{Name: "shop", Breaker: true})
+	blindWhileItCrashes(r, arn)
+	r.Submit(arn, "FATE=crash").Ends(client.StateFailed, "not_applied").WantApplied(false)
+}
+
+func TestTheBreakerIsBelievedWhenTheOlderRevisionHasOneOfTheValues(t *testing.T) {
+	r := startECS(t, ecssim.Options{Step: 400 * time.Millisecond})
+	arn := r.Service(ecssim.Service{Name: "shop", Breaker: true})
+	if err := r.ECS.Deploy(arn, TaskDefinition("shop", "A=2")); err != nil {
+		t.Fatal(err)
+	}
+	blindWhileItCrashes(r, arn)
+	r.Submit(arn, "A=1", "FATE=crash").Ends(client.StateRolledBack, "unhealthy", "by itself")
+}
+
+func TestALostReplyAStaleReadAndAnotherRevisionDeployNothingTwice(t *testing.T) {
+	r := startECS(t, ecssim.Options{})
+	arn := r.Service(ecssim.Service{Name: "shop"})
+	var lost atomic.Bool
+	r.ECS.Intercept(func(action string) *ecssim.Fault {
+		if action != "UpdateService" || lost.Swap(true) {
+			return &ecssim.Fault{Lag: 1500 * time.Millisecond}
+		} else if err := r.ECS.Deploy("", TaskDefinition("shop", "OTHER=service")); err != nil {
+			t.Error(err)
+		}
+		return &ecssim.Fault{Type: "ServerException", After: true}
+	})
+	r.Apply(arn, "B=2")
+	wantRunning(r, arn, 1, "A=1", "B=2")
+}
+
+func blindWhileItCrashes(r *Rig, arn string) {
+	r.ECS.Intercept(func(string) *ecssim.Fault {
+		if env, _, _ := r.ECS.Running(arn); env["FATE"] != "" {
+			return &ecssim.Fault{Type: "ServerException"}
+		}
+		return nil
+	})
 }

@@ -127,6 +127,9 @@ func ChangeActions(by *access.Caller, c *change.Change) (actions []change.Action
 	if !c.State.Done() && c.CancelledBy == "" && whyNotOnChange(by, change.Cancel, c) == nil {
 		actions = append(actions, change.Cancel)
 	}
+	if c.ExpiresAt != nil && whyNotRetime(by, c) == nil {
+		actions = append(actions, change.Extend, change.Keep)
+	}
 	return actions
 }
 
@@ -140,5 +143,10 @@ func (s *Service) RolloutActions(ctx context.Context, by *access.Caller, r rollo
 			actions = append(actions, action)
 		}
 	}
-	return actions, nil
+	if may, err := s.MayRevert(ctx, by, r); !may || r.Change.ExpiresAfterSeconds == 0 {
+		return actions, err
+	} else if ids, err := s.store.Expiring(ctx, r.ID); len(ids) == 0 {
+		return actions, err
+	}
+	return append(actions, change.Extend, change.Keep), nil
 }

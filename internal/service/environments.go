@@ -76,32 +76,36 @@ func (s *Service) CompareEnvironments(ctx context.Context, by *access.Caller, c 
 // pair finds each environment's targets. Where two of one environment have the same name, nothing is guessed: each stands alone, under its reference.
 func (s *Service) pair(ctx context.Context, by *access.Caller, c Comparison) (map[string][]*change.Target, error) {
 	candidates := map[string][][]*change.Target{}
+	patterns, found := make([]access.TargetPattern, len(c.Environments)), make([]bool, len(c.Environments))
 	for i, environment := range c.Environments {
-		pattern, found := "", false
-		if strings.Contains(environment, "*") {
-			pattern = environment
+		if err := patterns[i].UnmarshalText([]byte(environment)); err != nil || len(environment) > maxPatternBytes {
+			return nil, &Error{Kind: Invalid, Code: "invalid_target", Detail: "the pattern is too long"}
 		}
-		err := s.visitKnown(ctx, by, pattern, Place{}, func(known store.Known) error {
-			t, d := known.Target, s.Describe(known.Target)
-			if value, _ := known.State.TagOrLabel(c.By); known.SeenAt.IsZero() || t.Kind == d.SecretKind || pattern == "" && value != environment {
-				return nil
+	}
+	err := s.visitKnown(ctx, by, "", Place{}, func(known store.Known) (err error) {
+		t, d := known.Target, s.Describe(known.Target)
+		value, _ := known.State.TagOrLabel(c.By)
+		for i, environment := range c.Environments {
+			fits := strings.Contains(environment, "*") && (patterns[i].Match(t.Ref) || patterns[i].Match(t.Name))
+			if known.SeenAt.IsZero() || t.Kind == d.SecretKind || value != environment && !fits {
+				continue
 			}
 			name := workload.Stem(t.Name, c.Environments)
 			if slices.Contains(d.Shared, t.Kind) {
 				name += " (" + t.Kind + ")"
 			}
-			if found = true; candidates[name] == nil {
+			if found[i] = true; candidates[name] == nil {
 				candidates[name] = make([][]*change.Target, len(c.Environments))
 			}
-			candidates[name][i] = append(candidates[name][i], &t)
-			return memory.Keep(ctx, 1000)
-		})
-		if err != nil {
-			return nil, err
-		} else if !found {
-			return nil, &Error{Kind: NotFound, Code: "no_targets", Detail: "no known target is in " + workload.List([]string{environment}) +
-				"; an environment is a value of the tag or label " + workload.List([]string{c.By}) + ", or a pattern of targets with a *"}
+			candidates[name][i], err = append(candidates[name][i], &t), memory.Keep(ctx, 1000)
 		}
+		return err
+	})
+	if i := slices.Index(found, false); err != nil {
+		return nil, err
+	} else if i >= 0 {
+		return nil, &Error{Kind: NotFound, Code: "no_targets", Detail: "no known target is in " + workload.List(c.Environments[i:i+1]) +
+			"; an environment is a value of the tag or label " + workload.List([]string{c.By}) + ", or a pattern of targets with a *"}
 	}
 	paired := map[string][]*change.Target{}
 	for stem, environments := range candidates {
@@ -119,4 +123,16 @@ func (s *Service) pair(ctx context.Context, by *access.Caller, c Comparison) (ma
 		}
 	}
 	return paired, nil
+}
+
+// Environments returns the values that a tag or a label has on the targets that the caller may see, with production last.
+func (s *Service) Environments(ctx context.Context, by *access.Caller, tag string) ([]string, error) {
+	values := map[string]bool{}
+	err := s.visitKnown(ctx, by, "", Place{}, func(known store.Known) error {
+		if value, _ := known.State.TagOrLabel(tag); value != "" {
+			values[value] = true
+		}
+		return nil
+	})
+	return slices.SortedFunc(maps.Keys(values), workload.CompareEnvironments), err
 }

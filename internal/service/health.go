@@ -29,16 +29,19 @@ var healthStates = map[remote.Status]HealthState{
 
 // Health looks at a target's newest revision now. What the platform will not show is unknown, with the cause.
 func (s *Service) Health(ctx context.Context, by *access.Caller, target string) (_ HealthState, detail string, _ error) {
-	t, err := s.Target(ctx, by, target)
-	if err != nil {
-		return "", "", err
-	}
-	t, live, err := s.read(ctx, t)
-	if e, ok := errors.AsType[*Error](err); ok && e.Kind != NotFound && e.Kind != Invalid {
+	reading, err := s.Read(ctx, by, target)
+	if e, ok := errors.AsType[*Error](err); ok && (e.Kind == Upstream || e.Kind == Unavailable) {
 		return UnknownHealth, e.Detail, nil
 	} else if err != nil {
 		return "", "", err
 	}
+	state, detail := s.HealthOf(ctx, by, reading)
+	return state, detail, nil
+}
+
+// HealthOf is Health for a read that the caller has just made.
+func (s *Service) HealthOf(ctx context.Context, by *access.Caller, reading Reading) (_ HealthState, detail string) {
+	t, live := reading.Target, reading.live
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	health, err := live.Health(ctx, remote.Look{Restarts: true})
@@ -48,7 +51,7 @@ func (s *Service) Health(ctx context.Context, by *access.Caller, target string) 
 	} else if live.State().Failed {
 		health.Detail += ". The last write failed, so the settings that it lists may not be running"
 	}
-	return state, by.Told(t.Ref, "", secret.Scrub(health.Detail, t.Sensitive.Among(live.State().Workload, nil, nil))), nil
+	return state, by.Told(t.Ref, "", secret.Scrub(health.Detail, t.Sensitive.Among(live.State().Workload, nil, nil)))
 }
 
 // Evidence returns the workload's own words about a change that has failed, to a caller who may read all of its logs.

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -78,10 +79,10 @@ func (s *Service) ToUndo(ctx context.Context, by *access.Caller, target string) 
 	return undo, nil
 }
 
-// visibleEdits returns those that the caller may see, and that are to a name if one is given.
+// visibleEdits returns those that the caller may see, and whose names fit a pattern if one is given.
 func visibleEdits(by *access.Caller, d change.Drift, name string) []workload.Edit {
 	return slices.DeleteFunc(d.Edits, func(e workload.Edit) bool {
-		return !by.Covers(access.Viewer, d.Target.Ref, e.Key) || name != "" && e.Key.Name != name
+		return !by.Covers(access.Viewer, d.Target.Ref, e.Key) || name != "" && !workload.FitsAnyCase(name, e.Key.Name)
 	})
 }
 
@@ -96,4 +97,31 @@ func (s *Service) Drifts(ctx context.Context, by *access.Caller, target string, 
 		page[i].Edits = visibleEdits(by, d, "")
 	}
 	return slices.DeleteFunc(page, func(d change.Drift) bool { return len(d.Edits) == 0 }), next, err
+}
+
+// Drift returns one outside edit, as far as the caller may see it.
+func (s *Service) Drift(ctx context.Context, by *access.Caller, id int64) (change.Drift, error) {
+	d, err := s.store.Drift(ctx, id)
+	if d.Edits = visibleEdits(by, d, ""); errors.Is(err, store.ErrNotFound) || err == nil && len(d.Edits) == 0 {
+		return change.Drift{}, &Error{Kind: NotFound, Code: "edit_not_found", Detail: "there is no such outside edit"}
+	}
+	return d, err
+}
+
+// RevertOf returns the change that has reverted c or is about to, unless that has been reverted in turn. It is nil if there is none.
+func (s *Service) RevertOf(ctx context.Context, c *change.Change) (*change.Change, error) {
+	id, err := s.store.LatestRevert(ctx, c)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	revert, err := s.store.Change(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if again, err := s.RevertOf(ctx, &revert); err != nil || again != nil && again.State.Done() {
+		return nil, err
+	}
+	return &revert, nil
 }

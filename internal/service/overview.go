@@ -1,8 +1,10 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/amend/amend/internal/access"
@@ -20,7 +22,8 @@ func (s *Service) Summaries(ctx context.Context, by *access.Caller, query store.
 	summaries, err := s.store.Summaries(ctx, targets)
 	for i, g := range summaries {
 		if g.LastChange != nil && !by.Sees(g.LastChange) {
-			summaries[i].LastChange = nil
+			seen, _, listErr := s.List(ctx, by, Search{Target: g.ID, ChangeQuery: store.ChangeQuery{Limit: 1}})
+			summaries[i].LastChange, err = cmp.Or(seen...), cmp.Or(err, listErr)
 		} else if g.LastChange != nil {
 			by.Tell(g.LastChange)
 		}
@@ -56,4 +59,18 @@ func (s *Service) Awaiting(ctx context.Context, by *access.Caller) (changes []*c
 		}
 	}
 	return changes, rollouts, err
+}
+
+// MaySee reports whether the caller may see the change or the rollout with an id. Unlike asking for it, that is no event.
+func (s *Service) MaySee(ctx context.Context, by *access.Caller, id string) bool {
+	if !strings.HasPrefix(id, store.RolloutIDPrefix) {
+		c, err := s.store.Change(ctx, id)
+		return err == nil && by.Sees(&c)
+	}
+	r, err := s.store.Rollout(ctx, id)
+	if err != nil {
+		return false
+	}
+	sees, _ := s.holds(ctx, by, access.Viewer, r)
+	return sees
 }

@@ -28,6 +28,8 @@ type Plan struct {
 	remote.Plan
 	// Checks would run on it, or on the readers that it restarts.
 	Checks []check.Check
+	// Digest ties a request to it.
+	Digest string
 }
 
 // A liveTarget is one read of a target, with what is stored about it.
@@ -134,6 +136,7 @@ func (s *Service) planOnce(ctx context.Context, sub store.Submission) (Plan, err
 	if refusal != nil {
 		return Plan{}, refused(*refusal)
 	}
+	plan.Digest = s.digestOf(plan, sub.Approval.Required)
 	if runner, ok := read.live.(platform.DryRunner); ok {
 		if err := dryRun(ctx, runner, &plan, plan.Target.Sensitive.Among(w, req.Operations, nil)); err != nil {
 			return Plan{}, err

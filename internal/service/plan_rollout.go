@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
@@ -20,6 +21,8 @@ type RolloutPlan struct {
 	Waves     []int
 	Approvals int
 	Targets   []TargetPlan
+	// Digest ties a request to it.
+	Digest string
 }
 
 // A TargetPlan is what a rollout would do to one target.
@@ -33,6 +36,8 @@ type TargetPlan struct {
 	Checks   []check.Check
 	// Problem is what its change would meet.
 	Problem *change.Failure
+	digest  string
+	preview change.Preview
 }
 
 // PlanRollout shows what SubmitRollout would do. Unlike the plan of one change, it asks for no dry run.
@@ -46,11 +51,21 @@ func (s *Service) PlanRollout(ctx context.Context, by *access.Caller, req Rollou
 			return RolloutPlan{}, err
 		}
 	}
-	return s.planMembers(ctx, by, d.Rollout, d.members, func(m memberRead, _ *change.Preview) TargetPlan {
+	return s.planDraft(ctx, by, d, false)
+}
+
+func (s *Service) planDraft(ctx context.Context, by *access.Caller, d *draft, withPreviews bool) (RolloutPlan, error) {
+	plan, err := s.planMembers(ctx, by, d.Rollout, d.members, func(m memberRead, _ *change.Preview) TargetPlan {
 		req := d.For(m.Target)
 		req.Operations = m.operations
-		return s.planMember(m, req)
+		one := s.planMember(m, req)
+		if withPreviews && one.Problem == nil {
+			one.preview, _ = s.preview(m.read, req, m.operations)
+		}
+		return one
 	})
+	plan.Digest = s.digestOfRollout(plan)
+	return plan, err
 }
 
 // PlanRemainder shows what a rollout would now do to the targets that it has not reached.
@@ -89,7 +104,7 @@ func (s *Service) planMember(m memberRead, req change.Request) TargetPlan {
 		return TargetPlan{Target: m.read.Target, Wave: m.Wave, Problem: &change.Failure{Code: m.problem.Code, Detail: m.problem.Detail}}
 	}
 	plan, refusal := s.newPlan(m.read, req)
-	result := TargetPlan{Target: plan.Target, Wave: m.Wave, Edits: plan.Edits, Warnings: plan.Warnings, Forecast: plan.Forecast, Checks: plan.Checks}
+	result := TargetPlan{Target: plan.Target, Wave: m.Wave, Edits: plan.Edits, Warnings: plan.Warnings, Forecast: plan.Forecast, Checks: plan.Checks, digest: s.digestOf(plan, 0)}
 	if refusal != nil {
 		result.Problem = &change.Failure{Code: refusal.Code, Detail: refusal.Detail}
 	}
@@ -127,7 +142,7 @@ func (s *Service) planMembers(ctx context.Context, by *access.Caller, r rollout.
 			}
 			one.Problem, one.Warnings = by.TellFailure(m.Target.Ref, one.Problem), by.TellWarnings(m.Target.Ref, one.Warnings)
 			one.Group = r.Waves[m.Wave-1].Group
-			plan.Targets[places[m.Target.ID]], err = one, cmp.Or(err, memory.Keep(ctx, values.share(one.Edits)))
+			plan.Targets[places[m.Target.ID]], err = one, cmp.Or(err, memory.Keep(ctx, values.share(slices.Concat(one.Edits, one.preview.Shown))))
 		}
 		return err
 	})

@@ -47,7 +47,7 @@ func (s *Service) outdated(shown change.Preview, read liveTarget, req change.Req
 	if missed == "" {
 		return nil
 	}
-	return []workload.Warning{{Code: "approval_outdated", Detail: "approved now, it would end in conflict: " + missed}}
+	return []workload.Warning{{Code: "approval_outdated", Detail: "as it stands, it would end in conflict: " + missed}}
 }
 
 func (s *Service) readForApprovers(ctx context.Context, c change.Change) (liveTarget, error) {

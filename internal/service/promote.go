@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/workload"
@@ -19,8 +17,6 @@ type Promotion struct {
 	Except  []string `json:"Except"`
 	Include []string `json:"Include"`
 	Prune   bool     `json:"Prune"`
-	// Digest, if given, is that of the plan which the change must be.
-	Digest string `json:"-"`
 }
 
 // promoted is a promotion as an ordinary request.
@@ -28,13 +24,12 @@ type promoted struct {
 	Request
 	target change.Target
 	left   []workload.Omission
-	digest string
 }
 
 func (p promoted) whyNot() error {
 	switch {
-	case p.Promotes.Digest != "" && p.Promotes.Digest != p.digest:
-		return &Error{Kind: Stale, Code: "plan_changed", Detail: "one of the two targets has changed since the plan; plan it again"}
+	case len(p.Operations) == 0 && p.Digest != "":
+		return errPlanChanged()
 	case len(p.Operations) == 0:
 		return &Error{Kind: Conflict, Code: "nothing_to_promote", Detail: "there is nothing that can be promoted; the plan says what is left out, and why"}
 	case len(p.Operations) > MaxOperations:
@@ -71,8 +66,6 @@ func (s *Service) promoting(ctx context.Context, by *access.Caller, req Request)
 		}
 		p.Notices = []workload.Warning{{Code: "left_out", Detail: "the promotion leaves out " + workload.List(slices.Compact(names))}}
 	}
-	ops, _ := json.Marshal(p.Operations, json.Deterministic(true)) // they were decoded from JSON
-	p.digest = s.store.HashOfKey(to.Target.ID + string(ops))
 	return p, s.revealIncluded(ctx, by, from, to.Target, asked.Include)
 }
 
@@ -113,17 +106,16 @@ func (s *Service) revealIncluded(ctx context.Context, by *access.Caller, from Re
 	return s.store.Record(ctx, event)
 }
 
-// A PromotionPlan is a plan with what it leaves out. Its Digest ties a promotion to it.
+// A PromotionPlan is a plan with what it leaves out.
 type PromotionPlan struct {
 	Plan
 	LeftOut []workload.Omission
-	Digest  string
 }
 
 // PlanPromotion is Plan for a request that Promotes.
 func (s *Service) PlanPromotion(ctx context.Context, by *access.Caller, req Request) (PromotionPlan, error) {
 	p, err := s.promoting(ctx, by, req)
-	plan := PromotionPlan{Plan: Plan{Target: p.target}, LeftOut: p.left, Digest: p.digest}
+	plan := PromotionPlan{Plan: Plan{Target: p.target}, LeftOut: p.left}
 	if err == nil && len(p.Operations) > 0 {
 		if err = p.whyNot(); err == nil {
 			plan.Plan, err = s.Plan(ctx, by, p.Request)

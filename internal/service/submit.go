@@ -30,7 +30,7 @@ type Request struct {
 	Operations []workload.Operation `json:"Operations"`
 	Gate       change.Gate          `json:"Gate"`
 	IfMatch    []string             `json:"IfMatch"`
-	// Narrow holds the change to IfMatch only now. From then on it expects the old values of what it names, so that it does not collide with others.
+	// Narrow is always false. It is in the digests of released keys.
 	Narrow        bool              `json:"Narrow"`
 	MayBlockOwner bool              `json:"MayBlockOwner"`
 	Labels        map[string]string `json:"Labels"`
@@ -48,6 +48,8 @@ type Request struct {
 	// Promotes makes the target like another.
 	Promotes      *Promotion `json:"Promotes,omitzero"`
 	change.Timing `json:",embed"`
+	// Digest, if given, is that of the plan which the change must be, both now and at its turn.
+	Digest string `json:"-"`
 	// source is what was sent, where the operations also depend on a live read.
 	source []byte
 	// Notices are about where the operations came from.
@@ -86,29 +88,28 @@ func (s *Service) Submit(ctx context.Context, by *access.Caller, req Request) (c
 		}
 	}
 	sub, err := s.check(ctx, by, req)
-	if err == nil && req.Narrow && sub.Source == nil { // what it expects is not part of what was asked
-		sub.Source, err = json.Marshal(req, json.Deterministic(true))
-	}
 	if err != nil {
 		return change.Change{}, err
 	}
 	// A repeat may find its own first try in the way, or a freeze that began since.
-	mayBeRefused := len(req.IfMatch) > 0 || len(s.keeper.Rules().Policies) > 0 || !req.NotBefore.IsZero()
+	mayBeRefused := len(req.IfMatch) > 0 || req.Digest != "" || len(s.keeper.Rules().Policies) > 0 || !req.NotBefore.IsZero()
 	by = by.As(sub.Request.Actor)
 	c, err := once(ctx, s, func() store.Repeat { return s.store.ChangeRepeat(sub) }, mayBeRefused && by.Is(access.Editor, sub.Target.Ref), s.store.Change,
-		func() (change.Change, error) { return s.accept(ctx, by, sub, req.Narrow) })
+		func() (change.Change, error) { return s.accept(ctx, by, sub, req.Digest) })
 	by.Tell(&c)
 	return c, queueError(err, sub.Target)
 }
 
-func (s *Service) accept(ctx context.Context, by *access.Caller, sub store.Submission, narrow bool) (change.Change, error) {
+func (s *Service) accept(ctx context.Context, by *access.Caller, sub store.Submission, digest string) (change.Change, error) {
 	if err := s.checkTiming(sub.Request.Timing); err != nil {
 		return change.Change{}, err
 	} else if err := s.authorise(ctx, by, &sub); err != nil {
 		return change.Change{}, err
 	}
-	if s.stale(ctx, &sub, narrow) {
+	if s.stale(ctx, sub) {
 		return change.Change{}, s.Refuse(ctx, by, &sub.Target, errStale)
+	} else if err := s.holdToPlan(ctx, &sub, digest); err != nil {
+		return change.Change{}, err
 	}
 	c, err := s.store.Accept(ctx, sub)
 	if err == nil {
@@ -150,8 +151,8 @@ func queueError(err error, t change.Target) error {
 	return err
 }
 
-// stale reports whether the submission's If-Match is known not to hold. If it does hold, it can be narrowed.
-func (s *Service) stale(ctx context.Context, sub *store.Submission, narrow bool) bool {
+// stale reports whether the submission's If-Match is known not to hold.
+func (s *Service) stale(ctx context.Context, sub store.Submission) bool {
 	if len(sub.Request.IfMatch) == 0 {
 		return false
 	}
@@ -160,15 +161,8 @@ func (s *Service) stale(ctx context.Context, sub *store.Submission, narrow bool)
 	live, err := s.platforms.Read(ctx, sub.Target.Ref)
 	if stored, _ := s.store.Target(ctx, sub.Target.ID); err != nil || stored.Newest.Outdates(live.State(), time.Now()) { // it is checked again at its turn
 		return false
-	} else if !slices.Contains(sub.Request.IfMatch, s.store.ETag(sub.Target.ID, live.State().Workload)) {
-		return true
-	} else if !narrow {
-		return false
 	}
-	if result, refusal := workload.Apply(live.State().Workload, sub.Request.Operations); refusal == nil {
-		sub.Request.IfMatch, sub.Request.Operations = nil, workload.Expecting(sub.Request.Operations, result.Steps)
-	}
-	return false
+	return !slices.Contains(sub.Request.IfMatch, s.store.ETag(sub.Target.ID, live.State().Workload))
 }
 
 // check does all that can be done without calling the platform, which only a restore and a promotion need.

@@ -58,6 +58,9 @@ func (s *Service) SubmitRollout(ctx context.Context, by *access.Caller, req Roll
 	repeat := s.store.RolloutRepeat(by.Actor, s.storedKey(req.IdempotencyKey, req.Operations), asked)
 	r, err := once(ctx, s, func() store.Repeat { return repeat }, true, s.store.Rollout, func() (rollout.Rollout, error) {
 		d, err := s.draft(ctx, by, req)
+		if err == nil && req.Digest != "" {
+			err = s.holdRolloutToPlan(ctx, by, d, req.Digest)
+		}
 		if err != nil {
 			return rollout.Rollout{}, err
 		}

@@ -161,6 +161,7 @@ type Reading struct {
 	State  remote.State
 	ETag   string
 	digest string
+	live   platform.Snapshot
 }
 
 // Read fetches a target from its platform.
@@ -176,7 +177,7 @@ func (s *Service) Read(ctx context.Context, by *access.Caller, target string) (R
 	state := read.live.State()
 	state.Owner = state.Owner.Under(read.terraform)
 	by.TellTarget(&read.Target)
-	return Reading{Target: read.Target, State: by.VisibleState(state), ETag: s.store.ETag(t.ID, state.Workload), digest: s.store.Digest(t.ID, state.Workload)}, nil
+	return Reading{Target: read.Target, State: by.VisibleState(state), ETag: s.store.ETag(t.ID, state.Workload), digest: s.store.Digest(t.ID, state.Workload), live: read.live}, nil
 }
 
 // read fetches a target, and then what is stored about it. In that order, its

@@ -81,3 +81,12 @@ func (s *Store) driftsByID(ctx context.Context, ids []int64) ([]change.Drift, er
 	}
 	return drifts, s.unseal(ctx, s.q, docs)
 }
+
+// Drift returns one outside edit, or ErrNotFound.
+func (s *Store) Drift(ctx context.Context, id int64) (change.Drift, error) {
+	drifts, err := s.driftsByID(ctx, []int64{id})
+	if err != nil || len(drifts) == 0 {
+		return change.Drift{}, cmp.Or(err, ErrNotFound)
+	}
+	return drifts[0], nil
+}

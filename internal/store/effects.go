@@ -14,6 +14,7 @@ import (
 	"github.com/amend/amend/internal/memory"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/store/db"
+	"github.com/amend/amend/internal/workload"
 )
 
 // The types of history item.
@@ -51,6 +52,7 @@ func (i Item) Time() time.Time {
 }
 
 // A HistoryQuery selects a page of the history. Its Since and Until go by when things took effect, and its BeforeID is not used.
+// Its Name and Actor are patterns, in which letter case does not count and * stands for anything.
 type HistoryQuery struct {
 	ChangeQuery
 	// Type is one of the types, and IDPart a part of a change's or a rollout's id.
@@ -76,21 +78,42 @@ func (s *Store) History(ctx context.Context, query HistoryQuery) (page []Item, n
 	} else if n < len(items) {
 		next = new(items[n-1].Bookmark)
 	}
-	terms := query.terms()
-	return slices.DeleteFunc(items[:n], func(item Item) bool {
-		if item.Rollout == nil {
-			return false
-		}
-		asked := item.Rollout.Change
-		asked.Rollout, asked.Operations = item.ID, item.Rollout.Names()
-		return slices.ContainsFunc(terms, func(term string) bool { return !slices.Contains(termsOf(asked), term) })
-	}), next, nil
+	return slices.DeleteFunc(items[:n], func(item Item) bool { return item.Rollout != nil && !query.finds(item.Rollout) }), next, nil
+}
+
+// exactTerms returns those that are not patterns.
+func (q HistoryQuery) exactTerms() []string {
+	return ChangeQuery{Text: q.Text, Labels: q.Labels}.terms()
+}
+
+func (q HistoryQuery) finds(r *rollout.Rollout) bool {
+	asked := r.Change
+	asked.Rollout, asked.Operations = r.ID, r.Names()
+	has := termsOf(asked)
+	fits := func(kind, pattern string) bool {
+		return pattern == "" || slices.ContainsFunc(has, func(term string) bool { return workload.FitsAnyCase(kind+pattern, term) })
+	}
+	return fits("name:", q.Name) && fits("actor:", q.Actor) && !slices.ContainsFunc(q.exactTerms(), func(term string) bool { return !slices.Contains(has, term) })
+}
+
+// like turns a pattern into SQL's.
+var like = strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%").Replace
+
+// termsLike returns nil for no pattern.
+func (s *Store) termsLike(ctx context.Context, kind, pattern string) ([]string, error) {
+	if pattern == "" {
+		return nil, nil
+	}
+	terms, err := s.q.TermsLike(ctx, kind, like(pattern))
+	return append([]string{}, terms...), err
 }
 
 // newestItems returns, of each type that can meet the query, up to one more than the limit.
 func (s *Store) newestItems(ctx context.Context, q HistoryQuery) (items []Item, _ error) {
 	targetIDs, err := s.targetsIn(ctx, q.Scope)
-	if err != nil {
+	names, namesErr := s.termsLike(ctx, "name:", q.Name)
+	actors, actorsErr := s.termsLike(ctx, "actor:", q.Actor)
+	if err = cmp.Or(err, namesErr, actorsErr); err != nil {
 		return nil, err
 	}
 	from, limit := q.From, q.Limit+1
@@ -102,7 +125,7 @@ func (s *Store) newestItems(ctx context.Context, q HistoryQuery) (items []Item, 
 	if wanted(TypeChange, true) {
 		var rows []db.ChangesByEffectRow
 		rows, err = s.q.ChangesByEffect(ctx, db.ChangesByEffectParams{Before: from.At, BeforeID: from.ID, Since: q.Since, TargetIds: targetIDs, TargetID: q.TargetID,
-			State: string(q.State), IDPart: q.IDPart, Pending: q.Pending, Rarest: cmp.Or(q.terms()...), Terms: q.terms(), RowLimit: limit})
+			State: string(q.State), IDPart: q.IDPart, Pending: q.Pending, Names: names, Actors: actors, Rarest: cmp.Or(q.exactTerms()...), Terms: q.exactTerms(), RowLimit: limit})
 		for _, row := range rows {
 			items = append(items, Item{Type: TypeChange, Bookmark: Bookmark{row.At, row.ID}, size: int(row.Size)})
 		}
@@ -116,14 +139,14 @@ func (s *Store) newestItems(ctx context.Context, q HistoryQuery) (items []Item, 
 	}
 	if wanted(TypeOutsideEdit, unasked) {
 		var rows []db.DriftsByEffectRow
-		rows, err = s.q.DriftsByEffect(ctx, db.DriftsByEffectParams{Before: from.At, BeforeID: from.ID, Since: q.Since, TargetIds: targetIDs, Author: q.Actor, Name: q.Name, RowLimit: limit})
+		rows, err = s.q.DriftsByEffect(ctx, db.DriftsByEffectParams{Before: from.At, BeforeID: from.ID, Since: q.Since, TargetIds: targetIDs, Author: like(q.Actor), Name: like(q.Name), RowLimit: limit})
 		for _, row := range rows {
 			items = append(items, Item{Type: TypeOutsideEdit, Bookmark: Bookmark{row.At, fmt.Sprint(driftIDPrefix, row.ID)}, size: int(row.Size) * compression})
 		}
 	}
 	if wanted(TypeDeploy, unasked && q.Name == "") {
 		var rows []db.DeploysByEffectRow
-		rows, err = s.q.DeploysByEffect(ctx, db.DeploysByEffectParams{Before: from.At, BeforeID: from.ID, Since: q.Since, TargetIds: targetIDs, Author: q.Actor, RowLimit: limit})
+		rows, err = s.q.DeploysByEffect(ctx, db.DeploysByEffectParams{Before: from.At, BeforeID: from.ID, Since: q.Since, TargetIds: targetIDs, Author: like(q.Actor), RowLimit: limit})
 		for _, row := range rows {
 			d := row.Deploy
 			items = append(items, Item{Type: TypeDeploy, Bookmark: Bookmark{d.SeenAt, d.ID}, Deploy: &change.Deploy{Target: targetFrom(row.Target), By: d.Author, Before: d.Before, After: d.After}})
@@ -161,4 +184,9 @@ func (s *Store) loadItems(ctx context.Context, items []Item) error {
 		items[i].Change, items[i].Drift = changes[item.ID], byID[item.ID]
 	}
 	return errors.Join(err, driftsErr)
+}
+
+// LatestRevert returns the id of the latest change that has reverted c or is about to, or ErrNotFound.
+func (s *Store) LatestRevert(ctx context.Context, c *change.Change) (string, error) {
+	return s.q.LatestRevert(ctx, c.Target.ID, c.ID)
 }

@@ -13,20 +13,26 @@ import (
 // KeepPreviews keeps what a rollout's approvers will see of each member that has no preview yet.
 func (s *Store) KeepPreviews(ctx context.Context, rolloutID string, members []rollout.Member) error {
 	return s.transact(ctx, func(ctx context.Context, q *db.Queries) error {
-		values, positions, previews := s.newSealer(rolloutID), []int32(nil), []string(nil)
-		for _, m := range members {
+		// The lock keeps these from being stored after the rollout's end has deleted its values.
+		if row, err := q.LockRollout(ctx, rolloutID); err != nil || row.FinishedAt != nil {
+			return err
+		}
+		return s.keepPreviews(ctx, q, rolloutID, members)
+	})
+}
+
+func (s *Store) keepPreviews(ctx context.Context, q *db.Queries, rolloutID string, members []rollout.Member) error {
+	values, positions, previews := s.newSealer(rolloutID), []int32(nil), []string(nil)
+	for _, m := range members {
+		if m.Preview.Exists() {
 			preview, err := values.seal(m.Preview)
 			if err != nil {
 				return err
 			}
 			positions, previews = append(positions, int32(m.Position)), append(previews, string(preview))
 		}
-		// The lock keeps these from being stored after the rollout's end has deleted its values.
-		if row, err := q.LockRollout(ctx, rolloutID); err != nil || row.FinishedAt != nil {
-			return err
-		}
-		return errors.Join(q.KeepPreviews(ctx, rolloutID, positions, previews), values.save(ctx, q))
-	})
+	}
+	return errors.Join(q.KeepPreviews(ctx, rolloutID, positions, previews), values.save(ctx, q))
 }
 
 // FinishPreviews records that every member has its preview, and sums their warnings up for the rollout.

@@ -21,7 +21,8 @@ func (s *Store) AcceptRollout(ctx context.Context, r rollout.Rollout, members []
 	r.ID = newID(RolloutIDPrefix, ulid.Make())
 	var targets []change.Target
 	rows := db.InsertRolloutTargetsParams{RolloutID: r.ID}
-	for _, m := range members {
+	for i, m := range members {
+		members[i].Position = i + 1
 		targets, rows.TargetIds, rows.Waves = append(targets, m.Target), append(rows.TargetIds, m.Target.ID), append(rows.Waves, int32(m.Wave))
 		rows.NeedApproval, rows.Lanes, rows.Reverts = append(rows.NeedApproval, m.NeedsApproval), append(rows.Lanes, m.Lane), append(rows.Reverts, m.Reverts)
 	}
@@ -45,7 +46,7 @@ func (s *Store) AcceptRollout(ctx context.Context, r rollout.Rollout, members []
 		if err := q.InsertRollout(ctx, insert); err != nil {
 			return err
 		}
-		return errors.Join(knowTargets(ctx, q, targets...), q.InsertRolloutTargets(ctx, rows), values.save(ctx, q), insertEvents(ctx, q, event))
+		return errors.Join(knowTargets(ctx, q, targets...), q.InsertRolloutTargets(ctx, rows), values.save(ctx, q), s.keepPreviews(ctx, q, r.ID, members), insertEvents(ctx, q, event))
 	})
 	if err != nil {
 		return r, err

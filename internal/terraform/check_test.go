@@ -176,6 +176,8 @@ func TestAnECSServiceIsJudgedByTheRevisionThatItIsToRun(t *testing.T) {
 		{`"shop:2"`, "null", `[{"name":"app"}]`, ""},
 	} {
 		plan := fmt.Appendf(nil, `{"format_version":"1.2","timestamp":"2100-01-01T00:00:00Z","resource_changes":[
+			{"address":"aws_ecs_task_definition.far","mode":"managed","type":"aws_ecs_task_definition","change":{"actions":["no-op"],
+				"after":{"arn":"arn:aws:ecs:ap-south-1:111122223333:task-definition/shop:1","family":"shop","revision":1,"container_definitions":"[]"}}},
 			{"address":"module.a.module.b.aws_ecs_task_definition.d","module_address":"module.a.module.b","mode":"managed","type":"aws_ecs_task_definition",
 				"change":{"actions":[%q],"after":{"family":"shop","revision":%s,"container_definitions":%q},"after_unknown":{"revision":%t}}},
 			{"address":"module.a.aws_ecs_service.s","module_address":"module.a","mode":"managed","type":"aws_ecs_service",

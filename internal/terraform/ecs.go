@@ -34,9 +34,15 @@ func (s ecsService) ref() string {
 
 // taskDefinition is an aws_ecs_task_definition.
 type taskDefinition struct {
-	Family     planned[string]
-	Revision   planned[int]
-	Containers planned[string] `json:"container_definitions"`
+	ARN, Family planned[string]
+	Revision    planned[int]
+	Containers  planned[string] `json:"container_definitions"`
+}
+
+// accountOf returns the start of an ARN, with its region and its account.
+func accountOf(arn string) string {
+	parts := strings.SplitN(arn, ":", 6)
+	return strings.Join(parts[:len(parts)-1], ":")
 }
 
 // familyOf takes an ARN, FAMILY:N or FAMILY.
@@ -56,13 +62,13 @@ func (p Plan) serviceWrite(change *tfjson.ResourceChange) (*write, error) {
 	case actions.Create(), !after.Definition.unknown && path.Base(after.Definition.value) == path.Base(before.Definition.value):
 		return nil, nil
 	}
-	d, err := p.definitionFor(after.Definition, familyOf(before.Definition.value), change.ModuleAddress)
+	d, err := p.definitionFor(after.Definition, before.ref(), familyOf(before.Definition.value), change.ModuleAddress)
 	return &write{ResourceChange: change, id: before.ref(), after: d}, err
 }
 
 // definitionFor finds, in any module, the one that a service is to run. One that is not known until apply is taken
 // to be the plan's new revision of the service's family. If the plan has none, it is the only new one in the service's module.
-func (p Plan) definitionFor(named planned[string], family, module string) (taskDefinition, error) {
+func (p Plan) definitionFor(named planned[string], service, family, module string) (taskDefinition, error) {
 	var ofFamily, ofModule []taskDefinition
 	for _, c := range p.changes {
 		var d taskDefinition
@@ -72,6 +78,7 @@ func (p Plan) definitionFor(named planned[string], family, module string) (taskD
 			return d, fmt.Errorf("%s: %w", c.Address, err)
 		}
 		switch name := path.Base(named.value); {
+		case d.ARN.value != "" && accountOf(d.ARN.value) != accountOf(service):
 		case name == fmt.Sprint(d.Family.value, ":", d.Revision.value):
 			return d, nil
 		case !d.Revision.unknown:

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -93,10 +94,10 @@ func adviseValue(env []Setting, s Setting, warn warnFunc) {
 }
 
 func adviseProbe(step Edit, warn warnFunc) {
-	if step.After == nil || step.After.Probe.Exec == nil {
-		return
-	}
-	if command := step.After.Probe.Exec.Command; len(command) == 1 && strings.ContainsAny(command[0], " \t") {
+	switch p := or(step.After, Setting{Probe: &Probe{}}).Probe; {
+	case p.HTTPGet != nil && step.Changed() && !strings.HasPrefix(cmp.Or(or(p.HTTPGet.Path, ""), "/"), "/"):
+		warn("path_without_slash", `has a path that does not start with "/"`)
+	case p.Exec != nil && len(p.Exec.Command) == 1 && strings.ContainsAny(p.Exec.Command[0], " \t"):
 		warn("command_not_split", `has one word with spaces in it, which runs as a file name; split it, as in ["program", "-q", "ping"]`)
 	}
 }

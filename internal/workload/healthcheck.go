@@ -22,10 +22,10 @@ var shell = []string{"/bin/sh", "-c"}
 // PlainCommand returns a command without the CMD or CMD-SHELL that it may start with, so that it means the same on every platform.
 func PlainCommand(command []string) []string {
 	switch {
-	case len(command) > 0 && command[0] == "CMD":
-		return command[1:]
-	case len(command) > 0 && command[0] == "CMD-SHELL":
+	case len(command) > 1 && command[0] == "CMD-SHELL":
 		return slices.Concat(shell, command[1:])
+	case len(command) > 0 && (command[0] == "CMD" || command[0] == "CMD-SHELL"):
+		return command[1:]
 	}
 	return command
 }

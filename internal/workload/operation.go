@@ -53,17 +53,6 @@ func Unconditional(ops []Operation) []Operation {
 	return ops
 }
 
-// Expecting returns ops, each of which expects what its step found unless it expects something already.
-func Expecting(ops []Operation, steps []Edit) []Operation {
-	ops = slices.Clone(ops)
-	for i, step := range steps {
-		if ops[i].Expect == nil {
-			ops[i].Expect = &Expect{Setting: step.Old()}
-		}
-	}
-	return ops
-}
-
 // A Refusal says why one operation of a change cannot be applied.
 type Refusal struct {
 	// Operation is the operation's index, and Field a slash-separated path in it.

@@ -26,9 +26,14 @@ func Fits(pattern, text string) bool {
 	}
 }
 
+// FitsAnyCase is Fits where letter case does not count.
+func FitsAnyCase(pattern, text string) bool {
+	return Fits(strings.ToLower(pattern), strings.ToLower(text))
+}
+
 // NameFits is Fits for the name of one of the workload's variables.
 func (w Workload) NameFits(pattern, name string) bool {
-	return Fits(pattern, name) || w.IsSite && Fits(strings.ToLower(pattern), strings.ToLower(name))
+	return Fits(pattern, name) || w.IsSite && FitsAnyCase(pattern, name)
 }
 
 // Variables yields the variables that are in effect, each with its key.

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,9 +9,14 @@ import (
 
 var (
 	nameSeparator = regexp.MustCompile(`[-_./]`)
-	// environmentWords are those that people put in names to tell environments apart.
+	// environmentWords are those that people put in names to tell environments apart, in the order of promotion.
 	environmentWords = strings.Fields("dev development test qa uat stg stage staging preprod prod prd production")
 )
+
+// CompareEnvironments orders their names as a change passes through them.
+func CompareEnvironments(a, b string) int {
+	return cmp.Or(slices.Index(environmentWords, strings.ToLower(a))-slices.Index(environmentWords, strings.ToLower(b)), strings.Compare(a, b))
+}
 
 // Stem returns a target's name without the words for an environment, so that shop-staging pairs with shop-prod.
 func Stem(name string, environments []string) string {

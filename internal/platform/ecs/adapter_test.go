@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
 )
 
 func TestThePolicyAllowsTheActionsThatAreUsedAndNoOthers(t *testing.T) {
@@ -39,6 +42,19 @@ func TestAHealthCheckKeepsTheSpellingOfWhatIsNotEdited(t *testing.T) {
 		desired.Probes[0].Probe.PeriodSeconds = new(int32(9))
 		if got := string(d.containers[0].with(desired)["healthCheck"]); got != strings.Replace(text, "%s", "9", 1) {
 			t.Errorf("%s became %s", text, got)
+		}
+	}
+}
+
+func TestASidecarThatHasDiedFailsOnlyAChangeToIt(t *testing.T) {
+	var running task
+	if err := json.Unmarshal([]byte(`{"lastStatus":"RUNNING","containers":[{"name":"app"},{"name":"init","exitCode":0},{"name":"proxy","exitCode":1}]}`), &running); err != nil {
+		t.Fatal(err)
+	}
+	for edited, want := range map[string]remote.Status{"proxy": remote.Unhealthy, "app": remote.Healthy, "init": remote.Healthy} {
+		h := remote.Health{Status: remote.Healthy}
+		if judgeSidecars(&h, []task{running}, []workload.Key{{Container: edited}}); h.Status != want || want == remote.Healthy && len(h.Warnings) != 1 {
+			t.Errorf("an edit to %s gave %+v", edited, h)
 		}
 	}
 }

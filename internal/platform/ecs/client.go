@@ -145,6 +145,7 @@ func (c *client) failure(action string, resp *http.Response, body []byte) *remot
 	}
 	_ = json.Unmarshal(body, &reply) // a proxy's page has neither
 	kind, _, _ := strings.Cut(cmp.Or(reply.Type, resp.Header.Get("X-Amzn-Errortype"), resp.Status), ":")
+	reply.Message, _, _ = strings.Cut(reply.Message, "\n") // a signature's error goes on to quote the request, with its session token
 	kind = kind[strings.LastIndex(kind, "#")+1:]
 	e := &remote.Error{Class: remote.Rejected, Code: remote.CodeRejected, Detail: strings.TrimSuffix(fmt.Sprintf("ECS answered %s with %s: %s", action, kind, reply.Message), ": ")}
 	switch {

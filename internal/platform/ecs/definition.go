@@ -29,6 +29,7 @@ type definition struct {
 type container struct {
 	Name        string                `json:"name"`
 	Image       string                `json:"image"`
+	Essential   *bool                 `json:"essential"`
 	Environment []entry               `json:"environment"`
 	Secrets     []entry               `json:"secrets"`
 	Files       []jsontext.Value      `json:"environmentFiles"`

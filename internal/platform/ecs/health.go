@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
 )
 
 type task struct {
@@ -24,6 +25,7 @@ type task struct {
 		Name     string `json:"name"`
 		ExitCode *int   `json:"exitCode"`
 		Reason   string `json:"reason"`
+		Health   string `json:"healthStatus"`
 	} `json:"containers"`
 }
 
@@ -51,7 +53,7 @@ func (t task) String() string {
 }
 
 // maxTaskPages bounds a look at a large service. The counts of its deployment stand for the rest.
-const maxTaskPages = 3
+const maxTaskPages, tasksInAPage = 3, 100
 
 // tasks returns those that ECS wants RUNNING or STOPPED, oldest first. It lists a stopped one for about an hour.
 func (s *snapshot) tasks(ctx context.Context, desiredStatus string) (tasks []task, _ error) {
@@ -94,11 +96,18 @@ func (s *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 		return remote.Health{}, err
 	}
 	stopped, err := s.tasks(ctx, "STOPPED")
+	cut := len(running) >= maxTaskPages*tasksInAPage
 	running = slices.DeleteFunc(running, func(t task) bool {
 		return !t.of(d) || t.Status != "RUNNING" || slices.ContainsFunc(stopped, func(other task) bool { return other.ARN == t.ARN })
 	})
-	faults := slices.DeleteFunc(stopped, func(t task) bool { return !t.of(d) || !t.failed() })
+	faults := slices.DeleteFunc(stopped, func(t task) bool {
+		return !t.of(d) || !t.failed() || s.state.Retreat != nil && t.CreatedAt.time().Before(s.state.Retreat.At) // an old deployment begins afresh
+	})
+	if !cut { // the count lags behind the tasks
+		d.RunningCount = len(running)
+	}
 	h := s.judge(d, running, faults)
+	judgeSidecars(&h, running, slices.Concat(look.Variables, look.Probes))
 	if h.Revision = d.ID; look.Restarts {
 		h.Restarts = map[string]remote.Restart{}
 		for _, t := range faults {
@@ -110,7 +119,7 @@ func (s *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 
 // judge calls a deployment healthy only once ECS has, since until then the circuit breaker can still undo it.
 func (s *snapshot) judge(d deployment, running, faults []task) (h remote.Health) {
-	checked := slices.ContainsFunc(s.definition.containers, func(c container) bool { return c.probes() != nil })
+	checked := slices.ContainsFunc(s.definition.containers, func(c container) bool { return c.probes() != nil && (c.Essential == nil || *c.Essential) })
 	ready := slices.DeleteFunc(slices.Clone(running), func(t task) bool { return t.Health == "UNHEALTHY" || t.Health == "UNKNOWN" && checked && d.State == "" })
 	count, desired := d.RunningCount-len(running)+len(ready), s.service.DesiredCount
 	h.Detail = fmt.Sprintf("%d of %d tasks of %s are running well", count, desired, s.state.Revision)
@@ -134,11 +143,28 @@ func (s *snapshot) judge(d deployment, running, faults []task) (h remote.Health)
 	case done:
 		h.Status = remote.Settling
 	case count >= desired && !slices.ContainsFunc(ready, func(t task) bool { return checked && t.Health == "UNKNOWN" }):
-		h.Status, h.Detail = remote.Settling, h.Detail+", and ECS has yet to complete the deployment"
+		h.Status, h.Oldest, h.Detail = remote.Settling, "", h.Detail+", and ECS has yet to complete the deployment"
 	case unmended > 0:
 		h.Status = remote.Degraded
 	}
 	return h
+}
+
+// judgeSidecars looks for containers that have failed without stopping their task. That fails only a change which has edited them.
+func judgeSidecars(h *remote.Health, running []task, edited []workload.Key) {
+	for _, t := range running {
+		for _, c := range t.Containers {
+			if (c.ExitCode == nil || *c.ExitCode == 0) && (c.Health != "UNHEALTHY" || t.Health == "UNHEALTHY") {
+				continue
+			}
+			detail := fmt.Sprintf("container %q has exited or is unhealthy, though its task runs on", c.Name)
+			if slices.ContainsFunc(edited, func(key workload.Key) bool { return key.Container == c.Name }) {
+				h.Status, h.Detail = remote.Unhealthy, detail
+			} else if warning := (workload.Warning{Code: "sidecar_failed", Detail: detail}); !slices.Contains(h.Warnings, warning) {
+				h.Warnings = append(h.Warnings, warning)
+			}
+		}
+	}
 }
 
 // Evidence implements platform.Witness. It gives the last tasks that failed, and the service's last events. The containers' logs are not read.

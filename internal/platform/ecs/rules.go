@@ -36,7 +36,7 @@ func check(_ string, ops []workload.Operation) (_ []workload.Warning, refusals [
 		case op.Set.Probe != nil:
 			checkProbe(op.Set, refuse)
 		case op.Set.ValueFrom != nil:
-			refuse("valueFrom", `on ECS, give "secretRef" the ARN of a secret or a parameter`)
+			refuse("valueFrom", `on ECS a reference is a "secretRef": the ARN of a secret or a parameter, or a parameter's name that starts with "/"`)
 		case op.Set.SecretRef != "" && !op.Undoes && !reference.MatchString(op.Set.SecretRef):
 			refuse("secretRef", "give the ARN of a secret in Secrets Manager, or the ARN or the name of a parameter")
 		case strings.Contains(op.Key.Name, "="):

@@ -131,6 +131,12 @@ func revisionOf(arn string) int {
 	return revision
 }
 
+// followed reports whether the primary deployment looks like ECS's answer to one that failed: it came at once, and has no newer revision.
+func (s service) followed(d deployment) bool {
+	primary := s.primary()
+	return s.goesBack() && revisionOf(primary.TaskDefinition) <= revisionOf(d.TaskDefinition) && primary.CreatedAt.time().Sub(d.UpdatedAt.time()) < retreatWithin
+}
+
 // retreat returns ECS's word that the primary deployment is one that it has gone back to, or nil.
 // With it comes the task definition that failed, if that is still listed.
 func (s service) retreat() (_ *remote.Retreat, from string) {
@@ -145,7 +151,7 @@ func (s service) retreat() (_ *remote.Retreat, from string) {
 	}
 	goingBack := func(text string) bool { return strings.Contains(strings.ToLower(text), "rolling back") }
 	for _, d := range s.Deployments {
-		if d.State == failed && d.Status != "PRIMARY" && from == "" && (d.CreatedAt > primary.CreatedAt || goingBack(primary.Reason)) {
+		if d.State == failed && d.Status != "PRIMARY" && from == "" && (d.CreatedAt > primary.CreatedAt || goingBack(primary.Reason) || s.followed(d)) {
 			note(d.CreatedAt.time().Add(time.Duration(revisionOf(d.TaskDefinition))), d.Reason)
 			from = d.TaskDefinition
 		}

@@ -82,6 +82,9 @@ func (s *snapshot) Write(ctx context.Context, desired workload.Workload, notAfte
 	desired.Restarted = time.Time{}
 	if update.ForceNewDeployment = desired.SameTemplate(s.state.Workload); !update.ForceNewDeployment {
 		if update.TaskDefinition, err = s.register(ctx, desired, notAfter); err != nil {
+			if e := remote.AsError(err); e.Class == remote.Uncertain { // a revision by itself deploys nothing
+				return progress, &remote.Error{Class: remote.Transient, Code: e.Code, Detail: e.Detail}
+			}
 			return progress, err
 		}
 	}

@@ -458,6 +458,9 @@ type ChangeRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
 
+	// Digest The `digest` of a plan. If the request would now do anything else, the answer is 412. If that happens by a change's turn, it ends `conflict`.
+	Digest Digest `json:"digest,omitempty,omitzero"`
+
 	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
 	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
 
@@ -575,6 +578,9 @@ type DiffEntry struct {
 	// Outlook What the owner's next run will do to an edit.
 	Outlook *Outlook `json:"outlook,omitempty"`
 }
+
+// Digest The `digest` of a plan. If the request would now do anything else, the answer is 412. If that happens by a change's turn, it ends `conflict`.
+type Digest = string
 
 // Drift defines model for Drift.
 type Drift struct {
@@ -1156,7 +1162,7 @@ type Plan struct {
 	Checks []Check     `json:"checks,omitempty,omitzero"`
 	Diff   []DiffEntry `json:"diff"`
 
-	// Digest Ties a promotion to this plan.
+	// Digest Ties a request to this plan.
 	Digest string `json:"digest,omitempty,omitzero"`
 
 	// LeftOut What a promotion does not copy.
@@ -1264,8 +1270,8 @@ type PromoteRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
 
-	// Digest The `digest` of a plan. If the promotion would now do anything else, the answer is 412.
-	Digest string `json:"digest,omitempty,omitzero"`
+	// Digest The `digest` of a plan. If the request would now do anything else, the answer is 412. If that happens by a change's turn, it ends `conflict`.
+	Digest Digest `json:"digest,omitempty,omitzero"`
 
 	// Except Patterns of the names to leave alone.
 	Except []string `json:"except,omitempty,omitzero"`
@@ -1373,6 +1379,9 @@ type RestoreRequest struct {
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
 	At          time.Time   `json:"at"`
 
+	// Digest The `digest` of a plan. If the request would now do anything else, the answer is 412. If that happens by a change's turn, it ends `conflict`.
+	Digest Digest `json:"digest,omitempty,omitzero"`
+
 	// HealthGate Only changes with the same settings share a write.
 	HealthGate HealthGate `json:"healthGate,omitempty,omitzero"`
 	Override   bool       `json:"override,omitempty,omitzero"`
@@ -1403,6 +1412,9 @@ type RevealRequest struct {
 type RevertRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+
+	// Digest The `digest` of a plan. If the request would now do anything else, the answer is 412. If that happens by a change's turn, it ends `conflict`.
+	Digest Digest `json:"digest,omitempty,omitzero"`
 
 	// Force Restore the old values even where they have been changed again since.
 	Force bool `json:"force,omitempty,omitzero"`
@@ -1499,8 +1511,11 @@ type RolloutList struct {
 // RolloutPlan defines model for RolloutPlan.
 type RolloutPlan struct {
 	// Approvals How many it needs.
-	Approvals int          `json:"approvals"`
-	Targets   []TargetPlan `json:"targets"`
+	Approvals int `json:"approvals"`
+
+	// Digest Ties a request to this plan.
+	Digest  string       `json:"digest,omitempty,omitzero"`
+	Targets []TargetPlan `json:"targets"`
 
 	// Waves Their sizes.
 	Waves []int `json:"waves"`
@@ -1525,6 +1540,9 @@ type RolloutProgress struct {
 type RolloutRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+
+	// Digest The `digest` of a plan. If the request would now do anything else, the answer is 412. If that happens by a change's turn, it ends `conflict`.
+	Digest Digest `json:"digest,omitempty,omitzero"`
 
 	// ExpiresAfterSeconds It is reverted this long after it has ended, by a change whose `reverts` names it.
 	ExpiresAfterSeconds ExpiresAfterSeconds `json:"expiresAfterSeconds,omitempty,omitzero"`
@@ -1561,6 +1579,9 @@ type RolloutRequest struct {
 type RolloutRevertRequest struct {
 	// Acknowledge `blocks_owner` lets through an edit that makes its owner's next deploy fail.
 	Acknowledge Acknowledge `json:"acknowledge,omitempty,omitzero"`
+
+	// Digest The `digest` of a plan. If the request would now do anything else, the answer is 412. If that happens by a change's turn, it ends `conflict`.
+	Digest Digest `json:"digest,omitempty,omitzero"`
 
 	// Force Restore the old values even where they have been changed again since.
 	Force bool `json:"force,omitempty,omitzero"`
@@ -2142,10 +2163,10 @@ type ListHistoryParams struct {
 	// Label NAME=VALUE.
 	Label []string `form:"label,omitempty" json:"label,omitempty,omitzero"`
 
-	// Name A variable or a probe.
+	// Name A variable or a probe, in any letter case. `*` stands for anything.
 	Name string `form:"name,omitempty" json:"name,omitempty,omitzero"`
 
-	// Actor An actor's name or id.
+	// Actor An actor's name or id, in any letter case. `*` stands for anything.
 	Actor string `form:"actor,omitempty" json:"actor,omitempty,omitzero"`
 
 	// State A change's or a rollout's.

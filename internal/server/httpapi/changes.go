@@ -155,7 +155,7 @@ func (h *handlers) submit(ctx context.Context, req service.Request, key, prefer 
 
 func readRevert(id string, body *RevertRequest) service.Request {
 	in := orDefault(body, RevertRequest{})
-	return service.Request{Reverts: id, Reason: in.Reason, Force: in.Force, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override, Urgent: in.Urgent}
+	return service.Request{Reverts: id, Reason: in.Reason, Force: in.Force, Digest: in.Digest, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override, Urgent: in.Urgent}
 }
 
 func (h *handlers) RevertChange(ctx context.Context, r RevertChangeRequestObject) (RevertChangeResponseObject, error) {

@@ -87,9 +87,9 @@ func (h *handlers) viewPairing(p service.Pairing, environments []string, all boo
 }
 
 func readPromotion(target string, in *PromoteRequest) (service.Request, error) {
-	req, err := readChange(&ChangeRequest{Target: target, Reason: in.Reason, Labels: in.Labels, Acknowledge: in.Acknowledge, Override: in.Override, Urgent: in.Urgent,
+	req, err := readChange(&ChangeRequest{Target: target, Reason: in.Reason, Labels: in.Labels, Acknowledge: in.Acknowledge, Override: in.Override, Urgent: in.Urgent, Digest: in.Digest,
 		HealthGate: in.HealthGate, NotBefore: in.NotBefore, ExpiresAfterSeconds: in.ExpiresAfterSeconds}, nil)
-	req.Promotes = &service.Promotion{From: in.From, Except: in.Except, Include: in.Include, Prune: in.Prune, Digest: in.Digest}
+	req.Promotes = &service.Promotion{From: in.From, Except: in.Except, Include: in.Include, Prune: in.Prune}
 	return req, err
 }
 
@@ -108,7 +108,7 @@ func (h *handlers) PlanPromotion(ctx context.Context, r PlanPromotionRequestObje
 	}
 	plan, err := h.service.PlanPromotion(ctx, caller(ctx), req)
 	view := h.viewPlan(plan.Plan)
-	view.Digest, view.LeftOut = plan.Digest, each(plan.LeftOut, func(o workload.Omission) Omission {
+	view.LeftOut = each(plan.LeftOut, func(o workload.Omission) Omission {
 		return Omission{Container: o.Key.Container, Kind: Kind(o.Key.Kind), Name: o.Key.Name, Why: o.Why}
 	})
 	return PlanPromotion200JSONResponse(view), err

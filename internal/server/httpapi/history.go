@@ -55,7 +55,7 @@ func (h *handlers) GetDiff(ctx context.Context, r GetDiffRequestObject) (GetDiff
 }
 
 func readRestore(target string, in *RestoreRequest) service.Request {
-	return service.Request{Target: target, RestoreTo: &in.At, Reason: in.Reason, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override, Urgent: in.Urgent}
+	return service.Request{Target: target, RestoreTo: &in.At, Digest: in.Digest, Reason: in.Reason, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override, Urgent: in.Urgent}
 }
 
 func (h *handlers) RestoreTarget(ctx context.Context, r RestoreTargetRequestObject) (RestoreTargetResponseObject, error) {

@@ -25,7 +25,7 @@ func orDefault[T any](p *T, fallback T) T {
 }
 
 func readChange(body *ChangeRequest, ifMatch *string) (req service.Request, err error) {
-	req = service.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override, Urgent: body.Urgent, Labels: body.Labels,
+	req = service.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override, Urgent: body.Urgent, Labels: body.Labels, Digest: body.Digest,
 		Timing: change.Timing{NotBefore: orDefault(body.NotBefore, time.Time{}).UTC(), ExpiresAfterSeconds: body.ExpiresAfterSeconds}}
 	for name := range body.Labels {
 		if name == "" || len(name) > 63 || strings.Contains(name, "=") {

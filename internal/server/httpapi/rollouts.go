@@ -59,7 +59,7 @@ func readPace(req *service.RolloutRequest, waves []Size, maxFailures *Size) erro
 
 func readRollout(in *RolloutRequest) (req service.RolloutRequest, err error) {
 	req = service.RolloutRequest{Targets: in.Targets, Selector: workload.FromAPI[rollout.Selector](in.Selector)}
-	req.Request, err = readChange(&ChangeRequest{Reason: in.Reason, Operations: in.Operations, Labels: in.Labels,
+	req.Request, err = readChange(&ChangeRequest{Reason: in.Reason, Operations: in.Operations, Labels: in.Labels, Digest: in.Digest,
 		Acknowledge: in.Acknowledge, Override: in.Override, HealthGate: in.HealthGate, NotBefore: in.NotBefore, ExpiresAfterSeconds: in.ExpiresAfterSeconds}, nil)
 	if err != nil {
 		return req, err
@@ -77,7 +77,7 @@ func readRollout(in *RolloutRequest) (req service.RolloutRequest, err error) {
 func readRolloutRevert(id string, body *RolloutRevertRequest) (req service.RolloutRequest, err error) {
 	in := orDefault(body, RolloutRevertRequest{})
 	req = service.RolloutRequest{Reverts: id, Force: in.Force,
-		Request: service.Request{Reason: in.Reason, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}}
+		Request: service.Request{Reason: in.Reason, Digest: in.Digest, Gate: readGate(in.HealthGate), MayBlockOwner: len(in.Acknowledge) > 0, Override: in.Override}}
 	err = readPace(&req, in.Waves, in.MaxFailures)
 	return req, err
 }
@@ -234,7 +234,7 @@ func (h *handlers) viewRollout(by *access.Caller, r rollout.Rollout) Rollout {
 func (h *handlers) streamPlan(plan service.RolloutPlan) streamed {
 	return func(w *stream) error {
 		w.Header().Set("Content-Type", "application/json")
-		_, err := fmt.Fprintf(w, `{"approvals":%d,"waves":%s,"targets":[`, plan.Approvals, jsonText(plan.Waves))
+		_, err := fmt.Fprintf(w, `{"approvals":%d,"digest":%q,"waves":%s,"targets":[`, plan.Approvals, plan.Digest, jsonText(plan.Waves))
 		for i := 0; i < len(plan.Targets) && err == nil; i++ {
 			if i > 0 {
 				fmt.Fprint(w, ",")

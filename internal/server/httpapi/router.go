@@ -13,6 +13,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/swaggest/swgui"
 	"github.com/swaggest/swgui/v5emb"
 
 	"github.com/amend/amend/api"
@@ -87,7 +88,8 @@ func New(opts Options) (http.Handler, error) {
 	})
 	r.Get("/metrics", promhttp.HandlerFor(opts.Metrics, promhttp.HandlerOpts{}).ServeHTTP)
 	r.Get("/openapi.yaml", serveBytes("application/yaml", api.Spec))
-	docs := v5emb.New("Amend API", "/openapi.yaml", "/docs/")
+	docs := v5emb.NewHandlerWithConfig(swgui.Config{Title: "Amend API", SwaggerJSON: "/openapi.yaml", BasePath: "/docs/",
+		AppendHead: `<meta name="viewport" content="width=device-width, initial-scale=1">`, SettingsUI: map[string]string{"showExtensions": "false"}})
 	r.Get("/docs", docs.ServeHTTP)
 	r.Get("/docs/*", docs.ServeHTTP)
 	r.Post("/v1/hooks/{name}", h.receiveHook)

@@ -27,6 +27,8 @@ func (f streamed) write(w http.ResponseWriter) error {
 	err := f(s)
 	if err != nil && !s.wroteAt.IsZero() {
 		panic(http.ErrAbortHandler) // it is too late for a problem, and the reader must not take a part for the whole
+	} else if err != nil {
+		w.Header().Del("Content-Disposition") // or a browser would try to save the problem
 	}
 	return err
 }

@@ -105,7 +105,7 @@ func withoutNewFingerprints(diff []DiffEntry) []DiffEntry {
 
 func (h *handlers) viewPlan(plan service.Plan) Plan {
 	diff := withoutNewFingerprints(h.viewDiff(plan.Target, plan.Edits, plan.Forecast))
-	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Restarts: plan.Restarts, Checks: each(plan.Checks, viewCheck), Warnings: viewWarnings(plan.Warnings),
+	return Plan{Target: viewTargetRef(plan.Target), Diff: diff, Digest: plan.Digest, Restarts: plan.Restarts, Checks: each(plan.Checks, viewCheck), Warnings: viewWarnings(plan.Warnings),
 		Owner: viewOwner(plan.Owner), Permanent: viewPermanent(plan.Target, plan.Forecast, plan.Edits)}
 }
 

@@ -16,9 +16,11 @@ WHERE (coalesce(c.finished_at, '9999-01-01Z'), c.id) < ($1::timestamptz, $2::tex
     AND ($6::text = '' OR c.state = $6) AND ($7::text = '' OR strpos(c.id, $7) > 0)
     AND (NOT $8::boolean OR c.finished_at IS NULL OR c.due_at IS NOT NULL)
     AND ($9::text = '' OR c.id IN (SELECT w.change_id FROM change_terms w WHERE w.term = $9))
-    AND NOT EXISTS (SELECT FROM unnest($10::text[]) AS wanted (term)
+    AND ($10::text[] IS NULL OR c.id IN (SELECT w.change_id FROM change_terms w WHERE w.term = ANY ($10::text[])))
+    AND ($11::text[] IS NULL OR c.id IN (SELECT w.change_id FROM change_terms w WHERE w.term = ANY ($11::text[])))
+    AND NOT EXISTS (SELECT FROM unnest($12::text[]) AS wanted (term)
         WHERE NOT EXISTS (SELECT FROM change_terms o WHERE o.term = wanted.term COLLATE "C" AND o.change_id = c.id OFFSET 0))
-ORDER BY coalesce(c.finished_at, '9999-01-01Z') DESC, c.id DESC LIMIT $11
+ORDER BY coalesce(c.finished_at, '9999-01-01Z') DESC, c.id DESC LIMIT $13
 `
 
 type ChangesByEffectParams struct {
@@ -31,6 +33,8 @@ type ChangesByEffectParams struct {
 	IDPart    string
 	Pending   bool
 	Rarest    string
+	Names     []string
+	Actors    []string
 	Terms     []string
 	RowLimit  int32
 }
@@ -53,6 +57,8 @@ func (q *Queries) ChangesByEffect(ctx context.Context, arg ChangesByEffectParams
 		arg.IDPart,
 		arg.Pending,
 		arg.Rarest,
+		arg.Names,
+		arg.Actors,
 		arg.Terms,
 		arg.RowLimit,
 	)
@@ -77,7 +83,7 @@ func (q *Queries) ChangesByEffect(ctx context.Context, arg ChangesByEffectParams
 const deploysByEffect = `-- name: DeploysByEffect :many
 SELECT d.id, d.target_id, d.seen_at, d.author, d.before, d.after, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures, t.images, t.managed FROM deploys d JOIN targets t ON t.id = d.target_id
 WHERE (d.seen_at, d.id) < ($1::timestamptz, $2::text) AND d.seen_at >= $3::timestamptz
-    AND ($4::text[] IS NULL OR d.target_id = ANY ($4::text[])) AND ($5::text = '' OR d.author = $5)
+    AND ($4::text[] IS NULL OR d.target_id = ANY ($4::text[])) AND ($5::text = '' OR d.author ILIKE $5)
 ORDER BY d.seen_at DESC, d.id DESC LIMIT $6
 `
 
@@ -166,8 +172,8 @@ func (q *Queries) DeploysByEffect(ctx context.Context, arg DeploysByEffectParams
 const driftsByEffect = `-- name: DriftsByEffect :many
 SELECT s.id, s.since AS at, pg_column_size(s.drift)::integer AS size FROM target_states s
 WHERE s.drift IS NOT NULL AND s.since >= $1::timestamptz AND s.since <= $2::timestamptz AND (s.since < $2 OR ('edit_' || s.id) COLLATE "C" < $3::text)
-    AND ($4::text[] IS NULL OR s.target_id = ANY ($4::text[])) AND ($5::text = '' OR s.drift ->> 'by' = $5)
-    AND ($6::text = '' OR EXISTS (SELECT FROM jsonb_array_elements(s.drift -> 'edits') e WHERE e -> 'key' ->> 'name' = $6))
+    AND ($4::text[] IS NULL OR s.target_id = ANY ($4::text[])) AND ($5::text = '' OR s.drift ->> 'by' ILIKE $5)
+    AND ($6::text = '' OR EXISTS (SELECT FROM jsonb_array_elements(s.drift -> 'edits') e WHERE e -> 'key' ->> 'name' ILIKE $6))
 ORDER BY s.since DESC, s.id::text COLLATE "C" DESC LIMIT $7
 `
 
@@ -240,6 +246,18 @@ func (q *Queries) InsertDeploy(ctx context.Context, arg InsertDeployParams) erro
 	return err
 }
 
+const latestRevert = `-- name: LatestRevert :one
+SELECT id FROM changes WHERE target_id = $1 AND id > $2 AND request ->> 'reverts' = $2 AND (finished_at IS NULL OR outcome ? 'applied' OR state = 'succeeded')
+ORDER BY id DESC LIMIT 1
+`
+
+func (q *Queries) LatestRevert(ctx context.Context, targetID string, iD string) (string, error) {
+	row := q.db.QueryRow(ctx, latestRevert, targetID, iD)
+	var id string
+	err := row.Scan(&id)
+	return id, err
+}
+
 const rolloutsByEffect = `-- name: RolloutsByEffect :many
 SELECT r.id, coalesce(r.finished_at, '9999-01-01Z')::timestamptz AS at FROM rollouts r
 WHERE (coalesce(r.finished_at, '9999-01-01Z'), r.id) < ($1::timestamptz, $2::text) AND coalesce(r.finished_at, '9999-01-01Z') >= $3::timestamptz
@@ -309,4 +327,33 @@ UPDATE targets SET managed = ARRAY(SELECT unnest(managed) EXCEPT SELECT unnest($
 func (q *Queries) SetManaged(ctx context.Context, removed []string, added []string, iD string) error {
 	_, err := q.db.Exec(ctx, setManaged, removed, added, iD)
 	return err
+}
+
+const termsLike = `-- name: TermsLike :many
+WITH RECURSIVE found AS (
+    SELECT min(f.term) AS term FROM change_terms f WHERE f.term >= $1::text
+    UNION ALL SELECT (SELECT min(w.term) FROM change_terms w WHERE w.term > found.term) AS term FROM found WHERE starts_with(found.term, $1::text)
+)
+SELECT found.term::text AS term FROM found WHERE found.term COLLATE "default" ILIKE ($1::text || $2::text)
+`
+
+// It skips from each term of a kind to the next, so its cost does not grow with the number of changes.
+func (q *Queries) TermsLike(ctx context.Context, kind string, pattern string) ([]string, error) {
+	rows, err := q.db.Query(ctx, termsLike, kind, pattern)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var term string
+		if err := rows.Scan(&term); err != nil {
+			return nil, err
+		}
+		items = append(items, term)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

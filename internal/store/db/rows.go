@@ -45,6 +45,15 @@ type Deploy struct {
 	After    []string
 }
 
+type Draft struct {
+	ActorID string
+	ID      string
+	Place   string
+	Content string
+	Result  string
+	SavedAt time.Time
+}
+
 type LogHash struct {
 	Index int64
 	Hash  []byte

@@ -9,7 +9,7 @@ import (
 )
 
 const driftsByID = `-- name: DriftsByID :many
-SELECT s.id, s.since, s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures, t.images, t.managed FROM target_states s JOIN targets t ON t.id = s.target_id WHERE s.id = ANY ($1::bigint[]) ORDER BY s.id DESC
+SELECT s.id, s.since, s.drift, t.id, t.key, t.ref, t.name, t.platform, t.kind, t.missing, t.sensitive, t.last_seq, t.unfinished, t.due_at, t.leased, t.epoch, t.progress, t.writing, t.waiting_for, t.paused, t.nudged, t.memo, t.known_etag, t.known_seq, t.unobserved, t.settled_at, t.bulk, t.undoing, t.owner, t.format, t.newest, t.newest_at, t.ended_seq, t.yields, t.failures, t.images, t.managed FROM target_states s JOIN targets t ON t.id = s.target_id WHERE s.id = ANY ($1::bigint[]) AND s.drift IS NOT NULL ORDER BY s.id DESC
 `
 
 type DriftsByIDRow struct {

@@ -71,4 +71,4 @@ SELECT s.id, pg_column_size(s.drift)::integer AS size,
 FROM target_states s WHERE s.id = ANY (@ids::bigint[]) ORDER BY s.id DESC;
 
 -- name: DriftsByID :many
-SELECT s.id, s.since, s.drift, sqlc.embed(t) FROM target_states s JOIN targets t ON t.id = s.target_id WHERE s.id = ANY (@ids::bigint[]) ORDER BY s.id DESC;
+SELECT s.id, s.since, s.drift, sqlc.embed(t) FROM target_states s JOIN targets t ON t.id = s.target_id WHERE s.id = ANY (@ids::bigint[]) AND s.drift IS NOT NULL ORDER BY s.id DESC;
