@@ -4,9 +4,12 @@ package change
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/workload"
@@ -141,6 +144,18 @@ type Request struct {
 	RolloutDue time.Time `json:"rolloutDue,omitzero"`
 	// Notices are the warnings that were known without a read.
 	Notices []workload.Warning `json:"notices,omitempty"`
+}
+
+// CheckLabels returns what is wrong with a request's, or nil.
+func CheckLabels(labels map[string]string) error {
+	for name, value := range labels {
+		if name == "" || len(name) > 63 || strings.Contains(name, "=") {
+			return errors.New(`a label's name has 1 to 63 bytes, and no "="`)
+		} else if len(labels) > 16 || utf8.RuneCountInString(value) > 256 {
+			return errors.New("there can be 16 labels, and each value has at most 256 characters")
+		}
+	}
+	return nil
 }
 
 // A Gate says how a change's health is proved. Only changes with equal gates share a write.

@@ -118,5 +118,8 @@ func (s *Service) List(ctx context.Context, by *access.Caller, search Search) (p
 	return page, next, err
 }
 
+// Platforms returns the descriptions of those that Amend knows.
+func (s *Service) Platforms() []remote.Description { return s.platforms.Known }
+
 // Describe returns the description of a target's platform.
 func (s *Service) Describe(t change.Target) remote.Description { return s.platforms.Describe(t.Target) }

@@ -1,5 +1,8 @@
 // Package console is the edge for people: pages rendered on the server, which
 // call the same use cases as the API. They work without their one script.
+//
+// Every way of making a change goes the same way. A form is posted to /review, and kept as a proposal. The proposal's
+// own page shows its plan, and applying it sends that plan's digest. No page that leads anywhere is the answer to a POST.
 package console
 
 //go:generate go tool -modfile=../../../tools/go.mod templ generate -log-level=warn
@@ -54,7 +57,7 @@ var assetVersion = sync.OnceValue(func() string {
 type Options struct {
 	Service *service.Service
 	Keeper  *access.Keeper
-	// Store keeps the sessions.
+	// Store keeps the sessions and the drafts.
 	Store *store.Store
 	Log   *slog.Logger
 	// LinkSignsIn takes a token from the address, which is only for one that is public.
@@ -92,28 +95,51 @@ func (o Options) Mount(router chi.Router, edge httpapi.Edge) {
 		r.Get("/signin/callback", c.serve((*visit).finishSignIn, false))
 		// Every other route needs a session, and every other form its token.
 		for route, handle := range map[string]func(*visit) error{
-			"POST /signout":              (*visit).signOut,
-			"GET /":                      (*visit).targets,
-			"GET /targets/{id}":          (*visit).target,
-			"GET /targets/{id}/past":     (*visit).past,
-			"POST /targets/{id}/reveal":  (*visit).reveal,
-			"GET /probe-meaning":         (*visit).probeMeaning,
-			"POST /review":               (*visit).review,
-			"GET /changes/{id}":          (*visit).change,
-			"POST /changes/{id}":         (*visit).decide,
-			"GET /history":               (*visit).history,
-			"GET /history/export":        (*visit).export,
-			"GET /approvals":             (*visit).approvals,
-			"GET /rollouts":              (*visit).rollouts,
-			"GET /rollouts/{id}":         (*visit).rollout,
-			"GET /rollouts/{id}/plan":    (*visit).rolloutPlan,
-			"POST /rollouts/{id}":        (*visit).steer,
-			"POST /rollouts/{id}/revert": (*visit).revertRollout,
+			"POST /signout":             (*visit).signOut,
+			"GET /":                     (*visit).targets,
+			"GET /targets/{id}":         (*visit).target,
+			"POST /targets/{id}":        (*visit).control,
+			"GET /targets/{id}/past":    (*visit).past,
+			"GET /targets/{id}/export":  (*visit).exportTarget,
+			"POST /targets/{id}/reveal": (*visit).reveal,
+			"GET /probe-meaning":        (*visit).probeMeaning,
+			"GET /variables":            (*visit).variables,
+			"GET /environments":         (*visit).environments,
+			"POST /review":              (*visit).propose,
+			"GET /review/{id}":          (*visit).review,
+			"POST /review/{id}":         (*visit).apply,
+			"GET /changes/{id}":         (*visit).change,
+			"POST /changes/{id}":        (*visit).decide,
+			"GET /edits/{id}":           (*visit).outsideEdit,
+			"GET /history":              (*visit).history,
+			"GET /history/export":       (*visit).exportHistory,
+			"GET /approvals":            (*visit).approvals,
+			"GET /rollouts":             (*visit).rollouts,
+			"GET /rollouts/new":         (*visit).newRollout,
+			"GET /rollouts/{id}":        (*visit).rollout,
+			"GET /rollouts/{id}/plan":   (*visit).rolloutPlan,
+			"POST /rollouts/{id}":       (*visit).steer,
+			"GET /doctor":               (*visit).doctor,
+			"POST /doctor":              (*visit).pauseAll,
 		} {
 			method, pattern, _ := strings.Cut(route, " ")
 			r.Method(method, pattern, c.serve(handle, true))
 		}
 	})
+	router.NotFound(c.forBrowsers(edge.NotFound))
+	router.MethodNotAllowed(c.forBrowsers(edge.MethodNotAllowed))
+}
+
+// forBrowsers answers a browser's request for no page with one that says so, and leaves any other request to the API.
+func (c *console) forBrowsers(api http.HandlerFunc) http.HandlerFunc {
+	page := protect(c.serve(func(*visit) error { return &service.Error{Kind: service.NotFound, Detail: "there is no such page"} }, true))
+	return func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.Header.Get("Accept"), "text/html") && r.Method == http.MethodGet && !strings.HasPrefix(r.URL.Path, "/v1/") {
+			page.ServeHTTP(w, r)
+		} else {
+			api(w, r)
+		}
+	}
 }
 
 func protect(next http.Handler) http.Handler {
@@ -194,10 +220,13 @@ func (v *visit) id() string { return chi.URLParam(v.r, "id") }
 // field returns a field of the form or the query, without the spaces round it.
 func (v *visit) field(name string) string { return strings.TrimSpace(v.r.Form.Get(name)) }
 
-// reason returns the form's reason, which has the API's limit.
-func (v *visit) reason() (string, error) {
+// polling reports whether the script is asking, to bring the page's live parts up to date.
+func (v *visit) polling() bool { return v.r.Header.Get("Amend-Poll") != "" }
+
+// note returns the reason of a decision, which has the API's limit.
+func (v *visit) note() (string, error) {
 	if utf8.RuneCountInString(v.field("reason")) > maxReason {
-		return "", invalid("The reason is over 4,000 characters.")
+		return "", invalid("The note is over 4,000 characters.")
 	}
 	return v.field("reason"), nil
 }

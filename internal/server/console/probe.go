@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -19,17 +18,18 @@ import (
 
 // A timing is one of a probe's numbers.
 type timing struct {
-	part, label string
-	least       int64
-	of          func(*workload.Probe) **int32
+	// field is the API's name for it, and noun says the same in words.
+	part, label, field, noun string
+	least                    int64
+	of                       func(*workload.Probe) **int32
 }
 
 var timings = []timing{
-	{"delay", "First check after (s)", 0, func(p *workload.Probe) **int32 { return &p.InitialDelaySeconds }},
-	{"period", "Check every (s)", 1, func(p *workload.Probe) **int32 { return &p.PeriodSeconds }},
-	{"timeout", "Time for an answer (s)", 1, func(p *workload.Probe) **int32 { return &p.TimeoutSeconds }},
-	{"failures", "Failures in a row", 1, func(p *workload.Probe) **int32 { return &p.FailureThreshold }},
-	{"successes", "Passes to recover", 1, func(p *workload.Probe) **int32 { return &p.SuccessThreshold }},
+	{"delay", "First check after (s)", "initialDelaySeconds", "delay of the first check", 0, func(p *workload.Probe) **int32 { return &p.InitialDelaySeconds }},
+	{"period", "Check every (s)", "periodSeconds", "time between checks", 1, func(p *workload.Probe) **int32 { return &p.PeriodSeconds }},
+	{"timeout", "Time for an answer (s)", "timeoutSeconds", "time for an answer", 1, func(p *workload.Probe) **int32 { return &p.TimeoutSeconds }},
+	{"failures", "Failures in a row", "failureThreshold", "number of failures", 1, func(p *workload.Probe) **int32 { return &p.FailureThreshold }},
+	{"successes", "Passes to recover", "successThreshold", "number of passes", 1, func(p *workload.Probe) **int32 { return &p.SuccessThreshold }},
 }
 
 func (t timing) read(text string, into *workload.Probe) error {
@@ -119,52 +119,58 @@ func commandOf(text string) (words []string) {
 
 var portName = regexp.MustCompile(`^[a-z0-9-]{0,14}[a-z][a-z0-9-]{0,14}$`)
 
-// probeOperation names only what was touched, so that the rest, masked or not, stays as it is.
-func (d draft) probeOperation(s subject) (op workload.Operation, err error) {
+// probeEntry names only what was touched, so that the rest, masked or not, stays as it is.
+func (d draft) probeEntry(s subject, f faults) entry {
 	p := &workload.Probe{}
-	op = workload.Operation{Key: workload.Key{Container: s.container, Kind: workload.KindProbe, Name: s.name}, Set: &workload.Setting{Name: s.name, Probe: p}}
+	e := entry{Operation: workload.Operation{Key: s.key(s.name), Set: &workload.Setting{Name: s.name, Probe: p}},
+		fields: map[string]string{"": s.field("check"), "port": s.field("port"), "path": s.field("path")}}
 	whole := d.touched(s.field("check"))
 	for _, t := range timings {
-		if field := s.field(t.part); d.touched(field) || whole && d[field] != nil && t.least > 0 {
-			err = errors.Join(err, t.read(d.get(field), p))
+		field := s.field(t.part)
+		if e.fields[t.field] = field; d.touched(field) || whole && d[field] != nil && t.least > 0 {
+			if err := t.read(d.get(field), p); err != nil {
+				f[field] = err.Error()
+			}
 		}
 	}
 	if !slices.Contains(workload.ProbeNames, s.name) {
-		return op, errors.New("there is no such probe")
-	} else if err != nil || !slices.ContainsFunc([]string{"check", "port", "path", "command"}, func(part string) bool { return d.touched(s.field(part)) }) {
-		return op, err
+		f[s.field("check")] = "there is no such probe"
+	} else if slices.ContainsFunc([]string{"check", "port", "path", "command"}, func(part string) bool { return d.touched(s.field(part)) }) {
+		d.readHandler(s, p, f)
 	}
-	return op, d.readHandler(s, p)
+	return e
 }
 
-func (d draft) readHandler(s subject, p *workload.Probe) error {
+func (d draft) readHandler(s subject, p *workload.Probe, f faults) {
 	part := func(name string) string { return strings.TrimSpace(d.get(s.field(name))) }
 	switch check := part("check"); check {
 	case "exec":
 		if p.Exec = (&workload.Exec{Command: commandOf(part("command"))}); len(p.Exec.Command) == 0 || part("command") == secret.Redacted {
-			return errors.New("give the command, one word a line or as a JSON list")
+			f[s.field("command")] = "give the command, one word a line or as a JSON list"
 		}
-		return nil
+		return
 	case "httpGet", "https":
 		if p.HTTPGet = (&workload.HTTPGet{}); d.touched(s.field("check")) {
 			p.HTTPGet.Scheme = new(map[string]string{"httpGet": "HTTP", "https": "HTTPS"}[check])
 		}
-		if path := part("path"); path != secret.Redacted && (d.touched(s.field("path")) || p.HTTPGet.Scheme != nil) {
-			p.HTTPGet.Path = new(cmp.Or(path, "/"))
+		if path := cmp.Or(part("path"), "/"); path != secret.Redacted && (d.touched(s.field("path")) || p.HTTPGet.Scheme != nil) {
+			if p.HTTPGet.Path = &path; !strings.HasPrefix(path, "/") {
+				f[s.field("path")] = "a path starts with a slash, as in /healthz"
+			}
 		}
 	case "tcpSocket":
 		p.TCPSocket = &workload.TCPSocket{}
 	case "grpc":
 		p.GRPC = &workload.GRPC{}
 	default:
-		return errors.New("choose how it checks")
+		f[s.field("check")] = "choose how it checks"
+		return
 	}
 	if number, err := strconv.ParseUint(part("port"), 10, 16); err == nil && number > 0 {
 		p.Port().Number = int32(number)
 	} else if p.Port().Name = portName.FindString(part("port")); part("port") != p.Port().Name {
-		return errors.New("the port is a number from 1 to 65535, or the name of a container port")
+		f[s.field("port")] = "a port is a number from 1 to 65535, or the name of a container's port"
 	}
-	return nil
 }
 
 // describeProbe puts a probe on one line.

@@ -2,14 +2,9 @@ package console
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
@@ -18,205 +13,218 @@ import (
 	"github.com/amend/amend/internal/workload"
 )
 
-// An intent is a change on its way through the review page, which holds it
-// encrypted because a draft can have secrets. One of the last four is set.
-type intent struct {
-	Target string
-	// Override is true once the review has been seen with the emergency override.
-	Override bool
-	// ETag is the target's when the draft's page was made, at ShownAt, or when a restore was reviewed.
-	ETag    string
-	ShownAt time.Time
-
-	Draft           draft
-	Revert, Reapply string
-	Restore         time.Time
-}
-
-// A review is the page between asking for a change and making it.
+// A review is the page between asking for a change or a rollout, and making it.
 type review struct {
-	intent
-	wrapped, key string
-	target       change.Target
-	plan         service.Plan
-	// refusal is what applying would meet, or has met.
+	sheet
+	order
+	target change.Target
+	// One of these is worked out, unless there is a refusal.
+	one     service.PromotionPlan
+	many    service.RolloutPlan
 	refusal *service.Error
-	request service.Request
-	force   bool
+	// meanwhile is what others have changed since the draft was begun.
+	meanwhile []workload.Edit
 }
 
-func (v *visit) intent() (in intent, err error) {
-	if wrapped := v.field("intent"); wrapped != "" {
-		data, err := v.Store.Unwrap("intent of "+v.by.Actor.ID, wrapped)
-		if err != nil || json.Unmarshal(data, &in) != nil {
-			return in, invalid("this review is not yours, or is too old; go back and review again")
-		}
-		return in, nil
+// proposal returns the one that the path names.
+func (v *visit) proposal() (*proposal, error) {
+	p, err := v.load(v.id(), "")
+	if p == nil {
+		return nil, &service.Error{Kind: service.NotFound, Detail: "you have no such draft. A draft is kept for eight hours, and only its author can open it"}
 	}
-	in = intent{Target: v.field("target"), ETag: v.field("etag"), Revert: v.field("revert"), Reapply: v.field("reapply")}
-	if in.ETag != "" {
-		in.Draft = draftOf(v.r.PostForm)
-	}
-	in.ShownAt, _ = parseTime(v.field("shown-at")) // it only helps to explain a conflict
-	in.Restore, err = parseTime(v.field("restore"))
-	return in, err
+	return p, err
 }
 
-func (v *visit) review() (err error) {
-	r := &review{key: rand.Text(), force: v.field("force") != ""}
-	if r.intent, err = v.intent(); err != nil {
+func (v *visit) review() error {
+	p, err := v.proposal()
+	if err != nil {
 		return err
+	} else if p.result != "" {
+		return v.show(closedPage(v, p.result))
 	}
-	if v.field("do") == "edit" {
-		return v.backToEditor(r)
+	r, status := &review{sheet: sheet{visit: v, p: p}}, http.StatusOK
+	if r.order, err = p.order(); err == nil && len(r.inForm)+len(r.inOptions) == 0 {
+		err = r.plan()
 	}
-	r.request = service.Request{Target: r.Target, Gate: change.DefaultGate, Override: v.field("override") != "", MayBlockOwner: v.field("block") != ""}
-	if r.request.Reason, err = v.reason(); err == nil {
-		err = v.complete(r)
+	if err != nil {
+		status = r.refuse(err)
 	}
-	// The override can turn a request for approval into a write, so it is reviewed too.
-	unseen := r.request.Override && !r.Override
-	if r.Override = r.request.Override; err == nil && v.field("do") == "apply" && !unseen {
-		var c change.Change
-		if c, err = v.submit(r); err == nil {
-			return v.redirect("/changes/" + c.ID)
+	if p.form() != "" && len(r.inForm) > 0 {
+		if p.Faults = r.inForm; v.save(p) == nil {
+			return v.redirect(p.form())
 		}
 	}
-	if refusal, _ := errors.AsType[*service.Error](err); err == nil || refusal != nil && r.canBeMended(refusal) {
-		err = cmp.Or(v.plan(r), err)
+	if len(r.inOptions) > 0 || p.Problem == "" {
+		p.Faults = r.inOptions
 	}
-	return v.showReview(r, err)
-}
-
-// canBeMended is true where the page should show a fresh plan beside the refusal.
-func (r *review) canBeMended(refusal *service.Error) bool {
-	return refusal.Code == access.CodeReasonRequired || refusal.Code == errMoved.Code
-}
-
-var errMoved = &service.Error{Kind: service.Conflict, Code: "moved_since_review", Detail: "the target has changed since you reviewed this, so nothing was applied; this is what restoring would do now"}
-
-// complete gives the request its operations. A restore is worked out afresh, and must then be the one that was reviewed.
-func (v *visit) complete(r *review) (err error) {
-	req, moved := &r.request, false
-	if req.Reverts, req.Force, req.Reapplies = r.Revert, r.force, r.Reapply; !r.Restore.IsZero() {
-		now, err := v.Service.Read(v.ctx, v.by, r.Target)
-		if err != nil {
-			return err
-		}
-		moved, r.ETag, req.RestoreTo = r.ETag != "" && r.ETag != now.ETag, now.ETag, &r.Restore
+	if !r.fleet {
+		r.target, _ = v.Service.Target(v.ctx, v.by, r.Target) // without it the page only lacks a name
 	}
-	if r.Revert == "" && r.Reapply == "" {
-		if req.IfMatch, req.Narrow = []string{r.ETag}, true; req.RestoreTo == nil {
-			req.Notices = r.Draft.notices()
-			req.Operations, err = r.Draft.operations()
-			return err
-		}
+	if began, _ := parseTime(p.ask("began")); !began.IsZero() && r.digest() != "" {
+		compared, _ := v.Service.Compare(v.ctx, v.by, service.Side{Target: r.Target, At: &began}, service.Side{Target: r.Target}) // the plan is true without it
+		r.meanwhile = compared.Edits
 	}
-	if *req, err = v.Service.Expand(v.ctx, v.by, *req); err == nil && moved {
-		return errMoved
-	}
-	return err
-}
-
-func (v *visit) submit(r *review) (change.Change, error) {
-	req := r.request
-	if req.IdempotencyKey = v.field("key"); len(req.IdempotencyKey) > len(r.key) {
-		return change.Change{}, invalid("the form has been altered")
-	}
-	return v.Service.Submit(v.ctx, v.by, req)
+	return v.render(status, reviewPage(r))
 }
 
 // plan comes before the reason, which a policy may ask for.
-func (v *visit) plan(r *review) (err error) {
-	req := r.request
-	req.Reason = "to be given"
-	r.plan, err = v.Service.Plan(v.ctx, v.by, req)
+func (r *review) plan() (err error) {
+	req := r.RolloutRequest
+	switch req.Reason = "to be given"; {
+	case r.fleet:
+		r.many, err = r.Service.PlanRollout(r.ctx, r.by, req)
+	case req.Promotes != nil:
+		r.one, err = r.Service.PlanPromotion(r.ctx, r.by, req.Request)
+	default:
+		r.one.Plan, err = r.Service.Plan(r.ctx, r.by, req.Request)
+	}
+	if err != nil {
+		r.one, r.many = service.PromotionPlan{}, service.RolloutPlan{}
+	}
 	return err
 }
 
-func (v *visit) showReview(r *review, cause error) error {
-	status := http.StatusOK
-	if cause != nil {
-		problem := v.Explain(v.ctx, cause)
-		if r.refusal, _ = errors.AsType[*service.Error](cause); r.refusal == nil { // what was typed is kept even so
-			r.refusal = &service.Error{Kind: service.Unavailable, Detail: problem.Detail}
-			r.key = cmp.Or(v.field("key"), r.key)
-		}
-		status = problem.Status
-		if len(r.refusal.Fields) > 0 {
-			r.refusal.Detail = r.refusal.Fields[0].Detail
-			var i int
-			if _, err := fmt.Sscanf(r.refusal.Fields[0].Pointer, "/operations/%d/", &i); err == nil && i < len(r.request.Operations) && !strings.Contains(r.request.Operations[i].Key.Name, "=") {
-				r.refusal.Detail = strings.TrimPrefix(keyName(r.request.Operations[i].Key)+": "+r.refusal.Detail, ": ")
-			}
-		}
-		if kind := r.refusal.Kind; r.Draft != nil && (kind == service.Stale || kind == service.Invalid && r.refusal.Code != access.CodeReasonRequired) {
-			return v.backToEditor(r)
+// refuse puts an error at its fields, or else at the top of the page. It returns the status.
+func (r *review) refuse(err error) int {
+	problem := r.Explain(r.ctx, err)
+	refusal, _ := errors.AsType[*service.Error](err)
+	if refusal == nil {
+		r.refusal = &service.Error{Kind: service.Unavailable, Detail: problem.Detail}
+	} else if !r.order.place(refusal) {
+		if r.refusal = new(*refusal); len(refusal.Fields) > 0 {
+			r.refusal.Detail = refusal.Fields[0].Detail
 		}
 	}
-	return v.renderReview(r, status)
+	return problem.Status
 }
 
-func (v *visit) renderReview(r *review, status int) error {
-	r.target, _ = v.Service.Target(v.ctx, v.by, r.Target) // without it the page only lacks a name
-	data, err := json.Marshal(r.intent)
+// apply takes the form of the review page. Whatever happens, what was typed is saved and a GET follows.
+func (v *visit) apply() error {
+	p, err := v.proposal()
 	if err != nil {
 		return err
+	} else if p.result != "" {
+		return v.redirect("/review/" + p.id)
 	}
-	r.wrapped = v.Store.Wrap("intent of "+v.by.Actor.ID, data)
-	return v.render(status, reviewPage(v, r))
+	p.Options, p.Faults, p.Problem = v.r.PostForm, nil, ""
+	delete(p.Options, formTokenField)
+	if v.field("do") == "apply" {
+		if made := v.submit(p); made != "" {
+			_ = v.Store.CloseDraft(v.ctx, v.by.Actor.ID, p.id, made) // if it stays open, its idempotency key keeps it from being made twice
+			return v.redirect(made)
+		}
+	}
+	if err := v.save(p); err != nil {
+		return err
+	}
+	switch v.field("do") {
+	case "save":
+		v.w.WriteHeader(http.StatusNoContent)
+		return nil
+	case "edit":
+		return v.redirect(cmp.Or(p.form(), "/"))
+	}
+	return v.redirect("/review/" + p.id)
 }
 
-// backToEditor shows the draft over the target as it is now.
-func (v *visit) backToEditor(r *review) error {
-	in, e, status := r.intent, editor{visit: v, draft: r.Draft}, http.StatusOK
-	if r.refusal != nil {
-		e.problem, status = r.refusal.Detail, http.StatusUnprocessableEntity
+// submit returns the page of what it has made, or else says in the proposal why it has not.
+func (v *visit) submit(p *proposal) (made string) {
+	r := &review{}
+	r.visit = v
+	var err error
+	if r.order, err = p.order(); err == nil && len(r.inForm)+len(r.inOptions) == 0 {
+		r.Digest, r.IdempotencyKey = cmp.Or(v.field("digest"), "not shown"), p.id
+		if made, err = r.send(); err == nil {
+			return made
+		}
 	}
-	now, err := v.Service.Read(v.ctx, v.by, in.Target)
-	if err != nil { // the review page can hold the draft until the target answers
-		problem := v.Explain(v.ctx, err)
-		r.refusal = &service.Error{Kind: service.Unavailable, Detail: problem.Detail}
-		return v.renderReview(r, problem.Status)
-	} else if now.ETag != in.ETag {
-		compared, _ := v.Service.Compare(v.ctx, v.by, service.Side{Target: in.Target, At: &in.ShownAt}, service.Side{Target: in.Target})
-		e.meanwhile, status = compared.Edits, http.StatusConflict
-		e.problem = "someone else changed " + now.Target.Name + " while you were editing, so nothing was applied. What you typed is kept below, over the new values; review it again"
+	if p.Problem = "nothing was applied"; err != nil {
+		r.refuse(err)
 	}
-	return e.open(now, status)
+	switch p.Faults = r.inOptions; {
+	case r.refusal == nil:
+	case r.refusal.Code == service.CodePlanChanged:
+		p.Problem += ", because it would no longer have done what you were shown. This page has what it would do now"
+	case r.refusal.Kind == service.Unavailable:
+		p.Problem = "it may not have been accepted. Apply it again, which cannot make it twice. " + sentence(r.refusal.Detail)
+	default:
+		p.Problem += ". " + sentence(r.refusal.Detail)
+	}
+	return ""
+}
+
+func (r *review) send() (string, error) {
+	if r.fleet {
+		made, err := r.Service.SubmitRollout(r.ctx, r.by, r.RolloutRequest)
+		return "/rollouts/" + made.ID, err
+	}
+	made, err := r.Service.Submit(r.ctx, r.by, r.Request)
+	return "/changes/" + made.ID, err
 }
 
 func (r *review) heading() string {
-	switch {
-	case r.Revert != "":
-		return "Revert a change"
-	case r.Reapply != "":
-		return "Apply a change again"
-	case !r.Restore.IsZero():
-		return "Restore to " + utc(r.Restore)
+	switch r.p.ask("ask") {
+	case askRestart:
+		return "Review the restart"
+	case askRevert:
+		return "Review the revert"
+	case askReapply:
+		return "Review applying it again"
+	case askRestore:
+		return "Review the restore to " + utc(*r.RestoreTo)
+	case askPromote:
+		return "Review the promotion"
+	case askRollout:
+		return "Review the rollout"
+	case askRevertRollout:
+		return "Review the rollout's revert"
 	}
 	return "Review your changes"
 }
 
+// digest is empty when there is no diff to agree to.
+func (r *review) digest() string { return cmp.Or(r.one.Digest, r.many.Digest) }
+
 func (r *review) warns(code string) bool {
-	return slices.ContainsFunc(r.plan.Warnings, func(w workload.Warning) bool { return w.Code == code })
+	has := func(warnings []workload.Warning) bool {
+		return slices.ContainsFunc(warnings, func(w workload.Warning) bool { return w.Code == code })
+	}
+	return has(r.one.Warnings) || slices.ContainsFunc(r.many.Targets, func(t service.TargetPlan) bool { return has(t.Warnings) })
 }
 
-func (r *review) blocksOwner() bool { return r.warns(string(owner.Blocks)) }
+func (r *review) needsApproval() bool { return r.warns("approval_required") || r.many.Approvals > 0 }
+
+func (r *review) offersBlock() bool { return r.MayBlockOwner || r.warns(string(owner.Blocks)) }
 
 // offersOverride is true where a policy is in the way of someone who may pass it.
-func (r *review) offersOverride(by *access.Caller) bool {
-	held := r.warns("approval_required") || r.refusal != nil && r.refusal.Kind == service.Forbidden && r.refusal.Code != "forbidden"
-	key := workload.Key{Kind: workload.KindProbe} // only a grant on the whole target covers this
-	if len(r.request.Operations) > 0 {
-		key = r.request.Operations[0].Key
-	}
-	return r.request.Override || held && by.Has(access.Override, r.target.Ref, key)
+func (r *review) offersOverride() bool {
+	held := r.needsApproval() || r.refusal != nil && r.refusal.Kind == service.Forbidden && r.refusal.Code != "forbidden"
+	return r.Override || held && r.by.HasAnywhere(access.Override)
 }
+
+func (r *review) offersUrgent() bool { return !r.fleet && r.by.HasAnywhere(access.Override) }
 
 func (r *review) offersForce() bool {
-	return r.Revert != "" && (r.force || r.refusal != nil && r.refusal.Code == workload.CodeExpectFailed)
+	moved := r.refusal != nil && r.refusal.Code == workload.CodeExpectFailed ||
+		slices.ContainsFunc(r.many.Targets, func(t service.TargetPlan) bool {
+			return t.Problem != nil && t.Problem.Code == workload.CodeExpectFailed
+		})
+	return r.Reverts+r.Request.Reverts != "" && (moved || r.Request.Force)
 }
 
-// planned is false when there is no diff to agree to.
-func (r *review) planned() bool { return r.plan.Target.ID != "" }
+// sets reports whether any of some options is filled in.
+func (r *review) sets(fields ...string) bool {
+	return slices.ContainsFunc(fields, func(field string) bool { return r.p.Options.Get(field) != "" })
+}
+
+func (r *review) button() string {
+	switch {
+	case r.Override:
+		return "Apply with the override"
+	case r.needsApproval():
+		return "Submit for approval"
+	case r.fleet:
+		return "Apply to " + count(len(r.many.Targets), "target")
+	}
+	return "Apply"
+}

@@ -1,18 +1,20 @@
 package console
 
 import (
-	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/http"
+	"maps"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
+	"github.com/amend/amend/internal/workload"
 )
 
 func (v *visit) rollouts() error {
@@ -31,13 +33,17 @@ type progress struct {
 	// trouble has the first targets that failed, and page those that are being looked at.
 	trouble, page []rollout.Member
 	next          string
-	// plan has the first diffs of one that awaits approval, or unplanned says why not.
+	// plan has the diffs of one that awaits approval, or unplanned says why not.
 	plan      service.RolloutPlan
 	unplanned string
 }
 
-// live reports whether the page follows the rollout. One that awaits approval stands still, since each look at it lists the fleet.
-func (p progress) live() bool { return !p.Done() && p.State != change.AwaitingApproval }
+func (p progress) pace() int {
+	if p.State == rollout.Running || p.Running > 0 {
+		return 1
+	}
+	return 3
+}
 
 func (v *visit) rollout() (err error) {
 	var p progress
@@ -59,12 +65,10 @@ func (v *visit) rollout() (err error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
-	if p.State == change.AwaitingApproval {
+	if p.State == change.AwaitingApproval && !v.polling() { // each plan lists the fleet
 		if p.plan, err = v.Service.PlanRemainder(v.ctx, v.by, p.ID); err != nil {
 			p.plan, p.unplanned = service.RolloutPlan{}, v.Explain(v.ctx, err).Detail
 		}
-		slices.SortStableFunc(p.plan.Targets, func(a, b service.TargetPlan) int { return len(b.Warnings) - len(a.Warnings) })
-		p.plan.Targets = p.plan.Targets[:min(len(p.plan.Targets), pageSize)]
 	}
 	return v.show(rolloutPage(v, p))
 }
@@ -85,13 +89,11 @@ func (v *visit) rolloutPlan() error {
 }
 
 func (v *visit) steer() error {
-	action := change.Action(v.field("do"))
-	reason, err := v.reason()
-	if !slices.Contains([]change.Action{change.Approve, change.Reject, change.Cancel, change.Pause, change.Resume}, action) {
-		err = invalid("the form does not say what to do")
-	}
-	if err == nil {
-		_, err = v.Service.DecideRollout(v.ctx, v.by, v.id(), action, reason)
+	action, note, retiming, err := v.decision()
+	if err == nil && retiming != nil {
+		_, err = v.Service.RetimeRollout(v.ctx, v.by, v.id(), *retiming)
+	} else if err == nil {
+		_, err = v.Service.DecideRollout(v.ctx, v.by, v.id(), action, note)
 	}
 	if err != nil {
 		return err
@@ -99,28 +101,62 @@ func (v *visit) steer() error {
 	return v.redirect("/rollouts/" + v.id())
 }
 
-func (v *visit) revertRollout() error {
-	reason, err := v.reason()
-	if err != nil {
-		return err
-	}
-	req := service.RolloutRequest{Reverts: v.id(), Force: v.field("force") != "", Request: service.Request{Gate: change.DefaultGate, Reason: reason, Override: v.field("override") != ""}}
-	// It is submitted only with the choices that its plan was shown for.
-	if key := v.field("key"); len(key) == len(rand.Text()) && v.field("planned") == choicesOf(req) {
-		var r rollout.Rollout
-		req.IdempotencyKey = key
-		if r, err = v.Service.SubmitRollout(v.ctx, v.by, req); err == nil {
-			return v.redirect("/rollouts/" + r.ID)
+// alike groups the targets of a plan for which it would read the same, so that a page can show all of it. Those with trouble come first.
+func (v *visit) alike(plan service.RolloutPlan) (groups [][]service.TargetPlan) {
+	places := map[string]int{}
+	for _, t := range plan.Targets {
+		text := fmt.Sprint(t.Problem, t.Warnings, t.Forecast.Outlooks)
+		for _, c := range t.Checks {
+			text += " " + c.Name
 		}
+		for _, e := range t.Edits {
+			text += fmt.Sprintf(" %q %s %s", e.Key.Path(), v.reads(t.Target, e.Old()), v.reads(t.Target, e.After))
+		}
+		key := access.Hash(text)
+		if _, seen := places[key]; !seen {
+			places[key], groups = len(groups), append(groups, nil)
+		}
+		groups[places[key]] = append(groups[places[key]], t)
 	}
-	req.Reason = "to be given"
-	plan, planErr := v.Service.PlanRollout(v.ctx, v.by, req)
-	status, problem := http.StatusOK, ""
-	if err = cmp.Or(planErr, err); err != nil {
-		refusal := v.Explain(v.ctx, err)
-		status, problem = refusal.Status, refusal.Detail
+	trouble := func(t service.TargetPlan) int {
+		if t.Problem != nil {
+			return math.MaxInt32
+		}
+		return len(t.Warnings)
 	}
-	return v.render(status, revertRolloutPage(v, req, plan, problem, rand.Text()))
+	slices.SortStableFunc(groups, func(a, b []service.TargetPlan) int { return trouble(b[0]) - trouble(a[0]) })
+	return groups
 }
 
-func choicesOf(req service.RolloutRequest) string { return fmt.Sprint(req.Force, req.Override) }
+// newRollout shows the form. The address can give its targets, or the search that it comes from.
+func (v *visit) newRollout() error {
+	s, err := v.sheet(access.Hash("rollout " + v.r.URL.RawQuery))
+	if err != nil {
+		return err
+	} else if s.p.id == "" {
+		maps.Copy(s.p.Ask, v.r.URL.Query())
+		name, value := v.field("name"), strings.Trim(v.field("value"), "*")
+		if value != "" && !strings.Contains(value, "*") {
+			s.p.Ask["old"], s.p.Ask["in"] = []string{value}, []string{name}
+		} else if added := (subject{group: groupNew}); name != "" && !strings.Contains(name, "*") {
+			s.p.Draft = draft{added.field("name"): {name}, added.field("kind"): {asText}, added.field("value"): {""}}
+		}
+	}
+	var chosen []change.Target
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(s.p.Ask["target"]))) {
+		t, err := v.Service.Target(v.ctx, v.by, id)
+		if chosen = append(chosen, t); err != nil {
+			return err
+		}
+	}
+	slices.SortStableFunc(chosen, func(a, b change.Target) int { return strings.Compare(a.Name, b.Name) })
+	return v.show(newRolloutPage(s, chosen))
+}
+
+// anyProbes are the probe forms of a rollout, whose targets may be on any platform.
+func anyProbes() (forms []probeForm) {
+	for _, name := range workload.ProbeNames {
+		forms = append(forms, probeForm{subject: subject{group: groupProbe, name: name}, live: probeFields(nil), handlers: []string{"httpGet", "tcpSocket", "grpc", "exec"}})
+	}
+	return forms
+}

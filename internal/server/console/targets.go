@@ -2,13 +2,13 @@ package console
 
 import (
 	"errors"
-	"net/http"
+	"io"
+	"mime"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/amend/amend/internal/access"
+	"github.com/amend/amend/internal/files/envfile"
 	"github.com/amend/amend/internal/service"
 	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
@@ -20,177 +20,46 @@ func (v *visit) targets() error {
 	if err != nil {
 		return err
 	}
-	next := ""
+	var next string
+	var findings []service.Finding
 	if more {
 		last := summaries[len(summaries)-1]
 		next = link("/", "q", v.field("q"), "after", last.Name+" "+last.ID)
+	} else if len(summaries) == 0 && v.field("q")+id == "" {
+		findings, _ = v.Service.Doctor(v.ctx, v.by)
 	}
-	return v.show(targetsPage(v, summaries, next))
+	return v.show(targetsPage(v, summaries, next, findings))
 }
 
-// An editor is a target's page: what is live, with whatever has been typed over it.
-type editor struct {
-	*visit
-	service.Reading
-	origins map[workload.Key]store.Origin
-	// imported has the variables that each of its Uses gives, where that is an envFrom.
-	imported  map[int][]string
-	draft     draft
-	allPaused bool
-	// problem says why the draft came back, and meanwhile what made it stale.
-	problem   string
-	meanwhile []workload.Edit
+func (v *visit) doctor() error {
+	findings, ready := v.Service.Doctor(v.ctx, v.by)
+	paused, _ := v.Service.Paused(v.ctx) // the database has a finding of its own
+	return v.show(doctorPage(v, findings, ready, paused))
 }
 
-func (v *visit) target() error {
-	reading, err := v.Service.Read(v.ctx, v.by, v.id())
-	if _, refused := errors.AsType[*service.Error](err); refused { // it has gone, or its platform is down
-		if last, pastErr := v.Service.ReadAt(v.ctx, v.by, v.id(), new(time.Now())); pastErr == nil {
-			return v.show(pastPage(v, past{at: time.Now(), Reading: last, unread: err.Error()}))
-		}
+func (v *visit) pauseAll() error {
+	note, err := v.note()
+	if err == nil {
+		err = v.Service.SetPaused(v.ctx, v.by, v.field("do") == "pause", note)
 	}
 	if err != nil {
 		return err
 	}
-	return editor{visit: v}.open(reading, http.StatusOK)
+	return v.redirect("/doctor")
 }
 
-func (e editor) open(reading service.Reading, status int) (err error) {
-	e.Reading, e.imported = reading, e.Service.Imported(e.ctx, e.by, reading.State.Uses)
-	if e.allPaused, err = e.Service.Paused(e.ctx); err != nil {
+// control pauses or resumes a target, or abandons its write.
+func (v *visit) control() error {
+	note, err := v.note()
+	if action := v.field("do"); err == nil && action == "abandon" {
+		_, err = v.Service.Abandon(v.ctx, v.by, v.id(), note)
+	} else if err == nil {
+		_, err = v.Service.SetTargetPaused(v.ctx, v.by, v.id(), action == "pause", note)
+	}
+	if err != nil {
 		return err
 	}
-	blamed, err := e.Service.BlameOf(e.ctx, e.by, e.Reading)
-	if _, unrecorded := errors.AsType[*service.Error](err); err != nil && !unrecorded {
-		return err
-	}
-	e.origins = map[workload.Key]store.Origin{}
-	for _, b := range blamed {
-		if workload.Equivalent(e.State.Workload.Get(b.Key), &b.Setting) { // a value that is being written has no author yet
-			e.origins[b.Key] = b.Origin
-		}
-	}
-	return e.render(status, targetPage(e))
-}
-
-func (e editor) mayEdit(key workload.Key) bool { return e.by.Covers(access.Editor, e.Target.Ref, key) }
-
-// aboutSecret says what uses a secret, and who last set it.
-func (e editor) aboutSecret(key workload.Key) string {
-	var sentences []string
-	for _, u := range e.State.Uses {
-		if u.Name == key.Name {
-			sentences = append(sentences, "Used by "+u.By+".")
-		}
-	}
-	if origin := e.origins[key]; origin.Change != nil {
-		sentences = append(sentences, "Set by "+who(origin.Change.Actor)+", "+ago(origin.Since)+".")
-	} else if origin.Outside {
-		sentences = append(sentences, "Added outside Amend, "+ago(origin.Since)+".")
-	}
-	return strings.Join(sentences, " ")
-}
-
-// typed returns what a field should hold.
-func (e editor) typed(field, live string) string {
-	if e.draft.touched(field) {
-		return e.draft.get(field)
-	}
-	return live
-}
-
-// A row is one live variable in the editor.
-type row struct {
-	subject
-	key   workload.Key
-	shown service.Shown
-	// kind and text fill its fields. The text is empty, with a hint, where a field could not or must not hold the content.
-	kind, text, hint string
-}
-
-func (e editor) rows(c workload.Container) (rows []row) {
-	for i, s := range c.Env {
-		if slices.ContainsFunc(c.Env[i+1:], func(later workload.Setting) bool { return later.Name == s.Name }) {
-			continue // the last is in effect
-		}
-		r := row{subject: subject{groupVariable, c.Name, s.Name}, key: workload.Key{Container: c.Name, Kind: workload.KindEnv, Name: s.Name}, shown: e.Service.Show(e.Target, s), kind: asText}
-		switch description, _ := content(r.shown); {
-		case r.shown.Masked:
-			r.kind, r.hint = asMasked, "Masked. Type to replace it"
-		case r.shown.Value != nil:
-			r.text = *r.shown.Value
-		case s.ValueFrom == nil:
-			r.kind, r.text = asReference, s.SecretRef
-		case s.ValueFrom.SecretKeyRef != nil:
-			r.kind, r.text = asReference, keyRefText(s.ValueFrom.SecretKeyRef)
-		default:
-			r.hint = "From " + description + ". Type to replace it"
-		}
-		rows = append(rows, r)
-	}
-	return rows
-}
-
-// kindOf returns the kind that a row should show. One that was typed keeps the kind that it was typed as.
-func (e editor) kindOf(r row) string {
-	if e.draft.touched(r.field("value")) {
-		return e.draft.get(r.field("kind"))
-	}
-	return e.typed(r.field("kind"), r.kind)
-}
-
-// additions returns a container's new rows, with what was typed for variables that have gone since, and one to fill in.
-func (e editor) additions(c workload.Container) []newRow {
-	rows := e.draft.newRows(c.Name)
-	for _, s := range e.draft.subjects() {
-		gone := e.State.Workload.Get(workload.Key{Container: c.Name, Kind: workload.KindEnv, Name: s.name}) == nil
-		if s.group == groupVariable && s.container == c.Name && gone && e.draft.get(s.field("remove")) == "" {
-			rows = append(rows, newRow{s.name, e.draft.get(s.field("kind")), e.draft.get(s.field("value"))})
-		}
-	}
-	return append(rows, newRow{})
-}
-
-// A probeForm is one probe in the editor. Its probe is nil if there is none yet.
-type probeForm struct {
-	subject
-	key    workload.Key
-	probe  *workload.Probe
-	masked bool
-	live   map[string]string
-}
-
-func (e editor) probes(c workload.Container) (forms []probeForm) {
-	for _, name := range workload.ProbeNames {
-		f := probeForm{subject: subject{groupProbe, c.Name, name}, key: workload.Key{Container: c.Name, Kind: workload.KindProbe, Name: name}}
-		if s := e.State.Workload.Get(f.key); s != nil {
-			shown := e.Service.Show(e.Target, *s)
-			f.probe, f.masked = shown.Probe, shown.Masked
-		}
-		if f.live = probeFields(f.probe); f.probe != nil || e.mayEdit(f.key) && !c.Init && (!e.State.Workload.IsSite || f.name == workload.Readiness) {
-			forms = append(forms, f)
-		}
-	}
-	return forms
-}
-
-// meaning is that of the numbers that the form holds.
-func (e editor) meaning(f probeForm) string {
-	if e.State.Workload.IsSite {
-		return "This is the site's health check. App Service asks each instance every minute, and takes one that keeps failing out of rotation."
-	}
-	var p workload.Probe
-	for _, t := range timings {
-		_ = t.read(e.typed(f.field(t.part), f.live[t.part]), &p) // one that is wrong has its own message
-	}
-	return meaning(f.name, &p)
-}
-
-func (e editor) checks() [][2]string {
-	checks := [][2]string{{"httpGet", "HTTP request"}, {"https", "HTTPS request"}, {"tcpSocket", "TCP connection"}, {"grpc", "gRPC health"}, {"exec", "Command"}}
-	return slices.DeleteFunc(checks, func(check [2]string) bool {
-		return e.State.Workload.IsSite && check[0] == "https" || !slices.Contains(e.Service.Describe(e.Target).ProbeHandlers, strings.Replace(check[0], "https", "httpGet", 1))
-	})
+	return v.redirect("/targets/" + url.PathEscape(v.id()))
 }
 
 func keyText(key workload.Key) string { return string(key.Kind) + "|" + key.Container + "|" + key.Name }
@@ -212,30 +81,64 @@ func (v *visit) reveal() error {
 	return v.show(revealedPage(v, s.Name, text))
 }
 
+// exportTarget gives one container's variables as a file, in which masked values are only named.
+func (v *visit) exportTarget() error {
+	reading, err := v.Service.Read(v.ctx, v.by, v.id())
+	if err != nil {
+		return err
+	}
+	entries := []envfile.Entry{}
+	for key, s := range reading.State.Workload.Variables {
+		if key.Container != v.field("container") {
+			continue
+		} else if v.Service.Show(reading.Target, *s).Masked {
+			entries = append(entries, envfile.Entry{Name: s.Name, Masked: true})
+		} else {
+			entries = append(entries, envfile.NewEntry(*s))
+		}
+	}
+	text, extension := envfile.Dotenv(entries), ".env"
+	if v.field("format") == "json" {
+		text, extension = envfile.JSON(entries), ".json"
+	}
+	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": reading.Target.Name + extension}))
+	_, _ = io.WriteString(v.w, text)
+	return nil
+}
+
 // A past is a target at a time, beside what it is now.
 type past struct {
 	at time.Time
 	service.Reading
 	since []workload.Edit
-	// unread says why there is no present to compare it with.
-	unread string
+	// unread says why there is no present to compare it with, and fault what is wrong with the time.
+	unread, fault string
 }
 
 func (v *visit) past() (err error) {
 	var p past
-	if p.at, err = parseTime(v.field("at")); err != nil {
-		return err
-	} else if p.at.IsZero() {
-		return v.redirect("/targets/" + url.PathEscape(v.id()))
-	}
-	if p.Reading, err = v.Service.ReadAt(v.ctx, v.by, v.id(), &p.at); err != nil {
+	if p.Target, err = v.Service.Target(v.ctx, v.by, v.id()); err != nil {
 		return err
 	}
-	compared, err := v.Service.Compare(v.ctx, v.by, service.Side{Target: v.id(), At: &p.at}, service.Side{Target: v.id()})
-	if _, refused := errors.AsType[*service.Error](err); refused {
-		p.unread = err.Error()
+	if v.field("at") == "" {
+		return v.redirect(link(v.r.URL.EscapedPath(), "at", time.Now().UTC().Format(time.RFC3339Nano)))
+	} else if p.at, err = parseTime(v.field("at")); p.at.After(time.Now()) {
+		err = invalid("that time has not come yet")
+	}
+	var then service.Reading
+	if err == nil {
+		then, err = v.Service.ReadAt(v.ctx, v.by, v.id(), &p.at)
+	}
+	if refusal, ok := errors.AsType[*service.Error](err); ok {
+		p.fault = refusal.Detail
+		return v.render(v.Explain(v.ctx, err).Status, pastPage(v, p))
 	} else if err != nil {
 		return err
+	}
+	p.Reading = then
+	if compared, err := v.Service.Compare(v.ctx, v.by, service.Side{Target: v.id(), At: &p.at}, service.Side{Target: v.id()}); err != nil {
+		p.unread = v.Explain(v.ctx, err).Detail
 	} else {
 		p.since, p.Target = compared.Edits, compared.Target
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,18 +12,21 @@ import (
 
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/check"
+	"github.com/amend/amend/internal/files/textfile"
 	"github.com/amend/amend/internal/owner"
 	"github.com/amend/amend/internal/remote"
 	"github.com/amend/amend/internal/rollout"
 	"github.com/amend/amend/internal/secret"
 	"github.com/amend/amend/internal/service"
+	"github.com/amend/amend/internal/store"
 	"github.com/amend/amend/internal/workload"
 )
 
 // sentence makes one of a detail, unless it starts with a name.
 func sentence(detail string) string {
 	word, _, _ := strings.Cut(detail, " ")
-	if slices.Contains(strings.Fields("a an the this these that there no not nothing it its you on container variable choose give changes revision nobody something cancelled rejected"), word) {
+	if slices.Contains(strings.Fields("a an the this these that there no not nothing it its you your on in at to by container variable secret choose give write changes revision "+
+		"nobody something cancelled rejected when targets masked line reading removing including check operation text mend ask set"), word) {
 		first, size := utf8.DecodeRuneInString(detail)
 		detail = string(unicode.ToUpper(first)) + detail[size:]
 	}
@@ -52,21 +56,42 @@ func title(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 // tone returns the class that colours a state.
 func tone(state change.State) string {
 	return cmp.Or(map[change.State]string{change.Succeeded: "good", change.Failed: "bad", change.RolledBack: "warn", change.Conflict: "warn", outside: "warn",
-		change.Cancelled: "quiet", change.Rejected: "quiet", rollout.Pending: "quiet", rollout.Skipped: "quiet"}[state], "busy")
+		change.Cancelled: "quiet", change.Rejected: "quiet", rollout.Pending: "quiet", rollout.Skipped: "quiet", "deploy": "quiet"}[state], "busy")
 }
 
 func utc(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
-func ago(t time.Time) string {
-	switch since := time.Since(t); {
-	case since < time.Minute:
-		return "just now"
-	case since < time.Hour:
-		return fmt.Sprintf("%d min ago", int(since.Minutes()))
-	case since < 48*time.Hour:
-		return fmt.Sprintf("%d h ago", int(since.Hours()))
+// exact is utc for a page, which says once that its times are in UTC.
+func exact(t time.Time) string {
+	if t = t.UTC(); t.Year() != time.Now().UTC().Year() {
+		return t.Format("2 Jan 2006 15:04:05")
 	}
-	return t.UTC().Format("2 Jan 2006")
+	return t.Format("2 Jan 15:04:05")
+}
+
+// relative says roughly how long ago a time was, or how far off it is.
+func relative(t time.Time) string {
+	format, gap := "%s ago", time.Since(t)
+	if gap < -time.Second {
+		format, gap = "in %s", -gap
+	}
+	switch {
+	case gap < time.Minute:
+		return fmt.Sprintf(format, "under a minute")
+	case gap < time.Hour:
+		return fmt.Sprintf(format, count(int(gap.Minutes()), "minute"))
+	case gap < 48*time.Hour:
+		return fmt.Sprintf(format, count(int(gap.Hours()), "hour"))
+	}
+	return fmt.Sprintf(format, count(int(gap.Hours()/24), "day"))
+}
+
+// picked returns a time as a picker takes it, however it was given.
+func picked(text string) string {
+	if t, _ := parseTime(text); !t.IsZero() {
+		return t.Format(pickerLayout)
+	}
+	return ""
 }
 
 const pickerLayout = "2006-01-02T15:04:05"
@@ -84,6 +109,14 @@ func parseTime(text string) (time.Time, error) {
 	return time.Time{}, invalid("a time looks like 2026-01-31T09:00")
 }
 
+// pageOf returns the path of a change or a rollout.
+func pageOf(id string) string {
+	if strings.HasPrefix(id, store.RolloutIDPrefix) {
+		return "/rollouts/" + id
+	}
+	return "/changes/" + id
+}
+
 func who(a change.Actor) string {
 	if a.OnBehalfOf != "" {
 		return a.Name + " for " + a.OnBehalfOf
@@ -93,7 +126,7 @@ func who(a change.Actor) string {
 
 func (v *visit) platformName(t change.Target) string { return v.Service.Describe(t).Kinds[t.Kind] }
 
-func (v *visit) place(t change.Target) string { return v.Service.Describe(t).Place(t.Ref) }
+func (v *visit) home(t change.Target) string { return v.Service.Describe(t).Place(t.Ref) }
 
 func ownerName(o *owner.Owner) string {
 	name := map[owner.Tool]string{owner.Helm: "Helm", owner.ArgoCD: "Argo CD", owner.Flux: "Flux", owner.Operator: "Operator", owner.Terraform: "Terraform"}[o.Tool]
@@ -113,6 +146,75 @@ func names(ops []workload.Operation) string {
 		names = append(names, fmt.Sprint("and ", len(ops)-3, " more"))
 	}
 	return strings.Join(names, ", ")
+}
+
+// summaryOf says in a few words what a change is.
+func summaryOf(c *change.Change) string {
+	switch {
+	case c.Expires:
+		return "Expiry of " + names(c.Operations)
+	case c.Reverts != "":
+		return "Revert of " + names(c.Operations)
+	case c.Operations[0].Undoes:
+		return "Restore of " + names(c.Operations)
+	case len(c.Operations) == 1 && c.Operations[0].Key == workload.Restart:
+		return "Restart"
+	}
+	return "Change to " + names(c.Operations)
+}
+
+func summaryOfRollout(r rollout.Rollout) string {
+	if r.RevertsRollout != "" {
+		return "Revert of the rollout of " + names(r.Names())
+	}
+	return "Rollout of " + names(r.Names())
+}
+
+func describeGate(g change.Gate) string {
+	if !g.Enabled {
+		return "Off"
+	}
+	soak, failure := "the default soak", "undone"
+	if g.SoakGiven {
+		soak = fmt.Sprintf("a soak of %d s", g.SoakSeconds)
+	}
+	if !g.Rollback {
+		failure = "left in place"
+	}
+	return fmt.Sprintf("%d s to become healthy, then %s. A failure is %s.", g.TimeoutSeconds, soak, failure)
+}
+
+var healthWords = map[service.HealthState][2]string{service.Healthy: {"Healthy", "good"}, service.Unhealthy: {"Unhealthy", "bad"},
+	service.Starting: {"Starting", "busy"}, service.NotRunning: {"Not running", "quiet"}, service.UnknownHealth: {"Health unknown", "warn"}}
+
+var levelTones = map[service.Level]string{service.OK: "good", service.Note: "quiet", service.Warning: "warn", service.Fault: "bad"}
+
+var sameThing = regexp.MustCompile(`^operation \d+ names the same`)
+
+// inFormsWords replaces the API's names in a message with the form's.
+func inFormsWords(detail string) string {
+	for _, t := range timings {
+		detail = strings.ReplaceAll(detail, t.field, t.noun)
+	}
+	return strings.NewReplacer(`in "value"`, "in the value", `"kinds" (--kind)`, `"Kinds"`, `; add "port" to the handler`, "",
+		" a handler such as httpGet or tcpSocket", " a kind of check", "the spec needs", "it needs").Replace(sameThing.ReplaceAllString(detail, "another field edits the same"))
+}
+
+// hiddenIn returns text with its odd characters spelled out, if a field would hide any. The line breaks inside it can be seen.
+func hiddenIn(text string) string {
+	if inside := strings.ReplaceAll(text, "\n", "x"); text != strings.TrimSpace(text) || textfile.Visible(inside) != inside {
+		return textfile.Visible(text)
+	}
+	return ""
+}
+
+// reads returns text that is the same for two settings, either of which may be nil, only if a page shows them alike.
+func (v *visit) reads(t change.Target, s *workload.Setting) string {
+	if s == nil {
+		return "nothing"
+	}
+	text, described := content(v.Service.Show(t, *s))
+	return fmt.Sprintf("%t %q", described, text)
 }
 
 func keyName(key workload.Key) string {
@@ -136,7 +238,7 @@ func content(shown service.Shown) (text string, described bool) {
 	case shown.Masked:
 		return "masked", true
 	case shown.KeyVaultURL != "":
-		return "from " + shown.KeyVaultURL, true
+		return "from " + shown.KeyVaultURL + ", as " + shown.Identity, true
 	case shown.Value != nil:
 		return cmp.Or(*shown.Value, "empty"), *shown.Value == ""
 	case shown.ValueFrom == nil:

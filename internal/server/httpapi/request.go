@@ -27,10 +27,8 @@ func orDefault[T any](p *T, fallback T) T {
 func readChange(body *ChangeRequest, ifMatch *string) (req service.Request, err error) {
 	req = service.Request{Target: body.Target, Reason: body.Reason, Gate: readGate(body.HealthGate), MayBlockOwner: len(body.Acknowledge) > 0, Override: body.Override, Urgent: body.Urgent, Labels: body.Labels, Digest: body.Digest,
 		Timing: change.Timing{NotBefore: orDefault(body.NotBefore, time.Time{}).UTC(), ExpiresAfterSeconds: body.ExpiresAfterSeconds}}
-	for name := range body.Labels {
-		if name == "" || len(name) > 63 || strings.Contains(name, "=") {
-			return req, service.InvalidFields(codeInvalid, service.FieldError{Pointer: "/labels", Detail: `a label's name has 1 to 63 bytes, and no "="`})
-		}
+	if err := change.CheckLabels(body.Labels); err != nil {
+		return req, service.InvalidFields(codeInvalid, service.FieldError{Pointer: "/labels", Detail: err.Error()})
 	}
 	if req.IfMatch, err = readIfMatch(ifMatch); err != nil {
 		return req, err

@@ -45,6 +45,8 @@ type Edge struct {
 	Export func(ctx context.Context, w http.ResponseWriter, by *access.Caller, search service.HistorySearch, asCSV bool) error
 	// Explain logs an error if it is no caller's fault, and says how to show it.
 	Explain func(context.Context, error) Problem
+	// These are the API's answers to a request for no route, which the console is to install.
+	NotFound, MethodNotAllowed http.HandlerFunc
 }
 
 // handlers implements StrictServerInterface.
@@ -66,17 +68,17 @@ func New(opts Options) (http.Handler, error) {
 	h := &handlers{service: opts.Service, keeper: opts.Keeper, limits: &limits{perSecond: opts.RateLimit}, memory: opts.Memory, spec: spec, log: opts.Log}
 	r := chi.NewRouter()
 	r.Use(h.observe(opts.Metrics))
-	r.NotFound(func(w http.ResponseWriter, r *http.Request) {
+	notFound := func(w http.ResponseWriter, r *http.Request) {
 		h.fail(w, r, problem(http.StatusNotFound, "route_not_found", "there is no such route; /docs lists them"))
-	})
-	r.MethodNotAllowed(func(w http.ResponseWriter, req *http.Request) {
+	}
+	notAllowed := func(w http.ResponseWriter, req *http.Request) {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {
 			if r.Match(chi.NewRouteContext(), method, req.URL.EscapedPath()) {
 				w.Header().Add("Allow", method)
 			}
 		}
 		h.fail(w, req, problem(http.StatusMethodNotAllowed, "method_not_allowed", "this route does not take that method; see the Allow header"))
-	})
+	}
 
 	r.Get("/healthz", serveBytes("text/plain; charset=utf-8", []byte("ok\n")))
 	r.Get("/readyz", func(w http.ResponseWriter, r *http.Request) {
@@ -93,7 +95,7 @@ func New(opts Options) (http.Handler, error) {
 	r.Get("/docs", docs.ServeHTTP)
 	r.Get("/docs/*", docs.ServeHTTP)
 	r.Post("/v1/hooks/{name}", h.receiveHook)
-	opts.Console(r, Edge{Memory: opts.Memory, Admit: h.limits.admit, Explain: h.explain,
+	opts.Console(r, Edge{Memory: opts.Memory, Admit: h.limits.admit, Explain: h.explain, NotFound: notFound, MethodNotAllowed: notAllowed,
 		Export: func(ctx context.Context, w http.ResponseWriter, by *access.Caller, search service.HistorySearch, asCSV bool) error {
 			return streamed(func(w *stream) error { return h.exportHistory(ctx, w, by, search, asCSV) }).write(w)
 		}})
