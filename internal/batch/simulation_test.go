@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,7 @@ var (
 )
 
 func TestThePromisesHoldInEverySimulatedRun(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // almost nothing stays live, so the default spends half the time collecting
 	var next, failed, changes atomic.Uint64
 	var workers sync.WaitGroup
 	began := time.Now()

@@ -3,7 +3,7 @@ package console_test
 import (
 	"context"
 	"fmt"
-	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
+	"github.com/amend/amend/client"
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/platform/azure/armsim"
 	. "github.com/amend/amend/internal/server/servertest"
@@ -25,8 +26,18 @@ import (
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// start runs a server on which ann edits, bob approves and vic looks, and whose apps crash on MODE=broken.
+// proxyHost is a name that the browser finds on loopback, and that Amend takes for a real one.
+const proxyHost = "amend.test"
+
 func start(t *testing.T, moreRules string) *Rig {
+	t.Helper()
+	r := prepare(t, moreRules)
+	r.Start()
+	return r
+}
+
+// prepare returns a server on which ann edits, bob approves and vic looks, and whose apps crash on MODE=broken.
+func prepare(t *testing.T, moreRules string, edits ...func(*settings.Settings)) *Rig {
 	t.Helper()
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "access.yaml")
@@ -40,10 +51,14 @@ grants:
 	if err := os.WriteFile(path, []byte(rules), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Start(t, Options{Settings: func(s *settings.Settings) { s.Config = path },
-		Azure: armsim.Options{Fate: func(_ string, containers []armsim.Container) armsim.Fate {
-			return map[string]armsim.Fate{"broken": {Crash: "<b id=injected>it crashed</b>"}}[containers[0].Value("MODE")]
-		}}})
+	r := New(t, Options{Azure: armsim.Options{Unthrottled: true, Fate: func(_ string, containers []armsim.Container) armsim.Fate {
+		return map[string]armsim.Fate{"broken": {Crash: "<b id=injected>it crashed</b>"}}[containers[0].Value("MODE")]
+	}}})
+	r.Settings.Config = path
+	for _, edit := range edits {
+		edit(&r.Settings)
+	}
+	return r
 }
 
 // A browser is one person's Chromium. Its methods fail the test on an error, as does any script error or breach of the content security policy.
@@ -60,11 +75,19 @@ func newBrowser(t *testing.T, url string) browser {
 		t.Skip("chromium is not on PATH")
 	}
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox,
-		chromedp.WSURLReadTimeout(time.Minute), chromedp.WindowSize(1200, 900),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true))...)
-	ctx, _ = chromedp.NewContext(ctx)
-	t.Cleanup(func() { _ = chromedp.Cancel(ctx); stop() })
-	err = chromedp.Listen(ctx, func(event any) {
+		chromedp.WSURLReadTimeout(time.Minute), chromedp.WindowSize(1200, 900), chromedp.IgnoreCertErrors,
+		chromedp.Flag("host-resolver-rules", "MAP "+proxyHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true))...)
+	t.Cleanup(stop)
+	return browser{t: t, ctx: ctx, url: url}.newTab()
+}
+
+// newTab returns another tab of the same browser.
+func (b browser) newTab() browser {
+	t := b.t
+	t.Helper()
+	ctx, _ := chromedp.NewContext(b.ctx)
+	t.Cleanup(func() { _ = chromedp.Cancel(ctx) })
+	err := chromedp.Listen(ctx, func(event any) {
 		switch event := event.(type) {
 		case *runtime.EventExceptionThrown:
 			t.Error("a script failed: ", event.ExceptionDetails.Text, event.ExceptionDetails.Exception.Description)
@@ -84,7 +107,7 @@ func newBrowser(t *testing.T, url string) browser {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return browser{t: t, ctx: ctx, url: url}
+	return browser{t: t, ctx: ctx, url: b.url}
 }
 
 func signedIn(r *Rig, token string) browser {
@@ -92,7 +115,7 @@ func signedIn(r *Rig, token string) browser {
 	b := newBrowser(r.T.(*testing.T), r.URL)
 	b.open("/")
 	b.fill("[name=token]", token)
-	b.press("Sign in with a token")
+	b.goes("Sign in with a token")
 	b.sees("Sign out")
 	return b
 }
@@ -132,6 +155,46 @@ func (b browser) press(text string) {
 	b.run(chromedp.KeyEvent("\r"))
 }
 
+// goes presses something that leads to another page, and waits for that.
+func (b browser) goes(text string) {
+	b.t.Helper()
+	b.tabTo(text)
+	b.untilNextPage(chromedp.KeyEvent("\r"))
+}
+
+// leaves runs a script that does what one of the browser's own buttons would.
+func (b browser) leaves(script string) {
+	b.t.Helper()
+	b.untilNextPage(chromedp.Evaluate[chromedp.Void]("void setTimeout(() => " + script + ")"))
+}
+
+func (b browser) untilNextPage(action chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	b.eval("window.old = true")
+	b.run(action)
+	b.waitsFor(`!window.old && document.readyState == "complete"`)
+}
+
+func (b browser) waitsFor(condition string) {
+	b.t.Helper()
+	for deadline := time.Now().Add(time.Minute); b.eval(condition) != "true"; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.t.Fatalf("it never held that %s, in:\n%s", condition, b.eval("document.body.innerText"))
+		}
+	}
+}
+
+func (b browser) tick(name string) {
+	b.t.Helper()
+	b.run(chromedp.Focus(chromedp.CSS("[name="+name+"]")), chromedp.KeyEvent(" "))
+}
+
+// add types a variable into the first empty row.
+func (b browser) add(name, value string) {
+	b.t.Helper()
+	b.fill(".new:not(.staged) input", name+"\t"+value)
+}
+
 func (b browser) tabTo(text string) {
 	b.t.Helper()
 	const name = `(document.activeElement.matches("body, main") ? "" : document.activeElement.ariaLabel ?? document.activeElement.innerText)`
@@ -148,14 +211,7 @@ func (b browser) tabTo(text string) {
 func (b browser) sees(texts ...string) {
 	b.t.Helper()
 	for _, text := range texts {
-		for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-			said := b.eval(`document.readyState == "complete" ? document.body.innerText : ""`)
-			if strings.Contains(strings.Join(strings.Fields(said), " "), text) {
-				break
-			} else if time.Now().After(deadline) {
-				b.t.Fatalf("the page lacks %q:\n%s", text, said)
-			}
-		}
+		b.waitsFor(fmt.Sprintf(`document.readyState == "complete" && document.body.innerText.replace(/\s+/g, " ").includes(%q)`, text))
 	}
 }
 
@@ -175,11 +231,8 @@ func (b browser) lacks(text string) {
 
 func valueOf(name string) string { return fmt.Sprintf(`[aria-label="Value of %s"]`, name) }
 
-// target reads an app, so that it is known, and returns the path of its page.
-func target(r *Rig, id string) string {
+// target reads a target, so that it is known, and returns the path of its page.
+func target(r *Rig, ref string) string {
 	r.T.Helper()
-	if reply := r.Get("/v1/targets/" + strings.ReplaceAll(id, "/", "%2F")); reply.Status != http.StatusOK {
-		r.T.Fatal(reply.Body)
-	}
-	return "/targets/" + filepath.Base(id)
+	return "/targets/" + As[client.Target](r.Get("/v1/targets/"+url.PathEscape(ref))).ID
 }

@@ -82,11 +82,26 @@ func (r report) keys() (keys []workload.Key) {
 	return keys
 }
 
-// readings returns the latest of each check, and apart from that its latest before the write.
-func (r report) readings() (latest []change.Entry) {
+// A reading is what a check said in one stage of a change.
+type reading struct {
+	change.Entry
+	stage string
+}
+
+// readings returns the latest of each check in each stage.
+func (r report) readings() (latest []reading) {
+	stage := "With the change"
 	for _, e := range r.timeline {
-		if e.Check != nil {
-			latest = append(slices.DeleteFunc(latest, func(o change.Entry) bool { return o.Check.Name == e.Check.Name && o.Check.Before == e.Check.Before }), e)
+		if e.Type == change.EventRollbackStarted {
+			stage = "After the rollback"
+		} else if e.Type == change.EventRollbackFinished {
+			stage = "With the change"
+		} else if e.Check != nil {
+			next := reading{e, stage}
+			if e.Check.Before {
+				next.stage = "Before the write"
+			}
+			latest = append(slices.DeleteFunc(latest, func(o reading) bool { return o.Check.Name == e.Check.Name && o.stage == next.stage }), next)
 		}
 	}
 	return latest

@@ -15,16 +15,17 @@ func FuzzACommandComesBackFromTheFormAsItWas(f *testing.F) {
 	f.Fuzz(func(t *testing.T, program, argument string) {
 		words := []string{program, argument}
 		sent := strings.ReplaceAll(lines(commandText(words)), "\n", "\r\n")
-		ops, err := draftOf(url.Values{"probe|check|app|liveness": {"exec"}, "probe|command|app|liveness": {sent}}).operations()
-		if utf8.ValidString(program) && utf8.ValidString(argument) && (err != nil || !slices.Equal(ops[0].Set.Probe.Exec.Command, words)) {
-			t.Errorf("%q came back from %q with %v", words, sent, err)
+		wrong := faults{}
+		ops := draftOf(url.Values{"probe|check|app|liveness": {"exec"}, "probe|command|app|liveness": {sent}}).entries(wrong)
+		if utf8.ValidString(program) && utf8.ValidString(argument) && (len(wrong) > 0 || !slices.Equal(ops[0].Set.Probe.Exec.Command, words)) {
+			t.Errorf("%q came back from %q with %v", words, sent, wrong)
 		}
 	})
 }
 
 func TestAnOptionalSecretStaysOptional(t *testing.T) {
 	const typed = "db/password (optional)"
-	if ref := (newRow{"A", asReference, typed}).operation("app").Set.ValueFrom.SecretKeyRef; ref.Key != "password" || keyRefText(ref) != typed {
+	if ref := (newRow{"A", asReference, typed}).entry(subject{group: groupNew}, "", faults{}).Set.ValueFrom.SecretKeyRef; ref.Key != "password" || keyRefText(ref) != typed {
 		t.Errorf("got %+v", ref)
 	}
 }

@@ -133,6 +133,15 @@ func (v *visit) environments() (err error) {
 	return v.show(environmentsPage(v, c))
 }
 
+func (c comparison) unpaired() (alone []service.Pairing) {
+	for _, p := range c.pairings {
+		if len(columns(p)) == 1 {
+			alone = append(alone, p)
+		}
+	}
+	return alone
+}
+
 // columns returns the places of the environments that have a target of the pairing.
 func columns(p service.Pairing) (places []int) {
 	for i, t := range p.Targets {
@@ -159,6 +168,11 @@ func needsIncluding(row workload.Row) bool {
 	return row.Masked || slices.ContainsFunc(row.Settings, func(s *workload.Setting) bool {
 		return s != nil && (s.SecretRef != "" || s.ValueFrom != nil)
 	})
+}
+
+// hasSource reports whether any environment but the last has the row.
+func hasSource(row workload.Row, places []int) bool {
+	return slices.ContainsFunc(places[:len(places)-1], func(i int) bool { return row.Settings[i] != nil })
 }
 
 // masks returns a target that masks what any of the pairing's does.

@@ -43,7 +43,7 @@ func (v *visit) review() error {
 		return v.show(closedPage(v, p.result))
 	}
 	r, status := &review{sheet: sheet{visit: v, p: p}}, http.StatusOK
-	if r.order, err = p.order(); err == nil && len(r.inForm)+len(r.inOptions) == 0 {
+	if r.order, err = p.order(); err == nil && len(r.inForm) == 0 {
 		err = r.plan()
 	}
 	if err != nil {

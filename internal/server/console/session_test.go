@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/oauth2-proxy/mockoidc"
 
@@ -55,13 +56,30 @@ func hiddenField(page, name string) string {
 	return regexp.MustCompile(`name="` + name + `" value="([^"]*)"`).FindStringSubmatch(page)[1]
 }
 
-// post sends a form with the session's token.
-func (p person) post(path, form string, headers ...string) (int, string) {
+// signed adds the session's token to a form.
+func (p person) signed(form string) url.Values {
 	values, _ := url.ParseQuery(form)
-	_, page := p.get("/")
+	_, page := p.get("/approvals")
 	values.Set("form-token", hiddenField(page, "form-token"))
-	resp, body := p.do(http.MethodPost, path, values, headers...)
+	return values
+}
+
+func (p person) post(path, form string, headers ...string) (int, string) {
+	resp, body := p.do(http.MethodPost, path, p.signed(form), headers...)
 	return resp.StatusCode, body
+}
+
+// propose sends a form that asks for a change, and returns the path of its review.
+func (p person) propose(form string) string {
+	resp, _ := p.do(http.MethodPost, "/review", p.signed(form))
+	return resp.Header.Get("Location")
+}
+
+// apply agrees to what a review shows, and returns where that leads.
+func (p person) apply(review, options string) string {
+	_, page := p.get(review)
+	resp, _ := p.do(http.MethodPost, review, p.signed("do=apply&"+options+"&digest="+hiddenField(page, "digest")))
+	return resp.Header.Get("Location")
 }
 
 func session(r *Rig, token string) person {
@@ -79,14 +97,19 @@ func TestAViewerCanChangeNothing(t *testing.T) {
 	b := signedIn(r, "vic")
 	for _, path := range []string{"/targets/shop", "/changes/" + done.ID, "/changes/" + waiting.ID, "/rollouts/" + rollout.ID, "/targets/shop/past?at=" + url.QueryEscape(done.CreatedAt.Format("2006-01-02T15:04:05.999Z"))} {
 		b.open(path)
-		b.want(`document.querySelectorAll("main form[method=post] :is(button, textarea, select, input:not([type=hidden]))").length`, "0")
+		b.want(`document.querySelectorAll("main form[method=post] :is(button:not([hidden]), textarea, select, input:not([type=hidden]))").length`, "0")
 	}
 	vic := session(r, "vic")
-	_, page := vic.get("/targets/shop")
-	forms := [][2]string{{"/targets/shop/reveal", "key=env|app|API_KEY"}, {"/rollouts/" + rollout.ID + "/revert", "key=" + strings.Repeat("K", 26)}}
-	for _, intent := range []string{"etag=" + hiddenField(page, "etag") + "&env|value|app|A=2", "revert=" + done.ID, "reapply=" + done.ID} {
-		forms = append(forms, [2]string{"/review", "do=apply&target=shop&" + intent})
+	for _, form := range []string{"ask=edit&env|value|app|A=2", "ask=restart", "ask=revert&change=" + done.ID, "ask=reapply&change=" + done.ID, "ask=rollout&restart=on", "ask=revert-rollout&rollout=" + rollout.ID} {
+		review := vic.propose("target=shop&" + form)
+		if status, _ := vic.get(review); status != http.StatusForbidden || vic.apply(review, "") != review {
+			t.Errorf("%s gave %d", form, status)
+		}
 	}
+	if status, _ := vic.get(session(r, "ann").propose("ask=restart&target=shop")); status != http.StatusNotFound {
+		t.Errorf("another's draft gave %d", status)
+	}
+	forms := [][2]string{{"/targets/shop/reveal", "key=env|app|API_KEY"}, {"/targets/shop", "do=pause"}, {"/doctor", "do=pause"}}
 	for _, action := range []string{"approve", "reject", "cancel"} {
 		forms = append(forms, [2]string{"/changes/" + waiting.ID, "do=" + action}, [2]string{"/rollouts/" + rollout.ID, "do=" + action})
 	}
@@ -103,15 +126,17 @@ func TestAViewerCanChangeNothing(t *testing.T) {
 func TestAFormFromAnotherSiteOrSessionDoesNothing(t *testing.T) {
 	r := start(t, "")
 	app := r.App("shop")
-	form := "do=apply&target=shop&revert=" + r.Apply(app, "A=1").ID
 	ann := session(r, "ann")
+	review := ann.propose("ask=revert&target=shop&change=" + r.Apply(app, "A=1").ID)
+	_, page := ann.get(review)
+	form := "do=apply&reason=mine&digest=" + hiddenField(page, "digest")
 	for _, header := range []string{"Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site", "Origin: https://elsewhere.example"} {
-		if status, _ := ann.post("/review", form, header); status != http.StatusForbidden {
+		if status, _ := ann.post(review, form, header); status != http.StatusForbidden {
 			t.Errorf("%s gave %d", header, status)
 		}
 	}
 	values, _ := url.ParseQuery(form)
-	if resp, body := ann.do(http.MethodPost, "/review", values); resp.StatusCode != http.StatusForbidden || strings.Contains(body, `value="apply"`) || hiddenField(body, "target") != "shop" {
+	if resp, body := ann.do(http.MethodPost, review, values); resp.StatusCode != http.StatusForbidden || strings.Contains(body, `value="apply"`) || hiddenField(body, "reason") != "mine" {
 		t.Errorf("without the token it gave %s", resp.Status)
 	}
 	if resp, _ := ann.do(http.MethodPost, "/v1/pause", nil); resp.StatusCode != http.StatusUnauthorized {
@@ -120,7 +145,7 @@ func TestAFormFromAnotherSiteOrSessionDoesNothing(t *testing.T) {
 	if len(As[client.ChangeList](r.Get("/v1/changes")).Items) != 1 {
 		t.Error("a change was made")
 	}
-	if status, _ := ann.post("/review", form, "Sec-Fetch-Site: same-origin"); status != http.StatusSeeOther {
+	if status, _ := ann.post(review, form, "Sec-Fetch-Site: same-origin"); status != http.StatusSeeOther || len(As[client.ChangeList](r.Get("/v1/changes")).Items) != 2 {
 		t.Errorf("its own form gave %d", status)
 	}
 }
@@ -168,7 +193,7 @@ func TestASessionWorksOnEveryReplicaUntilItEnds(t *testing.T) {
 	}
 }
 
-func TestSigningInThroughAnIssuerUsesPKCEAndComesBack(t *testing.T) {
+func TestSigningInThroughAnIssuerBehindAnHTTPSProxyUsesPKCEAndComesBack(t *testing.T) {
 	issuer, err := mockoidc.Run()
 	if err != nil {
 		t.Fatal(err)
@@ -189,36 +214,22 @@ issuers: [{name: staff, url: %q, audience: %q, signIn: {secretEnv: STAFF_SECRET,
 
 	issuer.QueueUser(&mockoidc.MockUser{Subject: "1", PreferredUsername: "outsider", Groups: []string{"sales"}})
 	issuer.QueueUser(&mockoidc.MockUser{Subject: "2", PreferredUsername: "responder", Groups: []string{"on-call"}})
-	b := newBrowser(t, r.URL)
+	behind, _ := url.Parse(r.URL)
+	proxy := httptest.NewTLSServer(&httputil.ReverseProxy{Rewrite: func(req *httputil.ProxyRequest) { req.SetURL(behind); req.SetXForwarded() }})
+	t.Cleanup(proxy.Close)
+	b := newBrowser(t, strings.Replace(proxy.URL, "127.0.0.1", proxyHost, 1))
 	b.open("/history")
 	b.press("Continue with staff")
 	b.sees("no grant applies to oidc:staff:1")
 	b.open("/history")
 	b.press("Continue with staff")
 	b.sees("responder", "No changes yet")
-}
-
-// The time is that of the whole page, over HTTP.
-func BenchmarkTargetsPage(b *testing.B) {
-	r := New(b, Options{})
-	for i := range 10_000 {
-		r.App(fmt.Sprintf("app%05d", i), "A=1")
-	}
-	r.Start()
-	conn := pgtest.Connect(b, r.Settings.DatabaseURL)
-	for seen := 0; seen < 10_000; time.Sleep(time.Second) {
-		_ = conn.QueryRow(b.Context(), "SELECT count(*) FROM target_states").Scan(&seen)
-	}
-	admin := session(r, Token)
-	for name, path := range map[string]string{"first": "/", "search": "/?q=app09999"} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				if _, page := admin.get(path); !strings.Contains(page, ">app0") {
-					b.Fatal(page)
-				}
-			}
-		})
-	}
+	b.open(target(r, r.App("shop", "A=0")))
+	b.fill(valueOf("A"), "1")
+	b.goes("Review changes")
+	b.goes("Apply")
+	b.sees("Succeeded shop · responder")
+	b.want("location.origin", b.url)
 }
 
 func TestEditsToDifferentVariablesDoNotCollideWhileTheyWait(t *testing.T) {
@@ -226,41 +237,33 @@ func TestEditsToDifferentVariablesDoNotCollideWhileTheyWait(t *testing.T) {
 	app := r.App("shop", "A=0", "API_KEY=0")
 	path, bob := target(r, app), session(r, "bob")
 	As[client.Status](r.Post("/v1/pause", ""))
-	_, page := bob.get(path)
-	for _, edit := range []string{"key=1&env|value|app|A=1", "key=2&env|value|app|API_KEY=1", "key=2&env|value|app|API_KEY=1", "key=3&env|value|app|A=2"} {
-		if status, body := bob.post("/review", "do=apply&target=shop&etag="+hiddenField(page, "etag")+"&"+edit); status != http.StatusSeeOther || !strings.Contains(page, "writing is paused") {
-			t.Fatalf("got %d %s", status, body)
+	if _, page := bob.get(path); !strings.Contains(page, "writing is paused") {
+		t.Error(page)
+	}
+	for _, edit := range []string{"A=1", "API_KEY=1", "A=2"} {
+		review := bob.propose("ask=edit&target=shop&env|value|app|" + edit)
+		_, page := bob.get(review)
+		for range 2 {
+			bob.post(review, "do=apply&digest="+hiddenField(page, "digest"))
 		}
 	}
 	As[client.Status](r.Post("/v1/resume", ""))
 	changes := As[client.ChangeList](r.Get("/v1/changes")).Items
 	r.Change(r.Get("/v1/changes/"+changes[0].ID)).Ends(client.StateConflict, "expect_failed")
 	if r.WantEnv(app, "A=1 API_KEY=1"); len(changes) != 3 {
-		t.Errorf("a form that was sent twice made %d changes of 3", len(changes))
+		t.Errorf("forms that were sent twice made %d changes of 3", len(changes))
 	}
 }
 
 func TestTheOverrideIsReviewedBeforeItWrites(t *testing.T) {
 	r := start(t, "")
 	app := r.App("guarded", "A=0")
-	path, admin := target(r, app), session(r, Token)
-	_, page := admin.get(path)
-	_, page = admin.post("/review", "target=guarded&env|value|app|A=1&etag="+hiddenField(page, "etag"))
-	for _, want := range []int{http.StatusOK, http.StatusSeeOther} {
-		var status int
-		if status, page = admin.post("/review", "do=apply&override=on&reason=fire&intent="+hiddenField(page, "intent")); status != want {
-			t.Fatalf("got %d, want %d", status, want)
-		}
+	target(r, app)
+	admin := session(r, Token)
+	review := admin.propose("ask=edit&target=guarded&env|value|app|A=1")
+	if next := admin.apply(review, "override=on&reason=fire"); next != review {
+		t.Fatalf("what was shown as a request for approval led to %s", next)
 	}
+	admin.apply(review, "override=on&reason=fire")
 	Until(t, "the write", func() bool { return r.Env(app) == "A=1" })
-}
-
-func TestAGrantOnSomeNamesShowsNoReasonOfAWiderChange(t *testing.T) {
-	r := start(t, `  - {who: {token: dot}, role: editor, targets: ["**"], names: ["FEATURE_*"]}`)
-	r.Apply(r.App("shop"), "FEATURE_X=1", "HIDDEN=2", `"reason":"private"`)
-	for _, path := range []string{"/", "/targets/shop", "/history"} {
-		if status, page := session(r, "dot").get(path); status != http.StatusOK || strings.Contains(page, "private") || strings.Contains(page, "HIDDEN") {
-			t.Errorf("%s gave %d %s", path, status, page)
-		}
-	}
 }

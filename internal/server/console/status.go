@@ -61,9 +61,12 @@ func (v *visit) status(now vitals) (s status, _ error) {
 	s.coming, _, errs[0] = v.Service.History(v.ctx, v.by, search)
 	search.Pending, search.Until, search.Limit = false, time.Now().Add(time.Hour), pageSize
 	if v.by.IsWhole(access.Viewer, now.Target.Ref) { // then none is left out
-		search.Limit = mostLatest
+		search.Limit = mostLatest + int32(len(s.coming))
 	}
 	s.latest, _, errs[1] = v.Service.History(v.ctx, v.by, search)
+	s.latest = slices.DeleteFunc(s.latest, func(item store.Item) bool {
+		return slices.ContainsFunc(s.coming, func(shown store.Item) bool { return shown.ID == item.ID })
+	})
 	s.latest = s.latest[:min(len(s.latest), mostLatest)]
 	s.paused, errs[2] = v.Service.Paused(v.ctx)
 	if v.by.Is(access.Editor, now.Target.Ref) {

@@ -187,7 +187,7 @@ func describeGate(g change.Gate) string {
 var healthWords = map[service.HealthState][2]string{service.Healthy: {"Healthy", "good"}, service.Unhealthy: {"Unhealthy", "bad"},
 	service.Starting: {"Starting", "busy"}, service.NotRunning: {"Not running", "quiet"}, service.UnknownHealth: {"Health unknown", "warn"}}
 
-var levelTones = map[service.Level]string{service.OK: "good", service.Note: "quiet", service.Warning: "warn", service.Fault: "bad"}
+var levelWords = map[service.Level][2]string{service.OK: {"OK", "good"}, service.Note: {"Note", "quiet"}, service.Warning: {"Warning", "warn"}, service.Fault: {"Fault", "bad"}}
 
 var sameThing = regexp.MustCompile(`^operation \d+ names the same`)
 
