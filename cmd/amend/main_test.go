@@ -197,7 +197,7 @@ func testSecrets(s shell) {
 	if out := s.run("k3y-71c9\n", strings.Fields("secret set db-password --stdin --uses-secret db-password"), 0, "succeeded"); strings.Contains(out, "k3y-71c9") {
 		s.t.Error("the value was printed")
 	}
-	s.run("wrong", strings.Fields("secret set checkout-api db-password --stdin"), 5, "+ secret db-password (masked)", "the database refused the password")
+	s.run("wrong", strings.Fields("secret set checkout-api db-password --stdin"), 5, "+ secret db-password (masked)", "the database refused to sign it in")
 	s.amend("secret set checkout-api spare --from-file "+s.file("key.txt", "line\n"), 0, "nothing uses")
 	s.amend("secret remove checkout-api spare", 0, "- secret spare")
 	s.amend("secret remove checkout-api db-password", 6, "is used by")
@@ -253,6 +253,12 @@ func testFleetJobs(s shell) {
 	s.amend("compare staging prod", 0, "storefront-staging", "LOG_LEVEL")
 	s.amend("promote storefront-staging storefront --except LOG_* --dry-run", 0, "left out: LOG_LEVEL: it is excepted", "--plan ")
 	s.amend("promote storefront-staging storefront --plan old", 4, "plan it again")
+	beforePlans := time.Now().UTC().Format(time.RFC3339Nano)
+	for _, command := range []string{"env set checkout-api PLANNED=1", "rollout start PLANNED=2 -t checkout-api", "undo checkout-api", "restore checkout-api --at " + beforePlans} {
+		s.amend(command+" --plan old", 4, "plan it again")
+		_, digest, _ := strings.Cut(s.amend(command+" --dry-run", 0), "add --plan ")
+		s.amend(command+" --plan "+strings.Fields(digest)[0], 0, "succeeded")
+	}
 	s.amend("cancel "+s.id("env set checkout-api LATER=1 --at 02:00"), 0, "cancelled")
 	brief := s.id("env set checkout-api BRIEF=1 --for 30m")
 	s.amend("extend "+brief+" --for 1h", 0, "will be reverted at")

@@ -140,6 +140,16 @@ func (d *decider) missing() []workload.Edit {
 	return slices.DeleteFunc(d.netEdits(), d.live.Workload.Holds)
 }
 
+// showsPartOf reports whether the latest read has any of a member's edits. Where others
+// of them are lost, one that the members have taken back among themselves is no sign of it.
+func (d *decider) showsPartOf(c *change.Change, net []workload.Edit) bool {
+	own := among(c.Standing(), net)
+	held := slices.DeleteFunc(slices.Clone(own), func(e workload.Edit) bool { return !d.live.Workload.Holds(e) })
+	return slices.ContainsFunc(held, func(e workload.Edit) bool {
+		return len(held) == len(own) || e.Key == workload.Restart || !workload.Equivalent(e.Old(), e.After)
+	})
+}
+
 // among returns those of edits whose keys are also among own's.
 func among(own, edits []workload.Edit) []workload.Edit {
 	return slices.DeleteFunc(slices.Clone(edits), func(e workload.Edit) bool {

@@ -58,7 +58,7 @@ func (d *decider) rollBack() Action {
 		}
 		u.Restored, d.Blocked.Since = true, time.Time{}
 		return d.verifyRollback()
-	case u.Writes >= maxUndoWrites:
+	case u.Writes >= maxUndoWrites, u.Writes > 0 && d.rollbackOverdue() && d.undone().Identical(d.live.Workload): // a further write would only hide that the edits are gone
 		return d.giveUpRollback(fmt.Sprintf("%d writes did not restore the workload. %s", u.Writes, u.LastFailure))
 	}
 	if next := d.doubtListing(); next != nil {

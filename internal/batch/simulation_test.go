@@ -51,11 +51,13 @@ func TestThePromisesHoldInEverySimulatedRun(t *testing.T) {
 // These are too rare for the default seeds.
 func TestThePromisesHoldInRareRuns(t *testing.T) {
 	for seed, what := range map[uint64]string{
-		95154: "a list of secrets is ahead of its read, and hides an unanswered write",
-		30311: "the platform goes back from the rollback, to a revision with the edit",
-		33719: "the platform has picked out the failing change, over one that was set aside",
-		35773: "a stale read and a skewed clock hide a deployment",
-		46061: "the platform undoes the later of two changes to one variable, during the rollback of both",
+		95154:  "a list of secrets is ahead of its read, and hides an unanswered write",
+		30311:  "the platform goes back from the rollback, to a revision with the edit",
+		33719:  "the platform has picked out the failing change, over one that was set aside",
+		35773:  "a stale read and a skewed clock hide a deployment",
+		80442:  "all that is left of two changes is a variable that one added and the other removed",
+		134108: "a rollback runs out of time with only a failed operation left to clear",
+		46061:  "the platform undoes the later of two changes to one variable, during the rollback of both",
 	} {
 		w := newWorld(seed)
 		if w.run(); len(w.broken) > 0 {

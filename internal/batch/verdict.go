@@ -31,7 +31,7 @@ func (d *decider) pass(warnings []workload.Warning) Action {
 		if len(c.Edits) == 0 {
 			lost = d.noLongerSo(c, net, missing)
 		}
-		c.Applied, c.Revision, c.Warnings = len(lost) == 0 || len(c.Edits) > 0, d.live.Revision, append(c.Warnings, warnings...)
+		c.Applied, c.Revision, c.Warnings = len(lost) == 0 || d.showsPartOf(c, net), d.live.Revision, append(c.Warnings, warnings...)
 		if len(lost) > 0 {
 			d.fail(c, d.loss(lost))
 		} else {
@@ -142,7 +142,7 @@ func (d *decider) leaveInPlace(failure change.Failure, deactivate []string) Acti
 		d.UndoneAt = d.facts.Now
 		d.log(change.EventRollbackIncomplete, &failure)
 	}
-	standing := slices.DeleteFunc(d.netEdits(), func(e workload.Edit) bool { return !d.live.Workload.Holds(e) })
+	net := d.netEdits()
 	// Unread, the platform is taken to hold what it accepted and has not been seen to give back.
 	restored := d.Undoing() && d.Batch.Undo.Restored
 	for _, c := range d.members {
@@ -151,7 +151,7 @@ func (d *decider) leaveInPlace(failure change.Failure, deactivate []string) Acti
 		case c.Error != nil:
 			d.settleHeldVerdict(c)
 		default:
-			c.Applied = len(c.Edits) == 0 || !restored && (!d.wasRead || len(among(c.Standing(), standing)) > 0)
+			c.Applied = len(c.Edits) == 0 || !restored && (!d.wasRead || d.showsPartOf(c, net))
 			d.fail(c, failure)
 		}
 	}

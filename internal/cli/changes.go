@@ -112,7 +112,7 @@ func (r *revert) Run(s *session) error {
 		return (&rolloutRevert{ID: r.ID, Force: r.Force, paceFlags: paceFlags{changeFlags: r.changeFlags}}).Run(s)
 	}
 	flags, key := r.over(client.ChangeRequest{}), r.key()
-	req := client.RevertRequest{Force: r.Force, Reason: flags.Reason, HealthGate: flags.HealthGate, Acknowledge: flags.Acknowledge, Override: flags.Override, Urgent: flags.Urgent}
+	req := client.RevertRequest{Force: r.Force, Digest: flags.Digest, Reason: flags.Reason, HealthGate: flags.HealthGate, Acknowledge: flags.Acknowledge, Override: flags.Override, Urgent: flags.Urgent}
 	if r.DryRun {
 		return s.plan(s.amend.PlanRevert(s.ctx, r.ID, req))
 	}

@@ -81,7 +81,7 @@ func (s *session) rollOut(f fleetFlags, c client.ChangeRequest) (err error) {
 		c.Labels = f.Label
 	}
 	req := client.RolloutRequest{Targets: f.Target, Operations: c.Operations, Reason: c.Reason, Labels: c.Labels, Acknowledge: c.Acknowledge, Override: c.Override, HealthGate: c.HealthGate,
-		NotBefore: c.NotBefore, ExpiresAfterSeconds: c.ExpiresAfterSeconds}
+		Digest: c.Digest, NotBefore: c.NotBefore, ExpiresAfterSeconds: c.ExpiresAfterSeconds}
 	if req.WaveBy, err = f.waveBy(); err != nil {
 		return err
 	}

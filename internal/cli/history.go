@@ -59,7 +59,7 @@ type restore struct {
 
 func (r *restore) Run(s *session) error {
 	flags, key := r.over(client.ChangeRequest{}), r.key()
-	req := client.RestoreRequest{At: *r.At.at, Reason: flags.Reason, HealthGate: flags.HealthGate, Acknowledge: flags.Acknowledge, Override: flags.Override, Urgent: flags.Urgent}
+	req := client.RestoreRequest{At: *r.At.at, Digest: flags.Digest, Reason: flags.Reason, HealthGate: flags.HealthGate, Acknowledge: flags.Acknowledge, Override: flags.Override, Urgent: flags.Urgent}
 	if r.DryRun {
 		return s.plan(s.amend.PlanRestore(s.ctx, r.Target, req))
 	}

@@ -106,6 +106,7 @@ func (u *undo) Run(s *session) error {
 		} else if s.diff(plan.Diff); !s.confirms("Revert it?") {
 			return exit(exitStopped)
 		}
+		u.Plan = cmp.Or(u.Plan, plan.Digest)
 	}
 	return (&revert{ID: c.ID, changeFlags: u.changeFlags}).Run(s)
 }

@@ -13,7 +13,6 @@ type promote struct {
 	Except  []string          `placeholder:"PATTERN" help:"Names to leave alone, as in 'DB_*'."`
 	Include []string          `placeholder:"NAME" help:"A masked value or a reference to copy too. It needs the right to reveal."`
 	Prune   bool              `help:"Also remove what the source lacks."`
-	Plan    string            `placeholder:"DIGEST" help:"Go ahead only if it would do what the dry run with this digest showed."`
 	Label   map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"What to find the change by, such as a ticket."`
 	timingFlags
 	changeFlags
@@ -37,7 +36,4 @@ func (p *printer) leftOut(plan *client.Plan) {
 		p.line(yellow, "left out: %s: %s", o.Name, o.Why)
 	}
 	plan.Warnings = slices.DeleteFunc(plan.Warnings, func(w client.Notice) bool { return w.Code == "left_out" })
-	if plan.Digest != "" {
-		p.line("", "To apply exactly this, add --plan %s", plan.Digest)
-	}
 }

@@ -105,7 +105,7 @@ func (r *rolloutRevert) Run(s *session) error {
 		return errUrgentRollout
 	}
 	c := r.over(client.ChangeRequest{})
-	req := client.RolloutRevertRequest{Reason: c.Reason, Force: r.Force, Acknowledge: c.Acknowledge, Override: c.Override, HealthGate: c.HealthGate}
+	req := client.RolloutRevertRequest{Reason: c.Reason, Force: r.Force, Digest: c.Digest, Acknowledge: c.Acknowledge, Override: c.Override, HealthGate: c.HealthGate}
 	if req.Waves, req.MaxFailures = r.pace(); r.DryRun {
 		return s.rolloutPlan(s.amend.PlanRolloutRevert(s.ctx, r.ID, req))
 	}
@@ -194,6 +194,7 @@ func (s *session) rolloutPlan(resp *http.Response, err error) error {
 		return nil
 	}
 	changing, failing := s.targetPlans(plan)
+	s.digest(plan.Digest)
 	s.line("", "Dry run: %d of %d targets would change and %d would fail, in %d waves, after %d approvals. Nothing was written.",
 		changing, len(plan.Targets), failing, len(plan.Waves), plan.Approvals)
 	return nil

@@ -19,6 +19,7 @@ import (
 type changeFlags struct {
 	Reason         string         `short:"m" help:"Why, for the history."`
 	DryRun         bool           `help:"Show the diff and write nothing."`
+	Plan           string         `placeholder:"DIGEST" help:"Go ahead only if it would do what the dry run with this digest showed."`
 	NoWait         bool           `help:"Return once the change is accepted."`
 	IdempotencyKey string         `help:"A repeat with this key gets the same change. One is made up otherwise."`
 	Acknowledge    []string       `enum:"blocks_owner" placeholder:"blocks_owner" help:"Let through an edit that makes its owner's next deploy fail."`
@@ -44,6 +45,7 @@ func seconds(d *time.Duration) *int {
 // over returns a request with whatever the flags say put over it.
 func (f changeFlags) over(req client.ChangeRequest) client.ChangeRequest {
 	req.Reason, req.Override, req.Urgent = clipped(cmp.Or(f.Reason, req.Reason)), f.Override || req.Override, f.Now || req.Urgent
+	req.Digest = cmp.Or(f.Plan, req.Digest)
 	if len(f.Acknowledge) > 0 {
 		req.Acknowledge = client.Acknowledge{"blocks_owner"}
 	}
@@ -107,9 +109,16 @@ func (s *session) plan(resp *http.Response, err error) error {
 		s.leftOut(plan)
 		s.checks(plan.Checks)
 		s.advice(plan.Warnings, plan.Permanent)
+		s.digest(plan.Digest)
 		s.line("", "Dry run: %d to change on %s. Nothing was written.", len(plan.Diff), plan.Target.Name)
 	}
 	return err
+}
+
+func (p *printer) digest(digest string) {
+	if digest != "" {
+		p.line("", "To apply exactly this, add --plan %s", digest)
+	}
 }
 
 // follow waits for a change, prints it, and returns the exit that its end calls for.

@@ -111,7 +111,7 @@ func fate(app string, containers []armsim.Container) armsim.Fate {
 		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name, Log: "starting checkout-api\nfatal: CACHE_MODE must be memory or redis"}
 	}
 	if app == "checkout-api" && containers[0].Value("DB_PASSWORD") == "wrong" {
-		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name, Log: "starting checkout-api\nfatal: the database refused the password"}
+		return armsim.Fate{Crash: "Container crashing: " + containers[0].Name, Log: "starting checkout-api\nfatal: the database refused to sign it in"}
 	}
 	if strings.HasPrefix(app, "help-centre") && containers[0].Value("SEARCH_BACKEND") == "legacy" {
 		return armsim.Fate{Status: http.StatusInternalServerError}
