@@ -1,4 +1,4 @@
-# Amend with its own Postgres. docs/running.md says what to put in .env.
+# Amend with its own Postgres. docs/deploying.md says what to put in .env.
 services:
   amend:
     build: .

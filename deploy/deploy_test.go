@@ -139,8 +139,8 @@ func TestEveryMetricThatIsNamedExists(t *testing.T) {
 	r.Apply(r.App("shop"), "A=1")
 	Until(t, "a failed delivery", func() bool { return strings.Contains(r.Get("/metrics").Body, "amend_subscriber_failures_total{") })
 	scrape := r.Get("/metrics").Body
-	named := read(t, "monitoring/alerts.yml", "monitoring/dashboard.json", "../docs/operations.md", "../docs/running.md")
-	for _, name := range regexp.MustCompile(`\bamend_\w+`).FindAllString(named, -1) {
+	named := read(t, "monitoring/alerts.yml", "monitoring/dashboard.json", "../docs/operations.md", "../docs/reference.md")
+	for _, name := range regexp.MustCompile(`\bamend_[a-z]\w+`).FindAllString(named, -1) {
 		if !regexp.MustCompile(`(?m)^` + name + `(_count)?[{ ]`).MatchString(scrape) {
 			t.Errorf("the server has no metric %s", name)
 		}

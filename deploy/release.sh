@@ -27,7 +27,7 @@ for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 w
   cp "$bin/amend$exe" README.md LICENSE "$files"
   cp "$bin/server$exe" "$files/amend-server$exe"
   cp -r docs "$files"
-  cp -r --parents deploy/{azure,examples,helm,kubernetes,monitoring} "$files"
+  cp -r --parents deploy/{aws,azure,examples,helm,kubernetes,monitoring} "$files"
   if [[ $os == windows ]]; then
     (cd "$files" && zip -qr "$out/$name.zip" .)
   else

@@ -49,6 +49,7 @@ func TestARelease(t *testing.T) {
 		"is installed by the action, and its quick start and its first aid work without Go": testArchive,
 		"has a provider that Terraform installs":                                            testProvider,
 		"has a chart and an image that change a workload and roll one back":                 testChart,
+		"has a manual whose commands work as they are written":                              testManual,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -85,6 +86,39 @@ func testArchive(t *testing.T, dist string) {
 		if !strings.Contains(strings.Join(said, ""), want) {
 			t.Errorf("the commands did not say %q:\n%s", want, said)
 		}
+	}
+}
+
+var example = regexp.MustCompile("(?s)```sh\n(.*?)```|```console\n\\$ (.*?)\n(.*?)```")
+
+// testManual follows each page in a sandbox of its own. A command that is shown with its output must print that, where … stands for anything.
+func testManual(t *testing.T, dist string) {
+	bin := t.TempDir()
+	shell(t, bin, "tar -xzf "+dist+"/amend_*_linux_*.tar.gz", "PATH=/usr/bin:/bin")
+	for _, page := range []string{"changes", "secrets", "fleet", "history", "checks", "sites", "ecs", "health"} {
+		t.Run(page, func(t *testing.T) {
+			t.Parallel()
+			home := t.TempDir()
+			env := []string{"PATH=" + bin + ":/usr/bin:/bin", "HOME=" + home, "AMEND_LISTEN=127.0.0.1:0"}
+			server := Spawn(t, bin+"/amend-server", env, "--sandbox")
+			env = append(env, "AMEND_URL="+server.URL(t))
+			examples := example.FindAllStringSubmatch(read(t, bin+"/docs/"+page+".md"), -1)
+			if examples == nil {
+				t.Error("it has no commands")
+			}
+			for _, e := range examples {
+				if e[1] != "" {
+					shell(t, home, e[1], env...)
+					continue
+				}
+				said := shell(t, home, e[2]+" || test $? = 5", env...)
+				for line := range strings.Lines(e[3]) {
+					if !regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*")).MatchString(said) {
+						t.Errorf("%s did not say %q:\n%s", e[2], line, said)
+					}
+				}
+			}
+		})
 	}
 }
 
