@@ -125,7 +125,7 @@ func (d *decider) tallyBefore(asked *Answer[map[string]check.Reading], before re
 		} else if tallies[c.Name].Latest.Outcome != r.Outcome {
 			d.logReading(c, r, true)
 		}
-		if before.Waking() && d.lingers(c) > 0 { // what was undone serves until this is up
+		if before.Waking() && d.lingers(c) > 0 && asked.At.After(d.UndoneAt) { // what was undone serves until this is up
 			d.UndoneAt = asked.At
 		}
 		if before.Waking() || d.lingers(c) > 0 {

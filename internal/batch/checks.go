@@ -122,7 +122,8 @@ func (d *decider) takeReadings(checks []check.Check) {
 				d.logReading(c, r, false)
 			}
 			// What was undone just before the write may have gone on serving until this came up.
-			if clean := d.lingers(c) == 0 && d.Batch.Intent.SentAt.Sub(d.UndoneAt) >= c.Window; ripe || clean && !d.Undoing() && d.Batch.Intent.Checks[c.Name].Outcome == check.Passed {
+			clean := d.lingers(c) == 0 && d.Batch.Intent.SentAt.Sub(d.UndoneAt) >= c.Window && !d.Undoing() && d.Batch.Intent.Checks[c.Name].Outcome == check.Passed
+			if mayStillServe := w.Slept && !w.CameUp && d.since(d.UndoneAt) < wakePatience; !mayStillServe && (ripe || clean) {
 				t = t.Count(c, r, answer.At, ripe)
 			} else {
 				t = t.Note(r, answer.At)

@@ -32,6 +32,9 @@ type Facts struct {
 	// Hash is keyed. Given the target's id, it returns the ETag.
 	Hash func(scope string, w workload.Workload) string
 
+	// Modified is the latest that the visit's earlier reads have shown.
+	Modified time.Time
+
 	// Each of the rest answers an Action, and is nil until then.
 	Loaded           *Loaded
 	Reserved         *Answer[struct{}]
@@ -79,6 +82,15 @@ type Reading struct {
 	NextList time.Duration
 	// Input needs its Terraform only when the State MayFold.
 	Input remote.ReviewInput
+}
+
+// BeginRead puts an empty reading in place of the latest.
+func (f *Facts) BeginRead(now time.Time) {
+	again := f.Read != nil && !f.Read.Listed
+	if again && f.Read.Snapshot != nil && f.Read.Snapshot.State().Modified.After(f.Modified) {
+		f.Modified = f.Read.Snapshot.State().Modified
+	}
+	f.Read, f.Health = &Reading{Began: now, Again: again}, nil
 }
 
 // Committed brings the loaded changes up to date with a decision that has been committed.

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -127,6 +128,15 @@ func (d *decider) supersede(later *change.Change) {
 			if e.Key != workload.Restart && (len(among([]workload.Edit{e}, c.Standing())) > 0 || len(c.Edits) == 0 && names(c, e.Key)) {
 				c.Superseded = append(c.Superseded, e.Key)
 				c.Warnings = append(c.Warnings, workload.Warning{Code: "superseded", Detail: fmt.Sprintf("%s was changed again by %s", e.Key, later.ID)})
+				d.move(c, c.State)
+			}
+		}
+		for _, e := range c.Standing() { // its rollback must not take back what the later one found to be so
+			if c.CancelledBy != "" && e.Key != workload.Restart && slices.ContainsFunc(later.Operations, func(op workload.Operation) bool {
+				op.Key.Container = cmp.Or(op.Key.Container, e.Key.Container)
+				return op.Key == e.Key
+			}) {
+				c.Superseded = append(c.Superseded, e.Key)
 				d.move(c, c.State)
 			}
 		}

@@ -48,16 +48,20 @@ func (d *decider) checkReadBack() Action {
 		return d.beginRollback(change.Failure{Code: change.CodeCancelled, Detail: "a change in the write was cancelled"})
 	case d.wentBack():
 		return d.failOrRollBack(d.retreatCause())
-	case b.Intent.Writes && !b.Result.Seen && d.live.Failed && !b.Operation.Confirmed:
+	case b.Intent.Writes && d.live.Failed && !b.Operation.Confirmed && (!b.Result.Seen || d.templateHash(d.live.Workload) == b.Intent.TemplateHash):
 		return d.failOrRollBack(change.Failure{Code: codeOperationFailed, Detail: "the platform shows its last write as failed, so what it lists may not be running."})
 	case !b.Intent.Writes && !b.Result.Seen && d.live.Failed:
 		return d.failOrRollBack(change.Failure{Code: codeUnhealthy, Detail: "the platform shows its last write as failed, so what it lists may not be running. To try that write again, change any variable."})
 	case d.live.Shared && b.Spread.Started > 0 && len(missing) > 0 && b.Gate.Rollback: // some readers run what the target no longer has
 		return d.beginRollback(d.loss(missing))
+	case d.live.Shared && b.Spread.Started > 0 && len(missing) > 0 && d.facts.Restarts == nil:
+		return d.restartReaders(false)
+	case d.live.Shared && b.Spread.Started > 0 && len(missing) > 0 && d.tally().unwritten:
+		return awaitRestart(d.tally().unfinished)
 	}
 	for _, c := range d.writers() {
 		if lost := among(c.Standing(), missing); len(lost) == len(c.Standing()) {
-			c.Applied, b.Result.Lost, d.UndoneAt = false, true, d.facts.Now
+			c.Applied, b.Result.Lost, d.UndoneAt = false, true, d.facts.Now.Add(wakePatience) // it serves until what has replaced it is up
 			d.fail(c, d.loss(lost))
 		}
 	}

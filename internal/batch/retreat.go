@@ -26,7 +26,9 @@ func (d *decider) wentBack() bool {
 	case !d.changesSettings():
 		return d.toldOfRetreat() && !b.Watch.CameUp && !b.Watch.CameUpBefore || d.lacksRestart()
 	default: // without the platform's word, it is someone's deploy of the old revision
-		return d.toldOfRetreat()
+		return d.toldOfRetreat() && slices.ContainsFunc(d.netEdits(), func(e workload.Edit) bool { // it may have given up on a later write
+			return d.live.Retreat.From.Holds(e) && !workload.Equivalent(e.Old(), e.After)
+		})
 	}
 }
 

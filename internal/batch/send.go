@@ -73,6 +73,9 @@ func (d *decider) afterWrite() Action {
 
 func (d *decider) writeFailed(cause *remote.Error) Action {
 	if d.Undoing() {
+		if cause.Class != remote.Uncertain { // it has made no revision to wait for
+			d.Batch.Intent.StaleRevision = ""
+		}
 		return d.rollbackBlocked(cause)
 	} else if cause.Class != remote.Uncertain {
 		d.Batch.Intent.SentAt = d.Batch.Intent.EarlierAt

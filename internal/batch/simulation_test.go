@@ -57,6 +57,13 @@ func TestThePromisesHoldInRareRuns(t *testing.T) {
 		35773:  "a stale read and a skewed clock hide a deployment",
 		80442:  "all that is left of two changes is a variable that one added and the other removed",
 		134108: "a rollback runs out of time with only a failed operation left to clear",
+		218330: "a rollback's second write is refused, and so makes no revision",
+		220817: "what was undone answers the checks of the next change, which sleeps",
+		224170: "a metric tells of an edit that an outsider has replaced",
+		248419: "a key is overwritten while its readers' restarts are queued",
+		281309: "a change that was set aside is cancelled, under one that found its edit to be so",
+		348508: "a second read is older than the first, and an outsider has made a part of the edit",
+		397277: "the platform goes back from a later write than the one that was set aside",
 		46061:  "the platform undoes the later of two changes to one variable, during the rollback of both",
 	} {
 		w := newWorld(seed)
@@ -138,7 +145,8 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 		return other.shared.Set == nil && other.shared.Key == c.shared.Key
 	})
 	wipedSinceRead := k.snapshot != nil && k.wiped > k.snapshot.version
-	if !next.Applied && live && (!c.revived || next.State != change.Conflict) || next.Applied && !live && value != c.own && !wipedSinceRead && !removalStands {
+	revived := c.revived && next.State == change.Conflict || k.app.goesBack && wipedSinceRead
+	if !next.Applied && live && !revived || next.Applied && !live && value != c.own && !wipedSinceRead && !removalStands {
 		k.breaks("%s says that applied is %t, and the app has [%s]", c.ID, next.Applied, k.app.template)
 	}
 	k.checkVerdict(c, next, live)

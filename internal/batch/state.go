@@ -26,7 +26,7 @@ type State struct {
 	Splits []int64 `json:"splits,omitempty"`
 	// Listing is what the target's secrets were last seen to be.
 	Listing Listing `json:"listing,omitzero"`
-	// Before is what the checks have said ahead of the next write, and UndoneAt is when a change was last undone.
+	// Before is what the checks have said ahead of the next write, and UndoneAt is when a change that was undone last served.
 	Before   Before    `json:"before,omitzero"`
 	UndoneAt time.Time `json:"undoneAt,omitzero"`
 	// These two outlast the queue, and are stored beside the rest. The notes are the adapter's.

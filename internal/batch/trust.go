@@ -21,6 +21,9 @@ var fullPatience, briefPatience = patience{30 * time.Second, 8}, patience{time.S
 
 // takeRead accepts the latest read, or puts an error in its place if it is stale.
 func (d *decider) takeRead() {
+	if d.facts.Modified.After(d.Newest.Modified) {
+		d.Newest = d.Newest.With(d.facts.Modified, d.facts.Now)
+	}
 	if d.facts.Read == nil || d.facts.Read.Err != nil {
 		return
 	}

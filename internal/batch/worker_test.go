@@ -119,7 +119,7 @@ func (k *worker) commit(d batch.Decision) bool {
 	if k.snapshot != nil {
 		k.seen = max(k.seen, k.snapshot.version)
 	}
-	if k.facts.Health != nil && k.facts.Health.Value.Status == remote.Healthy && !d.State.Undoing() && (!k.app.inPlace || d.State.Batch != nil && d.State.Batch.Watch.CameUp) {
+	if k.facts.Health != nil && k.facts.Health.Value.Status == remote.Healthy && !d.State.Undoing() && (!k.app.inPlace || d.State.Batch != nil && d.State.Batch.Watch.CameUp && k.deployed != k.snapshot.version) { // after a deploy, a site's old process answers
 		for _, c := range k.changes {
 			c.cameUp = c.cameUp || c.State == change.Verifying
 		}
@@ -168,7 +168,7 @@ func (k *worker) act(action batch.Action) {
 	case batch.Reserve:
 		f.Reserved = &batch.Answer[struct{}]{}
 	case batch.Read:
-		f.Read, f.Health = &batch.Reading{Began: k.now, Again: f.Read != nil && !f.Read.Listed}, nil
+		f.BeginRead(k.now)
 		if !a.ListedSince.IsZero() && k.lists {
 			k.readFromList(a.ListedSince)
 			return

@@ -192,7 +192,8 @@ func answer[T any](value T, err error) *batch.Answer[T] {
 // read fetches the target, and keeps what is stored about it up to date.
 func (v *visit) read(ctx context.Context, a batch.Read) (err error) {
 	known, earlier, f := v.lease.Target, v.facts.Read, &v.facts
-	f.Read, f.Health, v.readBegan = &batch.Reading{Began: v.lease.Now(), Again: earlier != nil && !earlier.Listed}, nil, time.Now()
+	f.BeginRead(v.lease.Now())
+	v.readBegan = time.Now()
 	if !a.ListedSince.IsZero() && v.readFromList(a) {
 		return nil
 	}

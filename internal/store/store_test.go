@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -62,6 +63,22 @@ func TestReplicasThatStartTogetherAgreeOnSchemaAndKeys(t *testing.T) {
 	}
 	if _, err := Open(t.Context(), url, keyring.New(keyring.NewKey()), nil); !errors.As(err, new(*WrongKeyError)) {
 		t.Errorf("another key got %v", err)
+	}
+}
+
+func TestATargetCanBeWrittenFromManyPlacesAtOnce(t *testing.T) {
+	s, _ := open(t)
+	for i := range 300 {
+		name := fmt.Sprint("app", i)
+		var writers sync.WaitGroup
+		for range 8 {
+			writers.Go(func() {
+				if err := s.MarkPresent(t.Context(), remote.Target{Ref: name, Key: name, Name: name}); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		writers.Wait()
 	}
 }
 
