@@ -49,8 +49,9 @@ func TestEveryWayOfChangingAppliesOnlyWhatItsReviewShowed(t *testing.T) {
 		reachReview(app, target(r, app))
 		b.sees("Was 700 Becomes 800")
 		b.want("scrollY", "0")
+		b.untilNextPage(chromedp.SendKeys(chromedp.CSS("[name=reason]"), "My reason\r"))
+		b.sees("Was 700 Becomes 800")
 		r.Apply(app, "POOL=9999")
-		b.fill("[name=reason]", "My reason")
 		b.goes("Apply")
 		b.sees("would no longer have done what you were shown", "Was 9999 Becomes 800")
 		r.WantEnv(app, "POOL=9999")
@@ -124,6 +125,10 @@ func TestAChangeIsMadeForLaterOrForAWhileWithItsOwnGate(t *testing.T) {
 		b.press("For later")
 	}
 	review("A")
+	b.run(chromedp.Focus(chromedp.CSS("[name=at]")), chromedp.KeyEvent("1231"))
+	b.press("For later") // which folds it away
+	b.press("Apply")
+	b.waitsFor(`document.activeElement.name == "at"`)
 	b.run(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`void (document.querySelector("[name=at]").value = %q)`, time.Now().UTC().Add(5*time.Hour+time.Minute).Format("2006-01-02T15:04"))))
 	b.goes("Apply")
 	b.sees("Scheduled shop", "It waits until")

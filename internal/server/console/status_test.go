@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -31,7 +30,7 @@ func TestABadChangeIsSeenToRollBackAndMarkupStaysText(t *testing.T) {
 	b.sees("Rolling back", "Rolled back shop", "What went wrong", "<b id=injected>it crashed</b>", "What is live now Healthy", "MODE fine", "What was tried and undone")
 	r.WantEnv(app, "MODE=fine HTML="+markup)
 	r.Azure.Edit(app, armsim.Edit{By: markup, Set: []armsim.EnvVar{{Name: "<i id=injected>", Value: markup}}})
-	for _, path := range []string{b.eval("location.pathname"), "/targets/shop", "/history", outsideEdit(r, app), "/variables?value=injected", "/history?q=%22%3E%3Cimg+id%3Dinjected%3E", "/", "/targets/%3Cimg%20id=injected%3E"} {
+	for _, path := range []string{b.eval("location.pathname"), "/targets/shop", "/history", outsideEdit(b, target(r, app)), "/variables?value=injected", "/history?q=%22%3E%3Cimg+id%3Dinjected%3E", "/", "/targets/%3Cimg%20id=injected%3E"} {
 		b.open(path)
 		b.want(`document.getElementById("injected")`, "null")
 	}
@@ -125,7 +124,7 @@ func TestNoPageIsWiderThanAPhoneOrHasAControlWithoutAName(t *testing.T) {
 	rollout := As[client.Rollout](r.Post("/v1/rollouts", `{"targets":["shop"],"operations":[{"op":"env.set","name":"A","value":"`+long+`"}]}`, "Prefer: wait=60"))
 	b := signedIn(r, "ann")
 	b.run(chromedp.EmulateViewport(360, 700))
-	for _, path := range []string{"/", "/targets/shop", "/targets/shop/past", "/changes/" + c.ID, outsideEdit(r, app), "/history", "/approvals", "/rollouts", "/rollouts/new", "/rollouts/" + rollout.ID,
+	for _, path := range []string{"/", "/targets/shop", "/targets/shop/past", "/changes/" + c.ID, outsideEdit(b, target(r, app)), "/history", "/approvals", "/rollouts", "/rollouts/new", "/rollouts/" + rollout.ID,
 		"/variables?name=*long", "/environments", "/doctor", session(r, "ann").propose("ask=revert&target=shop&change=" + c.ID), "/nope", "/signin", "/docs/"} {
 		b.open(path)
 		b.want(`location.pathname + " " + document.documentElement.scrollWidth + " " + document.contentType`, strings.Split(path, "?")[0]+" 360 text/html")
@@ -133,8 +132,10 @@ func TestNoPageIsWiderThanAPhoneOrHasAControlWithoutAName(t *testing.T) {
 	}
 }
 
-// outsideEdit returns the path of the latest one's page.
-func outsideEdit(r *Rig, app string) string {
-	target(r, app)
-	return fmt.Sprint("/edits/", As[client.DriftList](r.Get("/v1/drift")).Items[0].ID)
+// outsideEdit returns the path of the one that a target's page links to.
+func outsideEdit(b browser, target string) string {
+	const link = `document.querySelector("a[href^='/edits/']")`
+	b.open(target)
+	b.waitsFor(link + " != null")
+	return b.eval(link + ".pathname")
 }

@@ -173,6 +173,8 @@ document.addEventListener("submit", async (event) => {
   form.requestSubmit(submitter);
 });
 
+// A browser sends a half-typed date as none, so it must refuse the form, and can say why only at a field that is in view.
+addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
 addEventListener("beforeunload", (event) => (unsaved || saving) && event.preventDefault());
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 // A reload or a return then asks for the page, and does not send its form again.
