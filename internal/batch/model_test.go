@@ -195,7 +195,7 @@ func (a *app) read() *snapshot {
 		workload.SortByName(w.Containers[0].Env)
 	}
 	if a.deploys {
-		s.state.Deploys, s.state.GoesBack, s.state.Retreat, s.state.Revision, s.state.Workload.Restarted = true, a.goesBack, a.retreat, a.template.String(), time.Time{}
+		s.state.Deploys, s.state.GoesBack, s.state.Retreat, s.state.Revision, s.state.Workload.Restarted = true, a.goesBack, a.retreat, a.String(), time.Time{}
 	}
 	if a.lags() {
 		s.state.Modified = a.modified.Add(a.skew)

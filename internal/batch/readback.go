@@ -52,12 +52,22 @@ func (d *decider) checkReadBack() Action {
 		return d.failOrRollBack(change.Failure{Code: codeOperationFailed, Detail: "the platform shows its last write as failed, so what it lists may not be running."})
 	case !b.Intent.Writes && !b.Result.Seen && d.live.Failed:
 		return d.failOrRollBack(change.Failure{Code: codeUnhealthy, Detail: "the platform shows its last write as failed, so what it lists may not be running. To try that write again, change any variable."})
-	case d.live.Shared && b.Spread.Started > 0 && len(missing) > 0 && b.Gate.Rollback: // some readers run what the target no longer has
-		return d.beginRollback(d.loss(missing))
-	case d.live.Shared && b.Spread.Started > 0 && len(missing) > 0 && d.facts.Restarts == nil:
-		return d.restartReaders(false)
-	case d.live.Shared && b.Spread.Started > 0 && len(missing) > 0 && d.tally().unwritten:
-		return awaitRestart(d.tally().unfinished)
+	}
+	return d.dropLost(missing)
+}
+
+// dropLost fails the members of which the target holds nothing, and judges the rest.
+func (d *decider) dropLost(missing []workload.Edit) Action {
+	b := d.Batch
+	if d.live.Shared && b.Spread.Started > 0 && len(missing) > 0 { // some readers run what the target no longer has
+		switch {
+		case b.Gate.Rollback:
+			return d.beginRollback(d.loss(missing))
+		case d.facts.Restarts == nil:
+			return d.restartReaders(false)
+		case d.tally().unwritten:
+			return awaitRestart(d.tally().unfinished)
+		}
 	}
 	for _, c := range d.writers() {
 		if lost := among(c.Standing(), missing); len(lost) == len(c.Standing()) {

@@ -62,7 +62,8 @@ func (w *world) armBreaker() {
 	}
 	w.within(a.readyTime+2*time.Second, func() {
 		i := len(a.revisions) - 2
-		for ; i >= 0 && (a.revisions[i].has("crash") || a.revisions[i].has("hang") || a.revisions[i].ready.After(a.revisions[i+1].ready.Add(-a.readyTime))); i-- {
+		for i >= 0 && (a.revisions[i].has("crash") || a.revisions[i].has("hang") || a.revisions[i].ready.After(a.revisions[i+1].ready.Add(-a.readyTime))) {
+			i--
 		}
 		if a.version != version || i < 0 {
 			return

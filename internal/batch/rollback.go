@@ -64,7 +64,11 @@ func (d *decider) rollBack() Action {
 	if next := d.doubtListing(); next != nil {
 		return next
 	}
-	desired := d.undone()
+	return d.sendUndo()
+}
+
+func (d *decider) sendUndo() Action {
+	b, u, desired := d.Batch, d.Batch.Undo, d.undone()
 	restarts := d.restartsItself() && !u.Sweeping && !workload.Identical(desired.Secrets, d.live.Workload.Secrets)
 	if restarts {
 		desired.Restarted = d.restartMark()

@@ -131,12 +131,13 @@ func index(key json.RawMessage) string {
 }
 
 func (s *State) add(resourceType, address string, attributes any) error {
-	if resourceType == owner.ECSService {
+	switch resourceType {
+	case owner.ECSService:
 		var service ecsService
 		err := recode(attributes, &service)
 		s.Owners = append(s.Owners, Owner{Type: resourceType, Address: address, ID: service.ref()})
 		return err
-	} else if resourceType == typeTaskDefinition { // it reaches a target only through a service
+	case typeTaskDefinition: // it reaches a target only through a service
 		return nil
 	}
 	var a struct{ ID, Name, Namespace string }

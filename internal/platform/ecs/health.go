@@ -40,16 +40,16 @@ func (t task) failed() bool {
 }
 
 func (t task) String() string {
-	text := fmt.Sprintf("task %s stopped (%s): %s", path.Base(t.ARN), t.StopCode, t.Reason)
+	parts := []string{fmt.Sprintf("task %s stopped (%s): %s", path.Base(t.ARN), t.StopCode, t.Reason)}
 	for _, c := range t.Containers {
 		if c.ExitCode != nil && *c.ExitCode != 0 {
-			text += fmt.Sprintf("; container %q exited with %d", c.Name, *c.ExitCode)
+			parts = append(parts, fmt.Sprintf("container %q exited with %d", c.Name, *c.ExitCode))
 		}
 		if c.Reason != "" {
-			text += "; " + c.Reason
+			parts = append(parts, c.Reason)
 		}
 	}
-	return text
+	return strings.Join(parts, "; ")
 }
 
 // maxTaskPages bounds a look at a large service. The counts of its deployment stand for the rest.
@@ -117,10 +117,19 @@ func (s *snapshot) Health(ctx context.Context, look remote.Look) (remote.Health,
 	return h, err
 }
 
+// decidesHealth reports whether the container's health check counts for its task.
+func (c container) decidesHealth() bool {
+	return c.probes() != nil && (c.Essential == nil || *c.Essential)
+}
+
+func (t task) unready(needsCheck bool) bool {
+	return t.Health == "UNHEALTHY" || t.Health == "UNKNOWN" && needsCheck
+}
+
 // judge calls a deployment healthy only once ECS has, since until then the circuit breaker can still undo it.
 func (s *snapshot) judge(d deployment, running, faults []task) (h remote.Health) {
-	checked := slices.ContainsFunc(s.definition.containers, func(c container) bool { return c.probes() != nil && (c.Essential == nil || *c.Essential) })
-	ready := slices.DeleteFunc(slices.Clone(running), func(t task) bool { return t.Health == "UNHEALTHY" || t.Health == "UNKNOWN" && checked && d.State == "" })
+	checked := slices.ContainsFunc(s.definition.containers, container.decidesHealth)
+	ready := slices.DeleteFunc(slices.Clone(running), func(t task) bool { return t.unready(checked && d.State == "") })
 	count, desired := d.RunningCount-len(running)+len(ready), s.service.DesiredCount
 	h.Detail = fmt.Sprintf("%d of %d tasks of %s are running well", count, desired, s.state.Revision)
 	if len(ready) > 0 { // a task that has failed stays the oldest, so that its successor does not begin the soak again

@@ -90,7 +90,7 @@ func (r *review) refuse(err error) int {
 	refusal, _ := errors.AsType[*service.Error](err)
 	if refusal == nil {
 		r.refusal = &service.Error{Kind: service.Unavailable, Detail: problem.Detail}
-	} else if !r.order.place(refusal) {
+	} else if !r.place(refusal) {
 		if r.refusal = new(*refusal); len(refusal.Fields) > 0 {
 			r.refusal.Detail = refusal.Fields[0].Detail
 		}

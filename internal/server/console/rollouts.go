@@ -105,14 +105,14 @@ func (v *visit) steer() error {
 func (v *visit) alike(plan service.RolloutPlan) (groups [][]service.TargetPlan) {
 	places := map[string]int{}
 	for _, t := range plan.Targets {
-		text := fmt.Sprint(t.Problem, t.Warnings, t.Forecast.Outlooks)
+		parts := []string{fmt.Sprint(t.Problem, t.Warnings, t.Forecast.Outlooks)}
 		for _, c := range t.Checks {
-			text += " " + c.Name
+			parts = append(parts, c.Name)
 		}
 		for _, e := range t.Edits {
-			text += fmt.Sprintf(" %q %s %s", e.Key.Path(), v.reads(t.Target, e.Old()), v.reads(t.Target, e.After))
+			parts = append(parts, fmt.Sprintf("%q %s %s", e.Key.Path(), v.reads(t.Target, e.Old()), v.reads(t.Target, e.After)))
 		}
-		key := access.Hash(text)
+		key := access.Hash(strings.Join(parts, " "))
 		if _, seen := places[key]; !seen {
 			places[key], groups = len(groups), append(groups, nil)
 		}
