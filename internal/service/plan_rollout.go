@@ -20,7 +20,9 @@ import (
 type RolloutPlan struct {
 	Waves     []int
 	Approvals int
-	Targets   []TargetPlan
+	// MaxFailures is how many targets may fail without stopping it.
+	MaxFailures int
+	Targets     []TargetPlan
 	// Digest ties a request to it.
 	Digest string
 }
@@ -64,7 +66,7 @@ func (s *Service) planDraft(ctx context.Context, by *access.Caller, d *draft, wi
 		}
 		return one
 	})
-	plan.Digest = s.digestOfRollout(plan)
+	plan.MaxFailures, plan.Digest = d.MaxFailures, s.digestOfRollout(plan)
 	return plan, err
 }
 

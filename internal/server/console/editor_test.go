@@ -100,6 +100,30 @@ func TestTypingOutlivesBackForwardReloadAndASecondTab(t *testing.T) {
 	b.sees("Edit in place")
 }
 
+func TestATabGoesOnSavingAfterAnotherTakesItsDraftAndSaysWhenItCannot(t *testing.T) {
+	r := start(t, "")
+	path := target(r, r.App("shop", "A=0"))
+	b := signedIn(r, "ann")
+	b.open(path)
+	b.fill(valueOf("A"), "first")
+	b.waitsFor(`!saving && location.search != ""`)
+	taken := b.eval("location.search")
+	other := b.newTab()
+	other.open(path)
+	other.fill(valueOf("A"), "other")
+	other.waitsFor(`!saving && location.search != ""`)
+
+	b.fill(valueOf("A"), "second")
+	b.waitsFor(`!saving && location.search != "` + taken + `"`)
+	for tab, want := range map[browser]string{b: "second", other: "other"} {
+		tab.leaves("location.reload()")
+		tab.want(`document.querySelector('`+valueOf("A")+`').value`, want)
+	}
+	r.Stop()
+	b.fill(valueOf("A"), "third")
+	b.sees("What you type is not being saved")
+}
+
 func TestAnErrorStandsAtItsFieldInTheFormsWords(t *testing.T) {
 	r := start(t, "")
 	app := r.AppWith("shop", `{"template":{"containers":[{"name":"app","probes":[{"type":"Liveness","httpGet":{"path":"/live","port":80}}]}]}}`)
@@ -142,10 +166,21 @@ func TestAMaskedValueIsNotInAPageUntilItIsRevealed(t *testing.T) {
 	if events := r.Events(); events[len(events)-1].Type != "value.revealed" || events[len(events)-1].Actor.Name != "ann" {
 		t.Errorf("the last event is %+v", events[len(events)-1])
 	}
-	b.fill(valueOf("DB_PASSWORD"), "new-7b2d8a")
+	b.fill(valueOf("DB_PASSWORD"), "typo-7b2d8a")
+	b.add("PLAIN", "shown")
+	b.add("API_KEY", "key-7b2d8a")
+	b.add("OLD_TOKEN", "dropped-7b2d8a")
 	b.goes("Review changes")
-	b.sees("Becomes masked")
-	b.lacks("new-7b2d8a")
+	b.goes("Keep editing")
+	b.sees("4 edits staged", "Keep the hidden value that I typed")
+	b.lacks("7b2d8a")
+	b.fill(valueOf("DB_PASSWORD"), "new-7b2d8a")
+	b.run(chromedp.Focus(chromedp.CSS(`.new:has([value=OLD_TOKEN]) [type=checkbox]`)), chromedp.KeyEvent(" "))
+	b.goes("Review changes")
+	b.goes("Keep editing")
+	b.goes("Review changes")
+	b.sees("Becomes masked", "sets an empty value for OLD_TOKEN")
+	b.lacks("7b2d8a")
 	b.goes("Apply")
 	b.sees("Succeeded shop")
 	for _, path := range []string{b.eval("location.pathname"), "/targets/shop", "/history", "/targets/shop/past"} {
@@ -153,7 +188,7 @@ func TestAMaskedValueIsNotInAPageUntilItIsRevealed(t *testing.T) {
 		b.lacks("new-7b2d8a")
 		b.lacks("old-4c1f9e")
 	}
-	r.WantEnv(app, "DB_PASSWORD=new-7b2d8a")
+	r.WantEnv(app, "DB_PASSWORD=new-7b2d8a PLAIN=shown API_KEY=key-7b2d8a OLD_TOKEN=")
 
 	b.open("/targets/shop")
 	b.want(`document.querySelector('[aria-label="Kind of DB_PASSWORD"]').innerText.includes("Text")`, "false")
@@ -200,6 +235,10 @@ func TestASecretIsRotatedTheAppRestartedAndItsVariablesExported(t *testing.T) {
 	b.open(target(r, app))
 	b.sees(`Used by variable "DB" of container "app"`, "Live now: two")
 	b.fill(valueOf("secret db"), "marker-3")
+	b.goes("Review changes")
+	b.leaves("history.back()")
+	b.sees("1 edit staged")
+	b.lacks("marker-")
 	b.goes("Review changes")
 	b.sees("secret db", "Becomes masked")
 	b.lacks("marker-")

@@ -84,6 +84,20 @@ func (v *visit) byNameAndValue(matches []service.Match) (names [][][]service.Mat
 	return names
 }
 
+// spread says how many values a name has, as far as that can be told.
+func (v *visit) spread(values [][]service.Match) string {
+	shown := slices.DeleteFunc(slices.Clone(values), func(matches []service.Match) bool {
+		return matches[0].Setting != nil && v.Service.Show(matches[0].Target, *matches[0].Setting).Masked
+	})
+	switch len(shown) {
+	case len(values):
+		return count(len(values), "value")
+	case 0:
+		return "Masked, so not compared"
+	}
+	return count(len(shown), "value") + ", and masked ones that are not compared"
+}
+
 // asSelector returns the fields of a rollout's form that select what the search finds.
 func (f finding) asSelector(v *visit) url.Values {
 	fields := url.Values{"pattern": {f.Target}, "tags": {v.field("tags")}, "uses-secret": {f.Secret}}

@@ -62,13 +62,38 @@ func TestARolloutOfChosenTargetsIsApprovedFollowedAndReverted(t *testing.T) {
 	r.WantEnv(guarded, "CACHE=memory A=1")
 }
 
+func TestARolloutThatAnotherTabHasRepacedIsShownAgainBeforeItIsApplied(t *testing.T) {
+	r, staging, _, _ := startFleet(t)
+	b := signedIn(r, "ann")
+	const form = "/rollouts/new?pattern=shop-*"
+	b.open(form)
+	b.add("A", "1")
+	b.goes("Review the rollout")
+	b.sees("It tolerates 0 failures")
+	other := b.newTab()
+	other.open(form)
+	other.fill("[name=max-failures]", "2")
+	other.goes("Review the rollout")
+	b.goes("Apply to 2 targets")
+	b.sees("would no longer have done what you were shown", "It tolerates 2 failures")
+	r.WantEnv(staging, "CACHE=old-redis:6379 LEVEL=debug SAME=1 NEW=1 API_KEY=marker-1")
+}
+
 func TestAValueIsFoundAcrossTheFleetAndReplacedFromThere(t *testing.T) {
 	r, staging, prod, other := startFleet(t)
 	b := signedIn(r, "ann")
 	b.goes("Variables")
+	b.fill("[name=name]", "API_KEY")
+	b.goes("Search")
+	b.sees("API_KEY Masked, so not compared")
 	b.fill("[name=name]", "cache")
 	b.goes("Search")
 	b.sees("CACHE 3 values", "old-redis:6379 1 place shop-staging", "memory 1 place guarded")
+	b.tabTo("Choose guarded")
+	b.run(chromedp.KeyEvent(" "))
+	b.goes("Change it on the chosen targets")
+	b.leaves("history.back()")
+	b.waitsFor(`document.querySelectorAll(":checked").length == 2`)
 	b.fill("[name=value]", "old-redis")
 	b.goes("Search")
 	b.sees("CACHE 2 values")
@@ -96,6 +121,9 @@ func TestEnvironmentsAreComparedAndTheTickedRowsPromoted(t *testing.T) {
 	b.lacks("marker-")
 	b.tabTo("Promote CACHE")
 	b.run(chromedp.KeyEvent(" "))
+	b.goes("Promote shop-staging to shop-prod")
+	b.leaves("history.back()")
+	b.leaves("location.reload()")
 	b.goes("Promote shop-staging to shop-prod")
 	b.sees("Review the promotion", "Was info Becomes debug", "What is left out")
 	b.goes("Apply")

@@ -45,7 +45,7 @@ func (v *visit) search(f faults) (search service.HistorySearch) {
 			f[field] = err.Error()
 		}
 	}
-	if span, err := time.ParseDuration(v.field("last")); err == nil && search.Since.IsZero() {
+	if span, err := time.ParseDuration(v.field("last")); err == nil && search.Since.IsZero() && search.Until.IsZero() {
 		search.Since = time.Now().Add(-span)
 	}
 	return search

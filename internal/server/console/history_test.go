@@ -74,6 +74,8 @@ func TestHistoryTakesWhatIsTypedInAnIncident(t *testing.T) {
 		b.goes("Last hour")
 		b.want(rows, want)
 	}
+	b.open("/history?last=1ms&until=" + since.Format(time.RFC3339))
+	b.want(rows, "Change to FEATURE_X")
 	b.open("/history?since=" + since.Format(time.RFC3339))
 	b.goes("Filter")
 	b.want(rows, "Outside edit to LOG_LEVEL,Change to LOG_LEVEL")

@@ -33,6 +33,12 @@ checks: [{name: answers, targets: ["**"], http: {url: "https://{{ host }}/"}, in
 	}
 	b.open(target(r, SiteID("shop/slots/staging")))
 	b.sees("slot in")
+
+	b.open("/?q=shop")
+	b.goes("Change every target that matches")
+	b.add("A", "1")
+	b.goes("Review the rollout")
+	b.sees("2 targets in")
 }
 
 func TestAnECSServiceIsOfferedOnlyWhatECSHas(t *testing.T) {

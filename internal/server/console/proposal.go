@@ -34,8 +34,8 @@ type proposal struct {
 	// Ask has the form's plain fields, Draft its edits, and Options the fields of the review page.
 	Ask, Options url.Values
 	Draft        draft
-	// Page names the load of the form that last wrote it.
-	Page string
+	// Page names the load of the form that last wrote it. Version is new each time that a form does.
+	Page, Version string
 	// Faults and Problem say why it was last turned back.
 	Faults  faults
 	Problem string
@@ -121,15 +121,18 @@ var pageName = regexp.MustCompile(`^[A-Z2-7]{26}$`)
 // that has been closed or another tab has written it since. Then it is one of the page's own.
 func (v *visit) posted() (*proposal, error) {
 	page := cmp.Or(pageName.FindString(v.field("page")), rand.Text())
-	for _, id := range []string{v.field("draft"), page} {
-		switch p, err := v.load(id, ""); {
-		case err != nil:
+	// Another tab can take over the page's own as well, so it has a row of ids.
+	for id, next := v.field("draft"), page; ; id, next = next, digest(next) {
+		p, err := v.load(id, "")
+		if own := next != page; err != nil {
 			return nil, err
-		case p == nil && id == page:
-			return &proposal{id: page, Page: page}, nil
-		case p != nil && p.result == "" && (p.Page == page || p.Page == v.field("base")):
+		} else if p == nil && own {
+			return &proposal{id: id, Page: page}, nil
+		} else if p != nil && p.result == "" && (p.Page == page || p.Page == v.field("base")) {
 			p.Page = page
 			return p, nil
+		} else if own && p.result != "" {
+			break
 		}
 	}
 	if v.field("do") == "save" { // it is late, and must not bring back what has been applied
@@ -144,8 +147,12 @@ func (v *visit) propose() error {
 	if err != nil {
 		return err
 	}
-	p.Ask, p.Draft, p.Faults, p.Problem = url.Values{}, draftOf(v.r.PostForm), nil, ""
-	for name, values := range v.r.PostForm {
+	form, err := v.unsealed(v.r.PostForm)
+	if err != nil {
+		return err
+	}
+	p.Ask, p.Draft, p.Version, p.Faults, p.Problem = url.Values{}, draftOf(form), rand.Text(), nil, ""
+	for name, values := range form {
 		if _, edits := subjectOf(strings.TrimPrefix(name, wasPrefix)); !edits && !slices.Contains([]string{formTokenField, "do", "draft", "page", "base"}, name) {
 			p.Ask[name] = values
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/amend/amend/internal/access"
 	"github.com/amend/amend/internal/change"
@@ -133,7 +134,8 @@ func (v *visit) submit(p *proposal) (made string) {
 	r.visit = v
 	var err error
 	if r.order, err = p.order(); err == nil && len(r.inForm)+len(r.inOptions) == 0 {
-		r.Digest, r.IdempotencyKey = cmp.Or(v.field("digest"), "not shown"), p.id
+		// A page that showed another version of the proposal is left with a digest that no plan has.
+		r.Digest, r.IdempotencyKey = cmp.Or(strings.TrimPrefix(v.field("digest"), p.Version), "not shown"), p.id
 		if made, err = r.send(); err == nil {
 			return made
 		}

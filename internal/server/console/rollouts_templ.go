@@ -1232,12 +1232,12 @@ func newRolloutPage(s sheet, chosen []change.Target) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = s.newRows(subject{group: groupNew}, s.p.Draft.newRows(subject{group: groupNew})).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = s.newRows(change.Target{}, subject{group: groupNew}, s.p.Draft.newRows(subject{group: groupNew})).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				if s.by.HasAnywhere(access.Secrets) {
-					templ_7745c5c3_Err = s.newRows(subject{group: groupNewSecret}, s.p.Draft.newRows(subject{group: groupNewSecret})).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = s.newRows(change.Target{}, subject{group: groupNewSecret}, s.p.Draft.newRows(subject{group: groupNewSecret})).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

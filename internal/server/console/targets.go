@@ -3,8 +3,10 @@ package console
 import (
 	"errors"
 	"io"
+	"maps"
 	"mime"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +31,20 @@ func (v *visit) targets() error {
 		findings, _ = v.Service.Doctor(v.ctx, v.by)
 	}
 	return v.show(targetsPage(v, summaries, next, findings))
+}
+
+// rolloutOfMatches returns the form of a rollout to what the search finds. That includes
+// those of the kinds which a selector takes only by name, if any is listed.
+func (v *visit) rolloutOfMatches(listed []store.Summary) string {
+	fields := url.Values{"pattern": {"**" + v.field("q") + "**"}}
+	for _, d := range v.Service.Platforms() {
+		for _, kind := range slices.Sorted(maps.Keys(d.Kinds)) {
+			if d.OptIn[kind] == "" || slices.ContainsFunc(listed, func(g store.Summary) bool { return g.Kind == kind }) {
+				fields.Add("kind", kind)
+			}
+		}
+	}
+	return "/rollouts/new?" + fields.Encode()
 }
 
 func (v *visit) doctor() error {

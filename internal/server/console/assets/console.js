@@ -77,7 +77,7 @@ function searchAsYouType(form) {
     warn(fresh ? "" : "Amend is not answering, so these are not the results of that search.");
     if (!fresh) return;
     replace(byId(fresh.id), fresh);
-    history.replaceState(null, "", address);
+    history.replaceState(history.state, "", address);
   });
 }
 
@@ -93,15 +93,21 @@ async function keepSaving() {
     unsaved = null;
     const body = new URLSearchParams([...new FormData(form), ["do", "save"]]);
     const reply = await fetch(form.getAttribute("action"), { method: "POST", body, redirect: "manual", signal: AbortSignal.timeout(10000) }).catch(() => null);
+    byId("unsaved").hidden = !!reply?.ok;
     if (!reply?.ok) {
       unsaved ??= form;
       break;
     }
     const address = await reply.text();
-    if (address) history.replaceState(null, "", address);
+    if (address) history.replaceState(history.state, "", address);
   }
   saving = null;
 }
+
+// What has been ticked in a list is kept with the page's entry in the browser's history.
+const choices = ".choice [type=checkbox], [name=prune]";
+const choiceName = (box) => [box.form.id, box.name, box.value].join();
+const restoreChoices = () => all(choices).forEach((box) => (box.checked = history.state?.[choiceName(box)] ?? box.checked));
 
 const touched = (field) => (field.type === "checkbox" ? field.checked : field.value !== (field.dataset.was ?? ""));
 
@@ -151,6 +157,10 @@ async function reveal(form, button) {
 }
 
 document.addEventListener("input", ({ target }) => {
+  if (target.matches(choices)) {
+    history.replaceState({ ...history.state, [choiceName(target)]: target.checked }, "");
+    restoreChoices(); // a target can be listed twice
+  }
   if (target.closest(".new")) addRow(target.closest(".new"));
   if (target.inputMode === "numeric") explain(target.closest("[data-probe]"));
   if (!target.closest("[data-kept]")) return;
@@ -178,7 +188,8 @@ addEventListener("invalid", ({ target }) => target.closest("details")?.setAttrib
 addEventListener("beforeunload", (event) => (unsaved || saving) && event.preventDefault());
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 // A reload or a return then asks for the page, and does not send its form again.
-if ("posted" in document.body.dataset) history.replaceState(null, "", location.href);
+if ("posted" in document.body.dataset) history.replaceState(history.state, "", location.href);
 if (document.querySelector("[data-live]")) follow();
 all("[data-as-you-type]").forEach(searchAsYouType);
+restoreChoices();
 mark();
