@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/amend/amend/client"
@@ -67,6 +68,7 @@ func testArchive(t *testing.T, dist string) {
 		"RUNNER_OS=Linux", "RUNNER_ARCH="+map[string]string{"amd64": "X64", "arm64": "ARM64"}[runtime.GOARCH], "RUNNER_TEMP="+home, "GITHUB_PATH="+home+"/path"))
 	env := []string{"PATH=" + bin, "HOME=" + home, "AMEND_LISTEN=127.0.0.1:0", "AMEND_SOAK=1s"}
 	server := Spawn(t, bin+"/amend-server", env, "--sandbox")
+	defer server.End(syscall.SIGTERM)
 	env = append(env, "AMEND_URL="+server.URL(t))
 	if welcome := server.Output.String(); strings.Contains(welcome, `"level"`) || !strings.Contains(welcome, "sandbox.log") {
 		t.Errorf("the sandbox printed %s", welcome)
@@ -101,6 +103,7 @@ func testManual(t *testing.T, dist string) {
 			home := t.TempDir()
 			env := []string{"PATH=" + bin + ":/usr/bin:/bin", "HOME=" + home, "AMEND_LISTEN=127.0.0.1:0"}
 			server := Spawn(t, bin+"/amend-server", env, "--sandbox")
+			defer server.End(syscall.SIGTERM) // so that its Postgres has stopped before its folder is removed
 			env = append(env, "AMEND_URL="+server.URL(t))
 			examples := example.FindAllStringSubmatch(read(t, bin+"/docs/"+page+".md"), -1)
 			if examples == nil {

@@ -21,7 +21,7 @@ type history struct {
 	Type   *client.HistoryType `enum:"change,rollout,outside_edit,deploy" help:"Only one of: change, rollout, outside_edit, deploy."`
 	Name   string              `predictor:"variable" help:"Only what edited this variable or probe."`
 	Actor  string              `help:"Only this caller's."`
-	State  string              `help:"Only those in this state."`
+	State  string              `placeholder:"STATE" help:"Only those in this state."`
 	Since  moment              `help:"From this time, date, or how long ago."`
 	Until  moment              `help:"Before this."`
 	Limit  int                 `short:"n" default:"20" help:"The most to show."`

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -196,7 +197,11 @@ func TestSecretsAreMaskedEverywhere(t *testing.T) {
 	wantJSON(t, keep(reply), "diff/0/after", `{"masked":true,"fingerprint":`+string(fingerprint)+`}`)
 	wantJSON(t, keep(r.Get("/v1/targets/shop")), "containers/0/env/2", `{"name":"A","masked":true,"fingerprint":`+string(fingerprint)+`}`)
 
-	if right, wrong := keep(r.Post("/v1/plans", Body(app, "A="+secrets[0]))), keep(r.Post("/v1/plans", Body(app, "A=guess"))); string(right) != string(wrong) {
+	// Each request has a digest of its own, so that of a right guess must not be that of any other which changes nothing.
+	digest := regexp.MustCompile(`"digest":"\w+"`)
+	right, wrong := keep(r.Post("/v1/plans", Body(app, "A="+secrets[0]))), keep(r.Post("/v1/plans", Body(app, "A=guess")))
+	if idle := r.Post("/v1/plans", Body(app, "PLAIN=plain-2d8f4b60")).Body; strings.Contains(idle, string(digest.Find(right))) ||
+		string(digest.ReplaceAll(right, nil)) != string(digest.ReplaceAll(wrong, nil)) {
 		t.Errorf("a plan tells a right guess %s from a wrong one %s", right, wrong)
 	}
 	onPatch(r, 1, func() *armsim.Fault {

@@ -244,7 +244,11 @@ func TestOnlyAGrantThatNamesECSReachesAService(t *testing.T) {
 
 func TestADeploymentThatECSNeverCompletesDoesNotSucceed(t *testing.T) {
 	r := startECS(t, ecssim.Options{Step: 2500 * time.Millisecond})
-	r.Submit(r.Service(ecssim.Service{Name: "shop"}), "FATE=sick", `"healthGate":{"timeoutSeconds":5,"soakSeconds":0,"rollback":false}`).Ends(client.StateFailed, "health_timeout")
+	c := r.Submit(r.Service(ecssim.Service{Name: "shop"}), "FATE=sick", `"healthGate":{"timeoutSeconds":5,"soakSeconds":0,"rollback":false}`)
+	// Its tasks run for a step before their check fails, which is about when its time is up.
+	if c = r.Change(r.Get("/v1/changes/"+c.ID, "Prefer: wait=90")); c.State != client.StateFailed || c.Error.Code != "health_timeout" && c.Error.Code != "unhealthy" {
+		t.Errorf("the change is %s with %+v", c.State, c.Error)
+	}
 }
 
 func TestWithoutECSsWordGoingBackIsSomeoneElsesDeploy(t *testing.T) {

@@ -79,7 +79,7 @@ func TestHistoryTakesWhatIsTypedInAnIncident(t *testing.T) {
 	b.open("/history?since=" + since.Format(time.RFC3339))
 	b.goes("Filter")
 	b.want(rows, "Outside edit to LOG_LEVEL,Change to LOG_LEVEL")
-	b.sees(c.CreatedAt.UTC().Format(time.TimeOnly))
+	b.sees(c.FinishedAt.UTC().Format(time.TimeOnly))
 	if _, csv := session(r, "ann").get(b.eval(`document.querySelector("a.button").getAttribute("href")`)); strings.Count(csv, "\n") != 3 || !strings.Contains(csv, "script") {
 		t.Errorf("the export is %s", csv)
 	}

@@ -57,7 +57,7 @@ func commandLine(t *testing.T, program string) (names []string) {
 	_, commands, _ := strings.Cut(help(""), "Commands:")
 	for _, command := range helpCommand.FindAllStringSubmatch(commands, -1) {
 		text := help(command[1])
-		names = append(names, helpUsage.FindStringSubmatch(text)[1])
+		names = append(names, strings.TrimPrefix(helpUsage.FindStringSubmatch(text)[1], "amend-")) // the first release's help said only "server"
 		for _, flag := range helpFlag.FindAllStringSubmatch(text, -1) {
 			names = append(names, command[1]+": "+flag[1]+flag[2])
 		}

@@ -3,8 +3,10 @@
 package releasetest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -28,7 +30,7 @@ func TestTheAPIOffersAllThatAReleaseDidAndDemandsNoMore(t *testing.T) {
 func TestABreakInTheAPIIsFound(t *testing.T) {
 	for was, now := range map[string]string{
 		"  /v1/plans:": "  /v1/previews:", "required: [target, operations]": "required: [target, operations, reason]",
-		"maxItems: 500": "maxItems: 400", "rolled_back, ": "", "finishedAt:": "endedAt:",
+		"maxItems: 500": "maxItems: 400", "maxLength: 2048": "maxLength: 200", "rolled_back, ": "", "finishedAt:": "endedAt:",
 	} {
 		if len(breaks(api.Spec, []byte(strings.ReplaceAll(string(api.Spec), was, now)))) == 0 {
 			t.Errorf("replacing %q with %q breaks nothing", was, now)
@@ -40,6 +42,8 @@ func TestABreakInTheAPIIsFound(t *testing.T) {
 type terms struct {
 	offers  map[string]bool
 	demands map[string][]string
+	// longest has the most characters that a part may have, if that is limited.
+	longest map[string]uint64
 }
 
 func breaks(released, current []byte) (broken []string) {
@@ -55,12 +59,15 @@ func breaks(released, current []byte) (broken []string) {
 				broken = append(broken, "newly demanded: "+part+" "+demand)
 			}
 		}
+		if limit, limited := now.longest[part]; limited && limit < cmp.Or(was.longest[part], math.MaxUint64) {
+			broken = append(broken, "must be shorter: "+part)
+		}
 	}
 	return slices.Sorted(slices.Values(broken))
 }
 
 func termsOf(spec []byte) terms {
-	t := terms{offers: map[string]bool{}, demands: map[string][]string{}}
+	t := terms{offers: map[string]bool{}, demands: map[string][]string{}, longest: map[string]uint64{}}
 	for path, item := range must(openapi3.NewLoader().LoadFromData(spec)).Paths.Map() {
 		for method, op := range item.Operations() {
 			route := method + " " + path
@@ -99,7 +106,10 @@ func (t terms) addSchema(part string, ref *openapi3.SchemaRef, inRequest bool) {
 		t.offers[fmt.Sprint(part, " can be ", value)] = true
 	}
 	if inRequest {
-		limits := openapi3.Schema{Min: s.Min, Max: s.Max, MinLength: s.MinLength, MaxLength: s.MaxLength, MinItems: s.MinItems, MaxItems: s.MaxItems, Pattern: s.Pattern}
+		if s.MaxLength != nil {
+			t.longest[part] = *s.MaxLength
+		}
+		limits := openapi3.Schema{Min: s.Min, Max: s.Max, MinLength: s.MinLength, MinItems: s.MinItems, MaxItems: s.MaxItems, Pattern: s.Pattern}
 		t.demands[part] = slices.Concat(t.demands[part], s.Required, []string{string(must(limits.MarshalJSON())), fmt.Sprint("one of a list: ", s.Enum != nil)})
 	} else {
 		for _, name := range s.Required {

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -16,14 +15,11 @@ import (
 )
 
 // Build compiles one of the programs under cmd, and returns its path.
-func Build(t testing.TB, program string, flags ...string) string {
+func Build(t testing.TB, program string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), program)
-	args := slices.Concat([]string{"build", "-o", path}, flags, []string{"github.com/amend/amend/cmd/" + program})
-	cmd := exec.CommandContext(t.Context(), "go", args...)
-	if !slices.Contains(flags, "-race") { // as in a release
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	}
+	cmd := exec.CommandContext(t.Context(), "go", "build", "-o", path, "github.com/amend/amend/cmd/"+program)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as in a release
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
