@@ -150,10 +150,13 @@ func testChart(t *testing.T, dist string) {
 	// Its one Azure credential is a workload identity that it has not been given, so it calls nothing there.
 	run(t, "helm", "install", "amend", dist+"/amend-"+version+".tgz", "--kubeconfig", cluster.Admin, "--namespace=tools", "--values", write(t, fmt.Sprintf(`
 {image: "localhost/amend:%s", replicas: 1, clientId: none, secretName: keys, database: {url: %q, auth: password}, env: {AMEND_SOAK: 3s}, cluster: {name: prod, namespaces: [shop]}}`, version, database)))
-	if out, err := cluster.Try(t, "kubectl", "", "wait", "deployment", "--all", "--all-namespaces", "--for=condition=Available", "--timeout=240s"); err != nil {
-		logs, _ := cluster.Try(t, "kubectl", "", "logs", "deployment/amend", "--namespace=tools")
-		t.Fatal(out, cluster.Kubectl(t, "", "get", "events", "--namespace=tools"), logs)
-	}
+	defer func() {
+		if t.Failed() {
+			logs, _ := cluster.Try(t, "kubectl", "", "logs", "deployment/amend", "--namespace=tools")
+			t.Log(cluster.Kubectl(t, "", "get", "events", "--namespace=tools"), logs)
+		}
+	}()
+	cluster.Kubectl(t, "", "wait", "deployment", "--all", "--all-namespaces", "--for=condition=Available", "--timeout=240s")
 	pod := cluster.Kubectl(t, "", "get", "pods", "--namespace=tools", "--output=jsonpath={.items[0].status.podIP}")
 	api, web := API{T: t, URL: "http://" + cluster.Reach(t, pod+":8080"), Token: Token}, "k8s://prod/shop/deployment/web"
 	doctor := api.Get("/v1/doctor")

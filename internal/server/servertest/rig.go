@@ -250,10 +250,15 @@ func (r *Rig) Writes(id string) (writes []armsim.Write) {
 // Until waits for a condition, and fails the test if it does not come about.
 func Until(t testing.TB, what string, met func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); !met(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for deadline := time.Now().Add(90 * time.Second); ; {
+		asked := time.Now()
+		if met() {
+			return
+		} else if asked.After(deadline) {
 			t.Fatal("gave up waiting for " + what)
 		}
+		// A costly question, as by kubectl, is asked less often, or it would take the processor from what it waits for.
+		time.Sleep(min(20*time.Millisecond+3*time.Since(asked), time.Second))
 	}
 }
 
