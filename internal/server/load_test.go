@@ -113,6 +113,7 @@ func TestOneReplicaScansEachArea(t *testing.T) {
 	}
 }
 
+// The window is two seconds of real time, so a machine that is busy with other tests can fail this one.
 func TestADistantDatabaseMakesNoWriteMissItsWindow(t *testing.T) {
 	Slow(t)
 	r, proxy := behindProxy(t, Options{Azure: armsim.Options{Latency: armsim.RealLatency}})

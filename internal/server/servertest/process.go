@@ -18,7 +18,7 @@ import (
 func Build(t testing.TB, program string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), program)
-	cmd := exec.CommandContext(t.Context(), "go", "build", "-o", path, "github.com/amend/amend/cmd/"+program)
+	cmd := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-w", "-o", path, "github.com/amend/amend/cmd/"+program)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // as in a release
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
