@@ -50,8 +50,10 @@ func TestARevertDoesNotReplaceAConnectionStringOfAnotherType(t *testing.T) {
 func TestOneVariableInTwoSpellingsIsOneVariable(t *testing.T) {
 	r := startWithSites(t)
 	site, other := r.Site("shop", "", "Level=1"), r.Site("other", "", "LEVEL=3", "X=1")
-	r.Submit(site, "X=1").WaitsFor("restart")
+	r.Apply(site, "X=1")
+	r.Post("/v1/pause", "") // so that the two are queued together
 	unset, set := r.Submit(site, "Level"), r.Submit(site, "LEVEL=oops")
+	r.Post("/v1/resume", "")
 	unset.Ends(client.StateSucceeded, "")
 	set.Ends(client.StateSucceeded, "")
 	r.WantEnv(site, "Level=oops X=1")

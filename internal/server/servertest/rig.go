@@ -258,7 +258,7 @@ func Until(t testing.TB, what string, met func() bool) {
 			t.Fatal("gave up waiting for " + what)
 		}
 		// A costly question, as by kubectl, is asked less often, or it would take the processor from what it waits for.
-		time.Sleep(min(20*time.Millisecond+3*time.Since(asked), time.Second))
+		time.Sleep(min(20*time.Millisecond+3*time.Since(asked), 250*time.Millisecond))
 	}
 }
 
