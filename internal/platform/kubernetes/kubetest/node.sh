@@ -5,6 +5,8 @@ for dir in /run /var/lib /var/log /usr/libexec; do mount -t tmpfs tmpfs $dir; do
 mount --make-rshared /
 busybox ip link set lo up
 busybox ip link add cni0 type bridge
+# Without an address of its own, a bridge takes the lowest of its ports', so a new pod can cut the others off for a minute.
+busybox ip link set cni0 address 02:00:0a:58:00:01
 busybox ip address add 10.88.0.1/24 dev cni0
 busybox ip link set cni0 up
 # No proxy runs, so the address of the service "kubernetes" is the node's own.
