@@ -38,7 +38,7 @@ func (d *decider) changesSettings() bool {
 
 func (d *decider) retreatCause() change.Failure {
 	cause := change.Failure{Code: codeUnhealthy, Detail: "the new deployment did not become healthy, and the platform went back to " + d.live.Revision + " by itself"}
-	if d.toldOfRetreat() {
+	if d.toldOfRetreat() && d.live.Retreat.Why != "" {
 		cause.Detail += ": " + d.live.Retreat.Why
 	}
 	return cause

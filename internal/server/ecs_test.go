@@ -18,7 +18,7 @@ import (
 func startECS(t *testing.T, sim ecssim.Options, edits ...func(*settings.Settings)) *Rig {
 	t.Helper()
 	sim.Fate = func(env map[string]string) ecssim.Fate {
-		return map[string]ecssim.Fate{"crash": ecssim.Exits, "pull": ecssim.FailsToStart, "sick": ecssim.FailsItsCheck, "later": ecssim.ExitsLater}[env["FATE"]]
+		return map[string]ecssim.Fate{"crash": ecssim.Exits, "pull": ecssim.FailsToStart, "sick": ecssim.FailsItsCheck, "later": ecssim.ExitsLater, "stuck": ecssim.StaysUnchecked}[env["FATE"]]
 	}
 	return startWith(t, Options{ECS: &sim, Settings: func(s *settings.Settings) {
 		for _, edit := range edits {
@@ -243,12 +243,9 @@ func TestOnlyAGrantThatNamesECSReachesAService(t *testing.T) {
 }
 
 func TestADeploymentThatECSNeverCompletesDoesNotSucceed(t *testing.T) {
-	r := startECS(t, ecssim.Options{Step: 2500 * time.Millisecond})
-	c := r.Submit(r.Service(ecssim.Service{Name: "shop"}), "FATE=sick", `"healthGate":{"timeoutSeconds":5,"soakSeconds":0,"rollback":false}`)
-	// Its tasks run for a step before their check fails, which is about when its time is up.
-	if c = r.Change(r.Get("/v1/changes/"+c.ID, "Prefer: wait=90")); c.State != client.StateFailed || c.Error.Code != "health_timeout" && c.Error.Code != "unhealthy" {
-		t.Errorf("the change is %s with %+v", c.State, c.Error)
-	}
+	r := startECS(t, ecssim.Options{})
+	c := r.Submit(r.Service(ecssim.Service{Name: "shop"}), "FATE=stuck", `"healthGate":{"timeoutSeconds":5,"soakSeconds":0,"rollback":false}`)
+	c.Ends(client.StateFailed, "health_timeout")
 }
 
 func TestWithoutECSsWordGoingBackIsSomeoneElsesDeploy(t *testing.T) {

@@ -136,18 +136,26 @@ func TestARolloutIsPausedSurvivesARestartAndIsCancelled(t *testing.T) {
 }
 
 func TestASelectorNeedsEveryConditionAndItsPlanComesFromLists(t *testing.T) {
-	r := start(t)
+	t.Parallel()
+	r := New(t, Options{})
 	apps(r, 30, "OLD=1")
 	for name, tags := range map[string]string{"red": `{"Team":"red"}`, "blue": `{"team":"blue"}`} {
 		r.Add(fmt.Appendf(nil, `{"id":%q,"tags":%s,"properties":{"template":{"containers":[{"name":"a"},{"name":"b"}]}}}`, AppID(name), tags))
 	}
+	r.Start()
+	Until(t, "the scan of the apps", func() bool { return len(As[client.TargetList](r.Get("/v1/targets")).Items) == 32 })
 	var reads atomic.Int32
-	r.Azure.Intercept(func(*http.Request) *armsim.Fault { reads.Add(1); return nil })
+	r.Azure.Intercept(func(req *http.Request) *armsim.Fault {
+		if strings.Contains(req.URL.Path, "/containerApps") {
+			reads.Add(1)
+		}
+		return nil
+	})
 	plan := func(selector string) Reply {
 		return r.Post("/v1/rollouts/plan", `{"selector":`+selector+`,"operations":[{"op":"env.set","name":"OLD","value":"2"}]}`)
 	}
 	all := As[client.RolloutPlan](plan(`{"hasVariable":"OLD"}`))
-	if last := all.Targets[29]; !slices.Equal(all.Waves, []int{1, 8, 21}) || last.Wave != 3 || *last.Diff[0].Before.Value != "1" || reads.Load() > 10 { // the scan may add some
+	if last := all.Targets[29]; !slices.Equal(all.Waves, []int{1, 8, 21}) || last.Wave != 3 || *last.Diff[0].Before.Value != "1" || reads.Load() > 3 {
 		t.Errorf("%d reads gave %+v", reads.Load(), all)
 	}
 	if red := As[client.RolloutPlan](plan(`{"tags":{"team":"red"}}`)).Targets; len(red) != 1 || red[0].Error.Code != "container_required" {

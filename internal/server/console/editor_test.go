@@ -155,6 +155,22 @@ func TestAnErrorStandsAtItsFieldInTheFormsWords(t *testing.T) {
 	b.sees("2 edits staged")
 }
 
+func TestAHiddenValueThatSomeoneElseTypedIsRefused(t *testing.T) {
+	r := start(t, `  - {who: {token: dot}, role: editor, targets: ["**"]}`)
+	path := target(r, r.App("shop"))
+	const seal = `document.querySelector("[name^=sealed]").value`
+	ann, dot := signedIn(r, "ann"), signedIn(r, "dot")
+	for _, b := range []browser{ann, dot} {
+		b.open(path)
+		b.add("API_KEY", "key-7b2d8a")
+		b.goes("Review changes")
+		b.goes("Keep editing")
+	}
+	dot.eval(fmt.Sprintf("%s = %q", seal, ann.eval(seal)))
+	dot.goes("Review changes")
+	dot.sees("a hidden value that you did not type")
+}
+
 func TestAMaskedValueIsNotInAPageUntilItIsRevealed(t *testing.T) {
 	r := start(t, "")
 	app := r.App("shop", "DB_PASSWORD=old-4c1f9e")

@@ -107,11 +107,11 @@ func (f finding) asSelector(v *visit) url.Values {
 	if f.Value != nil {
 		fields.Set("value", *f.Value)
 	}
+	var kinds []string
 	for _, m := range f.Items {
-		if !slices.Contains(fields["kind"], m.Target.Kind) {
-			fields.Add("kind", m.Target.Kind)
-		}
+		kinds = append(kinds, m.Target.Kind)
 	}
+	fields["kind"] = v.kindsToTick(kinds)
 	return fields
 }
 

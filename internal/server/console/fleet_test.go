@@ -70,12 +70,14 @@ func TestARolloutThatAnotherTabHasRepacedIsShownAgainBeforeItIsApplied(t *testin
 	b.add("A", "1")
 	b.goes("Review the rollout")
 	b.sees("It tolerates 0 failures")
+	b.lacks("It waits")
 	other := b.newTab()
 	other.open(form)
 	other.fill("[name=max-failures]", "2")
+	other.fill("[name=wave-by]", "env\tstaging, prod\t90")
 	other.goes("Review the rollout")
 	b.goes("Apply to 2 targets")
-	b.sees("would no longer have done what you were shown", "It tolerates 2 failures")
+	b.sees("would no longer have done what you were shown", "It tolerates 2 failures", "It waits 90 minutes between groups")
 	r.WantEnv(staging, "CACHE=old-redis:6379 LEVEL=debug SAME=1 NEW=1 API_KEY=marker-1")
 }
 
@@ -110,6 +112,11 @@ func TestAValueIsFoundAcrossTheFleetAndReplacedFromThere(t *testing.T) {
 	r.WantEnv(staging, "CACHE=new-redis:6379 LEVEL=debug SAME=1 NEW=1 API_KEY=marker-1")
 	r.WantEnv(prod, "CACHE=new-redis:7000 LEVEL=info SAME=1 API_KEY=marker-2")
 	r.WantEnv(other, "CACHE=memory")
+
+	r.Apply(prod, "CACHE=redis://shop:marker-3@new-redis")
+	b.open("/variables?name=CACHE")
+	b.sees("CACHE 2 values, and masked ones that are not compared")
+	b.lacks("marker-3")
 }
 
 func TestEnvironmentsAreComparedAndTheTickedRowsPromoted(t *testing.T) {

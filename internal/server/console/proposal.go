@@ -121,24 +121,25 @@ var pageName = regexp.MustCompile(`^[A-Z2-7]{26}$`)
 // that has been closed or another tab has written it since. Then it is one of the page's own.
 func (v *visit) posted() (*proposal, error) {
 	page := cmp.Or(pageName.FindString(v.field("page")), rand.Text())
+	takes := func(p *proposal) bool {
+		return p != nil && p.result == "" && (p.Page == page || p.Page == v.field("base"))
+	}
+	p, err := v.load(v.field("draft"), "")
 	// Another tab can take over the page's own as well, so it has a row of ids.
-	for id, next := v.field("draft"), page; ; id, next = next, digest(next) {
-		p, err := v.load(id, "")
-		if own := next != page; err != nil {
-			return nil, err
-		} else if p == nil && own {
+	for id := page; err == nil && !takes(p); id = digest(id) {
+		if p, err = v.load(id, ""); p == nil {
 			return &proposal{id: id, Page: page}, nil
-		} else if p != nil && p.result == "" && (p.Page == page || p.Page == v.field("base")) {
-			p.Page = page
-			return p, nil
-		} else if own && p.result != "" {
-			break
+		} else if p.result != "" && v.field("do") == "save" { // it is late, and must not bring back what has been applied
+			return nil, &service.Error{Kind: service.Conflict, Detail: "this draft has been applied or discarded"}
+		} else if p.result != "" {
+			return &proposal{id: rand.Text(), Page: page}, nil
 		}
 	}
-	if v.field("do") == "save" { // it is late, and must not bring back what has been applied
-		return nil, &service.Error{Kind: service.Conflict, Detail: "this draft has been applied or discarded"}
+	if err != nil {
+		return nil, err
 	}
-	return &proposal{id: rand.Text(), Page: page}, nil
+	p.Page = page
+	return p, nil
 }
 
 // propose takes any form that asks for a change.

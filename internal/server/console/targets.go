@@ -33,18 +33,31 @@ func (v *visit) targets() error {
 	return v.show(targetsPage(v, summaries, next, findings))
 }
 
-// rolloutOfMatches returns the form of a rollout to what the search finds. That includes
-// those of the kinds which a selector takes only by name, if any is listed.
+// rolloutOfMatches returns the form of a rollout to what the search finds.
 func (v *visit) rolloutOfMatches(listed []store.Summary) string {
-	fields := url.Values{"pattern": {"**" + v.field("q") + "**"}}
+	var kinds []string
+	for _, g := range listed {
+		kinds = append(kinds, g.Kind)
+	}
+	return "/rollouts/new?" + url.Values{"pattern": {"**" + v.field("q") + "**"}, "kind": v.kindsToTick(kinds)}.Encode()
+}
+
+// kindsToTick returns the kinds that a selector must name to take those that a page lists, as well as the usual ones.
+func (v *visit) kindsToTick(listed []string) []string {
+	var usual, optedIn []string
 	for _, d := range v.Service.Platforms() {
 		for _, kind := range slices.Sorted(maps.Keys(d.Kinds)) {
-			if d.OptIn[kind] == "" || slices.ContainsFunc(listed, func(g store.Summary) bool { return g.Kind == kind }) {
-				fields.Add("kind", kind)
+			if d.OptIn[kind] == "" {
+				usual = append(usual, kind)
+			} else if slices.Contains(listed, kind) {
+				optedIn = append(optedIn, kind)
 			}
 		}
 	}
-	return "/rollouts/new?" + fields.Encode()
+	if optedIn == nil {
+		return nil
+	}
+	return append(usual, optedIn...)
 }
 
 func (v *visit) doctor() error {

@@ -20,6 +20,8 @@ const (
 	FailsItsCheck
 	// ExitsLater lasts until its deployment is complete, and for a few steps more.
 	ExitsLater
+	// StaysUnchecked runs, and its health is never known, as in a long start period.
+	StaysUnchecked
 )
 
 // A Service is one to add.
@@ -165,7 +167,7 @@ func (s *Sim) runTasks(v *service) (live []*task) {
 		switch t.age, t.Status = t.age+1, "RUNNING"; {
 		case fate == FailsToStart:
 			t.stop("TaskFailedToStart", "ResourceInitializationError: unable to pull secrets or registry auth", 0)
-		case t.age < 2:
+		case t.age < 2 || fate == StaysUnchecked:
 		case fate == Exits || fate == ExitsLater && t.age > 20:
 			t.stop("EssentialContainerExited", "Essential container in task exited", 1)
 			t.Containers[0]["reason"] = "it crashed"
@@ -238,6 +240,8 @@ func (s *Sim) record(v *service, now time.Time) {
 		d := *own
 		if d.Status = "ACTIVE"; i == 0 {
 			d.Status = "PRIMARY"
+		} else if s.opts.Silent && d.State == "FAILED" {
+			continue
 		}
 		for _, t := range v.tasks {
 			if t.StartedBy == d.ID && t.Status == "RUNNING" {

@@ -40,7 +40,7 @@ type Options struct {
 	Fate func(env map[string]string) Fate
 	// NewRollbacks has the circuit breaker start a new deployment, where otherwise it makes the old one primary again.
 	NewRollbacks bool
-	// Silent leaves out the events and the reasons, so that only the revision shows a rollback.
+	// Silent leaves out the events, the reasons and a failed deployment that has been replaced, so that only the revision shows a rollback.
 	Silent bool
 }
 
