@@ -18,6 +18,7 @@ import (
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func TestALiveTrialTellsThePlatformsModesApartAndPutsTheAppBack(t *testing.T) {
+	Slow(t)
 	t.Parallel()
 	binary := Build(t, "amend")
 	crashes := func(_ string, containers []armsim.Container) armsim.Fate {

@@ -37,6 +37,7 @@ func open(r *Rig, path, header, value string) (*http.Response, error) {
 }
 
 func TestWaitingCostsTheSameHoweverManyWait(t *testing.T) {
+	Slow(t)
 	r, proxy := behindProxy(t, Options{})
 	staysWithin := func(what string, perSecond float64) {
 		t.Helper()
@@ -190,6 +191,7 @@ func TestANarrowGrantGetsFullPagesAndNothingElse(t *testing.T) {
 }
 
 func TestAFleetIsWatchedFromListsAndACrashInItsSoakIsStillCaught(t *testing.T) {
+	Slow(t)
 	r := startWith(t, Options{
 		Azure: armsim.Options{OperationTime: 2 * time.Second, Fate: func(app string, c []armsim.Container) armsim.Fate {
 			return map[bool]armsim.Fate{true: {RestartAfter: 12 * time.Second}}[strings.HasSuffix(app, "app070") && c[0].Value("A") == "1"]
@@ -210,6 +212,7 @@ func TestAFleetIsWatchedFromListsAndACrashInItsSoakIsStillCaught(t *testing.T) {
 }
 
 func TestListsThatAreTooSlowToUseGiveWayToSingleReads(t *testing.T) {
+	Slow(t)
 	r := startWith(t, Options{Azure: armsim.Options{OperationTime: 2 * time.Second}})
 	apps(r, 100)
 	r.Post("/v1/pause", "")
@@ -230,6 +233,7 @@ func TestListsThatAreTooSlowToUseGiveWayToSingleReads(t *testing.T) {
 
 // Hourly limits do not refill, so they run out however slow the machine is.
 func TestARolloutThatHasRunOutOfWritesLetsOthersGoAhead(t *testing.T) {
+	Slow(t)
 	const elsewhere = "/subscriptions/11111111-1111-1111-1111-111111111111/resourceGroups/shop"
 	r := startWith(t, Options{Azure: armsim.Options{Hourly: true}, Settings: func(s *settings.Settings) {
 		s.AzureCloud, s.AzureScopes = "usgovernment", append(s.AzureScopes, elsewhere)

@@ -29,6 +29,7 @@ func TestOnAControlPlane(t *testing.T) {
 }
 
 func TestOnARealNode(t *testing.T) {
+	Slow(t)
 	runScenes(t, kubetest.StartWithNode(t), true, map[string]func(*scene){
 		"the adapter meets the contract":                    testContract,
 		"100 callers and kubectl lose nothing":              testConcurrency,

@@ -70,6 +70,7 @@ type browser struct {
 
 func newBrowser(t *testing.T, url string) browser {
 	t.Helper()
+	Slow(t)
 	path, err := exec.LookPath("chromium-headless-shell") // the whole browser takes far more processor time
 	if err != nil {
 		t.Skip("chromium-headless-shell is not on PATH")

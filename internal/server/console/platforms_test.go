@@ -57,6 +57,7 @@ func TestAnECSServiceIsOfferedOnlyWhatECSHas(t *testing.T) {
 }
 
 func TestKubernetesTargetsAreChangedOnARealNode(t *testing.T) {
+	Slow(t)
 	t.Parallel()
 	cluster := kubetest.StartWithNode(t)
 	kubectl := func(args ...string) string { return cluster.Kubectl(t, "", append(args, "--namespace=shop")...) }

@@ -26,6 +26,7 @@ import (
 // A change that is rolled back goes through every step. Each run kills the
 // replica at one more of its calls to Azure, just after Azure has acted on it.
 func TestAnotherReplicaCarriesOnAfterAKillAtAnyStep(t *testing.T) {
+	Slow(t)
 	database := pgtest.Database(t)
 	conn := pgtest.Connect(t, database)
 	c := newCluster(t, Build(t, "server"), 2, database, armsim.Options{Fate: fate}, "AMEND_LEASE=1s")

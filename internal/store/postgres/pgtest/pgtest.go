@@ -24,7 +24,7 @@ var (
 
 // Main runs a package's tests, from TestMain, and stops Postgres after them.
 func Main(m *testing.M) {
-	_ = flag.Set("test.parallel", fmt.Sprint(max(runtime.GOMAXPROCS(0), 4))) // these tests mostly wait. The command line is read later, and wins
+	_ = flag.Set("test.parallel", fmt.Sprint(max(runtime.GOMAXPROCS(0), 8))) // these tests mostly wait. The command line is read later, and wins
 	stop := func() {}
 	shared = sync.OnceValues(func() (*postgres.Server, error) {
 		dir, err := os.MkdirTemp("", "amend-pgtest-")
