@@ -28,6 +28,7 @@ func verify(r *Rig, saved client.Checkpoint) error {
 }
 
 func TestTamperingAsTheDatabasesOwnerIsFoundAndNamed(t *testing.T) {
+	t.Parallel()
 	const emptyTree = "; DELETE FROM log_hashes; UPDATE log_head SET tree_size = 0"
 	for name, tc := range map[string][2]string{
 		"edit":            {`UPDATE events SET body = body || ' ' WHERE id = 3`, "event 3 is not what was hashed"},

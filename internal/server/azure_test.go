@@ -19,6 +19,7 @@ import (
 )
 
 func TestBothKindsOfPollingWaitForTheOperation(t *testing.T) {
+	t.Parallel()
 	for _, locationOnly := range []bool{false, true} {
 		t.Run(fmt.Sprint("location only ", locationOnly), func(t *testing.T) {
 			r := startWith(t, Options{Azure: armsim.Options{LocationOnly: locationOnly}})
@@ -95,12 +96,12 @@ func TestRetryAfterIsKeptForTheWholeSubscription(t *testing.T) {
 	var refusedAt time.Time
 	onPatch(r, 1, func() *armsim.Fault {
 		refusedAt = time.Now()
-		return &armsim.Fault{Status: 429, RetryAfter: 2}
+		return &armsim.Fault{Status: 429, RetryAfter: 4}
 	})
 	first := r.Submit(a, "A=1").WaitsFor("throttl")
 	r.Apply(b, "A=1")
 	first.Ends(client.StateSucceeded, "")
-	if early := r.Azure.Writes()[0].At.Sub(refusedAt); early < 2*time.Second {
+	if early := r.Azure.Writes()[0].At.Sub(refusedAt); early < 4*time.Second {
 		t.Errorf("a write came %v after the 429", early)
 	}
 	if metrics := r.Get("/metrics").Body; !strings.Contains(metrics, `amend_arm_throttled_total{class="write"} 1`) {

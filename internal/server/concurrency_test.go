@@ -43,6 +43,7 @@ func TestAHundredCallersAtOnceNeedAtMostThreeWrites(t *testing.T) {
 }
 
 func TestAnOutsideEditSurvivesEveryKindOfRefusal(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]*armsim.Fault{
 		"409":     {Status: 409, Code: "ContainerAppOperationInProgress"},
 		"412":     nil, // the simulator's own, for the stale ETag
@@ -67,6 +68,7 @@ func TestAnOutsideEditSurvivesEveryKindOfRefusal(t *testing.T) {
 }
 
 func TestAWriteWhoseAnswerIsLostIsNotSentAgain(t *testing.T) {
+	t.Parallel()
 	for _, status := range []int{0, 500} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			r := start(t)

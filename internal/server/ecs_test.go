@@ -100,6 +100,7 @@ func TestWithoutClustersAnARNIsRefusedWithTheSetting(t *testing.T) {
 }
 
 func TestALostReplyFromECSDeploysNothingTwice(t *testing.T) {
+	t.Parallel()
 	for _, action := range []string{"RegisterTaskDefinition", "UpdateService"} {
 		for _, after := range []bool{false, true} {
 			t.Run(fmt.Sprint(action, after), func(t *testing.T) {
@@ -151,6 +152,7 @@ func TestADeployBetweenTheTwoCallsIsBuiltOnAndStaleReadsAreSeenThrough(t *testin
 }
 
 func TestTasksThatFailAreRolledBackWithTheirReasons(t *testing.T) {
+	t.Parallel()
 	for fate, why := range map[string]string{"crash": "exited with 1", "pull": "unable to pull", "sick": "health checks", "later": "exited with 1"} {
 		for _, classic := range []bool{false, true} {
 			t.Run(fmt.Sprint(fate, classic), func(t *testing.T) {
@@ -165,6 +167,7 @@ func TestTasksThatFailAreRolledBackWithTheirReasons(t *testing.T) {
 }
 
 func TestWhenTheCircuitBreakerGoesBackFirstAmendDoesNotUndoItAgain(t *testing.T) {
+	t.Parallel()
 	for _, sim := range []ecssim.Options{{}, {NewRollbacks: true}} {
 		t.Run(fmt.Sprint(sim.NewRollbacks), func(t *testing.T) {
 			r := startECS(t, sim)

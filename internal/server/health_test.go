@@ -62,15 +62,16 @@ func eventTypes(r *Rig) (types []string) {
 }
 
 func TestSuccessWaitsForTheRevisionAndThenTheSoak(t *testing.T) {
-	r := startWith(t, Options{Azure: armsim.Options{ReadyTime: 2 * time.Second}, Settings: func(s *settings.Settings) { s.Soak = 2 * time.Second }})
+	r := startWith(t, Options{Azure: armsim.Options{ReadyTime: 4 * time.Second}, Settings: func(s *settings.Settings) { s.Soak = 4 * time.Second }})
 	app := r.App("shop")
 	c := r.Submit(app, "A=1").WaitsFor("shop--0000001 is Provisioned/None/Activating").WaitsFor("the soak").Ends(client.StateSucceeded, "")
-	if took := c.FinishedAt.Sub(r.Writes(app)[0].At); took < 4*time.Second {
+	if took := c.FinishedAt.Sub(r.Writes(app)[0].At); took < 8*time.Second {
 		t.Errorf("it succeeded %v after the write", took)
 	}
 }
 
 func TestABadChangeIsRolledBackWithThePlatformsReason(t *testing.T) {
+	t.Parallel()
 	for fate, want := range map[string][3]string{
 		"crash":    {"unhealthy", "Container crashing: app", "600"},
 		"degraded": {"unhealthy", "Deadline Exceeded", "600"},
@@ -160,6 +161,7 @@ func TestAGateThatCannotSeeRevisionsWritesNothing(t *testing.T) {
 }
 
 func TestAnOutsideDeployDuringTheGateIsJudgedInItsPlace(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		edit       armsim.Edit
 		state      client.State
@@ -242,6 +244,7 @@ func TestCancellingARunningChangeRollsItBackAndSparesItsNeighbour(t *testing.T) 
 }
 
 func TestOneBadChangeAmong32CostsAtMost17Writes(t *testing.T) {
+	t.Parallel()
 	for _, bad := range []int{0, 13, 31} {
 		t.Run(fmt.Sprint("at ", bad), func(t *testing.T) {
 			r := startFated(t)

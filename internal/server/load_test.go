@@ -20,7 +20,6 @@ import (
 
 // behindProxy starts a server whose database is behind a proxy.
 func behindProxy(t *testing.T, opts Options) (*Rig, *pgtest.Proxy) {
-	t.Parallel()
 	r := New(t, opts)
 	proxy := pgtest.NewProxy(t, r.Settings.DatabaseURL)
 	r.Settings.DatabaseURL = proxy.URL
@@ -38,6 +37,7 @@ func open(r *Rig, path, header, value string) (*http.Response, error) {
 
 func TestWaitingCostsTheSameHoweverManyWait(t *testing.T) {
 	Slow(t)
+	t.Parallel()
 	r, proxy := behindProxy(t, Options{})
 	staysWithin := func(what string, perSecond float64) {
 		t.Helper()
@@ -114,7 +114,7 @@ func TestOneReplicaScansEachArea(t *testing.T) {
 	}
 }
 
-// The window is two seconds of real time, so a machine that is busy with other tests can fail this one.
+// The window is two seconds of real time, which a busy machine can miss, so this does not run beside the package's other tests.
 func TestADistantDatabaseMakesNoWriteMissItsWindow(t *testing.T) {
 	Slow(t)
 	r, proxy := behindProxy(t, Options{Azure: armsim.Options{Latency: armsim.RealLatency}})

@@ -16,7 +16,7 @@ import (
 const multipleMode = `{"configuration":{"activeRevisionsMode":"Multiple"},"template":{"containers":[{"name":"app"}]}}`
 
 func TestWhatAnOutsiderSetsAfterTheUndoStays(t *testing.T) {
-	r := startWith(t, Options{Azure: armsim.Options{ReadyTime: 2 * time.Second, Fate: func(_ string, c []armsim.Container) armsim.Fate {
+	r := startWith(t, Options{Azure: armsim.Options{ReadyTime: 4 * time.Second, Fate: func(_ string, c []armsim.Container) armsim.Fate {
 		return map[string]armsim.Fate{"v1new": {Crash: "crashed"}}[c[0].Image+c[0].Value("A")]
 	}}})
 	app := r.App("shop", "A=old")

@@ -142,6 +142,7 @@ func TestASecretThatIsInUseIsNotRemoved(t *testing.T) {
 }
 
 func TestAnOutsideRotationIsNotWrittenOver(t *testing.T) {
+	t.Parallel()
 	for name, interfere := range map[string]func(r *Rig, app string, lists int32) *armsim.Fault{
 		"between the list and the second read": func(r *Rig, app string, lists int32) *armsim.Fault {
 			if lists == 2 {

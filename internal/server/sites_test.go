@@ -206,6 +206,7 @@ func TestAScanListsTheSettingsOfOnlyTheSitesThatHaveMoved(t *testing.T) {
 }
 
 func TestWithoutTheRoleForSitesAllGoesOnQuietly(t *testing.T) {
+	t.Parallel()
 	for _, action := range []string{"Microsoft.Web/sites/read", "Microsoft.Web/sites/config/list/action"} {
 		t.Run(action, func(t *testing.T) {
 			r := newWithSites(t, "")

@@ -69,7 +69,9 @@ func TestAfterAnOutageWhatIsOverdueDoesNotRunAndWhatHasExpiredIsReverted(t *test
 	as(r, "ann").Post("/v1/changes/"+brief.ID+"/keep", "{}").WantProblem(403, "an approver")
 	late := r.Submit(app, "LATE=1", in(3*time.Second), `"override":true,"reason":"x"`)
 	r.Stop()
-	Until(t, "the outage to pass", func() bool { return time.Now().After(brief.ExpiresAt.Add(time.Second)) })
+	Until(t, "the outage to pass", func() bool {
+		return time.Since(*brief.ExpiresAt) > time.Second && time.Since(*late.NotBefore) > 2*time.Second
+	})
 	r.Start()
 	r.Change(r.Get("/v1/changes/"+late.ID)).Ends(client.StateRejected, "overdue")
 	if expiry := expiryOf(r, r.Change(r.Get("/v1/changes/"+brief.ID))).Ends(client.StateSucceeded, ""); expiry.Reverts != brief.ID || expiry.Approval.By[0].Name != "bob" {

@@ -72,6 +72,7 @@ func TestAnOutsideDeployThatWasSeenIsNotWrittenOverFromAStaleRead(t *testing.T) 
 }
 
 func TestOneOddReplyLeavesNoCrashingValueLive(t *testing.T) {
+	t.Parallel()
 	for _, reply := range []string{"stale", "403", "404"} {
 		for _, event := range []string{"write.accepted", "write.verifying", "rollback.started"} {
 			t.Run(reply+" after "+event, func(t *testing.T) {
@@ -105,6 +106,7 @@ func TestReadsThatLagAConfirmedWriteAreWaitedFor(t *testing.T) {
 }
 
 func TestScalingAndWakingAreNeitherAFaultNorASignOfOne(t *testing.T) {
+	t.Parallel()
 	for name, activity := range map[string]armsim.Activity{"scaling": armsim.Scaling, "waking": armsim.Waking} {
 		t.Run(name, func(t *testing.T) {
 			r := startFated(t)
@@ -147,6 +149,7 @@ func TestAReplicaThatEndsInTheSoakFailsItWhateverItsRevisionSays(t *testing.T) {
 }
 
 func TestAnUnhealthyRevisionIsNotBrokenIfItsReplicaIsOnlyRestartingOrUnread(t *testing.T) {
+	t.Parallel()
 	for name, replicas := range map[string]*armsim.Fault{"restarting": nil, "unread": {Status: 500}} {
 		t.Run(name, func(t *testing.T) {
 			r := startFated(t)

@@ -33,6 +33,7 @@ policies: [{targets: ["**"], protectedNames: [KEEP]}]`)
 }
 
 func TestAnUrgentChangePassesTheQueueAndNobodyElseIsBlamed(t *testing.T) {
+	t.Parallel()
 	for name, gate := range map[string]string{"alone": `"healthGate":{}`, "over one that is set aside": `"healthGate":{"rollback":false,"soakSeconds":9}`} {
 		t.Run(name, func(t *testing.T) {
 			r := start(t)
@@ -78,6 +79,7 @@ func TestABadUrgentChangeIsToldFromTheOneThatItShared(t *testing.T) {
 }
 
 func TestAChangeThatIsNotYetHealthyIsUndoneAndQueuedBehindAnUrgentOne(t *testing.T) {
+	t.Parallel()
 	for name, flags := range map[string]string{"ordinary": `"reason":"Try it"`, "urgent itself": urgently} {
 		t.Run(name, func(t *testing.T) {
 			r := startFated(t)
