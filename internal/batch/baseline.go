@@ -116,6 +116,9 @@ func (d *decider) beginBefore() {
 }
 
 func (d *decider) tallyBefore(asked *Answer[map[string]check.Reading], before remote.Health) {
+	if before.Status == remote.Healthy && !d.live.InPlace && d.UndoneAt.After(asked.At) { // what replaces it has come up
+		d.UndoneAt = asked.At
+	}
 	tallies := map[string]check.Tally{}
 	maps.Copy(tallies, d.Before.Tallies)
 	for _, c := range d.facts.Checks {

@@ -10,6 +10,8 @@ import (
 	"github.com/amend/amend/internal/batch"
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/check"
+	"github.com/amend/amend/internal/remote"
+	"github.com/amend/amend/internal/workload"
 )
 
 // A request tells of the moment, and a metric of the whole of its window.
@@ -122,6 +124,37 @@ func TestARollbackSaysWhenTheCheckFailsWithoutTheChangeToo(t *testing.T) {
 	}}.play()
 	if got := summary(w.changes[0].Change); got != "rolled_back check_failed check_still_failing" {
 		t.Errorf("it ended %q:\n%s", got, strings.Join(w.trace, "\n"))
+	}
+}
+
+func TestWhatWasUndoneUnwatchedExcusesNoLaterChange(t *testing.T) {
+	w := rule{fates: "err", before: func(w *world) {
+		w.checks, w.app.readyTime = []check.Check{metric}, 8*time.Second
+		w.agenda = []happening{
+			{epoch.Add(1700 * time.Millisecond), func() { arrives(true)(w) }},
+			{epoch.Add(2500 * time.Millisecond), func() { w.paused = true }},
+			{epoch.Add(16 * time.Second), func() { w.paused = false }},
+		}
+	}}.play()
+	if got := summary(w.changes[1].Change); got != "succeeded applied" {
+		t.Errorf("it ended %q:\n%s", got, strings.Join(w.trace, "\n"))
+	}
+}
+
+func TestWhatWasUndoneMayStillAnswerForARevisionThatSleeps(t *testing.T) {
+	for ago, blamed := range map[time.Duration]bool{5 * time.Second: false, time.Minute: true} {
+		state, facts := open(batch.Verifying)
+		state.UndoneAt, state.Batch.Watch.SoakMillis, facts.Checks = epoch.Add(-ago), 15_000, []check.Check{request}
+		facts.Health = &batch.Answer[remote.Health]{Value: remote.Health{Status: remote.Asleep}}
+		facts.Gathered = &batch.Answer[[]workload.Warning]{}
+		for i := 0; i < 5 && !state.Undoing(); i++ {
+			facts.Now = facts.Now.Add(request.Interval)
+			facts.Readings = &batch.Answer[map[string]check.Reading]{Value: map[string]check.Reading{request.Name: {Outcome: check.Failed}}, At: facts.Now}
+			state = batch.Decide(state, facts, limits).State
+		}
+		if state.Undoing() != blamed {
+			t.Errorf("%s after a rollback, the change is blamed: %t", ago, !blamed)
+		}
 	}
 }
 

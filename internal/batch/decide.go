@@ -14,6 +14,7 @@ func Decide(s State, f Facts, l Limits) Decision {
 		f.Read = &Reading{Listed: true, Began: f.Read.Began, Err: &remote.Error{Class: remote.Transient, Code: remote.CodeThrottled, Detail: "its turn in a list", RetryAfter: f.Read.NextList}}
 	}
 	d := newDecider(s, f, l)
+	gather := d.gatherLate()
 	next := d.step()
 	if d.restsOnList(next) {
 		return Decision{Next: Read{}}
@@ -21,12 +22,15 @@ func Decide(s State, f Facts, l Limits) Decision {
 	switch next.(type) {
 	case Write, Clean:
 		if f.Target.WritingPaused() { // nothing on the platform may be touched, so the step is left for later
-			d.startOver()
+			d.startOverWithReadings()
 			next = d.waitForResume()
 		}
 	}
 	switch next := next.(type) {
 	case Wait:
+		if gather != nil { // the visit has done all that it could
+			return Decision{Next: gather}
+		}
 		if d.Blocked.Denials = d.denials; d.Writing() || !d.Blocked.Since.IsZero() {
 			d.Blocked.NextTry = f.Now.Add(next.Length)
 		}
@@ -91,11 +95,23 @@ func newDecider(s State, f Facts, l Limits) *decider {
 	d.doubtDenials()
 	d.takeRead()
 	d.logCleanups()
+	d.takeLateEvidence()
 	return d
 }
 
 // startOver drops all that has been decided so far.
 func (d *decider) startOver() { *d = *newDecider(d.stored, d.given, d.limits) }
+
+// startOverWithReadings keeps the checks' tallies. Otherwise only the readings that fail would be kept, and blips far apart would add up.
+func (d *decider) startOverWithReadings() {
+	tallied := d.State
+	if d.startOver(); d.facts.Readings == nil {
+		return
+	}
+	if d.Before, d.UndoneAt = tallied.Before, tallied.UndoneAt; d.Batch != nil && tallied.Batch != nil {
+		d.Batch.Watch.Tallies = tallied.Batch.Watch.Tallies
+	}
+}
 
 // unsettled returns why the latest read cannot be acted on, or nil.
 func (d *decider) unsettled() *remote.Error {

@@ -44,6 +44,26 @@ func (d *decider) retreatCause() change.Failure {
 	return cause
 }
 
+// spareAside notes, in each batch that is set aside, a retreat that has left its edits in place. If they go later, that is someone else's doing.
+func (d *decider) spareAside() {
+	if !d.toldOfRetreat() {
+		return
+	}
+	d.Aside = slices.Clone(d.Aside)
+	for i, aside := range d.Aside {
+		var edits []workload.Edit
+		for _, c := range d.changes {
+			if slices.Contains(aside.ChangeIDs, c.ID) {
+				edits = append(edits, c.Standing()...)
+			}
+		}
+		lost := func(e workload.Edit) bool { return d.live.Retreat.From.Holds(e) && !d.live.Workload.Holds(e) }
+		if !workload.OnlyRestarts(edits) && !slices.ContainsFunc(edits, lost) {
+			d.Aside[i].Batch.Intent.Modified = d.live.Retreat.At
+		}
+	}
+}
+
 // mayHaveGoneBack reports whether a read that seems stale is to be believed, since going back can take the time of the last write back with it.
 func (d *decider) mayHaveGoneBack() bool {
 	return d.live.GoesBack && d.facts.Read.Began.Sub(d.Newest.At) >= d.limits.ReadLag

@@ -205,7 +205,9 @@ func (d *decider) finishRollback(warnings []workload.Warning) Action {
 	}
 	recovery := change.Recovery{Healthy: !w.HealthySince.IsZero(), Revision: d.live.Revision,
 		LiveSeconds: int(math.Ceil(cmp.Or(w.HealthySince, d.facts.Now).Sub(cmp.Or(u.LiveSince, u.Since)).Seconds()))}
-	d.UndoneAt = d.facts.Now
+	if d.UndoneAt = d.facts.Now; !recovery.Healthy && !d.live.InPlace { // what was undone serves until this is up
+		d.UndoneAt = d.UndoneAt.Add(wakePatience)
+	}
 	event := d.log(change.EventRollbackFinished, nil)
 	event.Revision, event.Reason = recovery.Revision, recovery.String()
 	if !u.Again && !d.anyCancelled() && !d.halve() && !u.Shared {

@@ -54,6 +54,10 @@ func (k *worker) templateOf(desired workload.Workload) template {
 	secrets := k.app.only(true)
 	if k.listsAgreeWrongly && k.facts.Read.Opened { // which can bring back a bad value too
 		k.raced, k.unsound = true, true
+		for _, c := range k.changes {
+			listed, _ := k.snapshot.secrets.value(c.own)
+			c.relisted = c.relisted || listed == c.fate && c.State == change.Queued
+		}
 	}
 	if !workload.Identical(desired.Secrets, k.snapshot.state.Workload.Secrets) {
 		if secrets = k.snapshot.secrets; k.snapshot.state.SecretValues == nil {

@@ -52,13 +52,14 @@ func TestThePromisesHoldInEverySimulatedRun(t *testing.T) {
 func TestThePromisesHoldInRareRuns(t *testing.T) {
 	for seed, what := range map[uint64]string{
 		95154:  "a list of secrets is ahead of its read, and hides an unanswered write",
-		30311:  "the platform goes back from the rollback, to a revision with the edit",
+		123254: "the platform goes back from the rollback, to a revision with the edit",
 		33719:  "the platform has picked out the failing change, over one that was set aside",
-		35773:  "a stale read and a skewed clock hide a deployment",
+		287039: "a stale read and a skewed clock hide a deployment",
 		80442:  "all that is left of two changes is a variable that one added and the other removed",
 		134108: "a rollback runs out of time with only a failed operation left to clear",
 		218330: "a rollback's second write is refused, and so makes no revision",
-		220817: "what was undone answers the checks of the next change, which sleeps",
+		391509: "a pause holds up the end of a change whose check has blips",
+		12446:  "an outsider wipes a change that was set aside, after the platform went back from a later one",
 		224170: "a metric tells of an edit that an outsider has replaced",
 		248419: "a key is overwritten while its readers' restarts are queued",
 		281309: "a change that was set aside is cancelled, under one that found its edit to be so",
@@ -145,7 +146,7 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 		return other.shared.Set == nil && other.shared.Key == c.shared.Key
 	})
 	wipedSinceRead := k.snapshot != nil && k.wiped > k.snapshot.version
-	revived := c.revived && next.State == change.Conflict || k.app.goesBack && wipedSinceRead
+	revived := c.revived && next.State == change.Conflict || c.relisted || k.app.goesBack && wipedSinceRead
 	if !next.Applied && live && !revived || next.Applied && !live && value != c.own && !wipedSinceRead && !removalStands {
 		k.breaks("%s says that applied is %t, and the app has [%s]", c.ID, next.Applied, k.app.template)
 	}
@@ -170,6 +171,7 @@ func (k *worker) checkBadValue(c *tracked, end *change.Change) {
 	case strings.Contains(ending, remote.CodeNotObserved) || strings.Contains(ending, remote.CodeSoakInterrupted):
 		k.unsound = true
 	case c.fate == "err" && (k.checks == nil || strings.Contains(ending, check.CodeFailingBefore) && k.unsound):
+	case c.fate == "err" && c.revived && len(end.Edits) == 0 && strings.Contains(ending, check.CodeNoData): // it wrote nothing, and says that nothing is proved
 	case c.Gate.Shortens(limits.Soak) && (k.app.inPlace || c.fate == "err"):
 	case end.State == change.Succeeded && c.Gate.Enabled && (!c.Gate.SoakGiven || c.Gate.SoakSeconds > 0):
 		k.breaks("the bad %s has succeeded", c.ID)

@@ -136,7 +136,7 @@ type Intent struct {
 	WasFailed        bool   `json:"wasFailed,omitzero"`
 	Version          string `json:"version,omitzero"`
 	PreviousRevision string `json:"previousRevision,omitzero"`
-	// Modified is when it had last been written, on its platform's clock.
+	// Modified is when it had last been written, or gone back from a later write, on its platform's clock.
 	Modified time.Time `json:"modified,omitzero"`
 	// SwappedAt is when it had last changed places with another slot.
 	SwappedAt time.Time `json:"swappedAt,omitzero"`
@@ -156,6 +156,8 @@ type Operation struct {
 	PollFailures int    `json:"pollFailures,omitzero"`
 	// Confirmed is true when the platform said that it succeeded.
 	Confirmed bool `json:"confirmed,omitzero"`
+	// Slow is true if it was polled for longer than slowOperation.
+	Slow bool `json:"slow,omitzero"`
 }
 
 // A Result is what reading back has shown.
@@ -212,6 +214,8 @@ type Undo struct {
 	Since time.Time      `json:"since"`
 	// Check names the one that was the cause, if one was.
 	Check string `json:"check,omitzero"`
+	// Unexplained is the failed revision, while its evidence is still to be gathered.
+	Unexplained string `json:"unexplained,omitzero"`
 	// LiveSince is when the edits were sent.
 	LiveSince time.Time `json:"liveSince,omitzero"`
 	// WasDown is true if the workload gave no good answer when it began.

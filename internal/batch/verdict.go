@@ -2,14 +2,10 @@ package batch
 
 import (
 	"slices"
-	"time"
 
 	"github.com/amend/amend/internal/change"
 	"github.com/amend/amend/internal/workload"
 )
-
-// gatherPatience is how long a rollback waits for evidence, and keptPatience how long a failure that is kept does.
-const gatherPatience, keptPatience = 600 * time.Millisecond, 5 * time.Second
 
 // pass ends a batch that is in place and healthy.
 func (d *decider) pass(warnings []workload.Warning) Action {
@@ -80,13 +76,16 @@ func (d *decider) failOrRollBack(failure change.Failure) Action {
 	} else if d.dropCancelled() {
 		return d.beginRollback(failure)
 	}
+	d.spareAside()
 	kept := d.whyKept(failure)
 	var joined []string
+	var unexplained string
 	if gated := d.Batch.Result.Seen || d.wentBack(); gated {
 		if kept == nil && !d.wentBack() { // the platform has picked out what it failed
 			joined = d.joinAside()
 		}
-		if next := d.gather(kept != nil); next != nil {
+		var next Action
+		if next, unexplained = d.gather(kept != nil); next != nil {
 			return next
 		}
 	}
@@ -95,7 +94,7 @@ func (d *decider) failOrRollBack(failure change.Failure) Action {
 	}
 	onTrial := d.Batch.Result.Seen && (d.Batch.Watch.CameUpBefore || len(d.Aside) > 0 || joined != nil)
 	next := d.beginRollback(failure)
-	d.Batch.Undo.OnTrial, d.Batch.Undo.JoinedRevisions = onTrial, joined
+	d.Batch.Undo.OnTrial, d.Batch.Undo.JoinedRevisions, d.Batch.Undo.Unexplained = onTrial, joined, unexplained
 	return next
 }
 
@@ -118,19 +117,6 @@ func (d *decider) whyKept(failure change.Failure) *change.Failure {
 		return nil
 	}
 	return &failure
-}
-
-// gather asks for the workload's own words, while the replicas that failed are still there. A batch that will be halved has no verdict to explain.
-func (d *decider) gather(kept bool) Action {
-	switch {
-	case d.facts.Gathered != nil:
-		d.warn(d.facts.Gathered.Value...)
-	case kept:
-		return Gather{ChangeIDs: idsOf(d.members), Patience: keptPatience}
-	case len(d.writers()) == 1:
-		return Gather{ChangeIDs: idsOf(d.writers()), Patience: gatherPatience}
-	}
-	return nil
 }
 
 // leaveInPlace cleans up, fails the members, and records which of their edits the target holds.

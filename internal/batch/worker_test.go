@@ -194,6 +194,9 @@ func (k *worker) act(action batch.Action) {
 	case batch.Write:
 		f.Sent = call(k, "write", func() (remote.Progress, *remote.Error) { return k.write(a) })
 	case batch.Gather:
+		if k.state.Undoing() {
+			k.pass(k.upTo(a.Patience))
+		}
 		f.Gathered = &batch.Answer[[]workload.Warning]{}
 	case batch.Clean:
 		f.Cleaned[a.Kind] = call(k, "clean", func() (string, *remote.Error) { return "", k.app.cleanupFailure })

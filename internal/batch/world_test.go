@@ -93,6 +93,8 @@ type tracked struct {
 	retreated   bool
 	// revived is true if the platform went back to its edit after Amend had undone that, which is an outside edit like any other.
 	revived bool
+	// relisted is true if a stale list of secrets, served twice, brought its value back while it was queued.
+	relisted bool
 }
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -102,6 +104,9 @@ func newWorld(seed uint64) *world {
 	w.faults, w.crashes, w.scarce = pick(w, 0, 30, 150), pick(w, 0, 5, 40), w.chance(20)
 	w.staleReads, w.lag = pick(w, 0, 5, 40, 100), pick(w, 5*time.Second, time.Minute)
 	w.app, w.staleLists, w.restarts = w.drawApp(), map[string]bool{}, map[string]*change.Change{}
+	if !w.app.conditional && seed%8 == 0 { // as slow as ARM's quickest
+		w.app.operationTime += 5 * time.Second
+	}
 	if w.app.conditional && w.chance(25) {
 		w.addReaders()
 	} else if w.app.conditional && w.chance(40) {

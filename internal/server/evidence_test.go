@@ -85,6 +85,21 @@ func TestLackingEvidenceChangesNoVerdictAndDelaysNoRollback(t *testing.T) {
 	Until(t, "the late evidence", func() bool { return strings.Contains(evidenceOf(r.API, c.ID), "ContainerTerminated") })
 }
 
+func TestASlowPlatformStillGivesEvidenceOrAWarning(t *testing.T) {
+	r := startWith(t, Options{Azure: armsim.Options{Fate: byFate, OperationTime: 6 * time.Second, Latency: func() time.Duration { return 400 * time.Millisecond }}})
+	r.Azure.Intercept(func(req *http.Request) *armsim.Fault {
+		if strings.HasSuffix(req.URL.Path, "/barred/getAuthToken") {
+			return &armsim.Fault{Status: 403}
+		}
+		return nil
+	})
+	open, barred := r.Submit(r.App("open"), "FATE=loop"), r.Submit(r.App("barred"), "FATE=loop")
+	barred.Ends(client.StateRolledBack, "unhealthy").Warns("evidence_not_read")
+	if open.Ends(client.StateRolledBack, "unhealthy"); !strings.Contains(evidenceOf(r.API, open.ID), "fatal: cannot use") {
+		t.Errorf("the evidence is %q", evidenceOf(r.API, open.ID))
+	}
+}
+
 func TestTheLogTokenGoesToNoOtherHost(t *testing.T) {
 	r := startFated(t)
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("another host was called") }))
