@@ -60,7 +60,7 @@ func (d *decider) operationEnded(progress remote.Progress, again Wait) Action {
 	case d.live.Busy && d.templateHash(d.live.Workload) == b.Intent.TemplateHash: // otherwise what is in the way may be anyone's
 		return d.failOrRollBack(change.Failure{Code: "operation_timeout", Detail: fmt.Sprintf("the platform had not finished the write after %s.", d.limits.WriteTimeout)})
 	}
-	b.Operation.Slow = progress.Done && d.since(b.Operation.AcceptedAt) > slowOperation
+	b.Operation.Slow = progress.Done && d.tookLong()
 	b.Operation.Address, b.Operation.Confirmed = "", b.Operation.Confirmed || progress.Done
 	d.enter(Verifying)
 	return d.verify()

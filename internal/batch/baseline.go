@@ -116,8 +116,8 @@ func (d *decider) beginBefore() {
 }
 
 func (d *decider) tallyBefore(asked *Answer[map[string]check.Reading], before remote.Health) {
-	if before.Status == remote.Healthy && !d.live.InPlace && d.UndoneAt.After(asked.At) { // what replaces it has come up
-		d.UndoneAt = asked.At
+	if !before.Waking() && d.MayServeUntil.After(asked.At) { // what replaces it has come up
+		d.MayServeUntil = asked.At
 	}
 	tallies := map[string]check.Tally{}
 	maps.Copy(tallies, d.Before.Tallies)
@@ -146,7 +146,11 @@ func (d *decider) lingers(c check.Check) time.Duration {
 	if d.live.InPlace && window > 0 {
 		window += d.limits.RestartTime
 	}
-	return max(window-min(d.since(d.UndoneAt), window), d.restartLeft())
+	ago := d.since(d.UndoneAt)
+	if window > 0 { // a request tells only of now
+		ago = min(ago, d.since(d.MayServeUntil))
+	}
+	return max(window-min(ago, window), d.restartLeft())
 }
 
 func (d *decider) failsForGood(c check.Check, before remote.Health) bool {

@@ -141,6 +141,21 @@ func TestWhatWasUndoneUnwatchedExcusesNoLaterChange(t *testing.T) {
 	}
 }
 
+func TestAnUrgentChangeKeepsTheExcuseOfTheOneThatMadeWay(t *testing.T) {
+	w := rule{fates: "ok", before: func(w *world) {
+		w.checks, w.app.readyTime, w.unsound = []check.Check{metric}, 8*time.Second, true
+		alreadyHas("OLD", "err")(w)
+		w.agenda = []happening{
+			{epoch.Add(6 * time.Second), func() { arrives(true)(w) }},
+			{epoch.Add(6800 * time.Millisecond), func() { w.paused = true }},
+			{epoch.Add(25 * time.Second), func() { w.paused = false }},
+		}
+	}}.play()
+	if got := summary(w.changes[1].Change); got != "succeeded check_failing_before applied" {
+		t.Errorf("it ended %q:\n%s", got, strings.Join(w.trace, "\n"))
+	}
+}
+
 func TestWhatWasUndoneMayStillAnswerForARevisionThatSleeps(t *testing.T) {
 	for ago, blamed := range map[time.Duration]bool{5 * time.Second: false, time.Minute: true} {
 		state, facts := open(batch.Verifying)

@@ -96,6 +96,7 @@ func newDecider(s State, f Facts, l Limits) *decider {
 	d.takeRead()
 	d.logCleanups()
 	d.takeLateEvidence()
+	d.spareAside()
 	return d
 }
 
@@ -108,7 +109,9 @@ func (d *decider) startOverWithReadings() {
 	if d.startOver(); d.facts.Readings == nil {
 		return
 	}
-	if d.Before, d.UndoneAt = tallied.Before, tallied.UndoneAt; d.Batch != nil && tallied.Batch != nil {
+	if d.Batch == nil {
+		d.Before, d.UndoneAt, d.MayServeUntil = tallied.Before, tallied.UndoneAt, tallied.MayServeUntil
+	} else if tallied.Batch != nil && tallied.Batch.Watch.Tallies != nil { // a rollback that has its verdict has cleared them
 		d.Batch.Watch.Tallies = tallied.Batch.Watch.Tallies
 	}
 }

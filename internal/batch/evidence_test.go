@@ -58,7 +58,7 @@ func TestEvidenceFollowsASlowWriteAndIsGatheredOnce(t *testing.T) {
 			if _, gathers := decide().(batch.Gather); !gathers {
 				t.Fatal("no evidence is asked for")
 			}
-			unread := []workload.Warning{{Code: "evidence_not_read"}}
+			unread := []workload.Warning{{Code: remote.CodeEvidenceNotRead}}
 			facts.Gathered = &batch.Answer[[]workload.Warning]{Value: unread}
 			if decide(); !slices.Equal(facts.Loaded.Changes[0].Warnings, unread) {
 				t.Errorf("the warnings are %v", facts.Loaded.Changes[0].Warnings)
@@ -68,6 +68,22 @@ func TestEvidenceFollowsASlowWriteAndIsGatheredOnce(t *testing.T) {
 				t.Error("it is asked for again")
 			}
 		})
+	}
+}
+
+func TestASlowWriteIsKnownWithoutAPoll(t *testing.T) {
+	state, facts := crashedAfter(14 * time.Second)
+	facts.Scarce, facts.Polled = true, nil
+	if d := batch.Decide(state, facts, limits); !d.State.Undoing() {
+		t.Errorf("the rollback waits for %T", d.Next)
+	}
+}
+
+func TestEvidenceThatIsGoneIsWarnedOf(t *testing.T) {
+	state, facts := open(batch.Sending)
+	state.Batch.Undo = &batch.Undo{Since: epoch, Unexplained: "an earlier revision"}
+	if d := batch.Decide(state, facts, limits); len(d.Changes) != 1 || summary(*d.Changes[0]) != "applying "+remote.CodeEvidenceNotRead {
+		t.Errorf("got %+v", d)
 	}
 }
 

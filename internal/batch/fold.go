@@ -28,7 +28,7 @@ func (d *decider) start() Action {
 	if len(d.Aside) > 0 && (len(queue) == 0 || d.facts.Target.WritingPaused()) {
 		return d.close()
 	} else if len(queue) == 0 {
-		d.State = State{Notes: d.Notes, Newest: d.Newest, Listing: d.Listing, UndoneAt: d.UndoneAt}
+		d.State = State{Notes: d.Notes, Newest: d.Newest, Listing: d.Listing, UndoneAt: d.UndoneAt, MayServeUntil: d.MayServeUntil}
 		return Wait{}
 	}
 	d.members = d.nextRun(queue)

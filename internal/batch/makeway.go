@@ -63,7 +63,7 @@ func (d *decider) makeWay(found finding) Action {
 	case b.keptAnyway():
 		return d.leaveInPlace(change.Failure{Code: "not_proved", Detail: "so many later changes were written over this one that its watch was given up; the edit was kept"}, nil)
 	}
-	next := d.beginRollback(change.Failure{Code: "made_way", Detail: "an urgent change goes first, and this one is queued again behind it"})
+	next := d.beginRollback(change.Failure{Code: codeMadeWay, Detail: "an urgent change goes first, and this one is queued again behind it"})
 	b.Undo.Again = true
 	return next
 }

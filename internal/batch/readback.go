@@ -15,6 +15,7 @@ const (
 	codeTimeout         = "health_timeout"
 	codeOverwritten     = "overwritten"
 	codeOperationFailed = "operation_failed"
+	codeMadeWay         = "made_way"
 )
 
 // verify looks at the target after the batch's operation has ended.

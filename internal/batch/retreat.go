@@ -58,7 +58,7 @@ func (d *decider) spareAside() {
 			}
 		}
 		lost := func(e workload.Edit) bool { return d.live.Retreat.From.Holds(e) && !d.live.Workload.Holds(e) }
-		if !workload.OnlyRestarts(edits) && !slices.ContainsFunc(edits, lost) {
+		if len(edits) > 0 && !workload.OnlyRestarts(edits) && !slices.ContainsFunc(edits, lost) {
 			d.Aside[i].Batch.Intent.Modified = d.live.Retreat.At
 		}
 	}

@@ -136,6 +136,8 @@ func (d *decider) verifyRollback() Action {
 	switch {
 	case d.live.Shared:
 		return d.recoverReaders()
+	case b.Undo.Cause.Code == codeMadeWay:
+		return d.finishUnwatched(nil)
 	case !b.Gate.Enabled || b.Intent.WasUnhealthy || b.Undo.Again:
 		return d.finishRollback(nil)
 	case d.facts.Health == nil:
@@ -185,7 +187,15 @@ func (d *decider) judgeRollback(found finding) Action {
 // finishForUrgent ends a rollback without waiting for health. A trial that is cut short gives no verdict.
 func (d *decider) finishForUrgent() Action {
 	d.Batch.Undo.Again = d.Batch.Undo.Again || d.Batch.Undo.OnTrial
-	return d.finishRollback([]workload.Warning{{Code: remote.CodeNotObserved, Detail: "an urgent change went ahead before the restored workload was healthy"}})
+	return d.finishUnwatched([]workload.Warning{{Code: remote.CodeNotObserved, Detail: "an urgent change went ahead before the restored workload was healthy"}})
+}
+
+// finishUnwatched ends a rollback while what it has undone may still serve. A metric that then fails may be its doing, unless a check was failing before it.
+func (d *decider) finishUnwatched(warnings []workload.Warning) Action {
+	if !d.live.InPlace && !slices.ContainsFunc(d.facts.Checks, d.excused) {
+		d.MayServeUntil = d.facts.Now.Add(wakePatience)
+	}
+	return d.finishRollback(warnings)
 }
 
 // finishRollback cleans up and says how it ended. A change that was alone has its verdict; otherwise the members go back to the queue.
@@ -205,9 +215,7 @@ func (d *decider) finishRollback(warnings []workload.Warning) Action {
 	}
 	recovery := change.Recovery{Healthy: !w.HealthySince.IsZero(), Revision: d.live.Revision,
 		LiveSeconds: int(math.Ceil(cmp.Or(w.HealthySince, d.facts.Now).Sub(cmp.Or(u.LiveSince, u.Since)).Seconds()))}
-	if d.UndoneAt = d.facts.Now; !recovery.Healthy && !d.live.InPlace { // what was undone serves until this is up
-		d.UndoneAt = d.UndoneAt.Add(wakePatience)
-	}
+	d.UndoneAt = d.facts.Now
 	event := d.log(change.EventRollbackFinished, nil)
 	event.Revision, event.Reason = recovery.Revision, recovery.String()
 	if !u.Again && !d.anyCancelled() && !d.halve() && !u.Shared {

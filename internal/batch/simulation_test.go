@@ -146,7 +146,7 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 		return other.shared.Set == nil && other.shared.Key == c.shared.Key
 	})
 	wipedSinceRead := k.snapshot != nil && k.wiped > k.snapshot.version
-	revived := c.revived && next.State == change.Conflict || c.relisted || k.app.goesBack && wipedSinceRead
+	revived := c.cameBack(next) || k.app.goesBack && wipedSinceRead
 	if !next.Applied && live && !revived || next.Applied && !live && value != c.own && !wipedSinceRead && !removalStands {
 		k.breaks("%s says that applied is %t, and the app has [%s]", c.ID, next.Applied, k.app.template)
 	}
@@ -154,6 +154,11 @@ func (k *worker) checkMove(c *tracked, next *change.Change) {
 	k.checkRunning(c, next)
 	k.checkExcuse(next)
 	k.checkRetreat(c, next)
+}
+
+// cameBack reports whether a change's value is live again through none of its own doing.
+func (c *tracked) cameBack(end *change.Change) bool {
+	return c.relisted || c.revived && end.State == change.Conflict
 }
 
 // checkVerdict holds a change's end to what its value really does.

@@ -88,7 +88,7 @@ func (d *decider) readInsteadOfPoll() Action {
 	case d.facts.Loaded == nil:
 		return Load{}
 	}
-	d.Batch.Operation.Address = ""
+	d.Batch.Operation.Slow, d.Batch.Operation.Address = d.tookLong(), ""
 	d.enter(Verifying)
 	return d.checkReadBack()
 }

@@ -29,6 +29,8 @@ type State struct {
 	// Before is what the checks have said ahead of the next write, and UndoneAt is when a change that was undone last served.
 	Before   Before    `json:"before,omitzero"`
 	UndoneAt time.Time `json:"undoneAt,omitzero"`
+	// MayServeUntil is when it is taken to have stopped, if what replaces it has not been seen to come up.
+	MayServeUntil time.Time `json:"mayServeUntil,omitzero"`
 	// These two outlast the queue, and are stored beside the rest. The notes are the adapter's.
 	Notes  remote.Notes     `json:"-"`
 	Newest remote.Watermark `json:"-"`
@@ -156,7 +158,7 @@ type Operation struct {
 	PollFailures int    `json:"pollFailures,omitzero"`
 	// Confirmed is true when the platform said that it succeeded.
 	Confirmed bool `json:"confirmed,omitzero"`
-	// Slow is true if it was polled for longer than slowOperation.
+	// Slow is true if it took longer than slowOperation.
 	Slow bool `json:"slow,omitzero"`
 }
 

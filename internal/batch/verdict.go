@@ -76,7 +76,6 @@ func (d *decider) failOrRollBack(failure change.Failure) Action {
 	} else if d.dropCancelled() {
 		return d.beginRollback(failure)
 	}
-	d.spareAside()
 	kept := d.whyKept(failure)
 	var joined []string
 	var unexplained string

@@ -44,7 +44,7 @@ func (v *visit) gather(ctx context.Context, a batch.Gather) []workload.Warning {
 		}
 		var warnings []workload.Warning
 		if err != nil {
-			warnings = []workload.Warning{{Code: "evidence_not_read", Detail: "the workload's logs and events could not all be read: " + secret.Scrub(err.Error(), secrets)}}
+			warnings = []workload.Warning{{Code: remote.CodeEvidenceNotRead, Detail: "the workload's logs and events could not all be read: " + secret.Scrub(err.Error(), secrets)}}
 			v.log.Info(warnings[0].Detail)
 		}
 		done <- warnings

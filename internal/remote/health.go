@@ -84,6 +84,9 @@ const (
 	CodeSoakInterrupted = "soak_interrupted"
 )
 
+// CodeEvidenceNotRead is the warning of a failure that lacks some of the workload's own words.
+const CodeEvidenceNotRead = "evidence_not_read"
+
 // NotObserved returns health with a status that proves nothing, and a warning that says why.
 func NotObserved(status Status, why string) Health {
 	return Health{Status: status, Detail: why, Warnings: []workload.Warning{{Code: CodeNotObserved, Detail: why}}}
