@@ -121,8 +121,8 @@ func (d *decider) lookAgain(asked time.Duration, waitingFor string) Wait {
 	return wait
 }
 
-// lessLook counts the wait between two eager looks at health from the start of the first, so that slow calls do not make them rarer.
-func (d *decider) lessLook(length time.Duration) time.Duration {
+// fromLookStart counts the wait between two eager looks at health from the start of the first, so that slow calls do not make them rarer.
+func (d *decider) fromLookStart(length time.Duration) time.Duration {
 	if d.facts.Scarce || length > eagerDelay {
 		return length
 	}

@@ -42,10 +42,12 @@ func (d *decider) gatherLate() Action {
 		return nil
 	} else if need, _ := remote.NeedFor(d.live, d.operations()); need.Values && !d.facts.Read.Opened {
 		return nil
-	} else if sent := d.facts.Sent; sent == nil || sent.Err != nil {
-		return Gather{ChangeIDs: idsOf(d.writers()), Patience: beforeWritePatience}
 	}
-	return Gather{ChangeIDs: idsOf(d.writers()), Patience: afterWritePatience}
+	patience := beforeWritePatience
+	if sent := d.facts.Sent; sent != nil && sent.Err == nil {
+		patience = afterWritePatience
+	}
+	return Gather{ChangeIDs: idsOf(d.writers()), Patience: patience}
 }
 
 // takeLateEvidence passes on the warnings of that search, or says that it is too late for one.

@@ -29,7 +29,7 @@ type State struct {
 	// Before is what the checks have said ahead of the next write, and UndoneAt is when a change that was undone last served.
 	Before   Before    `json:"before,omitzero"`
 	UndoneAt time.Time `json:"undoneAt,omitzero"`
-	// MayServeUntil is when it is taken to have stopped, if what replaces it has not been seen to come up.
+	// MayServeUntil is when an undone change is taken to have stopped serving, if what replaces it has not been seen to come up.
 	MayServeUntil time.Time `json:"mayServeUntil,omitzero"`
 	// These two outlast the queue, and are stored beside the rest. The notes are the adapter's.
 	Notes  remote.Notes     `json:"-"`

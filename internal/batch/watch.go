@@ -113,7 +113,7 @@ func (d *decider) unready(h remote.Health) finding {
 	}
 	wait := d.lookAgain(0, "health: "+h.Detail)
 	w.UnreadyMillis += min(wait.Length, maxPollDelay).Milliseconds()
-	wait.Length = d.lessLook(wait.Length)
+	wait.Length = d.fromLookStart(wait.Length)
 	return finding{wait: &wait, soaking: !w.HealthySince.IsZero()}
 }
 
@@ -185,7 +185,7 @@ func (d *decider) served(h remote.Health, since time.Time, state string) finding
 	soak, trusted := d.Batch.soak(), d.believesUnseen(h)
 	found := finding{soaking: true, warnings: slices.Concat(h.Warnings, h.Unseen)}
 	if soak > 0 && d.facts.Read.Began.Sub(since) < soak {
-		left, length := max(soak-d.since(since), 0), d.lessLook(min(max(soak/5, minPollDelay), eagerDelay))
+		left, length := max(soak-d.since(since), 0), d.fromLookStart(min(max(soak/5, minPollDelay), eagerDelay))
 		if d.live.InPlace {
 			length = d.lookDelay()
 		} else if d.facts.Scarce { // the counts of restarts show what happened in between
